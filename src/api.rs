@@ -1,0 +1,132 @@
+//! The library's front door: the journal, with every machine's rules in force.
+
+use std::collections::BTreeSet;
+use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::journal::{Appended, Author, Kind, Kinds, Store};
+use crate::{
+    Actor, Draft, Error, Event, Head, Imported, Point, Query, Replayed, Result, StreamId,
+    Timestamp, Tip, Verified, limits,
+};
+
+/// Every machine. A new one joins the journal by being listed here.
+pub(crate) const MACHINES: Kinds = Kinds(&[]);
+
+/// A journal in a folder, which any number of threads and processes may use at once.
+pub struct Journal {
+    pub(crate) store: Store,
+    pub(crate) actor: Actor,
+    pub(crate) force: bool,
+}
+
+impl Journal {
+    /// The journal in `home`, whose new events `actor` signs. The first append creates it.
+    pub fn new(home: impl Into<PathBuf>, actor: Actor) -> Self {
+        let store = Store::new(home.into(), MACHINES, Duration::from_secs(limits::LOCK_WAIT_SECS));
+        Self { store, actor, force: false }
+    }
+
+    /// Sets how long to wait for another process's lock. The default is 15 seconds.
+    pub fn lock_wait(mut self, wait: Duration) -> Self {
+        self.store.lock_wait = wait;
+        self
+    }
+
+    /// Lets through text that looks like a credential, which is otherwise refused.
+    pub fn allow_credentials(self, force: bool) -> Self {
+        Self { force, ..self }
+    }
+
+    /// Admits and commits one event. Once this returns, the event survives a kill or a power cut.
+    pub fn append(&self, draft: Draft) -> Result<Event> {
+        let mut events = self.append_all([draft])?;
+        Ok(events.pop().expect("each draft gives one event"))
+    }
+
+    /// Commits all of the events, or none.
+    pub fn append_all(&self, drafts: impl IntoIterator<Item = Draft>) -> Result<Vec<Event>> {
+        let mut events = Vec::new();
+        let placed = drafts.into_iter().map(|draft| (None, draft)).collect();
+        self.append_placed(placed, |appended| events.push(appended.event))?;
+        Ok(events)
+    }
+
+    /// Appends drafts that may come from numbered lines, so that an error can name the line.
+    pub(crate) fn append_placed(
+        &self,
+        drafts: Vec<(Option<u64>, Draft)>,
+        mut each: impl FnMut(Appended),
+    ) -> Result<()> {
+        let streams: BTreeSet<StreamId> =
+            drafts.iter().map(|(_, draft)| draft.stream.clone()).collect();
+        self.store.write(|tx| {
+            let mut ruled = streams.iter().filter(|stream| MACHINES.has_machine(stream)).peekable();
+            if ruled.peek().is_some() {
+                let local = tx.tables.local()?;
+                ruled.try_for_each(|stream| local.refuse_foreign(stream))?;
+            }
+            let author = self.author();
+            for (line, draft) in drafts {
+                each(tx.append(draft, &author).map_err(|error| match line {
+                    Some(line) => error.within(format_args!("line {line}")),
+                    None => error,
+                })?);
+            }
+            Ok(())
+        })?;
+        self.store.refresh(&streams);
+        Ok(())
+    }
+
+    /// Shows `visit` each event that matches, oldest first.
+    pub fn for_each(&self, query: &Query, mut visit: impl FnMut(Event)) -> Result<()> {
+        self.store.read(|view| view.select(query, |event| Ok(visit(event))))
+    }
+
+    /// The events that match, oldest first.
+    pub fn events(&self, query: &Query) -> Result<Vec<Event>> {
+        let mut events = Vec::new();
+        self.for_each(query, |event| events.push(event))?;
+        Ok(events)
+    }
+
+    /// Every stream, by name.
+    pub fn streams(&self) -> Result<Vec<Tip>> {
+        self.store.read(|view| view.tips(""))
+    }
+
+    /// The rolling hash over every event.
+    pub fn head(&self) -> Result<Head> {
+        self.store.read(|view| view.head())
+    }
+
+    /// A stream's state and files at `point`, or at its end. It has no effects.
+    pub fn replay(&self, stream: &StreamId, point: Option<Point>) -> Result<Replayed> {
+        self.store.replay(stream, point, |_, _| Ok(()))
+    }
+
+    /// Checks the whole journal, and that its history passes through `anchor`.
+    pub fn verify(&self, anchor: Option<Head>) -> Result<Verified> {
+        self.store.verify(anchor)
+    }
+
+    /// Writes one stream, or the whole journal, as JSON Lines.
+    pub fn export(&self, stream: Option<&StreamId>, mut out: impl Write) -> Result<()> {
+        self.store.export(stream, |line| {
+            writeln!(out, "{line}")
+                .map_err(|cause| Error::failed(format!("cannot write the export: {cause}")))
+        })
+    }
+
+    /// Takes in an export, as history that can be read and replayed.
+    pub fn import(&self, export: impl Read) -> Result<Imported> {
+        self.store.import(export, false, &self.author())
+    }
+
+    /// The author of events that are recorded now.
+    pub(crate) fn author(&self) -> Author {
+        Author { actor: self.actor.clone(), at: Timestamp::now(), force: self.force }
+    }
+}

@@ -1,0 +1,86 @@
+//! What a command takes from its surroundings. The library itself reads no environment.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use etcetera::BaseStrategy;
+
+use super::Ui;
+use crate::error::IoContext;
+use crate::{Actor, Error, Journal, Result, StreamId};
+
+pub struct Context<'a> {
+    pub ui: &'a Ui,
+    pub journal: Journal,
+}
+
+impl<'a> Context<'a> {
+    pub fn from_environment(ui: &'a Ui) -> Result<Self> {
+        let mut journal = Journal::new(home()?, actor());
+        if let Some(secs) = variable("CONTRAIL_LOCK_WAIT_SECS") {
+            let wait = secs.parse().ok().and_then(|secs| Duration::try_from_secs_f64(secs).ok());
+            journal = journal.lock_wait(wait.ok_or_else(|| {
+                Error::input(format!("CONTRAIL_LOCK_WAIT_SECS is {secs:?}"))
+                    .hint("set it to a number of seconds")
+            })?);
+        }
+        Ok(Self { ui, journal })
+    }
+
+    /// The stream that the user means by `name`.
+    pub fn stream(&self, name: &str) -> Result<StreamId> {
+        name.parse()
+    }
+}
+
+/// A variable's value. An empty one counts as unset.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+fn home() -> Result<PathBuf> {
+    let home = match std::env::var_os("CONTRAIL_HOME").filter(|home| !home.is_empty()) {
+        Some(home) => PathBuf::from(home),
+        None => etcetera::base_strategy::choose_native_strategy()
+            .map_err(|_| {
+                Error::failed("there is no home folder to keep the journal in")
+                    .hint("set CONTRAIL_HOME")
+            })?
+            .data_dir()
+            .join("contrail"),
+    };
+    std::path::absolute(&home).doing("resolve", &home)
+}
+
+fn actor() -> Actor {
+    let name = ["CONTRAIL_ACTOR", "USER", "LOGNAME"].into_iter().find_map(variable);
+    match variable("CONTRAIL_FLIGHT") {
+        Some(_) => {
+            Actor::worker(variable("CONTRAIL_NODE").or(name).unwrap_or_else(|| "worker".into()))
+        }
+        None => Actor::person(name.unwrap_or_else(|| "user".into())),
+    }
+}
+
+// The flags below are shared by many commands. They have no doc comments of their own, because
+// clap would show those as the help of each command that flattens them.
+
+#[derive(clap::Args)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long, display_order = 800)]
+    pub json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Force {
+    /// Record text even if it looks like a credential
+    #[arg(long, display_order = 810)]
+    force: bool,
+}
+
+impl Force {
+    pub fn apply(&self, cx: &mut Context<'_>) {
+        cx.journal.force = self.force;
+    }
+}

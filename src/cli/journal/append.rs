@@ -1,0 +1,82 @@
+use std::io::BufReader;
+use std::path::Path;
+
+use crate::cli::context::{Force, Format};
+use crate::cli::{Context, Exit};
+use crate::journal::{self, Appended};
+use crate::{Draft, Result, input, limits, text};
+
+/// Admit and commit an event
+///
+/// Streams named note/NAME take any type and any JSON object. An event for a machine's stream
+/// has to pass that machine's rules.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The stream, as KIND/NAME
+    #[arg(required_unless_present = "batch")]
+    stream: Option<String>,
+    /// What happened
+    #[arg(required_unless_present = "batch", value_name = "TYPE")]
+    event_type: Option<String>,
+    /// The details, as a JSON object: inline, from a file, or from stdin
+    #[arg(long, value_name = "JSON|@FILE|-", default_value = "{}")]
+    data: String,
+    /// Append only if the stream is at this version; 0 for a new stream
+    #[arg(long, value_name = "N")]
+    expect_version: Option<u64>,
+    /// An idempotency key: repeating the same append gives back the first event
+    #[arg(long)]
+    key: Option<String>,
+    /// Read JSON Lines of {stream, type, data, key, expect_version} from stdin; all or nothing
+    #[arg(long, conflicts_with_all = ["stream", "data", "expect_version", "key"])]
+    batch: bool,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    force: Force,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        self.force.apply(cx);
+        let drafts = if self.batch {
+            journal::read_batch(BufReader::new(std::io::stdin()))?
+        } else {
+            vec![(None, self.draft()?)]
+        };
+        // Nothing is printed until the commit has succeeded.
+        let (mut lines, mut added, total) = (Vec::new(), 0, drafts.len());
+        cx.journal.append_placed(drafts, |Appended { event, repeated }| {
+            added += usize::from(!repeated);
+            if self.format.json {
+                lines.push(journal::to_json(&event));
+            } else if !self.batch {
+                let verb = if repeated { "already have" } else { "appended" };
+                lines.push(format!(
+                    "{verb} {} version {} (seq {})",
+                    event.stream, event.version, event.seq
+                ));
+            }
+        })?;
+        lines.iter().for_each(|line| cx.ui.say(line));
+        if self.batch && !self.format.json {
+            cx.ui.say(format_args!(
+                "appended {}; {} already there",
+                text::count(added, "event"),
+                total - added
+            ));
+        }
+        Ok(Exit::DONE)
+    }
+
+    fn draft(&self) -> Result<Draft> {
+        let (stream, event_type) = (self.stream.as_deref(), self.event_type.as_deref());
+        // The largest events carry a graph. The limit for this one is checked when it is sealed.
+        let data = match self.data.strip_prefix('@').or((self.data == "-").then_some("-")) {
+            Some(file) => input::read_text(Path::new(file), limits::GRAPH_BYTES)?,
+            None => self.data.clone(),
+        };
+        let draft = Draft::new(stream.unwrap_or_default(), event_type.unwrap_or_default(), &data)?;
+        Ok(Draft { key: self.key.clone(), expect_version: self.expect_version, ..draft })
+    }
+}

@@ -1,0 +1,41 @@
+use crate::cli::context::Format;
+use crate::cli::{Context, Exit};
+use crate::{Result, text};
+
+/// Render every projection again, from the events alone
+#[derive(clap::Args)]
+pub struct Args {
+    /// Write nothing; name the files that differ, and exit 1 if any do
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        let rebuilt = cx.journal.store.rebuild(self.check)?;
+        if self.format.json {
+            cx.ui.json(&rebuilt);
+        } else {
+            for workspace in &rebuilt.skipped {
+                cx.ui.note(format_args!(
+                    "skipped {}: it is gone; if it moved, use `contrail relocate`",
+                    workspace.display()
+                ));
+            }
+            let verb = if self.check { "differs" } else { "rebuilt" };
+            rebuilt
+                .differing
+                .iter()
+                .for_each(|file| cx.ui.say(format_args!("{verb}: {}", file.display())));
+            if rebuilt.differing.is_empty() {
+                cx.ui.say(format_args!(
+                    "the files of {} match their events",
+                    text::count(rebuilt.streams, "stream")
+                ));
+            }
+        }
+        Ok(if self.check && !rebuilt.differing.is_empty() { Exit::FINDINGS } else { Exit::DONE })
+    }
+}

@@ -1,0 +1,164 @@
+//! The only way out to the terminal. Whatever passes through here has its controls spelled out.
+
+use std::cell::RefCell;
+use std::fmt::Display;
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::time::Duration;
+
+use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
+use rustix::event::{PollFd, PollFlags};
+use serde::Serialize;
+
+use super::Exit;
+use crate::journal::to_json;
+use crate::text::printable;
+use crate::{Error, Result};
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const ATTENTION: Style = AnsiColor::Yellow.on_default().bold();
+pub const ACTION: Style = AnsiColor::Cyan.on_default().bold();
+
+pub struct Ui {
+    stdout: RefCell<BufWriter<Stdout>>,
+    colour: bool,
+    /// Why stdout stopped taking output. The command goes on: its work may matter more.
+    broken: RefCell<Option<io::Error>>,
+}
+
+impl Ui {
+    pub fn new() -> Self {
+        let stdout = io::stdout();
+        let colour = AutoStream::choice(&stdout) != ColorChoice::Never;
+        Self {
+            stdout: RefCell::new(BufWriter::with_capacity(64 << 10, stdout)),
+            colour,
+            broken: RefCell::default(),
+        }
+    }
+
+    /// Whether there is a person to ask.
+    pub fn is_interactive(&self) -> bool {
+        io::stdin().is_terminal() && io::stderr().is_terminal()
+    }
+
+    /// Prints one line of results.
+    pub fn say(&self, line: impl Display) {
+        self.say_tagged(PLAIN, "", line);
+    }
+
+    /// Prints a line whose opening words stand out.
+    pub fn say_tagged(&self, style: Style, tag: impl Display, rest: impl Display) {
+        let line = tagged(if self.colour { style } else { PLAIN }, tag, rest);
+        self.write(|stdout| writeln!(stdout, "{line}"));
+    }
+
+    pub fn json(&self, value: &impl Serialize) {
+        self.say(to_json(value));
+    }
+
+    /// Prints rows in aligned columns.
+    pub fn table<const N: usize>(
+        &self,
+        header: [&str; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) {
+        let rows: Vec<[String; N]> =
+            std::iter::once(header.map(String::from)).chain(rows).collect();
+        let width = |cell: &str| dialoguer::console::measure_text_width(&printable(cell));
+        let widths: [usize; N] = std::array::from_fn(|column| {
+            rows.iter().map(|row| width(&row[column])).max().unwrap_or(0)
+        });
+        for (index, row) in rows.iter().enumerate() {
+            let pad = |(cell, column): (&String, usize)| {
+                format!("{cell}{}", " ".repeat(column - width(cell) + 2))
+            };
+            let line: String = row.iter().zip(widths).map(pad).collect();
+            self.say_tagged(if index == 0 { DIM } else { PLAIN }, line.trim_end(), "");
+        }
+    }
+
+    /// Fails once nobody reads stdout, so that a long listing can stop.
+    pub fn still_read(&self) -> Result<()> {
+        match &*self.broken.borrow() {
+            None => Ok(()),
+            Some(cause) => Err(Error::failed(format!("cannot write the output: {cause}"))
+                .hint("check the free space")),
+        }
+    }
+
+    /// Flushes and waits, for a command that follows something. It fails once its reader has left,
+    /// even if there is never anything more to write.
+    pub fn pause(&self, wait: Duration) -> Result<()> {
+        self.write(|stdout| {
+            stdout.flush()?;
+            let mut watched = [PollFd::new(stdout.get_ref(), PollFlags::empty())];
+            let _ = rustix::event::poll(&mut watched, wait.try_into().ok().as_ref());
+            if watched[0].revents().contains(PollFlags::NVAL) {
+                std::thread::sleep(wait);
+            }
+            let left = watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP);
+            if left { Err(io::ErrorKind::BrokenPipe.into()) } else { Ok(()) }
+        });
+        self.still_read()
+    }
+
+    pub fn flush(&self) {
+        self.write(BufWriter::flush);
+    }
+
+    /// Prints a remark that is not a result, on stderr.
+    pub fn note(&self, line: impl Display) {
+        self.flush();
+        remark(PLAIN, "", line);
+    }
+
+    pub fn error(&self, error: &Error) {
+        self.flush();
+        remark(BAD, "error: ", error);
+        for hint in error.hints() {
+            remark(ACTION, "hint: ", hint);
+        }
+    }
+
+    /// Flushes, and settles what a broken stdout means: nothing, if its reader just left.
+    pub fn finish(&self, outcome: Result<Exit>) -> Result<Exit> {
+        self.flush();
+        let reader_left = self
+            .broken
+            .borrow()
+            .as_ref()
+            .is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe);
+        match (self.still_read(), outcome) {
+            (Err(broken), Err(error)) if reader_left && broken == error => Ok(Exit::DONE),
+            (Err(broken), Ok(_)) if !reader_left => Err(broken),
+            (_, outcome) => outcome,
+        }
+    }
+
+    fn write(&self, write: impl FnOnce(&mut BufWriter<Stdout>) -> io::Result<()>) {
+        let mut broken = self.broken.borrow_mut();
+        if broken.is_none() {
+            *broken = write(&mut self.stdout.borrow_mut()).err();
+        }
+    }
+}
+
+/// Prints a line on stderr, in one write. If stderr is gone there is nowhere to say so.
+pub fn remark(style: Style, tag: impl Display, rest: impl Display) {
+    let line = tagged(stderr_style(style), tag, rest) + "\n";
+    let _ = io::stderr().write_all(line.as_bytes());
+}
+
+/// `style` if stderr takes colour, and plain if not.
+pub fn stderr_style(style: Style) -> Style {
+    if AutoStream::choice(&io::stderr()) == ColorChoice::Never { PLAIN } else { style }
+}
+
+pub fn tagged(style: Style, tag: impl Display, rest: impl Display) -> String {
+    format!("{style}{}{style:#}{}", printable(&tag.to_string()), printable(&rest.to_string()))
+}

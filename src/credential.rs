@@ -1,0 +1,225 @@
+//! Finds text that looks like a credential, since an event cannot be taken back.
+//!
+//! The shapes are matched by hand because compiling regular expressions would cost a short
+//! command more than the rest of its work.
+
+use std::ops::Range;
+
+use crate::{Error, ErrorKind, Result};
+
+/// Gives the length of the credential that starts the text, if one does.
+type Shape = fn(&str) -> Option<usize>;
+
+/// Shapes that count only at the start of a word.
+const PREFIXED: [(&str, Shape); 7] = [
+    ("openai/anthropic-style key", model_key),
+    ("GitHub token", github_token),
+    ("AWS access key id", aws_key),
+    ("Slack token", slack_token),
+    ("Google API key", google_key),
+    ("private key block", private_key),
+    ("JWT", jwt),
+];
+const URL_PASSWORD: &str = "URL with embedded password";
+const ASSIGNMENT: &str = "password/token assignment";
+
+/// Refuses text that holds a credential, naming the kind and never the value.
+pub fn refuse(text: &str) -> Result<()> {
+    kinds(text).next().map_or(Ok(()), |kind| {
+        Err(Error::new(ErrorKind::Credential, format!("the text looks like a credential ({kind})"))
+            .hint(
+                "an event cannot be taken back: remove the credential, and rotate it if it is real",
+            )
+            .hint("if this is a false alarm, add --force"))
+    })
+}
+
+/// The kind of each credential in `text`.
+pub fn kinds(text: &str) -> impl Iterator<Item = &'static str> {
+    find(text).map(|(kind, _)| kind)
+}
+
+/// Replaces each credential in text that arrived with nobody there to ask.
+pub fn mask(text: &str) -> String {
+    let mut masked = String::with_capacity(text.len());
+    let mut copied = 0;
+    for (kind, span) in find(text) {
+        tracing::warn!("masked text that looks like a credential ({kind})");
+        masked.extend([&text[copied..span.start], "[redacted: ", kind, "]"]);
+        copied = span.end;
+    }
+    masked + &text[copied..]
+}
+
+fn find(text: &str) -> impl Iterator<Item = (&'static str, Range<usize>)> {
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        let (kind, span) = (from..text.len()).find_map(|at| {
+            let (kind, len) = starting_at(text, at)?;
+            Some((kind, at..at + len))
+        })?;
+        from = span.end;
+        Some((kind, span))
+    })
+}
+
+fn starting_at(text: &str, at: usize) -> Option<(&'static str, usize)> {
+    let (before, rest) = text.split_at_checked(at)?;
+    let previous = before.bytes().next_back().unwrap_or(b' ');
+    if previous.is_ascii_alphanumeric() {
+        return url_password(rest).map(|len| (URL_PASSWORD, len));
+    }
+    // An underscore joins words, but `DB_PASSWORD=…` is how most assignments look.
+    let prefixed = if previous == b'_' { &[][..] } else { &PREFIXED[..] };
+    (prefixed.iter().find_map(|(kind, shape)| Some((*kind, shape(rest)?))))
+        .or_else(|| Some((ASSIGNMENT, assignment(rest)?)))
+}
+
+/// The length of the opening run of `text`. The cap keeps a scan of any text linear.
+fn run(text: &str, member: impl Fn(u8) -> bool) -> usize {
+    const LONGEST: usize = 4096;
+    text.floor_char_boundary(text.bytes().take(LONGEST).take_while(|byte| member(*byte)).count())
+}
+
+fn is_token(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-'
+}
+
+/// The length of one of `prefixes` and the token after it, which is at least `least` long.
+fn token_after(text: &str, prefixes: &[&str], least: usize) -> Option<usize> {
+    let prefix = prefixes.iter().find(|prefix| text.starts_with(**prefix))?;
+    let len = run(&text[prefix.len()..], is_token);
+    (len >= least).then_some(prefix.len() + len)
+}
+
+fn model_key(text: &str) -> Option<usize> {
+    let len = token_after(text, &["sk-"], 16)?;
+    let random = |word: &str| {
+        word.len() >= 16
+            && word.bytes().any(|byte| byte.is_ascii_digit())
+            && word.bytes().any(|byte| byte.is_ascii_alphabetic())
+    };
+    text[3..len].split(['-', '_']).take(4).any(random).then_some(len)
+}
+
+fn github_token(text: &str) -> Option<usize> {
+    token_after(text, &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"], 20)
+}
+
+fn aws_key(text: &str) -> Option<usize> {
+    let rest = text.strip_prefix("AKIA").or_else(|| text.strip_prefix("ASIA"))?;
+    let id = &rest[..run(rest, |byte| byte.is_ascii_alphanumeric())];
+    (id.len() == 16 && !id.bytes().any(|byte| byte.is_ascii_lowercase())).then_some(20)
+}
+
+fn slack_token(text: &str) -> Option<usize> {
+    token_after(text, &["xoxa-", "xoxb-", "xoxp-", "xoxr-", "xoxs-"], 10)
+}
+
+fn google_key(text: &str) -> Option<usize> {
+    token_after(text, &["AIza"], 35).filter(|len| *len == 39)
+}
+
+/// The whole block counts, so that masking it leaves none of the key.
+fn private_key(text: &str) -> Option<usize> {
+    let rest = text.strip_prefix("-----BEGIN ")?;
+    let label = &rest[..run(rest, |byte| byte.is_ascii_alphanumeric() || byte == b' ')];
+    let end = format!("-----END {label}-----");
+    label.contains("PRIVATE KEY").then(|| text.find(&end).map_or(text.len(), |at| at + end.len()))
+}
+
+fn jwt(text: &str) -> Option<usize> {
+    ["eyJ", ".eyJ", "."]
+        .iter()
+        .try_fold(0, |len, part| Some(len + token_after(&text[len..], &[part], 10)?))
+}
+
+fn url_password(text: &str) -> Option<usize> {
+    let rest = text.strip_prefix("://")?;
+    let len = run(rest, |byte| !byte.is_ascii_whitespace() && !b"/@".contains(&byte));
+    let (_, password) = rest[..len].split_once(':')?;
+    (rest[len..].starts_with('@') && !password.is_empty() && !is_variable(password))
+        .then_some(3 + len)
+}
+
+fn assignment(text: &str) -> Option<usize> {
+    fn strip<'a>(text: &'a str, word: &str) -> Option<&'a str> {
+        let (start, rest) = text.split_at_checked(word.len())?;
+        start.eq_ignore_ascii_case(word).then_some(rest)
+    }
+    let one_word =
+        ["password", "passwd", "pwd", "secret"].iter().find_map(|word| strip(text, word));
+    let two_words = || {
+        [("api", "key"), ("access", "token"), ("auth", "token")].iter().find_map(
+            |(first, second)| {
+                let rest = strip(text, first)?;
+                strip(rest.strip_prefix(['_', '-']).unwrap_or(rest), second)
+            },
+        )
+    };
+    let rest = one_word.or_else(two_words)?.trim_start_matches(['"', '\'', ' ']);
+    let value = rest.strip_prefix([':', '='])?.trim_start_matches([' ', '\t']);
+    let value = value.strip_prefix(['"', '\'']).unwrap_or(value);
+    let value_len = run(value, |byte| !byte.is_ascii_whitespace());
+    let long_enough = value[..value_len].trim_end_matches(['"', '\'']).chars().count() >= 8;
+    (long_enough && !is_variable(value)).then_some(text.len() - value.len() + value_len)
+}
+
+/// `$TOKEN`, `${token}` and `$(pass show x)` are how a command keeps a credential out of its text.
+fn is_variable(value: &str) -> bool {
+    let Some(rest) = value.strip_prefix('$') else { return false };
+    let name = &rest[..run(rest, |byte| byte.is_ascii_alphanumeric() || byte == b'_')];
+    rest.starts_with(['{', '('])
+        || (name.starts_with(|c: char| c.is_ascii_uppercase()) && name == name.to_ascii_uppercase())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each sample is in two halves, so that this file trips no scanner itself.
+    const SAMPLES: [(&str, &str, &str); 10] = [
+        ("openai/anthropic-style key", "sk-ant-api03-", "a1b2c3d4e5f6a7b8c9"),
+        ("GitHub token", "ghp_", "abcdefghij0123456789"),
+        ("AWS access key id", "AKIA", "ABCDEFGHIJ012345"),
+        ("Slack token", "xoxb-", "123456-7890"),
+        ("Google API key", "AIza", "abcdefghijklmnopqrstuvwxyz012345678"),
+        (
+            "private key block",
+            "-----BEGIN RSA ",
+            "PRIVATE KEY-----\nMIIB\n-----END RSA PRIVATE KEY-----",
+        ),
+        ("JWT", "eyJabcdefghij.", "eyJabcdefghij.abcdefghij"),
+        (URL_PASSWORD, "postgres://app:", "hunter2@db"),
+        (ASSIGNMENT, "DB_PASSWORD=", "hunter2hunter2"),
+        (ASSIGNMENT, "\"Api-Key\": \"", "密码密码密码密码"),
+    ];
+
+    #[test]
+    fn each_kind_is_found_and_masked() {
+        for (kind, start, end) in SAMPLES {
+            let text = format!("见 {start}{end} here");
+            assert_eq!(kinds(&text).collect::<Vec<_>>(), [kind], "{text}");
+            let masked = mask(&text);
+            assert!(!masked.contains(end) && masked.ends_with(" here"), "{masked}");
+            assert_eq!(kinds(&masked).next(), None, "{masked}");
+            assert!(!refuse(&text).unwrap_err().to_string().contains(end));
+        }
+    }
+
+    #[test]
+    fn ordinary_text_passes() {
+        for text in [
+            "task-0123456789abcdef0123",
+            "sk-learn-is-a-long-package-name",
+            "AKIAABCDEFGHIJ0123456",
+            "https://example.com:8080/a@b",
+            "password: short",
+            "the secret is out",
+            "API_KEY=$OPENAI_API_KEY ./run",
+            "https://ci:${TOKEN}@example.com",
+        ] {
+            assert_eq!(kinds(text).next(), None, "{text}");
+        }
+    }
+}

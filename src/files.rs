@@ -1,0 +1,127 @@
+//! File-system habits that every part shares: private folders, atomic writes, bounded locks.
+
+use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use crate::error::IoContext;
+use crate::{Error, Result};
+
+/// Who may read a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Its owner alone.
+    Private,
+    /// Whoever the umask allows.
+    Shared,
+}
+
+impl Access {
+    fn mode(self, shared: u32) -> u32 {
+        match self {
+            Self::Private => shared & 0o700,
+            Self::Shared => shared,
+        }
+    }
+}
+
+pub fn create_dir(path: &Path, access: Access) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(access.mode(0o777)).create(path).doing("create", path)
+}
+
+/// Options that open a file to read and write, creating it private.
+pub fn private() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).create(true).mode(0o600);
+    options
+}
+
+/// A file's bytes, or `None` if there is no such file.
+pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+        read => read.map(Some).doing("read", path),
+    }
+}
+
+pub fn remove_if_present(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed.doing("remove", path),
+    }
+}
+
+/// Replaces a file in one step, so that no reader sees half of it.
+///
+/// The caller is the file's only writer. That lets the draft have a fixed name, so one that a
+/// crash left behind is cleared by the next write.
+pub fn replace(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let draft = path.with_file_name(format!(".{name}.draft"));
+    remove_if_present(&draft)?;
+    let mut options = OpenOptions::new();
+    (options.write(true).create_new(true).mode(access.mode(0o666)).open(&draft))
+        .and_then(|mut file| file.write_all(bytes))
+        .and_then(|()| fs::rename(&draft, path))
+        .doing("write", path)
+}
+
+/// Copies a file to the first free name of `NAME.SUFFIX`, `NAME.SUFFIX-2` and so on.
+pub fn copy_aside(path: &Path, suffix: &str) -> Result<PathBuf> {
+    let named = |n| match n {
+        1 => path.with_added_extension(suffix),
+        _ => path.with_added_extension(format!("{suffix}-{n}")),
+    };
+    let copy = (1_u64..).map(named).find(|copy| copy.symlink_metadata().is_err());
+    let copy = copy.expect("a folder holds fewer files than there are numbers");
+    fs::copy(path, &copy).doing("copy", path)?;
+    Ok(copy)
+}
+
+/// Keeps calling `try_lock` for up to `wait`, and says whether it got the lock.
+pub fn lock_within(
+    wait: Duration,
+    try_lock: impl Fn() -> Result<(), TryLockError>,
+) -> std::io::Result<bool> {
+    let started = Instant::now();
+    let mut pause = Duration::from_micros(100);
+    loop {
+        match try_lock() {
+            Ok(()) => return Ok(true),
+            Err(TryLockError::Error(cause)) => return Err(cause),
+            Err(TryLockError::WouldBlock) if started.elapsed() >= wait => return Ok(false),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(pause),
+        }
+        pause = (pause * 2).min(Duration::from_millis(10));
+    }
+}
+
+/// Locks `file`, which is open at `path`, until it is closed.
+pub fn lock(file: File, path: &Path, wait: Duration) -> Result<File> {
+    if lock_within(wait, || file.try_lock()).doing("lock", path)? {
+        return Ok(file);
+    }
+    Err(Error::busy(format!("another process holds the lock on {}", path.display()))
+        .hint("try again; if it persists, look for a stopped process"))
+}
+
+/// Whether some process holds an exclusive lock on the file.
+pub fn is_locked(path: &Path) -> bool {
+    File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// The real, absolute form of a path whose last parts may no longer exist.
+pub fn resolve(path: &Path) -> Result<PathBuf> {
+    let mut resolved = PathBuf::new();
+    for part in std::path::absolute(path).doing("resolve", path)?.components() {
+        match part {
+            Component::ParentDir => drop(resolved.pop()),
+            _ => resolved.push(part),
+        }
+        resolved = resolved.canonicalize().unwrap_or(resolved);
+    }
+    Ok(resolved)
+}

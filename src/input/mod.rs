@@ -1,0 +1,72 @@
+//! Reads what people and their programs write: bytes to text, and text to checked JSON.
+
+mod findings;
+mod json;
+
+use std::fs::File;
+use std::io::{BufRead, Read};
+use std::path::Path;
+
+pub use findings::{Finding, Findings};
+pub use json::{Fields, Spot, check_depth, read_json, syntax_error};
+
+use crate::{Error, Result, limits};
+
+/// Opens a file that the user named; `-` is standard input.
+pub fn open(path: &Path) -> Result<Box<dyn Read>> {
+    if path == Path::new("-") {
+        return Ok(Box::new(std::io::stdin()));
+    }
+    Ok(Box::new(File::open(path).map_err(|cause| unreadable(&name(path), &cause))?))
+}
+
+/// What messages call the input at `path`.
+pub fn name(path: &Path) -> String {
+    if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
+}
+
+/// Reads at most `limit` bytes of text, from a file or from `-`.
+pub fn read_text(path: &Path, limit: usize) -> Result<String> {
+    let name = name(path);
+    let mut bytes = Vec::new();
+    let read = open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes);
+    limits::check_size(&name, read.map_err(|cause| unreadable(&name, &cause))?, limit)?;
+    decode(&bytes).map_err(|error| error.within(name))
+}
+
+/// Decodes text, dropping its byte order mark.
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (_, _, true) => Err(Error::input("this is not UTF-8 text").hint("save it as UTF-8")),
+    }
+}
+
+/// The lines of a JSON Lines input that are not blank, each with its number.
+pub fn lines(
+    mut reader: impl BufRead,
+    line_limit: usize,
+) -> impl Iterator<Item = (u64, Result<String>)> {
+    let mut number = 0;
+    let mut bytes = Vec::new();
+    std::iter::from_fn(move || {
+        loop {
+            number += 1;
+            bytes.clear();
+            let line =
+                match reader.by_ref().take(line_limit as u64 + 1).read_until(b'\n', &mut bytes) {
+                    Ok(0) => return None,
+                    Ok(len) => limits::check_size("the line", len, line_limit)
+                        .and_then(|()| decode(&bytes)),
+                    Err(cause) => Err(unreadable("the input", &cause)),
+                };
+            if !line.as_ref().is_ok_and(|line| line.trim().is_empty()) {
+                return Some((number, line));
+            }
+        }
+    })
+}
+
+fn unreadable(name: &str, cause: &std::io::Error) -> Error {
+    Error::input(format!("cannot read {name}: {cause}")).hint("check the path and its permissions")
+}

@@ -1,0 +1,142 @@
+//! Takes an export's events into this journal, hashes and all, or takes none of them.
+
+use std::collections::BTreeMap;
+use std::io::{BufReader, Read, Seek};
+
+use serde::Serialize;
+
+use super::export::read_export;
+use super::local::{Local, LocalEvent};
+use super::machine::State;
+use super::{Author, Event, Kinds, Machine, Role, Store, StreamId, Tx};
+use crate::error::{IoContext, require};
+use crate::files::{self, Access};
+use crate::{Error, Result};
+
+/// What an import did.
+#[derive(Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Imported {
+    /// How many events were new.
+    pub added: u64,
+    /// How many were here already.
+    pub skipped: u64,
+    /// The streams that grew.
+    pub streams: Vec<StreamId>,
+    /// The streams that have files and can be resumed from now on.
+    pub adopted: Vec<StreamId>,
+}
+
+/// One stream of the export.
+struct Arrival {
+    /// Its version here before the import, and its last version in the file.
+    had: u64,
+    last: u64,
+}
+
+impl Store {
+    /// Imports an export. With `adopt`, its streams become this journal's own.
+    pub fn import(&self, mut export: impl Read, adopt: bool, author: &Author) -> Result<Imported> {
+        require!(!adopt || author.actor.role == Role::Person, "only a person may adopt streams"; "import without --adopt");
+        // Checked from a private copy, so that a slow pipe or a bad file never holds the write lock.
+        files::create_dir(self.home(), Access::Private)?;
+        let mut copy = tempfile::tempfile_in(self.home()).doing("write in", self.home())?;
+        std::io::copy(&mut export, &mut copy)
+            .and_then(|_| copy.rewind())
+            .doing("copy the export to", self.home())?;
+        read_export(BufReader::new(&copy), None, |event| self.kinds.check_size(&event))?;
+        copy.rewind().doing("read the export in", self.home())?;
+
+        let imported = self.write(|tx| {
+            let mut import = Import {
+                kinds: self.kinds,
+                ours: tx.tables.local()?,
+                theirs: None,
+                arrivals: BTreeMap::new(),
+                adopt,
+            };
+            read_export(BufReader::new(&copy), None, |event| import.take(tx, &event))?;
+            import.finish(tx, author)
+        })?;
+        self.refresh(imported.adopted.iter().chain(&imported.streams));
+        Ok(imported)
+    }
+}
+
+struct Import {
+    kinds: Kinds,
+    ours: Local,
+    /// The exporting journal's local facts. They are consulted, but they do not become ours.
+    theirs: Option<Local>,
+    arrivals: BTreeMap<StreamId, Arrival>,
+    adopt: bool,
+}
+
+impl Import {
+    fn take(&mut self, tx: &mut Tx<'_>, event: &Event) -> Result<()> {
+        let Event { stream, version, .. } = event;
+        if stream.kind() == Local::KIND {
+            return self.theirs.accept(event);
+        }
+        let had = match self.arrivals.get(stream) {
+            Some(arrival) => arrival.had,
+            None => tx.tables.tip(stream)?.map_or(0, |tip| tip.version),
+        };
+        self.arrivals.insert(stream.clone(), Arrival { had, last: *version });
+        if *version <= had {
+            if tx.tables.hash_at(stream, *version)? == Some(event.hash) {
+                return Ok(());
+            }
+            return Err(Error::conflict(format!(
+                "{stream} has diverged: its version {version} here is another event"
+            ))
+            .hint("import into an empty CONTRAIL_HOME to compare the two; nothing was imported"));
+        }
+        require!(
+            had == 0 || self.adopt || self.ours.is_foreign(stream) || !self.kinds.has_machine(stream),
+            "the export would add events to {stream}, which is this journal's own";
+            "if it is your own backup, add --adopt"
+        );
+        if let Some(key) = &event.key {
+            let unused = tx.tables.seq_of_key(stream, key)?.is_none();
+            require!(unused, "{stream} uses the key {key:?} twice"; "contrail did not write this export");
+        }
+        tx.accept(event)
+    }
+
+    fn finish(self, tx: &mut Tx<'_>, author: &Author) -> Result<Imported> {
+        let theirs = self.theirs.unwrap_or_default();
+        let mut imported = Imported::default();
+        let mut facts = Vec::new();
+        for (stream, Arrival { had, last }) in self.arrivals {
+            imported.skipped += had.min(last);
+            if last > had {
+                imported.added += last - had;
+                imported.streams.push(stream.clone());
+                facts.push(LocalEvent::StreamImported { stream: stream.clone(), version: last });
+            }
+            // A backup does not vouch for what its own journal only held as a stranger's.
+            let is_foreign = last > had || self.ours.is_foreign(&stream);
+            if self.adopt && is_foreign && !theirs.is_foreign(&stream) {
+                imported.adopted.push(stream.clone());
+                facts.push(LocalEvent::StreamAdopted { stream });
+            }
+        }
+        if self.adopt && !theirs.moved.is_empty() {
+            for card in tx.tables.all_cards(self.kinds)? {
+                let follows = imported.adopted.binary_search(&card.stream).is_ok()
+                    && !self.ours.moved.contains_key(&card.stream);
+                if let (true, Some(to), Some(place)) =
+                    (follows, theirs.moved.get(&card.stream), card.place)
+                {
+                    facts.push(LocalEvent::WorkspaceMoved {
+                        stream: card.stream,
+                        from: place.workspace,
+                        to: to.clone(),
+                    });
+                }
+            }
+        }
+        tx.record_local(author, facts).map(|()| imported)
+    }
+}

@@ -1,0 +1,69 @@
+//! The map from a stream's kind to its machine. The journal is handed it, and so knows none.
+
+use super::local::Local;
+use super::machine::State;
+use super::{Event, Machine, Replica, StreamId};
+use crate::{Error, Result, limits, text};
+
+/// The kind that takes any event and has no machine.
+const NOTE: &str = "note";
+
+/// One machine, with its type erased.
+pub struct Kind {
+    name: &'static str,
+    empty: fn(StreamId) -> Box<Replica<dyn State>>,
+    data_limit: fn(&str) -> usize,
+}
+
+impl Kind {
+    pub const fn of<M: Machine>() -> Self {
+        Self {
+            name: M::KIND,
+            empty: |stream| Box::new(Replica::<Option<M>>::new(stream)),
+            data_limit: M::data_limit,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Kinds(pub &'static [Kind]);
+
+impl Kinds {
+    pub(super) fn machines(self) -> impl Iterator<Item = &'static str> {
+        self.0.iter().map(|kind| kind.name)
+    }
+
+    pub fn has_machine(self, stream: &StreamId) -> bool {
+        self.machines().any(|kind| kind == stream.kind())
+    }
+
+    /// An empty replica of the stream's machine; `None` for a note.
+    pub(super) fn replica(self, stream: &StreamId) -> Result<Option<Box<Replica<dyn State>>>> {
+        Ok(self.find(stream)?.map(|kind| (kind.empty)(stream.clone())))
+    }
+
+    pub(super) fn check_size(self, event: &Event) -> Result<()> {
+        let limit = self
+            .find(&event.stream)?
+            .map_or(limits::DATA_BYTES, |kind| (kind.data_limit)(&event.event_type));
+        limits::check_size("the event's data", event.data().len(), limit)
+    }
+
+    fn find(self, stream: &StreamId) -> Result<Option<&'static Kind>> {
+        const LOCAL: &Kind = &Kind::of::<Local>();
+        match self.0.iter().chain([LOCAL]).find(|kind| kind.name == stream.kind()) {
+            None if stream.kind() != NOTE => {
+                Err(Error::input(format!("there is no stream kind {:?}", stream.kind()))
+                    .hint(format!(
+                        "the kinds are {}",
+                        text::quoted_list(self.machines().chain([NOTE]))
+                    ))
+                    .hint(format!(
+                        "for events of your own, use {}",
+                        text::shell_word(format!("{NOTE}/{}", stream.name()))
+                    )))
+            }
+            kind => Ok(kind),
+        }
+    }
+}

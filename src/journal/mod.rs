@@ -1,0 +1,45 @@
+//! The journal: hash-chained events in redb, shared by any number of processes with no daemon.
+//!
+//! It knows no machine. It is handed [`Kinds`], and asks them whether each event is legal.
+
+mod backend;
+mod batch;
+mod cache;
+mod chains;
+mod damage;
+mod data;
+mod event;
+mod export;
+mod hash;
+mod head_file;
+mod import;
+mod kinds;
+mod local;
+mod machine;
+mod project;
+mod query;
+mod record;
+mod replay;
+mod replica;
+mod store;
+mod stream;
+mod tables;
+mod tx;
+mod verify;
+
+pub use batch::read_batch;
+pub use chains::Verified;
+pub use data::Data;
+pub use event::{Actor, Author, Draft, Event, FORMAT, Role};
+pub use export::read_export;
+pub use hash::{Digest, Head};
+pub use import::Imported;
+pub use kinds::{Kind, Kinds};
+pub use machine::{Machine, Place, Projection, Stamp, to_json, to_pretty_json, typed};
+pub use query::Query;
+pub use replay::{Point, Replayed};
+pub use replica::{Card, Replica, Typed};
+pub use store::{Store, View};
+pub use stream::StreamId;
+pub use tables::{Table, Tables, Tip};
+pub use tx::{Appended, Editor, Tx};

@@ -1,0 +1,127 @@
+//! Writes projections: the files that a stream's state renders into its workspace.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::machine::State;
+use super::{Projection, Replica, Store, StreamId, View};
+use crate::Result;
+use crate::error::IoContext;
+use crate::files::{self, Access};
+
+/// What `rebuild` found.
+#[derive(Debug, Default, Serialize)]
+pub struct Rebuilt {
+    /// How many streams have files.
+    pub streams: usize,
+    /// The files that were not what their events render.
+    pub differing: Vec<PathBuf>,
+    /// The workspaces that are gone.
+    pub skipped: Vec<PathBuf>,
+}
+
+impl Store {
+    /// Brings a stream's files level with the journal.
+    ///
+    /// The state is read while the folder is locked, so an older rendering never replaces a newer.
+    pub fn project(&self, replica: &mut Replica<impl State + ?Sized>) -> Result<()> {
+        let folder_of = |view: &View, replica: &Replica<_>| {
+            let local = view.local()?;
+            Ok(State::place(&replica.state)
+                .and_then(|place| local.folder(replica.stream(), &place)))
+        };
+        let latest = |replica: &mut Replica<_>| {
+            self.read(|view| replica.catch_up(view).and_then(|()| folder_of(view, replica)))
+        };
+        let Some(folder) = latest(replica)? else { return Ok(()) };
+        let _lock = self.lock_folder(&folder)?;
+        if latest(replica)?.as_ref() == Some(&folder) {
+            write(&folder, &replica.state.render())?;
+        }
+        Ok(())
+    }
+
+    /// [`project`](Self::project) after a commit, when a failure must not look like a lost event.
+    pub fn project_or_warn(&self, replica: &mut Replica<impl State + ?Sized>) {
+        if let Err(error) = self.project(replica) {
+            tracing::warn!(
+                "{error}; the journal has the change, and `contrail rebuild` writes the files"
+            );
+        }
+    }
+
+    /// Projects streams of any kind after a commit.
+    pub fn refresh<'a>(&self, streams: impl IntoIterator<Item = &'a StreamId>) {
+        for stream in streams {
+            if let Ok(Some(mut replica)) = self.kinds.replica(stream) {
+                self.project_or_warn(&mut *replica);
+            }
+        }
+    }
+
+    /// Renders every stream again from its events alone. With `check`, nothing is written.
+    pub fn rebuild(&self, check: bool) -> Result<Rebuilt> {
+        let (cards, local) = self.read(|view| Ok((view.all_cards(self.kinds)?, view.local()?)))?;
+        let mut rebuilt = Rebuilt::default();
+        let mut owners = BTreeMap::new();
+        for card in &cards {
+            let Some(place) = &card.place else { continue };
+            match (local.folder(&card.stream, place), local.workspace(&card.stream, place)) {
+                (Some(folder), _) => drop(owners.insert(folder, &card.stream)),
+                (None, gone) => rebuilt.skipped.extend(gone.map(PathBuf::from)),
+            }
+        }
+        rebuilt.skipped.sort();
+        rebuilt.skipped.dedup();
+        for (folder, stream) in owners {
+            let _lock = if check { None } else { Some(self.lock_folder(&folder)?) };
+            let projections = self.replay(stream, None, |_, _| Ok(()))?.files;
+            let differing = if check {
+                differing(&folder, &projections)?
+            } else {
+                write(&folder, &projections)?
+            };
+            rebuilt.differing.extend(differing.iter().map(|file| folder.join(&file.name)));
+            rebuilt.streams += 1;
+        }
+        if !check {
+            self.repair_caches()?;
+        }
+        Ok(rebuilt)
+    }
+
+    fn lock_folder(&self, folder: &Path) -> Result<File> {
+        files::create_dir(folder, Access::Shared)?;
+        files::lock(File::open(folder).doing("open", folder)?, folder, self.lock_wait)
+    }
+}
+
+/// Makes `folder` hold `projections`, and gives those that it had to change.
+pub fn write<'a>(folder: &Path, projections: &'a [Projection]) -> Result<Vec<&'a Projection>> {
+    let differing = differing(folder, projections)?;
+    for Projection { name, content, access } in &differing {
+        let path = folder.join(name);
+        match content {
+            Some(content) => {
+                files::create_dir(path.parent().unwrap_or(folder), *access)?;
+                files::replace(&path, content.as_bytes(), *access)?;
+            }
+            None => files::remove_if_present(&path)?,
+        }
+    }
+    Ok(differing)
+}
+
+fn differing<'a>(folder: &Path, projections: &'a [Projection]) -> Result<Vec<&'a Projection>> {
+    let mut differing = Vec::new();
+    for file in projections {
+        let on_disk = files::read_if_present(&folder.join(&file.name))?;
+        if on_disk.as_deref() != file.content.as_deref().map(str::as_bytes) {
+            differing.push(file);
+        }
+    }
+    Ok(differing)
+}

@@ -1,0 +1,210 @@
+//! The database file: opening it, and running one transaction at a time against it.
+
+use std::fs::{File, OpenOptions};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use redb::backends::InMemoryBackend;
+use redb::{
+    ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadableDatabase, ReadableTable,
+};
+
+use super::backend::BoundedFile;
+use super::damage::{Damage, Stored};
+use super::tables::{Bytes, META, Table, Tables};
+use super::{FORMAT, Kinds, Tx, head_file};
+use crate::error::IoContext;
+use crate::files::{self, Access};
+use crate::{Error, Result};
+
+/// The journal as one read transaction sees it.
+pub type View = Tables<redb::ReadOnlyTable<Bytes, Bytes>>;
+
+/// Enough for the upper levels of every tree. redb's default lets a scan fill a gigabyte.
+const CACHE_BYTES: usize = 8 << 20;
+
+/// The journal in one home folder. Nothing is opened, or created, until it is needed.
+pub struct Store {
+    home: PathBuf,
+    pub(super) kinds: Kinds,
+    pub lock_wait: Duration,
+    handle: Mutex<Option<Handle>>,
+}
+
+#[derive(Clone)]
+enum Handle {
+    /// Opening to read syncs nothing and never waits for a writer.
+    Reader(Arc<ReadOnlyDatabase>),
+    Writer(Arc<Database>),
+}
+
+impl Store {
+    pub fn new(home: PathBuf, kinds: Kinds, lock_wait: Duration) -> Self {
+        Self { home, kinds, lock_wait, handle: Mutex::new(None) }
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    /// Runs `read` against the latest commit. Keep it short: an open read pins old pages.
+    pub fn read<T>(&self, read: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+        let handle = self.reader()?;
+        let transaction = self.or_reopen(handle.begin_read())?;
+        read(&Tables::open(|table| transaction.open_table(table))?)
+    }
+
+    /// Runs `write` holding the write lock, and commits all that it appended or none of it.
+    ///
+    /// Every other writer waits meanwhile, so `write` never runs a program or asks a person.
+    pub fn write<T>(&self, write: impl FnOnce(&mut Tx<'_>) -> Result<T>) -> Result<T> {
+        let database = self.writer()?;
+        let transaction = self.or_reopen(database.begin_write().stored())?;
+        // A newer build may have migrated the journal since this one opened it.
+        check_format(&transaction.open_table(META).stored()?)?;
+        let mut tx = Tx::new(Tables::open(|table| transaction.open_table(table))?, self.kinds)?;
+        let before = tx.head;
+        let value = write(&mut tx)?;
+        let Some(after) = tx.finish()? else { return Ok(value) };
+        self.or_reopen(transaction.commit().stored())?;
+        tracing::debug!(events = after.seq - before.seq, head = %after, "committed");
+        if let Err(error) = head_file::advance(self, before, after) {
+            tracing::debug!(%error, "the head file lags");
+        }
+        Ok(value)
+    }
+
+    /// Lets go of the file, so that it can be reopened or another process can repair it.
+    pub fn close(&self) {
+        *self.handle() = None;
+    }
+
+    /// A handle is useless after an I/O error or a wait that timed out.
+    fn or_reopen<T>(&self, result: Result<T>) -> Result<T> {
+        result.inspect_err(|_| self.close())
+    }
+
+    fn handle(&self) -> MutexGuard<'_, Option<Handle>> {
+        self.handle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn path(&self) -> PathBuf {
+        self.home.join("journal.redb")
+    }
+
+    fn reader(&self) -> Result<Handle> {
+        let mut slot = self.handle();
+        if let Some(handle) = &*slot {
+            return Ok(handle.clone());
+        }
+        if !self.path().try_exists().doing("open", &self.path())? {
+            // A query leaves no journal behind where there was none.
+            let empty =
+                redb::Builder::new().create_with_backend(InMemoryBackend::new()).stored()?;
+            return Ok(Handle::Writer(Arc::new(initialize(empty)?)));
+        }
+        Ok(slot.insert(self.open_to_read()?).clone())
+    }
+
+    fn writer(&self) -> Result<Arc<Database>> {
+        let mut slot = self.handle();
+        if slot.is_none() {
+            if !self.path().try_exists().doing("open", &self.path())? {
+                self.create()?;
+            }
+            // Opening to write changes the file, and one of a newer format has to stay untouched.
+            *slot = Some(self.open_to_read()?);
+        }
+        let database = match slot.take() {
+            Some(Handle::Writer(database)) => database,
+            _ => self.open_to_write()?,
+        };
+        *slot = Some(Handle::Writer(Arc::clone(&database)));
+        Ok(database)
+    }
+
+    fn open_to_read(&self) -> Result<Handle> {
+        let handle = match builder().open_read_only_with_backend(self.backend(false)?) {
+            Err(DatabaseError::RepairAborted) => {
+                tracing::debug!("a writer was killed; opening to write repairs the journal");
+                Handle::Writer(self.open_to_write()?)
+            }
+            opened => Handle::Reader(Arc::new(opened.stored()?)),
+        };
+        check_format(&handle.begin_read()?.open_table(META).stored()?)?;
+        Ok(handle)
+    }
+
+    fn open_to_write(&self) -> Result<Arc<Database>> {
+        builder().create_with_backend(self.backend(true)?).stored().map(Arc::new)
+    }
+
+    fn backend(&self, write: bool) -> Result<BoundedFile> {
+        let path = self.path();
+        let file = OpenOptions::new().read(true).write(write).open(&path).doing("open", &path)?;
+        Ok(BoundedFile::new(file, self.lock_wait))
+    }
+
+    /// Builds a journal under another name and moves it into place, so that none is seen half made.
+    fn create(&self) -> Result<()> {
+        files::create_dir(&self.home, Access::Private)?;
+        let home = File::open(&self.home).doing("open", &self.home)?;
+        let home = files::lock(home, &self.home, self.lock_wait)?;
+        if self.path().exists() {
+            return Ok(());
+        }
+        let draft = self.path().with_added_extension("draft");
+        let file = files::private().truncate(true).open(&draft).doing("create", &draft)?;
+        let database =
+            builder().create_with_backend(BoundedFile::new(file, self.lock_wait)).stored()?;
+        initialize(database)?.close().stored()?;
+        std::fs::rename(&draft, self.path())
+            .and_then(|()| home.sync_all())
+            .doing("create", &self.path())
+    }
+}
+
+impl Handle {
+    fn begin_read(&self) -> Result<redb::ReadTransaction> {
+        match self {
+            Self::Reader(database) => database.begin_read().stored(),
+            Self::Writer(database) => database.begin_read().stored(),
+        }
+    }
+}
+
+fn builder() -> redb::Builder {
+    let mut builder = redb::Builder::new();
+    builder.set_concurrency_mode(ConcurrencyMode::MultiWriter).set_cache_size(CACHE_BYTES);
+    builder
+}
+
+fn initialize(database: Database) -> Result<Database> {
+    let transaction = database.begin_write().stored()?;
+    let format = FORMAT.to_string();
+    transaction
+        .open_table(META)
+        .stored()?
+        .insert(b"format".as_slice(), format.as_bytes())
+        .stored()?;
+    Tables::open(|table| transaction.open_table(table))?;
+    transaction.commit().stored()?;
+    Ok(database)
+}
+
+fn check_format(meta: &impl Table) -> Result<()> {
+    let stored = meta.get(b"format".as_slice()).stored()?;
+    let format = stored.and_then(|text| str::from_utf8(text.value()).ok()?.parse().ok());
+    refuse_newer("the journal", format.ok_or(Damage::Database("it names no format".into()))?)
+}
+
+pub(super) fn refuse_newer(what: &str, format: u32) -> Result<()> {
+    if format <= FORMAT {
+        return Ok(());
+    }
+    Err(Error::failed(format!(
+        "{what} has format {format}, which is newer than this contrail's format {FORMAT}"
+    ))
+    .hint("upgrade contrail; nothing was changed"))
+}

@@ -1,0 +1,194 @@
+//! A write transaction: the only code that adds to the history, and it only ever adds.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use super::damage::Stored;
+use super::machine::{self, State};
+use super::replica::Typed;
+use super::tables::{Bytes, Tables, scoped, version_key};
+use super::{
+    Author, Digest, Draft, Event, FORMAT, Head, Kinds, Machine, Replica, StreamId, record,
+};
+use crate::{Error, Result};
+
+pub struct Tx<'t> {
+    /// The journal as this transaction has it so far.
+    pub tables: Tables<redb::Table<'t, Bytes, Bytes>>,
+    pub(super) head: Head,
+    kinds: Kinds,
+    /// The machines that untyped events have gone to, kept so that a batch loads each once.
+    loaded: BTreeMap<StreamId, Box<Replica<dyn State>>>,
+    changed: bool,
+}
+
+/// What became of one draft.
+#[derive(Debug)]
+pub struct Appended {
+    pub event: Event,
+    /// The draft's key was already there, so `event` is the earlier one.
+    pub repeated: bool,
+}
+
+impl<'t> Tx<'t> {
+    pub(super) fn new(tables: Tables<redb::Table<'t, Bytes, Bytes>>, kinds: Kinds) -> Result<Self> {
+        Ok(Self { head: tables.head()?, tables, kinds, loaded: BTreeMap::new(), changed: false })
+    }
+
+    /// Brings `replica` up to date, and lets `edit` record typed events in its stream.
+    pub fn edit<M: Machine, T>(
+        &mut self,
+        replica: &mut Typed<M>,
+        edit: impl FnOnce(&mut Editor<'_, 't, M>) -> Result<T>,
+    ) -> Result<T> {
+        replica.catch_up(&self.tables)?;
+        let before = replica.version;
+        let value = edit(&mut Editor { tx: self, replica })?;
+        if replica.version != before {
+            self.cache(replica)?;
+        }
+        Ok(value)
+    }
+
+    /// Appends an untyped event, which passes the same rules as a typed one.
+    pub fn append(&mut self, draft: Draft, author: &Author) -> Result<Appended> {
+        if let Some(event) = self.repeat_of(&draft)? {
+            return Ok(Appended { event, repeated: true });
+        }
+        let version = self.tables.tip(&draft.stream)?.map_or(0, |tip| tip.version);
+        if let Some(expected) = draft.expect_version.filter(|expected| *expected != version) {
+            return Err(Error::conflict(format!(
+                "{} is at version {version}, not {expected}",
+                draft.stream
+            ))
+            .hint("read the stream again, and decide from its present state"));
+        }
+        let prev = self.tables.hash_at(&draft.stream, version)?.unwrap_or_default();
+        let event = self.seal(draft, author, version, prev)?;
+        self.accept(&event)?;
+        Ok(Appended { event, repeated: false })
+    }
+
+    /// Admits and stores an event that is already sealed, and that follows its stream's tip.
+    pub(super) fn accept(&mut self, event: &Event) -> Result<()> {
+        let replica = match self.loaded.entry(event.stream.clone()) {
+            Entry::Occupied(entry) => Some(entry.into_mut()),
+            Entry::Vacant(entry) => {
+                self.kinds.replica(&event.stream)?.map(|replica| entry.insert(replica))
+            }
+        };
+        if let Some(replica) = replica {
+            replica.catch_up(&self.tables)?;
+            replica.state.accept(event)?;
+            replica.pass(event);
+        }
+        self.insert(event)
+    }
+
+    fn repeat_of(&self, draft: &Draft) -> Result<Option<Event>> {
+        let Some(key) = &draft.key else { return Ok(None) };
+        let Some(seq) = self.tables.seq_of_key(&draft.stream, key)? else { return Ok(None) };
+        let event = self.tables.event(seq)?;
+        if event.event_type != draft.event_type || event.data != draft.data {
+            let Event { stream, version, .. } = event;
+            return Err(Error::conflict(format!(
+                "key {key:?} belongs to version {version} of {stream}, which differs"
+            ))
+            .hint("use a new key for a new event"));
+        }
+        Ok(Some(event))
+    }
+
+    /// Wraps a draft as the event after `version`, whose hash is `prev`.
+    fn seal(&self, draft: Draft, author: &Author, version: u64, prev: Digest) -> Result<Event> {
+        let mut event = Event {
+            seq: self.head.seq + 1,
+            format: FORMAT,
+            stream: draft.stream,
+            version: version + 1,
+            event_type: draft.event_type,
+            at: author.at,
+            actor: author.actor.clone(),
+            key: draft.key,
+            prev,
+            hash: Digest::default(),
+            data: draft.data,
+        };
+        event.check_names()?;
+        self.kinds.check_size(&event)?;
+        if !author.force {
+            event.refuse_credentials()?;
+        }
+        event.hash = record::hash(&event);
+        Ok(event)
+    }
+
+    fn insert(&mut self, event: &Event) -> Result<()> {
+        self.head = self.head.advance(event.hash);
+        self.changed = true;
+        let seq = self.head.seq.to_be_bytes();
+        let Tables { events, versions, keys, .. } = &mut self.tables;
+        events.insert(seq.as_slice(), record::encode(event, self.head).as_slice()).stored()?;
+        versions
+            .insert(version_key(&event.stream, event.version).as_slice(), seq.as_slice())
+            .stored()?;
+        if let Some(key) = &event.key {
+            keys.insert(scoped(&event.stream, key.as_bytes()).as_slice(), seq.as_slice())
+                .stored()?;
+        }
+        Ok(())
+    }
+
+    fn cache(&mut self, replica: &mut Replica<impl State + ?Sized>) -> Result<()> {
+        if let Some(snapshot) = replica.snapshot_if_due() {
+            snapshot.write(&mut self.tables.snapshots, replica.stream())?;
+        }
+        replica.card().write(&mut self.tables.cards, replica.stream())
+    }
+
+    /// Replaces a stream's caches with those of a replica that was built from the events alone.
+    pub(super) fn recache(&mut self, replica: &mut Replica<dyn State>) -> Result<()> {
+        replica.catch_up(&self.tables)?;
+        self.tables.snapshots.remove(replica.stream().as_str().as_bytes()).stored()?;
+        self.changed = true;
+        self.cache(replica)
+    }
+
+    /// The new head, or `None` if there is nothing to commit.
+    pub(super) fn finish(mut self) -> Result<Option<Head>> {
+        for mut replica in std::mem::take(&mut self.loaded).into_values() {
+            replica.catch_up(&self.tables)?;
+            self.cache(&mut *replica)?;
+        }
+        Ok(self.changed.then_some(self.head))
+    }
+}
+
+/// One stream, open for typed events.
+pub struct Editor<'e, 't, M: Machine> {
+    tx: &'e mut Tx<'t>,
+    replica: &'e mut Typed<M>,
+}
+
+impl<M: Machine> Editor<'_, '_, M> {
+    /// The stream as of the last event recorded.
+    pub fn replica(&self) -> &Typed<M> {
+        self.replica
+    }
+
+    pub fn state(&self) -> Result<&M> {
+        self.replica.state()
+    }
+
+    /// Admits, stores and applies one event. A refusal leaves the transaction as it was.
+    pub fn record(&mut self, author: &Author, typed: M::Event) -> Result<()> {
+        let draft = machine::draft(self.replica.stream(), &typed)?;
+        let event = self.tx.seal(draft, author, self.replica.version, self.replica.hash)?;
+        M::admit(self.replica.get(), &typed, &(&event).into())?;
+        self.tx.insert(&event)?;
+        tracing::trace!(stream = %event.stream, version = event.version, event.event_type, "recorded");
+        machine::step(&mut self.replica.state, typed, &(&event).into());
+        self.replica.pass(&event);
+        Ok(())
+    }
+}

@@ -1,0 +1,141 @@
+//! Checks a journal from end to end: hashes, chains, head, indexes, rules and caches.
+
+use redb::ReadableTableMetadata;
+
+use super::cache::Cached;
+use super::chains::{Chains, Verified, Witness};
+use super::damage::{Damage, Stored};
+use super::local::LocalEvent;
+use super::machine::State;
+use super::{Author, Head, Replica, Role, Store, View, head_file};
+use crate::error::require;
+use crate::{Error, ErrorKind, Result};
+
+impl Store {
+    /// Verifies everything, and that the history passes through `anchor`. Stops at the first fault.
+    pub fn verify(&self, anchor: Option<Head>) -> Result<Verified> {
+        // Read first: a head file read later could be ahead of the view.
+        let seen = head_file::read(self);
+        self.read(|view| {
+            let verified = self.verify_history(view, anchor)?;
+            let witness = |seen| view.check_witness(Witness { name: "the head file", seen });
+            seen.and_then(witness).map_err(|error| {
+                error.hint("if you restored a backup, `contrail verify --accept-rollback` records the loss")
+            })?;
+            Ok(verified)
+        })
+    }
+
+    /// Records that the journal has lost history that the head file saw, and resets that file.
+    /// Says whether there was any such loss.
+    pub fn accept_rollback(&self, author: &Author) -> Result<bool> {
+        require!(author.actor.role == Role::Person, "only a person may accept a loss of history"; "ask one to");
+        let seen = head_file::read(self).ok();
+        let intact = self.read(|view| {
+            self.verify_history(view, None)?;
+            Ok(seen.is_some_and(|seen| view.check_witness(Witness::anchor(seen)).is_ok()))
+        })?;
+        if !intact {
+            let event = LocalEvent::RollbackAccepted { lost: seen.map(|head| head.to_string()) };
+            let head = self.write(|tx| tx.record_local(author, vec![event]).map(|()| tx.head))?;
+            head_file::reset(self, head)?;
+        }
+        Ok(!intact)
+    }
+
+    /// Rebuilds each cache that does not match its events.
+    pub(super) fn repair_caches(&self) -> Result<()> {
+        for mut replica in self.read(|view| self.miscached(view))? {
+            self.write(|tx| tx.recache(&mut replica))?;
+        }
+        Ok(())
+    }
+
+    fn verify_history(&self, view: &View, anchor: Option<Head>) -> Result<Verified> {
+        let verified = view.check_events()?;
+        if let Some(replica) = self.miscached(view)?.first() {
+            let problem = format!("the snapshot of {} does not match its events", replica.stream());
+            return Err(Error::new(ErrorKind::Damaged, problem)
+                .hint("the events are whole; `contrail rebuild` mends it"));
+        }
+        anchor.map_or(Ok(()), |anchor| view.check_witness(Witness::anchor(anchor)))?;
+        Ok(verified)
+    }
+
+    /// Runs every machine's events past its rules again, and gives the streams whose caches differ.
+    fn miscached(&self, view: &View) -> Result<Vec<Box<Replica<dyn State>>>> {
+        let mut miscached = Vec::new();
+        for tip in view.tips("")? {
+            let Some(mut replica) = self.kinds.replica(&tip.stream)? else { continue };
+            let snapshot = Cached::read_any(&view.snapshots, &tip.stream)?;
+            let card = Cached::read_any(&view.cards, &tip.stream)?;
+            let mut sound = !matches!(snapshot, Some(None)) && !matches!(card, Some(None));
+            let current = |cached: &Cached| cached.projection == replica.state.projection();
+            let (snapshot, card) =
+                (snapshot.flatten().filter(current), card.flatten().filter(current));
+            for event in view.stream_after(&tip.stream, 0)? {
+                let event = event?;
+                replica.state.accept(&event).map_err(|cause| Damage::Illegal {
+                    seq: event.seq,
+                    stream: event.stream.clone(),
+                    cause: cause.to_string(),
+                })?;
+                replica.pass(&event);
+                let here = |cached: &&Cached| cached.version == event.version;
+                sound &= snapshot
+                    .as_ref()
+                    .filter(here)
+                    .is_none_or(|cached| *cached == replica.snapshot());
+                sound &= card.as_ref().filter(here).is_none_or(|cached| *cached == replica.card());
+            }
+            if !sound {
+                miscached.push(replica);
+            }
+        }
+        Ok(miscached)
+    }
+}
+
+impl View {
+    fn check_events(&self) -> Result<Verified> {
+        let mut chains = Chains::default();
+        let mut keyed = 0;
+        for row in self.events_after(0)? {
+            let (event, head) = row?;
+            let seq = event.seq;
+            chains.follow(&event)?;
+            if chains.head != head {
+                return Err(Damage::WrongHead { seq }.into());
+            }
+            if self.seq_of(&event.stream, event.version)? != Some(seq) {
+                return Err(Damage::Unindexed { index: "version", seq }.into());
+            }
+            if let Some(key) = &event.key {
+                keyed += 1;
+                if self.seq_of_key(&event.stream, key)? != Some(seq) {
+                    return Err(Damage::Unindexed { index: "key", seq }.into());
+                }
+            }
+        }
+        let events = chains.head.seq;
+        for (index, table, rows) in [
+            ("sequence", &self.events, events),
+            ("version", &self.versions, events),
+            ("key", &self.keys, keyed),
+        ] {
+            if table.len().stored()? != rows {
+                return Err(Damage::Index { index }.into());
+            }
+        }
+        Ok(chains.verified())
+    }
+
+    fn check_witness(&self, witness: Witness) -> Result<()> {
+        let checked = witness.check(self.head_at(witness.seen.seq)?, self.head()?.seq);
+        checked.map_err(|damage| {
+            damage
+                .bare()
+                .hint("events have been lost or replaced; look for a newer copy of the journal")
+        })
+    }
+}

@@ -1,0 +1,34 @@
+//! Every bound that a user can meet. `docs/journal.md` lists them; change both together.
+
+use crate::{Error, Result};
+
+const MIB: usize = 1 << 20;
+
+/// The `data` of one event.
+pub const DATA_BYTES: usize = MIB;
+/// A graph, as a file and as the `data` of the events that carry one.
+pub const GRAPH_BYTES: usize = 64 * MIB;
+pub const GRAPH_NODES: usize = 100_000;
+/// All the lines of one `append --batch`, which are held in memory until they commit.
+pub const BATCH_BYTES: usize = 256 * MIB;
+/// A worker's report. It leaves room in an event for what the engine adds.
+pub const REPORT_BYTES: usize = MIB / 2;
+pub const JSON_DEPTH: usize = 128;
+/// A stream's name, an event's type or key, an actor's name.
+pub const NAME_BYTES: usize = 512;
+/// The id of a node or a path, which has to fit in a file name.
+pub const ID_BYTES: usize = 200;
+pub const LOCK_WAIT_SECS: u64 = 15;
+
+/// Refuses `what` if it is longer than `limit` bytes.
+pub fn check_size(what: &str, bytes: usize, limit: usize) -> Result<()> {
+    if bytes <= limit {
+        return Ok(());
+    }
+    let limit = match limit % MIB {
+        0 => format!("{} MiB", limit / MIB),
+        _ => format!("{} KiB", limit / 1024),
+    };
+    Err(Error::input(format!("{what} is larger than the limit of {limit}"))
+        .hint("keep bulk content in a file, and record its path or digest"))
+}

@@ -1,0 +1,5 @@
+//! The `contrail` program.
+
+fn main() -> std::process::ExitCode {
+    contrail::cli::main()
+}

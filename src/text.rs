@@ -1,0 +1,163 @@
+//! Keeps users' text as text in terminals, Markdown, command lines and file names.
+
+use std::borrow::Cow;
+use std::fmt::{Display, Write};
+
+/// Whether a terminal would act on `c` instead of showing it, or let it reorder its neighbours.
+pub fn is_control(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells out control characters other than line feeds and tabs, as `\u001b`.
+///
+/// That is also JSON's spelling, so a JSON document keeps its meaning.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let hidden = |c| is_control(c) && c != '\n' && c != '\t';
+    if !text.contains(hidden) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if hidden(c) {
+            let _ = write!(shown, "\\u{:04x}", u32::from(c));
+        } else {
+            shown.push(c);
+        }
+    }
+    shown.into()
+}
+
+/// Collapses every run of white space, line breaks included, to one space.
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Cuts `text` to at most `chars` characters, the last of them an ellipsis.
+pub fn clip(text: &str, chars: usize) -> Cow<'_, str> {
+    match text.chars().nth(chars) {
+        None => text.into(),
+        Some(_) => text.chars().take(chars.saturating_sub(1)).chain(['…']).collect(),
+    }
+}
+
+/// Text for the middle of a Markdown line: it opens no block, link, emphasis or HTML.
+pub fn markdown(text: &str) -> String {
+    let chars: Vec<char> = printable(&one_line(text)).chars().collect();
+    let in_word = |at: usize| chars.get(at).is_some_and(|c| c.is_alphanumeric());
+    let mut escaped = String::with_capacity(text.len());
+    for (at, &c) in chars.iter().enumerate() {
+        match c {
+            '<' => escaped.push_str("&lt;"),
+            '&' if chars.get(at + 1).is_some_and(|next| *next != ' ') => escaped.push_str("&amp;"),
+            '_' if at > 0 && in_word(at - 1) && in_word(at + 1) => escaped.push(c),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' => escaped.extend(['\\', c]),
+            '#' | '>' | '-' | '+' if at == 0 => escaped.extend(['\\', c]),
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+/// A Markdown code span that holds `text`, whatever backticks are in it.
+pub fn code_span(text: &str) -> String {
+    let text = one_line(text);
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run + 1);
+    let pad = if longest_run > 0 { " " } else { "" };
+    format!("{fence}{pad}{}{pad}{fence}", printable(&text))
+}
+
+/// One word of a shell command, quoted only if it needs to be.
+pub fn shell_word(word: impl Display) -> String {
+    let word = word.to_string();
+    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:@".contains(c)) {
+        return word;
+    }
+    let quoted = shlex::Quoter::new().allow_nul(true).quote(&word);
+    quoted.expect("a NUL is the only thing that the quoter refuses").into_owned()
+}
+
+/// A name that is safe as a file name and in a git ref. Different texts get different names.
+pub fn slug(text: &str) -> String {
+    const KEPT_BYTES: usize = 80;
+    let safe = |c: char| if c.is_alphanumeric() || c == '-' { c } else { '_' };
+    let mut name: String = text.chars().map(safe).collect();
+    name.truncate(name.floor_char_boundary(KEPT_BYTES));
+    if name == text && !name.starts_with('-') && !name.is_empty() {
+        return name;
+    }
+    let digest = blake3::hash(text.as_bytes()).to_hex();
+    format!("{}_{}", name.trim_start_matches('-'), &digest[..8])
+}
+
+/// `1 leg`, `2 legs`.
+pub fn count<N: Display + PartialEq + From<u8>>(n: N, noun: &str) -> String {
+    let plural = if n == N::from(1) { "" } else { "s" };
+    format!("{n} {noun}{plural}")
+}
+
+/// The items between commas. A long list ends in how many were left out.
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    const SHOWN: usize = 20;
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// A [`list`] with each item in quotes.
+pub fn quoted_list(items: impl IntoIterator<Item = impl Display>) -> String {
+    list(items.into_iter().map(|item| format!("{:?}", item.to_string())))
+}
+
+/// The candidate that `word` is most likely a misspelling of, if any is close.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = clip(word, 64).to_lowercase();
+    let allowed = word.chars().count().div_ceil(3);
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= allowed)
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelled_out() {
+        assert_eq!(printable("a\x1b[2J\u{9b}\r\n\u{202e}"), "a\\u001b[2J\\u009b\\u000d\n\\u202e");
+    }
+
+    #[test]
+    fn markdown_opens_nothing() {
+        assert_eq!(
+            markdown("# a\n<b> [c](d) *e* f_g _h_"),
+            r"\# a &lt;b> \[c\](d) \*e\* f_g \_h\_"
+        );
+        assert_eq!(code_span("a`b"), "`` a`b ``");
+    }
+
+    #[test]
+    fn shell_words_are_quoted_when_needed() {
+        assert_eq!(shell_word("解析-1"), "解析-1");
+        assert_eq!(shell_word("a b;c"), "'a b;c'");
+    }
+
+    #[test]
+    fn slugs_are_safe_and_distinct() {
+        assert_eq!(slug("解析-1"), "解析-1");
+        assert_ne!(slug("a b"), slug("a:b"));
+        for text in ["../x", "-rf", "", "a.lock"] {
+            let name = slug(text);
+            assert!(
+                !name.is_empty() && !name.starts_with('-') && !name.contains(['.', '/']),
+                "{name}"
+            );
+        }
+    }
+}

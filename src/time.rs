@@ -1,0 +1,149 @@
+//! Points in time. This is the only module that knows chrono.
+
+use std::fmt;
+use std::str::FromStr;
+
+use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// A moment in UTC, to the millisecond. It prints as RFC 3339: `2027-01-02T03:04:05.678Z`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+#[derive(schemars::JsonSchema)]
+#[schemars(with = "String")]
+pub struct Timestamp(i64);
+
+impl Timestamp {
+    pub(crate) const EPOCH: Self = Self(0);
+    /// The last moment with a four-digit year, which is all that RFC 3339 can write.
+    const LAST_MILLIS: i64 = 253_402_300_799_999;
+
+    pub(crate) fn now() -> Self {
+        Self::from_unix_millis(Utc::now().timestamp_millis())
+    }
+
+    pub(crate) fn from_unix_millis(millis: i64) -> Self {
+        Self(millis.clamp(0, Self::LAST_MILLIS))
+    }
+
+    /// Milliseconds since 1970 began.
+    pub fn unix_millis(self) -> i64 {
+        self.0
+    }
+
+    pub(crate) fn plus_secs(self, secs: u64) -> Self {
+        Self::from_unix_millis(self.0.saturating_add_unsigned(secs.saturating_mul(1000)))
+    }
+
+    /// The time from `earlier` to this moment; none if a clock ran backwards between them.
+    pub(crate) fn since(self, earlier: Self) -> Span {
+        Span(u64::try_from(self.0 - earlier.0).unwrap_or(0))
+    }
+
+    /// Reads what a person types: a timestamp, or an age such as `90m` counted back from `now`.
+    pub(crate) fn parse_relative(text: &str, now: Self) -> Result<Self> {
+        let age_secs = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400)].into_iter().find_map(
+            |(unit, secs)| Some(i64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * secs),
+        );
+        match age_secs {
+            Some(secs) => Ok(Self::from_unix_millis(now.0 - secs * 1000)),
+            None => text.parse(),
+        }
+    }
+
+    fn utc(self) -> DateTime<Utc> {
+        DateTime::from_timestamp_millis(self.0).expect("every constructor clamps to chrono's range")
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.utc().to_rfc3339_opts(SecondsFormat::Millis, true))
+    }
+}
+
+/// Reads RFC 3339, or a date with an optional time of day, which is taken as UTC.
+impl FromStr for Timestamp {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let without_offset = || {
+            let text = text.trim_end_matches('Z').replace(' ', "T");
+            let timed = |format| NaiveDateTime::parse_from_str(&text, format).ok();
+            timed("%Y-%m-%dT%H:%M:%S%.f")
+                .or_else(|| timed("%Y-%m-%dT%H:%M"))
+                .or_else(|| text.parse::<NaiveDate>().ok()?.and_hms_opt(0, 0, 0))
+        };
+        DateTime::parse_from_rfc3339(text)
+            .ok()
+            .map(|time| time.naive_utc())
+            .or_else(without_offset)
+            .map(|time| Self::from_unix_millis(time.and_utc().timestamp_millis()))
+            .ok_or_else(|| {
+                Error::input(format!("{text:?} is not a time"))
+                    .hint("write it as 2027-01-02T03:04:05Z, as a UTC date such as 2027-01-02, or as an age such as 2h")
+            })
+    }
+}
+
+impl From<Timestamp> for String {
+    fn from(time: Timestamp) -> Self {
+        time.to_string()
+    }
+}
+
+impl TryFrom<String> for Timestamp {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+/// A length of time in milliseconds. It prints in its two largest units: `1h 05m`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Span(pub u64);
+
+impl Span {
+    pub fn from_secs(secs: u64) -> Self {
+        Self(secs.saturating_mul(1000))
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let secs = self.0 / 1000;
+        f.pad(&match secs {
+            0..10 => format!("{secs}.{}s", self.0 % 1000 / 100),
+            10..60 => format!("{secs}s"),
+            60..3600 => format!("{}m {:02}s", secs / 60, secs % 60),
+            3600..86_400 => format!("{}h {:02}m", secs / 3600, secs / 60 % 60),
+            _ => format!("{}d {:02}h", secs / 86_400, secs / 3600 % 24),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_forms_that_people_type() {
+        let now: Timestamp = "2027-01-02T12:00:00Z".parse().unwrap();
+        let read = |text| Timestamp::parse_relative(text, now).unwrap().to_string();
+        assert_eq!(read("2027-01-02T03:04:05.678+02:00"), "2027-01-02T01:04:05.678Z");
+        assert_eq!(read("2027-01-02 03:04"), "2027-01-02T03:04:00.000Z");
+        assert_eq!(read("2027-01-02"), "2027-01-02T00:00:00.000Z");
+        assert_eq!(read("90m"), "2027-01-02T10:30:00.000Z");
+        assert!(Timestamp::parse_relative("2027-02-30", now).is_err());
+    }
+
+    #[test]
+    fn arithmetic_saturates() {
+        assert_eq!(Timestamp::EPOCH.plus_secs(u64::MAX).to_string(), "9999-12-31T23:59:59.999Z");
+        assert_eq!(Timestamp::EPOCH.since(Timestamp::EPOCH.plus_secs(1)), Span(0));
+        assert_eq!(Span::from_secs(3900).to_string(), "1h 05m");
+    }
+}

@@ -1,0 +1,3 @@
+//! The journal's commands, on streams of notes.
+
+mod append;

@@ -1,0 +1,7 @@
+//! Tests of the real binary. They share one test program, so that linking stays quick.
+
+// A failed unwrap is how a test's helper fails.
+#![allow(clippy::unwrap_used)]
+
+mod journal;
+mod sandbox;
