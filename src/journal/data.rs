@@ -41,6 +41,12 @@ impl Data {
         &self.0
     }
 
+    /// Each key and string that has an escape in it, as the text that it stands for.
+    pub(super) fn unescaped(&self) -> impl Iterator<Item = String> {
+        let escaped = literals(&self.0).filter(|(_, literal)| literal.contains('\\'));
+        escaped.filter_map(|(_, literal)| unquote(literal).ok())
+    }
+
     /// Refuses a credential in any string, or in a member such as `"password": "…"`.
     pub fn refuse_credentials(&self) -> Result<()> {
         let mut previous = String::new();

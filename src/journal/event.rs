@@ -135,10 +135,9 @@ impl Event {
         self.key.as_deref().map_or(Ok(()), |key| check_name("the idempotency key", key))
     }
 
-    pub(super) fn refuse_credentials(&self) -> Result<()> {
+    pub(super) fn refuse_credentials_in_names(&self) -> Result<()> {
         let names = [self.stream.as_str(), &self.event_type, &self.actor.name];
-        names.into_iter().chain(self.key.as_deref()).try_for_each(credential::refuse)?;
-        self.data.refuse_credentials()
+        names.into_iter().chain(self.key.as_deref()).try_for_each(credential::refuse)
     }
 }
 

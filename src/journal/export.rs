@@ -21,6 +21,13 @@ enum Frame {
     End(Head),
 }
 
+/// All that the first line of every format, past or future, has in common.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum AnyHeader {
+    ContrailExport { format: u32 },
+}
+
 /// An event as a file claims it to be.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -91,6 +98,9 @@ pub fn read_export(
             at_anchor = Some(reading.chains.head);
         }
     }
+    if last_line == 0 {
+        return Err(damaged("the export is empty"));
+    }
     if !matches!(reading.stage, Stage::Ended) {
         return Err(damaged(format!(
             "the export was cut short: it stops after line {last_line}, with no closing line"
@@ -121,9 +131,13 @@ enum Stage {
 
 impl Reading {
     fn take(&mut self, line: &str) -> Result<Option<Event>> {
+        if let Stage::Header = self.stage
+            && let Ok(AnyHeader::ContrailExport { format }) = serde_json::from_str(line)
+        {
+            refuse_newer("the export", format)?;
+        }
         match (&self.stage, serde_json::from_str(line)) {
             (Stage::Header, Ok(Frame::ContrailExport { format, stream })) if format > 0 => {
-                refuse_newer("the export", format)?;
                 self.stage = Stage::Events { only: stream };
             }
             (Stage::Header, _) => {
@@ -132,7 +146,10 @@ impl Reading {
             (Stage::Events { .. }, Ok(Frame::End(head))) if head == self.chains.head => {
                 self.stage = Stage::Ended
             }
-            (Stage::Events { .. }, Ok(_)) => {
+            (Stage::Events { .. }, Ok(Frame::ContrailExport { .. })) => {
+                return Err(damaged("the export was cut short: another one starts here"));
+            }
+            (Stage::Events { .. }, Ok(Frame::End(_))) => {
                 return Err(damaged("the closing line does not match the events above it"));
             }
             (Stage::Events { only }, Err(_)) => {
@@ -159,8 +176,11 @@ impl Reading {
 
 fn parse_event(line: &str) -> Result<Event> {
     let Line { seq, format, stream, version, event_type, at, actor, key, prev, hash, data: raw } =
-        serde_json::from_str(line)
-            .map_err(|cause| damaged(format!("this is not an event: {cause}")))?;
+        serde_json::from_str(line).map_err(not_an_event)?;
+    refuse_newer("the event", format)?;
+    if format == 0 {
+        return Err(damaged("there is no format 0"));
+    }
     let actor = Actor { name: actor.name, role: actor.role };
     let data = Data::parse(raw.get()).map_err(damaged)?;
     let event =
@@ -169,7 +189,14 @@ fn parse_event(line: &str) -> Result<Event> {
     if record::hash(&event) != hash {
         return Err(damaged(Damage::Altered { seq }));
     }
-    refuse_newer("the event", format).map(|()| event)
+    Ok(event)
+}
+
+fn not_an_event(cause: serde_json::Error) -> Error {
+    let cut = || "the export was cut short in the middle of this line".to_owned();
+    let whole =
+        || format!("this is not an event: {cause}").replace(" at line 1 column", " at column");
+    damaged(if cause.is_eof() { cut() } else { whole() })
 }
 
 fn damaged(problem: impl ToString) -> Error {

@@ -1,7 +1,7 @@
 //! The copy of the head beside the database, which shows when the history's tail was cut off.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -20,7 +20,10 @@ fn path(store: &Store) -> PathBuf {
 /// The latest head that the file has seen.
 pub fn read(store: &Store) -> Result<Head> {
     let path = path(store);
-    let Ok(file) = File::open(&path) else { return Ok(Head::default()) };
+    let file = match File::open(&path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Head::default()),
+        opened => opened.doing("open", &path)?,
+    };
     // Without the lock the worst case is a torn read, so a stopped writer does not stop a reader.
     files::lock_within(LOCK_WAIT, || file.try_lock_shared()).doing("lock", &path)?;
     parse(&file, &path)

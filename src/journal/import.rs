@@ -1,7 +1,8 @@
 //! Takes an export's events into this journal, hashes and all, or takes none of them.
 
 use std::collections::BTreeMap;
-use std::io::{BufReader, Read, Seek};
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, Write};
 
 use serde::Serialize;
 
@@ -36,15 +37,13 @@ struct Arrival {
 
 impl Store {
     /// Imports an export. With `adopt`, its streams become this journal's own.
-    pub fn import(&self, mut export: impl Read, adopt: bool, author: &Author) -> Result<Imported> {
+    pub fn import(&self, export: impl Read, adopt: bool, author: &Author) -> Result<Imported> {
         require!(!adopt || author.actor.role == Role::Person, "only a person may adopt streams"; "import without --adopt");
         // Checked from a private copy, so that a slow pipe or a bad file never holds the write lock.
         files::create_dir(self.home(), Access::Private)?;
         let mut copy = tempfile::tempfile_in(self.home()).doing("write in", self.home())?;
-        std::io::copy(&mut export, &mut copy)
-            .and_then(|_| copy.rewind())
-            .doing("copy the export to", self.home())?;
-        read_export(BufReader::new(&copy), None, |event| self.kinds.check_size(&event))?;
+        let copying = Copying { export, copy: &copy };
+        read_export(BufReader::new(copying), None, |event| self.kinds.check_size(&event))?;
         copy.rewind().doing("read the export in", self.home())?;
 
         let imported = self.write(|tx| {
@@ -60,6 +59,22 @@ impl Store {
         })?;
         self.refresh(imported.adopted.iter().chain(&imported.streams));
         Ok(imported)
+    }
+}
+
+/// Copies an export as it is checked, so that a wrong file is refused before it fills the disk.
+struct Copying<'a, R> {
+    export: R,
+    copy: &'a File,
+}
+
+impl<R: Read> Read for Copying<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.export.read(buffer)?;
+        self.copy.write_all(&buffer[..len]).map_err(|cause| {
+            io::Error::other(format!("it cannot be copied into CONTRAIL_HOME: {cause}"))
+        })?;
+        Ok(len)
     }
 }
 
@@ -115,9 +130,18 @@ impl Import {
                 imported.streams.push(stream.clone());
                 facts.push(LocalEvent::StreamImported { stream: stream.clone(), version: last });
             }
-            // A backup does not vouch for what its own journal only held as a stranger's.
             let is_foreign = last > had || self.ours.is_foreign(&stream);
-            if self.adopt && is_foreign && !theirs.is_foreign(&stream) {
+            if !self.adopt || !is_foreign {
+                continue;
+            }
+            // A backup vouches only for events that it holds, and that were its own journal's.
+            if last < had {
+                tracing::warn!("{stream} is not adopted: it has events here that the export lacks");
+            } else if theirs.is_foreign(&stream) {
+                tracing::warn!(
+                    "{stream} is not adopted: the exporting journal had only imported it"
+                );
+            } else {
                 imported.adopted.push(stream.clone());
                 facts.push(LocalEvent::StreamAdopted { stream });
             }

@@ -29,13 +29,11 @@ pub struct Query {
 impl Query {
     fn matches(&self, event: &Event) -> bool {
         let greps = |needle: &String| {
-            // The data is JSON, in which quotes and line breaks are escaped.
             let needle = needle.to_lowercase();
-            let escaped = super::to_json(&needle);
-            let escaped = &escaped[1..escaped.len() - 1];
-            let fields =
-                [event.stream.as_str(), &event.event_type, event.data()].map(str::to_lowercase);
-            fields.iter().any(|field| field.contains(&needle) || field.contains(escaped))
+            let holds = |text: &str| text.to_lowercase().contains(&needle);
+            // Some writers escape every letter outside ASCII, and all escape quotes.
+            [event.stream.as_str(), &event.event_type, event.data()].into_iter().any(holds)
+                || event.data.unescaped().any(|text| holds(&text))
         };
         self.stream.as_ref().is_none_or(|prefix| event.stream.as_str().starts_with(prefix))
             && self.event_type.as_ref().is_none_or(|wanted| *wanted == event.event_type)

@@ -115,9 +115,13 @@ impl<'t> Tx<'t> {
             data: draft.data,
         };
         event.check_names()?;
+        // Before the size, whose refusal of an unknown kind quotes the stream's name.
+        if !author.force {
+            event.refuse_credentials_in_names()?;
+        }
         self.kinds.check_size(&event)?;
         if !author.force {
-            event.refuse_credentials()?;
+            event.data.refuse_credentials()?;
         }
         event.hash = record::hash(&event);
         Ok(event)

@@ -30,7 +30,10 @@ impl Store {
     /// Says whether there was any such loss.
     pub fn accept_rollback(&self, author: &Author) -> Result<bool> {
         require!(author.actor.role == Role::Person, "only a person may accept a loss of history"; "ask one to");
-        let seen = head_file::read(self).ok();
+        let seen = match head_file::read(self) {
+            Err(error) if error.kind() == ErrorKind::Damaged => None,
+            seen => Some(seen?),
+        };
         let intact = self.read(|view| {
             self.verify_history(view, None)?;
             Ok(seen.is_some_and(|seen| view.check_witness(Witness::anchor(seen)).is_ok()))
