@@ -48,6 +48,11 @@ impl From<Damage> for Error {
     }
 }
 
+/// The damage behind a panic in redb.
+pub fn unreadable_page() -> Error {
+    Damage::Database("one of its pages cannot be read".into()).into()
+}
+
 /// Turns any of redb's errors into ours, without redb becoming part of the public interface.
 pub trait Stored<T> {
     fn stored(self) -> Result<T, Error>;

@@ -29,6 +29,7 @@ mod verify;
 
 pub use batch::read_batch;
 pub use chains::Verified;
+pub use damage::unreadable_page;
 pub use data::Data;
 pub use event::{Actor, Author, Draft, Event, FORMAT, Role};
 pub use export::read_export;

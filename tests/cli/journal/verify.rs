@@ -106,3 +106,22 @@ fn a_database_that_is_cut_replaced_or_gone_is_reported() {
     fs::remove_file(database_path(&sandbox)).unwrap();
     sandbox.refuses("verify", 1).says("the head file has seen event 3");
 }
+
+#[test]
+fn a_wiped_page_is_damage_and_never_a_crash() {
+    let sandbox = three_notes();
+    let whole = fs::read(database_path(&sandbox)).unwrap();
+    let mut found = 0;
+    for (index, page) in whole.chunks(4096).enumerate().filter(|(_, page)| page[0] != 0) {
+        let mut wiped = whole.clone();
+        wiped[index * 4096..][..page.len()].fill(0);
+        fs::write(database_path(&sandbox), wiped).unwrap();
+        for command in ["verify", "append note/a t"] {
+            let run = sandbox.run(command);
+            if run.code != Some(0) {
+                found += usize::from(run.exits(1).says("hint: ").stderr.contains("its pages"));
+            }
+        }
+    }
+    assert!(found > 0);
+}
