@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::flight::Flight;
 use crate::journal::{Appended, Author, Kind, Kinds, Store};
 use crate::{
     Actor, Draft, Error, Event, Head, Imported, Point, Query, Replayed, Result, StreamId,
@@ -12,7 +13,7 @@ use crate::{
 };
 
 /// Every machine. A new one joins the journal by being listed here.
-pub(crate) const MACHINES: Kinds = Kinds(&[]);
+pub(crate) const MACHINES: Kinds = Kinds(&[Kind::of::<Flight>()]);
 
 /// A journal in a folder, which any number of threads and processes may use at once.
 pub struct Journal {
@@ -82,7 +83,12 @@ impl Journal {
 
     /// Shows `visit` each event that matches, oldest first.
     pub fn for_each(&self, query: &Query, mut visit: impl FnMut(Event)) -> Result<()> {
-        self.store.read(|view| view.select(query, |event| Ok(visit(event))))
+        self.store.read(|view| {
+            view.select(query, |event| {
+                visit(event);
+                Ok(())
+            })
+        })
     }
 
     /// The events that match, oldest first.

@@ -72,6 +72,11 @@ impl Error {
         self
     }
 
+    /// The same error, in a setting where it means something else.
+    pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
     /// Says where in the input the error arose.
     pub(crate) fn within(mut self, place: impl Display) -> Self {
         self.message = format!("{place}: {}", self.message);

@@ -31,11 +31,16 @@ pub mod cli;
 mod credential;
 mod error;
 mod files;
+mod flight;
+mod git;
+mod http;
 mod input;
 mod journal;
+mod json;
 mod limits;
 mod text;
 mod time;
+mod worker;
 
 pub use api::Journal;
 pub use error::{Error, ErrorKind, Result};

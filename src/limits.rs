@@ -11,8 +11,11 @@ pub const GRAPH_BYTES: usize = 64 * MIB;
 pub const GRAPH_NODES: usize = 100_000;
 /// All the lines of one `append --batch`, which are held in memory until they commit.
 pub const BATCH_BYTES: usize = 256 * MIB;
-/// A worker's report. It leaves room in an event for what the engine adds.
-pub const REPORT_BYTES: usize = MIB / 2;
+/// A worker's report, a file of answers, a settings file, and one line of an agent's output.
+pub const REPORT_BYTES: usize = 8 * MIB;
+/// A shell command in a graph. Linux takes no argument longer than 128 KiB.
+pub const COMMAND_BYTES: usize = 100_000;
+pub const JOBS: u32 = 1024;
 pub const JSON_DEPTH: usize = 128;
 /// A stream's name, an event's type or key, an actor's name.
 pub const NAME_BYTES: usize = 512;

@@ -1,13 +1,16 @@
 //! What a command takes from its surroundings. The library itself reads no environment.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use etcetera::BaseStrategy;
 
 use super::Ui;
 use crate::error::IoContext;
-use crate::{Actor, Error, Journal, Result, StreamId};
+use crate::flight::Flight;
+use crate::flight::live::{Flights, Handle};
+use crate::journal::Machine;
+use crate::{Actor, Error, ErrorKind, Journal, Result, StreamId, git};
 
 pub struct Context<'a> {
     pub ui: &'a Ui,
@@ -29,7 +32,30 @@ impl<'a> Context<'a> {
 
     /// The stream that the user means by `name`.
     pub fn stream(&self, name: &str) -> Result<StreamId> {
-        name.parse()
+        let stream: StreamId = name.parse()?;
+        if stream.kind() == Flight::KIND {
+            return Ok(self.flight(name)?.flight().stream.clone());
+        }
+        Ok(stream)
+    }
+
+    /// The flights of the workspace: the current repository's root, else the current folder.
+    pub fn flights(&self) -> Result<Flights<'_>> {
+        let here = std::env::current_dir().doing("find", Path::new("the current folder"))?;
+        Ok(Flights {
+            journal: &self.journal,
+            workspace: git::root_of(&here).unwrap_or(&here).into(),
+        })
+    }
+
+    /// The flight that the user means by `name`. A worker in a worktree means its own flight's.
+    pub fn flight(&self, name: &str) -> Result<Handle<'_>> {
+        match (self.flights()?.open(name), variable("CONTRAIL_WORKSPACE")) {
+            (Err(error), Some(workspace)) if error.kind() == ErrorKind::NotFound => {
+                Flights { journal: &self.journal, workspace: workspace.into() }.open(name)
+            }
+            (found, _) => found,
+        }
     }
 }
 

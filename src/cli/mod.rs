@@ -3,8 +3,12 @@
 //! This module is public only so that the binary can reach it, and is no part of the library's
 //! interface.
 
+mod bad_page;
+mod config;
 mod context;
+mod demo;
 mod diagnostics;
+mod flight;
 mod journal;
 mod ui;
 
@@ -31,6 +35,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Args),
+    #[command(subcommand)]
+    Flight(flight::Command),
     #[command(flatten)]
     Journal(journal::Command),
 }
@@ -60,6 +67,7 @@ impl From<&Error> for Exit {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     diagnostics::install(cli.verbose);
+    bad_page::report_as_damage();
     let ui = Ui::new();
     let outcome = Context::from_environment(&ui).and_then(|mut cx| run(cli.command, &mut cx));
     let Exit(code) = ui.finish(outcome).unwrap_or_else(|error| {
@@ -71,6 +79,8 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command, cx: &mut Context<'_>) -> Result<Exit> {
     match command {
+        Command::Demo(args) => args.run(cx),
+        Command::Flight(command) => command.run(cx),
         Command::Journal(command) => command.run(cx),
     }
 }

@@ -2,17 +2,18 @@
 
 use std::cell::RefCell;
 use std::fmt::Display;
-use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::io::{self, BufWriter, IsTerminal, Read, Stdout, Write};
 use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use rustix::event::{PollFd, PollFlags};
 use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
 
 use super::Exit;
 use crate::journal::to_json;
-use crate::text::printable;
+use crate::text::{one_line, printable};
 use crate::{Error, Result};
 
 pub const PLAIN: Style = Style::new();
@@ -57,6 +58,68 @@ impl Ui {
         self.write(|stdout| writeln!(stdout, "{line}"));
     }
 
+    /// Prints a labelled line under a heading, if there is a value.
+    pub fn field(&self, label: &str, value: Option<&str>) {
+        if let Some(value) = value {
+            self.say_tagged(DIM, format_args!("  {label:<12} "), one_line(value));
+        }
+    }
+
+    /// Passes on what is left of another program's output. The decoder carries over a character
+    /// that one read has cut in two.
+    pub fn relay(&self, output: &mut impl Read, decoder: &mut encoding_rs::Decoder) -> Result<()> {
+        let mut bytes = vec![0; 64 << 10];
+        while let Ok(len @ 1..) = output.read(&mut bytes) {
+            let mut text =
+                String::with_capacity(decoder.max_utf8_buffer_length(len).unwrap_or(len));
+            let _ = decoder.decode_to_string(&bytes[..len], &mut text, false);
+            self.write(|stdout| {
+                stdout.write_all(printable(&text.replace("\r\n", "\n")).as_bytes())
+            });
+            self.still_read()?;
+        }
+        Ok(())
+    }
+
+    /// Asks a person for one line that is not blank.
+    pub fn ask(&self, question: &str) -> Result<String> {
+        loop {
+            self.flush();
+            let _ = write!(
+                io::stderr(),
+                "{}",
+                tagged(stderr_style(BOLD), format_args!("{question}? "), "")
+            );
+            let mut line = String::new();
+            match io::stdin().read_line(&mut line) {
+                Ok(0) | Err(_) => {
+                    return Err(Error::input("no answer was given")
+                        .hint("what you answered before this is recorded"));
+                }
+                Ok(_) if line.trim().is_empty() => {}
+                Ok(_) => return Ok(line.trim().to_owned()),
+            }
+        }
+    }
+
+    /// Asks for one of `choices`, by name or by number. None is the default.
+    pub fn choose(&self, question: &str, choices: &[&str]) -> Result<usize> {
+        let numbered: Vec<String> = choices
+            .iter()
+            .zip(1..)
+            .map(|(choice, number)| format!("{number} {}", one_line(choice)))
+            .collect();
+        loop {
+            let answer = self.ask(&format!("{question} ({})", numbered.join(", ")))?;
+            let by_number =
+                || answer.parse::<usize>().ok()?.checked_sub(1).filter(|at| *at < choices.len());
+            if let Some(at) = choices.iter().position(|choice| *choice == answer).or_else(by_number)
+            {
+                return Ok(at);
+            }
+        }
+    }
+
     pub fn json(&self, value: &impl Serialize) {
         self.say(to_json(value));
     }
@@ -69,7 +132,7 @@ impl Ui {
     ) {
         let rows: Vec<[String; N]> =
             std::iter::once(header.map(String::from)).chain(rows).collect();
-        let width = |cell: &str| dialoguer::console::measure_text_width(&printable(cell));
+        let width = |cell: &str| printable(cell).width();
         let widths: [usize; N] = std::array::from_fn(|column| {
             rows.iter().map(|row| width(&row[column])).max().unwrap_or(0)
         });
@@ -150,8 +213,12 @@ impl Ui {
 
 /// Prints a line on stderr, in one write. If stderr is gone there is nowhere to say so.
 pub fn remark(style: Style, tag: impl Display, rest: impl Display) {
-    let line = tagged(stderr_style(style), tag, rest) + "\n";
-    let _ = io::stderr().write_all(line.as_bytes());
+    remark_styled(&tagged(stderr_style(style), tag, rest));
+}
+
+/// Prints lines that [`tagged`] has made.
+pub fn remark_styled(lines: &str) {
+    let _ = io::stderr().write_all(format!("{lines}\n").as_bytes());
 }
 
 /// `style` if stderr takes colour, and plain if not.

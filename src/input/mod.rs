@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{BufRead, Read};
 use std::path::Path;
 
-pub use findings::{Finding, Findings};
+pub use findings::Findings;
 pub use json::{Fields, Spot, check_depth, read_json, syntax_error};
 
 use crate::{Error, Result, limits};
@@ -32,6 +32,14 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String> {
     let read = open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes);
     limits::check_size(&name, read.map_err(|cause| unreadable(&name, &cause))?, limit)?;
     decode(&bytes).map_err(|error| error.within(name))
+}
+
+/// Reads an argument that is the text itself, `@FILE`, or `-` for standard input.
+pub fn read_argument(argument: &str, limit: usize) -> Result<String> {
+    match argument.strip_prefix('@').or((argument == "-").then_some("-")) {
+        Some(file) => read_text(Path::new(file), limit),
+        None => Ok(argument.to_owned()),
+    }
 }
 
 /// Decodes text, dropping its byte order mark.

@@ -42,5 +42,5 @@ pub use replay::{Point, Replayed};
 pub use replica::{Card, Replica, Typed};
 pub use store::{Store, View};
 pub use stream::StreamId;
-pub use tables::{Table, Tables, Tip};
+pub use tables::Tip;
 pub use tx::{Appended, Editor, Tx};

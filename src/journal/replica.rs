@@ -49,10 +49,6 @@ impl<M: Machine> Typed<M> {
     pub fn state(&self) -> Result<&M> {
         self.get().ok_or_else(|| no_such_stream(&self.stream))
     }
-
-    pub fn into_state(self) -> Result<M> {
-        self.state.ok_or_else(|| no_such_stream(&self.stream))
-    }
 }
 
 pub fn no_such_stream(stream: &StreamId) -> Error {
@@ -63,10 +59,6 @@ pub fn no_such_stream(stream: &StreamId) -> Error {
 impl<S: State + ?Sized> Replica<S> {
     pub fn stream(&self) -> &StreamId {
         &self.stream
-    }
-
-    pub fn version(&self) -> u64 {
-        self.version
     }
 
     /// Applies whatever the journal holds that this replica has not seen.

@@ -175,11 +175,6 @@ pub struct Editor<'e, 't, M: Machine> {
 }
 
 impl<M: Machine> Editor<'_, '_, M> {
-    /// The stream as of the last event recorded.
-    pub fn replica(&self) -> &Typed<M> {
-        self.replica
-    }
-
     pub fn state(&self) -> Result<&M> {
         self.replica.state()
     }

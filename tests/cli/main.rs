@@ -3,5 +3,6 @@
 // A failed unwrap is how a test's helper fails.
 #![allow(clippy::unwrap_used)]
 
+mod flight;
 mod journal;
 mod sandbox;

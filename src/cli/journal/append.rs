@@ -1,5 +1,4 @@
 use std::io::BufReader;
-use std::path::Path;
 
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
@@ -72,10 +71,7 @@ impl Args {
     fn draft(&self) -> Result<Draft> {
         let (stream, event_type) = (self.stream.as_deref(), self.event_type.as_deref());
         // The largest events carry a graph. The limit for this one is checked when it is sealed.
-        let data = match self.data.strip_prefix('@').or((self.data == "-").then_some("-")) {
-            Some(file) => input::read_text(Path::new(file), limits::GRAPH_BYTES)?,
-            None => self.data.clone(),
-        };
+        let data = input::read_argument(&self.data, limits::GRAPH_BYTES)?;
         let draft = Draft::new(stream.unwrap_or_default(), event_type.unwrap_or_default(), &data)?;
         Ok(Draft { key: self.key.clone(), expect_version: self.expect_version, ..draft })
     }

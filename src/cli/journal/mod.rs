@@ -1,7 +1,6 @@
 //! The commands that work on any stream.
 
 mod append;
-pub mod bad_page;
 mod export;
 mod head;
 mod import;
@@ -31,7 +30,6 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        bad_page::report_as_damage();
         match self {
             Self::Append(args) => args.run(cx),
             Self::Log(args) => args.run(cx),

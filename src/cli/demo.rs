@@ -1,0 +1,116 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::flight::{self, Summary};
+use super::ui::BOLD;
+use super::{Context, Exit};
+use crate::error::IoContext;
+use crate::files::{self, Access};
+use crate::flight::Status;
+use crate::flight::live::{Armed, Endpoints, Flights, Launchpad};
+use crate::flight::settings::Settings;
+use crate::git::Repository;
+use crate::{Error, Result, text};
+
+const FILES: [(&str, &str); 2] = [
+    ("dag.json", include_str!("../../docs/examples/demo/dag.json")),
+    ("steps.sh", include_str!("../../docs/examples/demo/steps.sh")),
+];
+const PATH: &str = "thin";
+const SAMPLE_ANSWER: &str = "format --pick table --predicted 'People will read it' --observed 'The table is easier to scan' --gap none";
+
+/// Fly an example that builds a small program in a scratch repository
+///
+/// It needs git and the usual Unix tools, and no key, network or set-up. On a terminal it asks you
+/// to decide its expensive gate. Elsewhere it prints the commands that do.
+#[derive(clap::Args)]
+pub struct Args {
+    /// A new or empty folder [default: a temporary one, which is kept]
+    dir: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        let workspace = write_example(self.dir)?;
+        cx.ui.note(format_args!("The demo builds a log summariser in {}\n", workspace.display()));
+        let graph = flight::read_graph(&workspace.join(FILES[0].0))?;
+        let pad = Launchpad {
+            graph,
+            path: PATH.into(),
+            settings: Settings::default(),
+            new: false,
+            conducted: false,
+        };
+        let (Armed::New(mut handle) | Armed::Existing(mut handle)) =
+            (Flights { journal: &cx.journal, workspace }).arm(pad)?
+        else {
+            return Err(Error::failed("the demo failed its rehearsal"));
+        };
+        flight::fly(&mut handle, Settings::default(), &Endpoints::default())?;
+        if cx.ui.is_interactive() && handle.flight().status() == Status::NeedsInput {
+            flight::ask_at_gates(cx.ui, &mut handle)?;
+            flight::fly(&mut handle, Settings::default(), &Endpoints::default())?;
+        }
+
+        let (summary, flight) = (Summary::new(cx.ui, &handle), handle.flight());
+        let enter = format!("cd {}", text::shell_word(handle.workspace().display()));
+        let (title, commands) = match flight.status() {
+            Status::NeedsInput => (
+                "The gate `format` is yours to decide. To answer it and land:",
+                vec![
+                    format!("{} {SAMPLE_ANSWER}", flight.command("answer", None)),
+                    flight.command("resume", None),
+                ],
+            ),
+            Status::Complete => (
+                "Run what it built, and replay how it got there:",
+                vec![
+                    format!("git merge flight/{PATH} && ./logstat sample.log"),
+                    flight.command("report-card", None),
+                    format!("contrail replay flight/{PATH} --steps"),
+                ],
+            ),
+            _ => return Ok(summary.print()),
+        };
+        summary.headline();
+        cx.ui.say("");
+        cx.ui.say_tagged(BOLD, title, "");
+        [enter].iter().chain(&commands).for_each(|command| summary.command(command));
+        Ok(Exit::DONE)
+    }
+}
+
+/// Makes the scratch repository, or finds it as an earlier demo left it.
+fn write_example(folder: Option<PathBuf>) -> Result<PathBuf> {
+    let temporary =
+        || tempfile::Builder::new().prefix("contrail-demo-").tempdir().map(|folder| folder.keep());
+    let folder = folder
+        .map_or_else(|| temporary().doing("create a folder in", &std::env::temp_dir()), Ok)?;
+    files::create_dir(&folder, Access::Shared)?;
+    let folder = files::resolve(&folder)?;
+    let is_ours = |(name, content): &(&str, &str)| {
+        fs::read_to_string(folder.join(name)).is_ok_and(|found| found == *content)
+    };
+    if FILES.iter().all(is_ours) && folder.join(".git").exists() {
+        return Ok(folder);
+    }
+    if fs::read_dir(&folder).doing("read", &folder)?.next().is_some() {
+        return Err(Error::input(format!("{} is not empty", folder.display()))
+            .hint("name a new folder, or none for a temporary one"));
+    }
+    commit_example(&folder).map(|()| folder)
+}
+
+fn commit_example(folder: &Path) -> Result<()> {
+    let repository = Repository::at(folder);
+    repository.run(["init", "--quiet"])?;
+    if !repository.has_identity() {
+        repository.run(["config", "user.name", "contrail demo"])?;
+        repository.run(["config", "user.email", "contrail@localhost"])?;
+    }
+    for (name, content) in FILES.into_iter().chain([(".gitignore", ".ai/\n")]) {
+        fs::write(folder.join(name), content).doing("write", &folder.join(name))?;
+    }
+    repository.run(["add", "--all", "--force"])?;
+    repository.run(["commit", "--quiet", "--no-gpg-sign", "-m", "Plan a log summariser"]).map(drop)
+}

@@ -1,0 +1,28 @@
+use super::Summary;
+use crate::Result;
+use crate::cli::context::{Force, Format};
+use crate::cli::{Context, Exit};
+
+/// End a flight, and stop its legs
+#[derive(clap::Args)]
+pub struct Args {
+    /// The flight
+    flight: String,
+    /// Why, for the record
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    reason: Option<String>,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    force: Force,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        self.force.apply(cx);
+        let mut handle = cx.flight(&self.flight)?;
+        handle.abandon(self.reason)?;
+        Summary::new(cx.ui, &handle).print_as(self.format.json);
+        Ok(Exit::DONE)
+    }
+}

@@ -1,0 +1,33 @@
+use std::path::PathBuf;
+
+use super::Summary;
+use crate::Result;
+use crate::cli::context::{Force, Format};
+use crate::cli::{Context, Exit};
+use crate::flight::event::FlightEvent;
+
+/// Change the nodes of a flight that are not done or running
+///
+/// A parked gate cannot be removed or made cheap.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The flight
+    flight: String,
+    /// The changed graph; - is stdin
+    dag: PathBuf,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    force: Force,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        self.force.apply(cx);
+        let graph = super::read_graph(&self.dag)?;
+        let mut handle = cx.flight(&self.flight)?;
+        handle.decide([FlightEvent::GraphAmended { graph }])?;
+        Summary::new(cx.ui, &handle).print_as(self.format.json);
+        Ok(Exit::DONE)
+    }
+}

@@ -1,0 +1,82 @@
+use std::path::PathBuf;
+
+use super::options::Options;
+use super::{Summary, menu, read_graph, rehearse};
+use crate::Result;
+use crate::cli::config::Config;
+use crate::cli::context::{Force, Format};
+use crate::cli::{Context, Exit};
+use crate::flight::live::{Armed, Handle, Launchpad};
+use crate::flight::settings::Settings;
+
+/// Arm a flight for an outside conductor, which runs the legs with `next` and `report`
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    arming: Arming,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        self.arming.force.apply(cx);
+        let (mut handle, settings) = match self.arming.arm(cx, true)? {
+            Ok(armed) => armed,
+            Err(exit) => return Ok(exit),
+        };
+        handle.change_settings(settings)?;
+        Summary::new(cx.ui, &handle).print_as(self.format.json);
+        Ok(Exit::DONE)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Arming {
+    /// The graph; - is stdin
+    dag: PathBuf,
+    /// The path to fly. Without it, contrail asks on a terminal and refuses elsewhere
+    #[arg(long)]
+    path: Option<String>,
+    /// Start a new flight of this path, which takes over the folder; the old branch is renamed
+    #[arg(long)]
+    new: bool,
+    #[command(flatten)]
+    pub force: Force,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Arming {
+    /// The flight and the settings to fly it with, or the exit of a rehearsal that failed.
+    pub fn arm<'a>(
+        self,
+        cx: &'a Context<'_>,
+        conducted: bool,
+    ) -> Result<Result<(Handle<'a>, Settings), Exit>> {
+        let (flights, graph) = (cx.flights()?, read_graph(&self.dag)?);
+        let path = menu::choose_path(cx.ui, &graph, self.path.as_deref())?;
+        let settings = self.options.clone().for_arming(&Config::load(cx, &flights.workspace)?)?;
+        Ok(
+            match flights.arm(Launchpad {
+                graph,
+                path,
+                settings: settings.clone(),
+                new: self.new,
+                conducted,
+            })? {
+                Armed::New(handle) => {
+                    cx.ui.note(format_args!("rehearsed and armed {}", handle.flight().stream));
+                    Ok((handle, settings))
+                }
+                Armed::Existing(handle) => {
+                    let settings = self.options.over(&handle.flight().settings)?;
+                    Ok((handle, settings))
+                }
+                Armed::TooManyWaves(needed) => {
+                    Err(rehearse::too_many_waves(cx.ui, needed, settings.max_waves))
+                }
+            },
+        )
+    }
+}

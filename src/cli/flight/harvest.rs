@@ -1,0 +1,93 @@
+use super::{Summary, fly};
+use crate::cli::config::Config;
+use crate::cli::context::Force;
+use crate::cli::ui::BOLD;
+use crate::cli::{Context, Exit, Ui};
+use crate::flight::event::{Answer, Decision};
+use crate::flight::graph::Ix;
+use crate::flight::live::Handle;
+use crate::flight::phase::{NodeStatus, Phase};
+use crate::flight::{Flight, Status};
+use crate::{Error, ErrorKind, Result, text};
+
+/// On a terminal: decide each parked gate, then resume
+///
+/// For each gate you type what you predicted, what you observed and the gap, and only then pick.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The flight
+    flight: String,
+    #[command(flatten)]
+    force: Force,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        self.force.apply(cx);
+        let mut handle = cx.flight(&self.flight)?;
+        if !cx.ui.is_interactive() {
+            return Err(Error::input("harvest asks questions, and there is no terminal").hint(
+                format!(
+                    "use `{} --file ANSWERS`, or one `answer` for each gate",
+                    handle.flight().command("answer", None)
+                ),
+            ));
+        }
+        ask_at_gates(cx.ui, &mut handle)?;
+        if handle.liveness().has_driver() {
+            cx.ui.note("the flight's driver is taking up your answers");
+            return Ok(Exit::DONE);
+        }
+        let (settings, endpoints) =
+            (handle.flight().settings.clone(), Config::load(cx, handle.workspace())?.notify);
+        fly(&mut handle, settings, &endpoints)?;
+        Ok(Summary::new(cx.ui, &handle).print())
+    }
+}
+
+/// Asks about every parked gate. Each answer is recorded as it is given, so leaving early loses none.
+pub fn ask_at_gates(ui: &Ui, handle: &mut Handle<'_>) -> Result<()> {
+    loop {
+        let flight = handle.flight();
+        let parked = flight.board.with_status(NodeStatus::Parked).next();
+        let Some(ix) = parked.filter(|_| flight.status() != Status::Abandoned) else {
+            return Ok(());
+        };
+        show_frame(ui, handle, ix);
+        let (predicted, observed) =
+            (ui.ask("What did you predict")?, ui.ask("What did you observe")?);
+        let gap = ui.ask("What is the gap (\"none\" will do)")?;
+        let node = flight.node(ix);
+        let labels: Vec<&str> = node.options().iter().map(|option| option.label.as_str()).collect();
+        let pick = labels[ui.choose("Your pick", &labels)?].to_owned();
+        match handle
+            .answer(vec![Answer::new(node.id.clone(), Decision { pick, predicted, observed, gap })])
+        {
+            Err(error) if error.kind() == ErrorKind::Credential => ui.error(&error),
+            answered => answered?,
+        }
+    }
+}
+
+fn show_frame(ui: &Ui, handle: &Handle<'_>, ix: Ix) {
+    let (flight, node) = (handle.flight(), handle.flight().node(ix));
+    let (Some(gate), Phase::Parked(parking)) = (&node.gate, &flight.board[ix]) else { return };
+    ui.say("");
+    ui.say_tagged(BOLD, format_args!("{}: {}", node.id, text::one_line(&node.description)), "");
+    ui.field("you'll know", gate.what_youll_know.as_deref());
+    ui.field("criteria", gate.decision_criteria.as_deref());
+    ui.field("inviolate", gate.inviolate_touched.as_deref());
+    ui.field("note", parking.note.as_deref());
+    let page = parking
+        .artifact
+        .map(|_| handle.folder().join(Flight::artifact_file(&node.id)).display().to_string());
+    ui.field("evidence", page.as_deref());
+    for option in &gate.options {
+        let (summary, target) = (
+            option.summary.as_deref().unwrap_or_default(),
+            flight.route().plan.stand_in(&option.leads_to),
+        );
+        ui.field("option", Some(&format!("{}: {summary} (leads to {target})", option.label)));
+    }
+    ui.say("");
+}

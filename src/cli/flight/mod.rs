@@ -1,0 +1,127 @@
+//! The commands under `contrail flight`.
+
+mod abandon;
+mod accept;
+mod amend;
+mod answer;
+mod arm;
+mod fork;
+mod graph;
+mod harvest;
+mod list;
+mod logs;
+mod menu;
+mod next;
+mod options;
+mod pause;
+mod progress;
+mod rehearse;
+mod report;
+mod report_card;
+mod reroute;
+mod resume;
+mod retry;
+mod run;
+mod status;
+mod summary;
+mod validate;
+mod why;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use self::harvest::ask_at_gates;
+pub use self::options::FlightOptions;
+pub use self::resume::fly;
+pub use self::summary::Summary;
+use super::{Context, Exit};
+use crate::flight::Status;
+use crate::flight::graph::Dag;
+use crate::input::{self, Findings};
+use crate::{Result, limits};
+
+/// Fly a graph of milestones in parallel, parking only the decisions that a person must make
+///
+/// Wherever a command takes a FLIGHT, that is a path's id, meaning the newest flight of that path
+/// in this workspace, or the name of a flight's stream.
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Validate(validate::Args),
+    Menu(menu::Args),
+    Rehearse(rehearse::Args),
+    Run(Box<run::Args>),
+    Resume(Box<resume::Args>),
+    Pause(pause::Args),
+    Answer(answer::Args),
+    Harvest(harvest::Args),
+    Status(status::Args),
+    Why(why::Args),
+    Logs(logs::Args),
+    List(list::Args),
+    Graph(graph::Args),
+    ReportCard(report_card::Args),
+    Retry(retry::Args),
+    Accept(accept::Args),
+    Reroute(reroute::Args),
+    Amend(amend::Args),
+    Fork(fork::Args),
+    Abandon(abandon::Args),
+    Arm(Box<arm::Args>),
+    Next(next::Args),
+    Report(report::Args),
+}
+
+impl Command {
+    pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        match self {
+            Self::Validate(args) => args.run(cx),
+            Self::Menu(args) => args.run(cx),
+            Self::Rehearse(args) => args.run(cx),
+            Self::Run(args) => args.run(cx),
+            Self::Resume(args) => args.run(cx),
+            Self::Pause(args) => args.run(cx),
+            Self::Answer(args) => args.run(cx),
+            Self::Harvest(args) => args.run(cx),
+            Self::Status(args) => args.run(cx),
+            Self::Why(args) => args.run(cx),
+            Self::Logs(args) => args.run(cx),
+            Self::List(args) => args.run(cx),
+            Self::Graph(args) => args.run(cx),
+            Self::ReportCard(args) => args.run(cx),
+            Self::Retry(args) => args.run(cx),
+            Self::Accept(args) => args.run(cx),
+            Self::Reroute(args) => args.run(cx),
+            Self::Amend(args) => args.run(cx),
+            Self::Fork(args) => args.run(cx),
+            Self::Abandon(args) => args.run(cx),
+            Self::Arm(args) => args.run(cx),
+            Self::Next(args) => args.run(cx),
+            Self::Report(args) => args.run(cx),
+        }
+    }
+}
+
+impl From<Status> for Exit {
+    fn from(status: Status) -> Self {
+        Self(match status {
+            Status::Complete => 0,
+            Status::NeedsInput => 10,
+            Status::Blocked => 11,
+            // A run that returns with work left has been cut short.
+            Status::Paused | Status::Flying => 12,
+            Status::Abandoned => 13,
+            Status::Error => 14,
+        })
+    }
+}
+
+/// The graph in a file, with its warnings printed and its faults as the error.
+pub fn read_graph(file: &Path) -> Result<Arc<Dag>> {
+    let (dag, findings) = inspect_graph(file)?;
+    findings.report(&input::name(file)).map(|()| Arc::new(dag))
+}
+
+fn inspect_graph(file: &Path) -> Result<(Dag, Findings)> {
+    let text = input::read_text(file, limits::GRAPH_BYTES)?;
+    crate::flight::graph::read(&text).map_err(|error| error.within(input::name(file)))
+}

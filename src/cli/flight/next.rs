@@ -1,0 +1,24 @@
+use crate::Result;
+use crate::cli::config::Config;
+use crate::cli::{Context, Exit};
+
+/// For an outside conductor: claim the ready nodes, as packets
+///
+/// Prints {"status", "packets"} as JSON. Expensive gates are parked, and never handed out.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The flight
+    flight: String,
+    /// Packets are always JSON
+    #[arg(long, hide = true)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        let mut handle = cx.flight(&self.flight)?;
+        let packets = handle.claim(&Config::load(cx, handle.workspace())?.notify)?;
+        cx.ui.json(&serde_json::json!({ "status": handle.flight().status(), "packets": packets }));
+        Ok(Exit::DONE)
+    }
+}

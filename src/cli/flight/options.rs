@@ -1,0 +1,100 @@
+//! The flags that say how a flight is flown. `contrail.toml` takes the same names.
+
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::cli::config::{Config, WorkerOptions};
+use crate::flight::settings::{Budget, Notify, Settings};
+use crate::worker::Usd;
+use crate::{Error, ErrorKind, Result};
+
+#[derive(Clone, Default, clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    flight: FlightOptions,
+    #[command(flatten)]
+    worker: WorkerOptions,
+}
+
+#[derive(Clone, Default, clap::Args, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[command(next_help_heading = "Limits")]
+pub struct FlightOptions {
+    /// How many nodes may run at once [default: 4; for an outside conductor, any number]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<u32>,
+    /// The most waves that the flight may take [default: 500]
+    #[arg(long, value_name = "N")]
+    max_waves: Option<u32>,
+    /// Flag a leg that prints nothing and changes no file for this long [default: 3600]
+    #[arg(long, value_name = "SECS")]
+    stall_secs: Option<u64>,
+    /// Pause before the flight's agents have used this many tokens in all
+    #[arg(long, value_name = "N")]
+    budget_tokens: Option<u64>,
+    /// Pause before the flight's agents have cost this many US dollars in all
+    #[arg(long, value_name = "DOLLARS")]
+    budget_usd: Option<f64>,
+    /// How much of a budget is kept for the legs that are already running [default: 10]
+    #[arg(long, value_name = "PERCENT")]
+    reserve_percent: Option<u8>,
+    /// At arming: consent to spend the budget a second time, once, without pausing
+    #[arg(long)]
+    second_tranche: bool,
+    /// How to tell you of a parked gate, a stalled leg or the end of a run [default: none]
+    #[arg(long, value_name = "POLICY", ignore_case = true)]
+    notify: Option<Notify>,
+}
+
+impl FlightOptions {
+    pub fn or(self, defaults: Self) -> Self {
+        Self {
+            jobs: self.jobs.or(defaults.jobs),
+            max_waves: self.max_waves.or(defaults.max_waves),
+            stall_secs: self.stall_secs.or(defaults.stall_secs),
+            budget_tokens: self.budget_tokens.or(defaults.budget_tokens),
+            budget_usd: self.budget_usd.or(defaults.budget_usd),
+            reserve_percent: self.reserve_percent.or(defaults.reserve_percent),
+            second_tranche: self.second_tranche || defaults.second_tranche,
+            notify: self.notify.or(defaults.notify),
+        }
+    }
+}
+
+impl Options {
+    /// The settings of a new flight: the flags, over `contrail.toml`, over the defaults.
+    pub fn for_arming(self, config: &Config) -> Result<Settings> {
+        let Self { flight, worker } = self.anchored();
+        Self { flight: flight.or(config.flight.clone()), worker: worker.or(config.worker.clone()) }
+            .over(&Settings::default())
+    }
+
+    /// `present` with the flags that were given. A flight keeps its settings until they are changed.
+    pub fn over(self, present: &Settings) -> Result<Settings> {
+        let Self { flight, worker } = self.anchored();
+        if flight.budget_usd.is_some_and(|usd| !usd.is_finite() || usd < 0.0) {
+            return Err(Error::input("the budget is not an amount of dollars")
+                .hint("give a number such as 25 or 7.50"));
+        }
+        let settings = Settings {
+            jobs: flight.jobs.or(present.jobs),
+            max_waves: flight.max_waves.unwrap_or(present.max_waves),
+            stall_secs: flight.stall_secs.unwrap_or(present.stall_secs),
+            worker: worker.over(present.worker.clone()),
+            budget: Budget {
+                tokens: flight.budget_tokens.or(present.budget.tokens),
+                microusd: flight.budget_usd.map(Usd::from_dollars).or(present.budget.microusd),
+                reserve_percent: flight.reserve_percent.unwrap_or(present.budget.reserve_percent),
+                second_tranche: flight.second_tranche || present.budget.second_tranche,
+            },
+            notify: flight.notify.unwrap_or(present.notify),
+        };
+        settings.check().map_err(|error| error.with_kind(ErrorKind::Input)).map(|()| settings)
+    }
+
+    fn anchored(mut self) -> Self {
+        self.worker.anchor(&std::env::current_dir().unwrap_or_else(|_| Path::new(".").into()));
+        self
+    }
+}

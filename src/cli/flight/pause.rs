@@ -1,0 +1,27 @@
+use super::Summary;
+use crate::Result;
+use crate::cli::context::Format;
+use crate::cli::{Context, Exit};
+
+/// Start nothing more, and let the running legs finish
+///
+/// This is Ctrl-C for a flight that is in the background.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The flight
+    flight: String,
+    /// Stop the running legs too. Their work is kept on branches, and `resume` starts them again
+    #[arg(long)]
+    now: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        let mut handle = cx.flight(&self.flight)?;
+        handle.pause(self.now)?;
+        Summary::new(cx.ui, &handle).print_as(self.format.json);
+        Ok(Exit::DONE)
+    }
+}

@@ -1,0 +1,84 @@
+use super::Summary;
+use crate::cli::context::Format;
+use crate::cli::ui::{BOLD, DIM};
+use crate::cli::{Context, Exit, Ui};
+use crate::flight::Status;
+use crate::flight::render::{CheckpointView, Lesson, ReportCard};
+use crate::time::Span;
+use crate::worker::{Usage, Usd};
+use crate::{Result, text};
+
+/// The morning summary: what each leg proved and cost, each decision, and the critical path
+#[derive(clap::Args)]
+pub struct Args {
+    /// The flight
+    flight: String,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        let (handle, ui) = (cx.flight(&self.flight)?, cx.ui);
+        let (flight, card) = (handle.flight(), ReportCard::of(handle.flight()));
+        if self.format.json {
+            ui.json(&card);
+            return Ok(Exit::DONE);
+        }
+        let summary = Summary::new(ui, &handle);
+        summary.headline();
+        summary.remarks();
+        for (title, checkpoints) in [("Legs", &card.legs), ("Decisions", &card.decisions)] {
+            heading(ui, title, !checkpoints.is_empty());
+            checkpoints.iter().for_each(|checkpoint| show(ui, checkpoint));
+        }
+        heading(ui, "Cold questions", !flight.cold.is_empty());
+        flight.cold.iter().for_each(|cold| ui.field(cold.node.as_str(), Some(&cold.question)));
+        if !card.critical_path.is_empty() {
+            heading(ui, "Critical path", true);
+            let ids: Vec<&str> = card.critical_path.iter().map(|id| id.as_str()).collect();
+            ui.say(format_args!("{} ({})", ids.join(" → "), Span(card.critical_path_ms)));
+        }
+        if flight.status() != Status::Complete {
+            summary.next_steps();
+        }
+        Ok(Exit::DONE)
+    }
+}
+
+fn heading(ui: &Ui, title: &str, has_content: bool) {
+    if has_content {
+        ui.say("");
+        ui.say_tagged(DIM, title, "");
+    }
+}
+
+fn show(ui: &Ui, checkpoint: &CheckpointView) {
+    let CheckpointView { node, lesson, attempt, took_ms, tokens, cost_usd, .. } = checkpoint;
+    let usage = Usage { tokens: *tokens, microusd: Usd::from_dollars(*cost_usd) };
+    let mut costs = vec![Span(*took_ms).to_string()];
+    costs.extend((*attempt > 1).then(|| format!("attempt {attempt}")));
+    costs.extend((usage != Usage::default()).then(|| usage.to_string()));
+    match lesson {
+        Lesson::Leg { hypothesis, what_proved, mvt_overrun, evidence, changed_lines, .. } => {
+            costs.extend((*changed_lines > 0).then(|| text::count(*changed_lines, "line")));
+            costs.extend(mvt_overrun.then(|| "OVERRUN".to_owned()));
+            ui.say_tagged(BOLD, node, format_args!(": {evidence} ({})", costs.join(", ")));
+            ui.field("hypothesis", hypothesis.as_deref());
+            ui.field("proved", what_proved.as_deref());
+        }
+        Lesson::Gate { decision, predicted, observed, gap, answered_by } => {
+            let who = answered_by.as_deref().unwrap_or("its worker");
+            ui.say_tagged(
+                BOLD,
+                node,
+                format_args!(": {who} picked {decision:?} ({})", costs.join(", ")),
+            );
+            for (name, statement) in
+                [("predicted", predicted), ("observed", observed), ("gap", gap)]
+            {
+                ui.field(name, Some(statement));
+            }
+        }
+    }
+}

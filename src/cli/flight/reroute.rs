@@ -1,0 +1,34 @@
+use super::Summary;
+use crate::Result;
+use crate::cli::context::Format;
+use crate::cli::{Context, Exit};
+use crate::flight::event::FlightEvent;
+
+/// Put a pruned sibling in a node's place; `resume` flies it
+///
+/// The sibling takes the node's edges, and the options that led to it. This also reopens an
+/// abandoned flight.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The flight
+    flight: String,
+    /// The node to give up
+    node: String,
+    /// A node that the graph lists under "pruned" as its sibling
+    #[arg(long, value_name = "ID")]
+    to: String,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        let mut handle = cx.flight(&self.flight)?;
+        handle.decide([FlightEvent::NodeRerouted {
+            node: self.node.as_str().into(),
+            to: self.to.as_str().into(),
+        }])?;
+        Summary::new(cx.ui, &handle).print_as(self.format.json);
+        Ok(Exit::DONE)
+    }
+}

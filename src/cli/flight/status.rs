@@ -1,0 +1,35 @@
+use super::Summary;
+use crate::cli::context::Format;
+use crate::cli::{Context, Exit};
+use crate::flight::phase::NodeStatus;
+use crate::{Result, text};
+
+/// Show where a flight stands, and whether it is flying, stalled or has no driver
+#[derive(clap::Args)]
+pub struct Args {
+    /// The flight
+    flight: String,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        let handle = cx.flight(&self.flight)?;
+        let (flight, summary) = (handle.flight(), Summary::new(cx.ui, &handle));
+        if self.format.json {
+            summary.print_as(true);
+            return Ok(Exit::DONE);
+        }
+        summary.headline();
+        cx.ui.field("stream", Some(&format!("{}, version {}", flight.stream, flight.version)));
+        cx.ui.field("branch", flight.branch.as_ref().map(|branch| branch.name.as_str()));
+        for status in [NodeStatus::Done, NodeStatus::Pruned, NodeStatus::Pending] {
+            let ids = text::list(flight.board.with_status(status).map(|ix| flight.route().id(ix)));
+            cx.ui.field(&status.to_string(), Some(ids.as_str()).filter(|ids| !ids.is_empty()));
+        }
+        summary.remarks();
+        summary.next_steps();
+        Ok(Exit::DONE)
+    }
+}

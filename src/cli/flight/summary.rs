@@ -1,0 +1,193 @@
+//! Where a flight stands and exactly what to type next, as every flight command ends.
+
+use anstyle::Style;
+use serde::Serialize;
+
+use crate::cli::ui::{ACTION, ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN};
+use crate::cli::{Exit, Ui};
+use crate::flight::explain::{Hold, Liveness};
+use crate::flight::live::Handle;
+use crate::flight::phase::NodeStatus;
+use crate::flight::render::{Lesson, ReportCard, StateFile};
+use crate::flight::{Flight, Status};
+use crate::{Timestamp, text};
+
+/// More holds than this are counted, and left to `why`.
+const HOLDS_SHOWN: usize = 12;
+
+pub struct Summary<'a> {
+    ui: &'a Ui,
+    flight: &'a Flight,
+    liveness: Liveness,
+}
+
+#[derive(Serialize)]
+struct Json<'a> {
+    #[serde(flatten)]
+    state: StateFile<'a>,
+    liveness: Liveness,
+    holds: Vec<Hold>,
+}
+
+impl<'a> Summary<'a> {
+    pub fn new(ui: &'a Ui, handle: &'a Handle<'_>) -> Self {
+        Self { ui, flight: handle.flight(), liveness: handle.liveness() }
+    }
+
+    /// Prints the summary, and gives the exit code of a run that ends here.
+    pub fn print(&self) -> Exit {
+        self.headline();
+        self.remarks();
+        self.next_steps();
+        self.flight.status().into()
+    }
+
+    /// [`print`](Self::print), or with `json` the fields of `state.json` and what holds the flight.
+    pub fn print_as(&self, json: bool) -> Exit {
+        if !json {
+            return self.print();
+        }
+        let holds = self.flight.holds(self.liveness, Timestamp::now());
+        self.ui.json(&Json { state: StateFile::of(self.flight), liveness: self.liveness, holds });
+        self.flight.status().into()
+    }
+
+    pub fn headline(&self) {
+        let (flight, status, stats) = (self.flight, self.flight.status(), self.flight.stats());
+        let liveness = match self.liveness {
+            Liveness::Stalled => " (stalled)",
+            Liveness::NoDriver => " (no driver)",
+            Liveness::Conducted => " (with an outside conductor)",
+            Liveness::Flying | Liveness::Idle => "",
+        };
+        let others =
+            [NodeStatus::Pruned, NodeStatus::Running, NodeStatus::Failed, NodeStatus::Parked]
+                .map(|it| (flight.board.count(it), it));
+        let mut parts = vec![format!("{} of {} done", stats.done, stats.total)];
+        parts.extend(
+            others
+                .iter()
+                .filter(|(count, _)| *count > 0)
+                .map(|(count, status)| format!("{count} {status}")),
+        );
+        parts.push(text::count(stats.waves, "wave"));
+        parts.extend((flight.spent != Default::default()).then(|| flight.spent.to_string()));
+        let style = match status {
+            Status::Complete => GOOD,
+            Status::Blocked | Status::Error | Status::Abandoned => BAD,
+            Status::NeedsInput | Status::Paused => ATTENTION,
+            Status::Flying => ACTION,
+        };
+        self.ui.say_tagged(
+            style,
+            format_args!("{status}{liveness}"),
+            format_args!("  {}: {}", flight.name, parts.join(", ")),
+        );
+    }
+
+    /// What a person should know although it holds nothing back.
+    pub fn remarks(&self) {
+        let (flight, card) = (self.flight, ReportCard::of(self.flight));
+        let remark = |title: &str, rest: String| {
+            self.ui.say_tagged(ATTENTION, format_args!("{title}: "), rest)
+        };
+        if !card.overruns.is_empty() {
+            remark(
+                &text::count(card.overruns.len(), "overrun"),
+                format!("{} went past the minimum viable test", text::list(&card.overruns)),
+            );
+        }
+        for (gate, target) in flight.undone_picks().take(HOLDS_SHOWN) {
+            let (gate, target) = (flight.route().id(gate), flight.route().id(target));
+            remark(
+                "pick undone",
+                format!("{gate} led to {target}, which was pruned by another decision"),
+            );
+        }
+        for leg in &card.legs {
+            if let Lesson::Leg { patch: Some(patch), .. } = &leg.lesson {
+                remark(
+                    "not landed",
+                    format!(
+                        "{} is not mutating; its changes are in {}",
+                        leg.node,
+                        Flight::folder(&flight.name).join(patch).display()
+                    ),
+                );
+            }
+        }
+        if !flight.cold.is_empty() {
+            remark(
+                &text::count(flight.cold.len(), "cold question"),
+                format!("see {}", Flight::folder(&flight.name).join("parked.md").display()),
+            );
+        }
+    }
+
+    /// What holds the flight, or how to take its result.
+    pub fn next_steps(&self) {
+        let flight = self.flight;
+        let holds = flight.holds(self.liveness, Timestamp::now());
+        self.holds(&holds[..holds.len().min(HOLDS_SHOWN)]);
+        if holds.len() > HOLDS_SHOWN {
+            self.ui.say(format_args!("\nand {} more:", holds.len() - HOLDS_SHOWN));
+            self.command(&flight.command("why", None));
+        }
+        if flight.status() == Status::Complete {
+            self.ui.say("");
+            if let Some(branch) = flight.branch.as_ref().filter(|_| flight.landed.is_some()) {
+                self.ui.say_tagged(BOLD, "To take the result into your branch:", "");
+                self.command(&format!("git merge {}", text::shell_word(&branch.name)));
+            }
+            self.ui.say_tagged(BOLD, "To see what each leg proved:", "");
+            self.command(&flight.command("report-card", None));
+        }
+    }
+
+    pub fn holds(&self, holds: &[Hold]) {
+        for Hold { node, status, reason, details, commands } in holds {
+            self.ui.say("");
+            match node.as_ref().zip(*status) {
+                Some((node, status)) => self.ui.say_tagged(
+                    style_of(status),
+                    format_args!("{node} ({status}): "),
+                    text::one_line(reason),
+                ),
+                None => self.ui.say_tagged(BOLD, reason, ""),
+            }
+            details
+                .iter()
+                .for_each(|detail| self.ui.say(format_args!("  {}", detail.replace('\n', " "))));
+            commands.iter().for_each(|command| self.command(command));
+        }
+    }
+
+    /// Prints a command to paste, naming this very program if the shell would not find it.
+    pub fn command(&self, command: &str) {
+        let ours = |part: &str| {
+            part.strip_prefix("contrail ")
+                .map_or_else(|| part.to_owned(), |rest| format!("{} {rest}", program()))
+        };
+        let command: Vec<String> = command.split(" && ").map(ours).collect();
+        self.ui.say_tagged(ACTION, format_args!("    {}", command.join(" && ")), "");
+    }
+}
+
+fn program() -> String {
+    let this = std::env::current_exe().and_then(|this| this.canonicalize()).ok();
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let found =
+        std::env::split_paths(&path).find_map(|folder| folder.join("contrail").canonicalize().ok());
+    this.filter(|this| Some(this) != found.as_ref())
+        .map_or("contrail".into(), |this| text::shell_word(this.display()))
+}
+
+pub fn style_of(status: NodeStatus) -> Style {
+    match status {
+        NodeStatus::Done => GOOD,
+        NodeStatus::Failed => BAD,
+        NodeStatus::Parked => ATTENTION,
+        NodeStatus::Pruned => DIM,
+        NodeStatus::Pending | NodeStatus::Running => PLAIN,
+    }
+}

@@ -1,0 +1,35 @@
+use super::Summary;
+use crate::cli::context::Format;
+use crate::cli::{Context, Exit};
+use crate::{ErrorKind, Result, Timestamp};
+
+/// Say what holds a flight or a node back, and the command that frees it
+#[derive(clap::Args)]
+pub struct Args {
+    /// The flight
+    flight: String,
+    /// One node
+    node: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        let handle = cx.flight(&self.flight)?;
+        let (flight, liveness, now) = (handle.flight(), handle.liveness(), Timestamp::now());
+        let node = self.node.map(|node| flight.route().locate(&node.as_str().into())).transpose();
+        let holds = match node.map_err(|error| error.with_kind(ErrorKind::NotFound))? {
+            Some(ix) => flight.holds_on(ix, liveness, now),
+            None => flight.holds(liveness, now),
+        };
+        if self.format.json {
+            cx.ui.json(&serde_json::json!({ "status": flight.status(), "liveness": liveness, "holds": holds }));
+        } else {
+            let summary = Summary::new(cx.ui, &handle);
+            summary.headline();
+            summary.holds(&holds);
+        }
+        Ok(Exit::DONE)
+    }
+}

@@ -1,0 +1,378 @@
+//! The rules of a flight. Typed commands, raw appends and imports all come through [`admit`].
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::event::{Arming, Decision, FlightEvent, Pause};
+use super::graph::{self, Dag, Id, Ix, Node, Plan, Route};
+use super::phase::{NodeStatus, Phase, Stage};
+use super::state::{Ending, Flight, Status};
+use crate::error::require;
+use crate::input::Findings;
+use crate::journal::Stamp;
+use crate::{Error, Result, Role, text};
+
+pub fn admit(flight: Option<&Flight>, event: &FlightEvent, stamp: &Stamp<'_>) -> Result<()> {
+    check_role(event, stamp.actor.role())?;
+    match (flight, event) {
+        (None, FlightEvent::FlightArmed(arming)) => arming.check(),
+        (None, _) => Err(Error::refused(format!("{} has not been armed", stamp.stream))
+            .hint("start with `contrail flight run`")),
+        (Some(flight), _) => flight.admit_next(event),
+    }
+}
+
+/// People decide and the driver reports. A worker records nothing: the driver speaks for it.
+fn check_role(event: &FlightEvent, role: Role) -> Result<()> {
+    use FlightEvent as E;
+    let decision = match event {
+        E::GateAnswered(_) => "answer a gate",
+        E::GraphAmended { .. } => "amend a flight",
+        E::NodeRerouted { .. } => "reroute a flight",
+        E::NodeRetried { .. } => "retry a leg",
+        E::LegAccepted { .. } => "accept a leg",
+        E::SettingsChanged { .. } => "change a flight's settings",
+        E::FlightAbandoned { .. } | E::FlightSuperseded { .. } => "end a flight",
+        _ => {
+            require!(role == Role::Driver, "only the driver records this event"; "use the commands under `contrail flight`");
+            return Ok(());
+        }
+    };
+    require!(
+        role == Role::Person,
+        "only a person may {decision}, and this is a {role}";
+        "with CONTRAIL_FLIGHT set, contrail acts as that flight's worker; leave the decision to a person"
+    );
+    Ok(())
+}
+
+impl Arming {
+    pub(super) fn check(&self) -> Result<()> {
+        check_graph(&self.graph)?;
+        self.settings.check()?;
+        if let Some(problem) = graph::id_problem(self.name.as_str()) {
+            return Err(Error::input(format!("the flight's name {problem}"))
+                .hint("choose a short, plain name"));
+        }
+        require!(self.workspace.is_absolute(), "the workspace is not an absolute path"; "arm with `contrail flight run`");
+        let (waves, most) = (self.rehearsal.waves, self.settings.max_waves);
+        require!(waves <= most, "the rehearsal needed {waves} waves, more than {most}"; "raise --max-waves");
+        let route = Route::from(Plan::for_path(Arc::clone(&self.graph), self.path.as_str())?);
+        if !self.conducted {
+            check_runnable(
+                route.nodes().map(|ix| route.node(ix)),
+                self.settings.worker.is_some(),
+                self.branch.is_some(),
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn check_graph(dag: &Dag) -> Result<()> {
+    let mut findings = Findings::default();
+    graph::check(dag, &mut findings);
+    findings.check("the graph")
+}
+
+/// Refuses nodes that the driver has no means to fly.
+pub(super) fn check_runnable<'a>(
+    nodes: impl Iterator<Item = &'a Node>,
+    has_worker: bool,
+    has_branch: bool,
+) -> Result<()> {
+    let (mut idle, mut homeless) = (Vec::new(), Vec::new());
+    for node in nodes {
+        idle.extend((node.needs_agent() && !has_worker).then_some(&node.id));
+        homeless.extend((node.is_mutating() && !has_branch).then_some(&node.id));
+    }
+    if !idle.is_empty() {
+        return Err(Error::input(format!("nothing can run {}: there is no `run` command and no worker", text::quoted_list(idle)))
+            .hint("name an agent with --worker claude, --worker codex or --worker COMMAND, or give each node a `run`"));
+    }
+    require!(
+        homeless.is_empty(),
+        "{} would change files, and this flight was armed with no branch to land them on", text::quoted_list(&homeless);
+        "start a flight in a git repository with `contrail flight run --new`, or set \"mutating\": false"
+    );
+    Ok(())
+}
+
+impl Flight {
+    fn admit_next(&self, event: &FlightEvent) -> Result<()> {
+        use FlightEvent as E;
+        if let Some((node, attempt)) = event.subject() {
+            return self.admit_news(self.running_attempt(node, attempt)?, event);
+        }
+        let outlives_the_flight = matches!(
+            event,
+            E::WaveDone { .. }
+                | E::NotificationFailed { .. }
+                | E::NodeRerouted { .. }
+                | E::FlightSuperseded { .. }
+        );
+        match &self.ended {
+            Some(Ending::Superseded(by)) if !matches!(event, E::WaveDone { .. }) => {
+                return Err(Error::refused(format!("{} was superseded by {by}", self.stream))
+                    .hint("use that flight"));
+            }
+            Some(_) => {
+                require!(
+                    outlives_the_flight,
+                    "flight {:?} is abandoned", self.name.as_str();
+                    "reopen it with `{} NODE --to SIBLING`, or start again with --new", self.command("reroute", None)
+                );
+            }
+            None => {}
+        }
+        match event {
+            E::FlightArmed(_) => Err(Error::refused(format!("{} is already armed", self.stream))
+                .hint("use --new for a new flight")),
+            E::SettingsChanged { settings } => {
+                let consents_late =
+                    settings.budget.second_tranche && !self.settings.budget.second_tranche;
+                require!(!consents_late, "consent to a second tranche can only be given at arming"; "raise the budget instead");
+                settings.check()
+            }
+            E::GraphAmended { graph } => self.admit_amendment(graph),
+            E::AttemptStarted { node, attempt, wave, claimed } => {
+                self.admit_start(self.route().locate(node)?, *attempt, *wave, *claimed)
+            }
+            E::LegAccepted { node, attempt, wave } => {
+                let ix = self.with_status(node, NodeStatus::Failed, "accepted")?;
+                require!(self.node(ix).gate.is_none(), "{node} is a gate now"; "run `{}`", self.command("retry", Some(node)));
+                require!(self.board.is_clear(ix), "{node} has predecessors that have yet to fly"; "retry it instead");
+                self.check_numbers(ix, *attempt, *wave)
+            }
+            E::GateAnswered(answer) => {
+                let ix = self.with_status(&answer.node, NodeStatus::Parked, "answered")?;
+                check_decision(self.node(ix), &answer.decision())
+            }
+            E::NodeRetried { node } => match self.board[self.route().locate(node)?] {
+                // A conductor may have died, and only a person can know.
+                Phase::Running(Stage::Claimed) => Ok(()),
+                _ => self.with_status(node, NodeStatus::Failed, "retried").map(drop),
+            },
+            E::NodeRerouted { node, to } => self.admit_reroute(self.route().locate(node)?, to),
+            E::WaveDone { wave, width } => {
+                out_of_turn(self.board.closable() == Some((*wave, *width)))
+            }
+            E::FlightPaused { reason } => out_of_turn(
+                self.paused != Some(*reason)
+                    && (*reason != Pause::Budget || self.is_out_of_budget()),
+            ),
+            E::FlightResumed {} => out_of_turn(self.paused.is_some()),
+            E::TrancheGranted {} => {
+                out_of_turn(self.is_out_of_budget() && self.has_second_tranche())
+            }
+            E::FlightAbandoned { .. } => {
+                require!(self.status() != Status::Complete, "flight {:?} is complete", self.name.as_str(); "there is nothing to abandon");
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn has_second_tranche(&self) -> bool {
+        self.settings.budget.second_tranche && !self.consent_used
+    }
+
+    /// The node, if `attempt` is the one that it is running. A late report stops here.
+    pub fn running_attempt(&self, node: &Id, attempt: u32) -> Result<Ix> {
+        let ix = self.with_status(node, NodeStatus::Running, "reported on")?;
+        let current = self.history(ix).attempt;
+        require!(
+            attempt == current,
+            "this is about attempt {attempt} of {node}, but attempt {current} is the one that is running";
+            "a late report is never credited to another attempt; drop it"
+        );
+        Ok(ix)
+    }
+
+    fn with_status(&self, node: &Id, wanted: NodeStatus, verb: &str) -> Result<Ix> {
+        let ix = self.route().locate(node)?;
+        let status = self.board[ix].status();
+        require!(
+            status == wanted,
+            "{:?} is {status}, and only a {wanted} node can be {verb}", node.as_str();
+            "`{}` says what it needs", self.command("why", Some(node))
+        );
+        Ok(ix)
+    }
+
+    fn admit_start(&self, ix: Ix, attempt: u32, wave: u32, claimed: bool) -> Result<()> {
+        let is_parking = self.node(ix).is_expensive();
+        let has_slot = self.board.running().len() < self.settings.slots(claimed || is_parking);
+        let may_launch =
+            self.paused.is_none() && !self.is_out_of_budget() && wave <= self.settings.max_waves;
+        out_of_turn(self.board.is_ready(ix) && has_slot && may_launch && !(claimed && is_parking))?;
+        if !claimed {
+            check_runnable(
+                [self.node(ix)].into_iter(),
+                self.settings.worker.is_some(),
+                self.branch.is_some(),
+            )?;
+        }
+        self.check_numbers(ix, attempt, wave)
+    }
+
+    fn check_numbers(&self, ix: Ix, attempt: u32, wave: u32) -> Result<()> {
+        out_of_turn(attempt == self.history(ix).attempt + 1 && wave == self.board.wave_for(ix))
+    }
+
+    /// Admits news of a running attempt. That is taken even after the flight has ended.
+    fn admit_news(&self, ix: Ix, event: &FlightEvent) -> Result<()> {
+        use FlightEvent as E;
+        let Phase::Running(stage) = &self.board[ix] else { return out_of_turn(false) };
+        let node = self.node(ix);
+        let is_here = matches!(stage, Stage::Working | Stage::Stalled { .. });
+        let is_at_work = is_here || *stage == Stage::Claimed;
+        let is_delivered = matches!(stage, Stage::Delivered(_));
+        let must_land = node.is_mutating() && self.branch.is_some();
+        out_of_turn(match event {
+            E::AttemptStalled { .. } => *stage == Stage::Working,
+            E::AttemptRevived { .. } => matches!(stage, Stage::Stalled { .. }),
+            E::AttemptDeferred { .. } => is_here,
+            E::AttemptContinued { .. } => {
+                matches!(stage, Stage::Deferred { .. })
+                    && self.paused.is_none()
+                    && self.ended.is_none()
+            }
+            E::LegDelivered { .. } => is_at_work && must_land,
+            E::LegDone { commit, .. } => {
+                node.gate.is_none()
+                    && (is_delivered || is_at_work && !must_land && commit.is_none())
+            }
+            E::LegFailed { .. } => node.gate.is_none() && (is_at_work || is_delivered),
+            E::GateParked { .. } => node.gate.is_some() && is_at_work,
+            E::GateDecided { decision, .. } => {
+                check_worker_decision(node, decision)?;
+                is_at_work
+            }
+            _ => true,
+        })
+    }
+
+    fn admit_reroute(&self, ix: Ix, to: &Id) -> Result<()> {
+        let (route, node) = (self.route(), self.node(ix));
+        let (id, status) = (node.id.as_str(), self.board[ix].status());
+        let siblings = self.siblings(ix);
+        let choices = match siblings.as_slice() {
+            [] => format!(
+                "list one under \"pruned\" with \"sibling_of\": {id:?}, and record that with `{} DAG`",
+                self.command("amend", None)
+            ),
+            siblings => format!("its pruned siblings are {}", text::quoted_list(siblings)),
+        };
+        require!(siblings.contains(&to), "{:?} is not a pruned sibling of {id:?}", to.as_str(); "{choices}");
+        require!(
+            self.is_replaceable(ix),
+            "{id:?} is a {status} {}, and cannot be rerouted", node.sort();
+            "reroute a failed or pending leg; in an abandoned flight, also a done leg or the gate that ended it"
+        );
+        self.check_route(&route.plan.rerouted(&node.id, to).into())
+    }
+
+    pub(super) fn is_replaceable(&self, ix: Ix) -> bool {
+        let node = self.node(ix);
+        match self.board[ix].status() {
+            // Rerouting any other gate would get past it with no decision.
+            _ if node.gate.is_some() => self.ended == Some(Ending::AtGate(node.id.clone())),
+            NodeStatus::Pending | NodeStatus::Failed => true,
+            NodeStatus::Done => self.ended.is_some(),
+            _ => false,
+        }
+    }
+
+    /// The pruned nodes that could take this one's place, and are not on the route already.
+    pub fn siblings(&self, ix: Ix) -> Vec<&Id> {
+        let (plan, id) = (&self.route().plan, self.route().id(ix));
+        let fits = |of: &Option<Id>| of.as_ref().is_none_or(|of| plan.stand_in(of) == id);
+        let unused =
+            plan.dag.pruned.iter().filter(|sibling| self.route().find(&sibling.id).is_none());
+        unused.filter(|sibling| fits(&sibling.sibling_of)).map(|sibling| &sibling.id).collect()
+    }
+
+    fn admit_amendment(&self, graph: &Arc<Dag>) -> Result<()> {
+        check_graph(graph)?;
+        let old = self.route();
+        require!(*graph != old.plan.dag, "the graph is the one that the flight already has"; "edit it, then amend");
+        let new = Route::from(old.plan.amended(Arc::clone(graph))?);
+        self.check_route(&new)?;
+        for id in old.plan.reroutes.iter().flat_map(|(node, to)| [node, to]) {
+            require!(new.find(id).is_some(), "{:?} is part of a reroute, and cannot be removed", id.as_str(); "put it back");
+        }
+        let above = |route: &Route, ix| -> BTreeSet<Id> {
+            route.links_in(ix).map(|(from, _)| route.id(from).clone()).collect()
+        };
+        for ix in old.nodes() {
+            let (node, status) = (old.node(ix), self.board[ix].status());
+            let in_place = new
+                .find(&node.id)
+                .filter(|kept| above(&new, *kept) == above(old, ix))
+                .map(|kept| new.node(kept));
+            let id = node.id.as_str();
+            match status {
+                NodeStatus::Done | NodeStatus::Running => {
+                    require!(
+                        in_place == Some(node),
+                        "{id:?} is {status}, so neither it nor the edges into it can change";
+                        "put it back as it is in the flight's dag.json, or branch off earlier with `contrail flight fork`"
+                    );
+                }
+                NodeStatus::Parked => {
+                    require!(
+                        in_place.is_some_and(|kept| kept.gate.is_some() && (kept.is_expensive() || !node.is_expensive())),
+                        "gate {id:?} is parked, so it cannot be removed, moved or made cheap";
+                        "its wording and its options may change; to get past it, answer it"
+                    );
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn check_route(&self, route: &Route) -> Result<()> {
+        require!(route.cycles().is_empty(), "that would make a cycle"; "check where the sibling's options lead");
+        // A worker can still be named at `resume`; a branch cannot be added.
+        check_runnable(
+            route.nodes().map(|ix| route.node(ix)),
+            true,
+            self.branch.is_some() || self.conducted,
+        )
+    }
+}
+
+/// The driver's own events follow from the state, so one that does not has no more to say.
+fn out_of_turn(follows: bool) -> Result<()> {
+    require!(follows, "the event does not follow from the flight's state"; "`contrail flight status` shows that state");
+    Ok(())
+}
+
+fn check_decision(gate: &Node, decision: &Decision) -> Result<()> {
+    let Decision { pick, predicted, observed, gap } = decision;
+    let id = gate.id.as_str();
+    require!(
+        gate.option(pick).is_some(),
+        "gate {id:?} has no option {:?}", text::clip(pick, 80);
+        "the options are {}", text::quoted_list(gate.options().iter().map(|option| &option.label))
+    );
+    let fields = [("predicted", predicted), ("observed", observed), ("gap", gap)];
+    let blank: Vec<_> =
+        fields.iter().filter(|(_, text)| text.trim().is_empty()).map(|(name, _)| name).collect();
+    require!(
+        blank.is_empty(),
+        "the decision at gate {id:?} lacks {}", text::list(&blank);
+        "say what you predicted, what you observed, and the gap between them (\"none\" will do)"
+    );
+    Ok(())
+}
+
+pub(super) fn check_worker_decision(gate: &Node, decision: &Decision) -> Result<()> {
+    require!(!gate.is_expensive(), "only an answer decides the expensive gate {}", gate.id; "use `contrail flight answer`");
+    check_decision(gate, decision)?;
+    let abandons = gate.option(&decision.pick).is_some_and(|option| option.abandons());
+    require!(!abandons, "its worker picked {:?}, which ends the flight", decision.pick; "only a person may do that");
+    Ok(())
+}

@@ -1,0 +1,281 @@
+//! The routing rules: which nodes are settled, ready or pruned, and which wave each belongs to.
+//!
+//! Every node counts the predecessors that it still waits for, so an event costs only as much as
+//! the links that it touches.
+
+use std::collections::BTreeSet;
+use std::ops::Index;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::graph::{Id, Ix, Route};
+use super::phase::{NodeStatus, Phase, Pruning};
+use crate::Timestamp;
+use crate::json::is_default;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Board {
+    pub route: Arc<Route>,
+    cells: Vec<Cell>,
+    /// The pending nodes whose predecessors have all settled, lowest floor first.
+    ready: BTreeSet<(u32, Ix)>,
+    running: BTreeSet<Ix>,
+    /// How many nodes have each [`NodeStatus`].
+    counts: [usize; 6],
+    waves: Vec<Wave>,
+    closed: u32,
+}
+
+/// One node's place in the routing.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Cell {
+    #[serde(skip_serializing_if = "is_default")]
+    phase: Phase,
+    /// The wave of its latest attempt.
+    #[serde(skip_serializing_if = "is_default")]
+    wave: u32,
+    /// The highest wave among its settled ancestors.
+    #[serde(skip_serializing_if = "is_default")]
+    floor: u32,
+    /// How many links into it come from nodes that have not settled, and that are not pruned.
+    #[serde(skip_serializing_if = "is_default")]
+    unsettled: usize,
+    #[serde(skip_serializing_if = "is_default")]
+    alive: usize,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Wave {
+    /// Its nodes in the order that they started, each with its status when the wave closed.
+    pub members: Vec<(Id, NodeStatus)>,
+    running: usize,
+    pub closed_at: Option<Timestamp>,
+}
+
+impl Index<Ix> for Board {
+    type Output = Phase;
+
+    fn index(&self, ix: Ix) -> &Phase {
+        &self.cells[ix.index()].phase
+    }
+}
+
+impl Cell {
+    fn is_settled(&self) -> bool {
+        match self.phase {
+            Phase::Done { .. } => true,
+            Phase::Pruned(_) => self.unsettled == 0,
+            _ => false,
+        }
+    }
+}
+
+impl Board {
+    pub fn new(route: Route) -> Self {
+        let cells = vec![Cell::default(); route.len()];
+        Self::lay_out(Arc::new(route), cells, Vec::new(), 0)
+    }
+
+    /// Carries every node's phase over to a changed route, and works out the pruning afresh.
+    pub fn replan(&mut self, route: Route) {
+        let carried = |ix| {
+            let old = self.route.find(route.id(ix)).map(|old| &self.cells[old.index()]);
+            let phase = match (route.plan.reroutes.get(route.id(ix)), old.map(|cell| &cell.phase)) {
+                (Some(to), _) => Phase::Pruned(Pruning::Rerouted { to: to.clone() }),
+                (None, None | Some(Phase::Pruned(_))) => Phase::Pending,
+                (None, Some(phase)) => phase.clone(),
+            };
+            Cell { phase, wave: old.map_or(0, |cell| cell.wave), ..Cell::default() }
+        };
+        let cells = route.nodes().map(carried).collect();
+        *self = Self::lay_out(Arc::new(route), cells, std::mem::take(&mut self.waves), self.closed);
+    }
+
+    fn lay_out(route: Arc<Route>, mut cells: Vec<Cell>, waves: Vec<Wave>, closed: u32) -> Self {
+        let (mut ready, mut running, mut counts) = (BTreeSet::new(), BTreeSet::new(), [0; 6]);
+        for ix in route.top_down() {
+            let mut cell = std::mem::take(&mut cells[ix.index()]);
+            let mut links = 0;
+            for above in route.links_in(ix).map(|(from, _)| &cells[from.index()]) {
+                links += 1;
+                cell.alive += usize::from(above.phase.status() != NodeStatus::Pruned);
+                cell.unsettled += usize::from(!above.is_settled());
+                cell.floor = cell.floor.max(if above.is_settled() {
+                    above.floor.max(above.wave)
+                } else {
+                    0
+                });
+            }
+            match &cell.phase {
+                Phase::Pending if links > 0 && cell.alive == 0 => {
+                    cell.phase = Phase::Pruned(Pruning::Upstream)
+                }
+                Phase::Pending if cell.unsettled == 0 => drop(ready.insert((cell.floor, ix))),
+                Phase::Running(_) => drop(running.insert(ix)),
+                Phase::Done { pick: Some(pick) } => {
+                    for doomed in Self::doomed(&route, ix, pick) {
+                        if cells[doomed.index()].phase == Phase::Pending {
+                            cells[doomed.index()].phase =
+                                Phase::Pruned(Pruning::Pick { gate: route.id(ix).clone() });
+                        }
+                    }
+                }
+                _ => {}
+            }
+            counts[cell.phase.status() as usize] += 1;
+            cells[ix.index()] = cell;
+        }
+        Self { route, cells, ready, running, counts, waves, closed }
+    }
+
+    /// Abandoning prunes nothing: the flight ends where it stands, and a reroute may reopen it.
+    fn doomed(route: &Route, gate: Ix, pick: &str) -> BTreeSet<Ix> {
+        let option = route.node(gate).option(pick).filter(|option| !option.abandons());
+        option.map(|option| route.doomed_by(gate, option).0).unwrap_or_default()
+    }
+
+    pub fn count(&self, status: NodeStatus) -> usize {
+        self.counts[status as usize]
+    }
+
+    pub fn with_status(&self, status: NodeStatus) -> impl Iterator<Item = Ix> {
+        self.route.nodes().filter(move |ix| self[*ix].status() == status)
+    }
+
+    pub fn running(&self) -> impl ExactSizeIterator<Item = Ix> {
+        self.running.iter().copied()
+    }
+
+    /// The ready node that would join the earliest wave.
+    pub fn first_ready(&self) -> Option<Ix> {
+        self.ready.first().map(|(_, ix)| *ix)
+    }
+
+    pub fn is_ready(&self, ix: Ix) -> bool {
+        self.ready.contains(&(self.cells[ix.index()].floor, ix))
+    }
+
+    pub fn is_settled(&self, ix: Ix) -> bool {
+        self.cells[ix.index()].is_settled()
+    }
+
+    /// Whether every predecessor has settled.
+    pub fn is_clear(&self, ix: Ix) -> bool {
+        self.cells[ix.index()].unsettled == 0
+    }
+
+    /// The wave that an attempt at the node would join now.
+    pub fn wave_for(&self, ix: Ix) -> u32 {
+        self.cells[ix.index()].floor.max(self.closed) + 1
+    }
+
+    /// The wave of the node's latest attempt.
+    pub fn wave_of(&self, ix: Ix) -> u32 {
+        self.cells[ix.index()].wave
+    }
+
+    pub fn waves(&self) -> &[Wave] {
+        &self.waves
+    }
+
+    pub fn closed_waves(&self) -> u32 {
+        self.closed
+    }
+
+    /// The number and the width of the wave that can close now.
+    pub fn closable(&self) -> Option<(u32, usize)> {
+        let wave = self.waves.get(self.closed as usize)?;
+        let joinable = self.ready.first().is_some_and(|(floor, _)| *floor <= self.closed);
+        (wave.running == 0 && !joinable).then_some((self.closed + 1, wave.members.len()))
+    }
+
+    pub fn close_wave(&mut self, at: Timestamp) {
+        let Some(wave) = self.waves.get_mut(self.closed as usize) else { return };
+        for (id, status) in &mut wave.members {
+            *status = self
+                .route
+                .find(id)
+                .map_or(NodeStatus::Pruned, |ix| self.cells[ix.index()].phase.status());
+        }
+        wave.closed_at = Some(at);
+        self.closed += 1;
+    }
+
+    /// Begins an attempt, which joins the wave that [`wave_for`](Self::wave_for) gives.
+    pub fn start(&mut self, ix: Ix, phase: Phase) {
+        let number = self.wave_for(ix);
+        self.waves.resize_with(self.waves.len().max(number as usize), Wave::default);
+        if std::mem::replace(&mut self.cells[ix.index()].wave, number) != number {
+            self.waves[number as usize - 1]
+                .members
+                .push((self.route.id(ix).clone(), NodeStatus::Running));
+        }
+        self.set(ix, phase);
+    }
+
+    /// Marks a node done, and gives the nodes that its pick, if any, has pruned.
+    pub fn finish(&mut self, ix: Ix, pick: Option<String>) -> Vec<Ix> {
+        let route = Arc::clone(&self.route);
+        let by_pick = Pruning::Pick { gate: route.id(ix).clone() };
+        let doomed = pick.iter().flat_map(|pick| Self::doomed(&route, ix, pick));
+        let mut to_prune: Vec<_> = doomed.map(|doomed| (doomed, by_pick.clone())).collect();
+        self.set(ix, Phase::Done { pick });
+
+        let (mut pruned, mut settled) = (Vec::new(), vec![ix]);
+        let mut next = 0;
+        while let Some((ix, cause)) = to_prune.get(next).cloned() {
+            next += 1;
+            if self[ix] != Phase::Pending {
+                continue;
+            }
+            self.set(ix, Phase::Pruned(cause));
+            pruned.push(ix);
+            settled.extend(self.is_settled(ix).then_some(ix));
+            for (below, _) in route.links_out(ix) {
+                self.cells[below.index()].alive -= 1;
+                to_prune.extend(
+                    (self.cells[below.index()].alive == 0).then_some((below, Pruning::Upstream)),
+                );
+            }
+        }
+
+        while let Some(ix) = settled.pop() {
+            let height = self.cells[ix.index()].floor.max(self.wave_of(ix));
+            for (below, _) in route.links_out(ix) {
+                let cell = &mut self.cells[below.index()];
+                cell.floor = cell.floor.max(height);
+                cell.unsettled -= 1;
+                match cell.phase {
+                    Phase::Pending if cell.unsettled == 0 => {
+                        self.ready.insert((cell.floor, below));
+                    }
+                    Phase::Pruned(_) if cell.unsettled == 0 => settled.push(below),
+                    _ => {}
+                }
+            }
+        }
+        pruned
+    }
+
+    /// Changes a node's phase without settling it, which only [`finish`](Self::finish) does.
+    pub fn set(&mut self, ix: Ix, phase: Phase) {
+        let cell = &mut self.cells[ix.index()];
+        let (was, is) = (cell.phase.status(), phase.status());
+        cell.phase = phase;
+        self.counts[was as usize] -= 1;
+        self.counts[is as usize] += 1;
+        if is == NodeStatus::Pending && cell.unsettled == 0 {
+            self.ready.insert((cell.floor, ix));
+        } else {
+            self.ready.remove(&(cell.floor, ix));
+        }
+        let Some(wave) = self.waves.get_mut((cell.wave as usize).wrapping_sub(1)) else { return };
+        if is == NodeStatus::Running {
+            wave.running += usize::from(self.running.insert(ix));
+        } else {
+            wave.running -= usize::from(self.running.remove(&ix));
+        }
+    }
+}

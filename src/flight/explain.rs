@@ -1,0 +1,295 @@
+//! What holds a flight or a node back, and the commands that free it.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::event::Pause;
+use super::graph::{Id, Ix};
+use super::phase::{NodeStatus, Phase, Pruning, Stage};
+use super::state::{Ending, Flight, Status};
+use crate::worker::Program;
+use crate::{Timestamp, text};
+
+/// What the history cannot know: whether anything is at work on the flight at this moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Liveness {
+    Flying,
+    /// A driver is there, and one of its legs shows no life.
+    Stalled,
+    /// There is work to do, and no driver to do it.
+    NoDriver,
+    /// An outside conductor has the running nodes.
+    Conducted,
+    /// There is nothing for a driver to do.
+    Idle,
+}
+
+impl Liveness {
+    pub fn has_driver(self) -> bool {
+        matches!(self, Self::Flying | Self::Stalled)
+    }
+}
+
+/// One thing that stands in the way, or just where a node stands.
+#[derive(Debug, Serialize)]
+pub struct Hold {
+    /// `None` when it is about the whole flight.
+    pub node: Option<Id>,
+    pub status: Option<NodeStatus>,
+    pub reason: String,
+    pub details: Vec<String>,
+    /// Each is one way forward.
+    pub commands: Vec<String>,
+}
+
+impl Flight {
+    pub fn liveness(&self, has_driver: bool) -> Liveness {
+        let is_stalled = self.stages().any(|(_, stage)| matches!(stage, Stage::Stalled { .. }));
+        let is_conducted = self.stages().any(|(_, stage)| *stage == Stage::Claimed);
+        match (has_driver, self.status()) {
+            (true, _) if is_stalled => Liveness::Stalled,
+            (true, _) => Liveness::Flying,
+            (false, Status::Flying) if is_conducted => Liveness::Conducted,
+            (false, Status::Flying) => Liveness::NoDriver,
+            (false, _) => Liveness::Idle,
+        }
+    }
+
+    /// Everything that the flight is waiting for.
+    pub fn holds(&self, liveness: Liveness, now: Timestamp) -> Vec<Hold> {
+        let statuses = [NodeStatus::Failed, NodeStatus::Parked, NodeStatus::Running];
+        let nodes = statuses
+            .into_iter()
+            .flat_map(|status| self.board.with_status(status))
+            .filter(|_| self.ended.is_none());
+        self.whole_flight_hold(liveness)
+            .into_iter()
+            .chain(nodes.map(|ix| self.hold_at(ix, now)))
+            .collect()
+    }
+
+    /// Where one node stands, and then whatever it is waiting for, however far above it.
+    pub fn holds_on(&self, ix: Ix, liveness: Liveness, now: Timestamp) -> Vec<Hold> {
+        let mut holds = vec![self.hold_at(ix, now)];
+        if self.board[ix] == Phase::Pending {
+            let is_cause = |above: &Ix| {
+                !matches!(
+                    self.board[*above],
+                    Phase::Pending | Phase::Done { .. } | Phase::Pruned(_)
+                )
+            };
+            holds.extend(
+                self.route()
+                    .ancestors(ix)
+                    .into_iter()
+                    .filter(is_cause)
+                    .map(|above| self.hold_at(above, now)),
+            );
+        }
+        if matches!(self.board[ix], Phase::Pending | Phase::Running(_)) {
+            holds.extend(self.whole_flight_hold(liveness));
+        }
+        holds
+    }
+
+    fn whole_flight_hold(&self, liveness: Liveness) -> Option<Hold> {
+        let resume = self.command("resume", None);
+        let (reason, commands) = match (&self.ended, self.status(), self.paused) {
+            (Some(Ending::Superseded(by)), ..) => {
+                (format!("{by} took this flight's place"), Vec::new())
+            }
+            (Some(Ending::AtGate(gate)), ..) => {
+                (format!("the answer at {gate} abandoned the flight"), self.ways_to_reopen())
+            }
+            (Some(Ending::ByPerson { reason }), ..) => {
+                let reason = reason
+                    .as_ref()
+                    .map(|reason| format!(": {}", text::one_line(reason)))
+                    .unwrap_or_default();
+                (format!("a person abandoned the flight{reason}"), self.ways_to_reopen())
+            }
+            (_, Status::Paused, Some(Pause::Budget)) => (
+                format!("{}; spent: {}", Pause::Budget.explanation(), self.spent),
+                vec![resume + &self.larger_budget()],
+            ),
+            (_, Status::Paused, Some(pause @ Pause::Login)) => {
+                (format!("{}; log it in, then resume", pause.explanation()), vec![resume])
+            }
+            (_, Status::Paused, Some(pause)) => (pause.explanation().into(), vec![resume]),
+            (_, Status::Error, _) => {
+                let most = self.settings.max_waves;
+                (
+                    format!("the flight needs more than its {most} waves"),
+                    vec![format!("{resume} --max-waves {}", most.saturating_mul(2))],
+                )
+            }
+            (_, Status::Flying, _) if liveness == Liveness::NoDriver => {
+                let next = if self.conducted { self.command("next", None) } else { resume };
+                ("there is work to do, and no driver".into(), vec![next])
+            }
+            _ => return None,
+        };
+        Some(Hold { node: None, status: None, reason, details: Vec::new(), commands })
+    }
+
+    /// The flags that would allow as much again as has been spent.
+    fn larger_budget(&self) -> String {
+        let budget = self.settings.budget;
+        let tokens = budget.tokens.map(|limit| {
+            format!(" --budget-tokens {}", limit.max(self.spent.tokens).max(1).saturating_mul(2))
+        });
+        let usd = budget.microusd.map(|limit| {
+            format!(
+                " --budget-usd {}",
+                (limit.max(self.spent.microusd).dollars() * 2.0).ceil().max(1.0)
+            )
+        });
+        tokens.into_iter().chain(usd).collect()
+    }
+
+    fn ways_to_reopen(&self) -> Vec<String> {
+        let plan = &self.route().plan;
+        let originals =
+            plan.dag.pruned.iter().filter_map(|sibling| {
+                self.route().find(plan.stand_in(sibling.sibling_of.as_ref()?))
+            });
+        let replaceable = originals.filter(|ix| self.is_replaceable(*ix)).collect::<BTreeSet<_>>();
+        replaceable.into_iter().flat_map(|ix| self.reroutes(ix)).collect()
+    }
+
+    fn reroutes(&self, ix: Ix) -> impl Iterator<Item = String> {
+        let reroute = self.command("reroute", Some(self.route().id(ix)));
+        self.siblings(ix)
+            .into_iter()
+            .map(move |to| format!("{reroute} --to {}", text::shell_word(to)))
+    }
+
+    fn hold_at(&self, ix: Ix, now: Timestamp) -> Hold {
+        let (node, history) = (self.node(ix), self.history(ix));
+        let command = |verb| self.command(verb, Some(&node.id));
+        let (mut details, mut commands) = (Vec::new(), Vec::new());
+        let reason = match &self.board[ix] {
+            Phase::Pending if self.board.is_clear(ix) => {
+                "ready, and starts when there is a driver with a free slot".into()
+            }
+            Phase::Pending => {
+                let unsettled = self
+                    .route()
+                    .predecessors(ix)
+                    .into_iter()
+                    .filter(|above| !self.board.is_settled(*above));
+                format!("waits for {}", text::list(unsettled.map(|above| self.route().id(above))))
+            }
+            Phase::Running(stage) => {
+                commands.push(match stage {
+                    Stage::Claimed => {
+                        format!("{} --attempt {} --file REPORT", command("report"), history.attempt)
+                    }
+                    _ => command("logs"),
+                });
+                match stage {
+                    Stage::Working => format!(
+                        "attempt {} started {} ago",
+                        history.attempt,
+                        now.since(history.started_at.unwrap_or(now))
+                    ),
+                    Stage::Stalled { since } => {
+                        details.push("to start it afresh, stop the legs and resume".into());
+                        commands.push(format!(
+                            "{} --now && {}",
+                            self.command("pause", None),
+                            self.command("resume", None)
+                        ));
+                        format!("stalled {} ago: no output and no file change", now.since(*since))
+                    }
+                    Stage::Claimed => {
+                        commands.push(command("retry"));
+                        format!("an outside conductor has attempt {}", history.attempt)
+                    }
+                    Stage::Deferred { until, reason } => {
+                        format!("waits until {until}: {}", text::one_line(reason))
+                    }
+                    Stage::Delivered(_) => "its work is waiting to be checked and landed".into(),
+                }
+            }
+            Phase::Failed => {
+                commands.push(format!(
+                    "{} && {}",
+                    command("retry"),
+                    self.command(if history.claimed { "next" } else { "resume" }, None)
+                ));
+                commands.extend(
+                    [command("logs"), command("accept")].into_iter().chain(self.reroutes(ix)),
+                );
+                let failure = history.last_failure.as_deref();
+                let tail: Vec<&str> =
+                    failure.iter().flat_map(|failure| failure.tail.lines()).collect();
+                details.extend(
+                    tail[tail.len().saturating_sub(5)..]
+                        .iter()
+                        .map(|line| format!("| {}", text::clip(line, 200))),
+                );
+                details.extend(
+                    failure
+                        .filter(|it| !it.files.is_empty())
+                        .map(|it| format!("files: {}", text::list(&it.files))),
+                );
+                details.extend(
+                    failure
+                        .and_then(|it| it.branch.as_ref())
+                        .map(|branch| format!("its work is kept on branch {branch}")),
+                );
+                failure.map(|failure| failure.message.clone()).unwrap_or_default()
+            }
+            Phase::Parked(parking) => {
+                details.extend(parking.note.clone());
+                let page = Self::folder(&self.name).join(Self::artifact_file(&node.id));
+                details.extend(parking.artifact.map(|_| format!("evidence: {}", page.display())));
+                details.push(format!(
+                    "options: {}",
+                    text::quoted_list(node.options().iter().map(|option| &option.label))
+                ));
+                commands.push(self.command("harvest", None));
+                commands.push(format!(
+                    "{} --pick OPTION --predicted TEXT --observed TEXT --gap TEXT",
+                    command("answer")
+                ));
+                format!("waits for a person: {}", text::one_line(&node.description))
+            }
+            Phase::Done { pick: Some(pick) } => format!("decided: {pick}"),
+            Phase::Done { pick: None } => "nothing holds it back".into(),
+            Phase::Pruned(Pruning::Pick { gate }) => format!("the pick at {gate} went another way"),
+            Phase::Pruned(Pruning::Upstream) => "all of its predecessors are pruned".into(),
+            Phase::Pruned(Pruning::Rerouted { to }) => format!("{to} took its place"),
+        };
+        if !history.denied_tools.is_empty() {
+            let tools: BTreeSet<&str> = history
+                .denied_tools
+                .iter()
+                .map(|tool| tool.split_once(": ").map_or(tool.as_str(), |(name, _)| name))
+                .collect();
+            let flags: String = tools
+                .iter()
+                .map(|tool| format!(" --allow-tool {}", text::shell_word(tool)))
+                .collect();
+            details.push(format!("its agent was denied: {}", text::list(&history.denied_tools)));
+            details.push(match self.settings.worker.as_ref().map(|worker| &worker.program) {
+                Some(Program::Codex) => {
+                    "to allow that, resume with a wider sandbox in --permission-mode".into()
+                }
+                _ => format!(
+                    "to allow that, resume with{flags} (a rule such as 'Bash(make *)' allows less)"
+                ),
+            });
+        }
+        Hold {
+            node: Some(node.id.clone()),
+            status: Some(self.board[ix].status()),
+            reason,
+            details,
+            commands,
+        }
+    }
+}

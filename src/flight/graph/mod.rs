@@ -1,0 +1,238 @@
+//! The graph of milestones: its types, reading it from `dag.json`, checking it, and routes.
+
+mod check;
+mod menu;
+mod read;
+mod route;
+
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::check::{check, id_problem};
+pub use self::menu::menu;
+pub use self::read::read;
+pub use self::route::{Ix, Link, Plan, Route};
+use crate::{Error, Result, text};
+
+/// The id of a node or a path.
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(transparent)]
+pub struct Id(String);
+
+impl Id {
+    /// What an option leads to when it ends the flight.
+    pub const ABANDON: &str = "ABANDON";
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for Id {
+    fn from(id: &str) -> Self {
+        Self(id.to_owned())
+    }
+}
+
+impl Borrow<str> for Id {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// Every milestone, and the paths that lead through them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Dag {
+    /// A shell command that prepares each new worktree, such as `npm ci`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<String>,
+    pub nodes: Vec<Node>,
+    pub paths: Vec<Path>,
+    /// Nodes that were considered and set aside. A reroute can bring one back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pruned: Vec<Sibling>,
+}
+
+/// A milestone: a gate if it has `gate`, and otherwise a leg.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Node {
+    pub id: Id,
+    pub description: String,
+    /// The riskiest assumption that this milestone tests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hypothesis: Option<String>,
+    /// The minimum viable test. It is a ceiling on the work, not a floor.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mvt: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub done_condition: Option<String>,
+    /// Whether its changes land on the flight's branch. The default is true without `run`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mutating: Option<bool>,
+    /// A shell command that does the work. Without it, the flight's agent worker does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
+    /// The done condition as a shell command, which the engine runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+    /// How long each of the node's commands may run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout_secs: Option<u64>,
+    /// A leg that changes more lines than this counts as an overrun.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_changed_lines: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gate: Option<Box<Gate>>,
+}
+
+/// A fork in a path.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Gate {
+    pub reversibility: Reversibility,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub what_youll_know: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decision_criteria: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inviolate_touched: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub artifact: Option<Artifact>,
+    pub options: Vec<Choice>,
+}
+
+/// Who decides a gate: its worker if it is cheap, and a person if it is expensive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Reversibility {
+    Cheap,
+    Expensive,
+}
+
+/// The page of evidence that a person looks at before deciding.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Artifact {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub brief: Option<String>,
+    /// A shell command that prints the page's HTML.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
+}
+
+/// One of a gate's options.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Choice {
+    pub label: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// A node's id, or `ABANDON`.
+    pub leads_to: Id,
+}
+
+/// One way through the nodes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Path {
+    pub id: Id,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub archetype: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thesis: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leans_on: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trades_away: Option<String>,
+    /// Nodes that are on the path although no edge names them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<Id>,
+    /// Each edge makes its second node wait for its first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edges: Vec<Edge>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Edge(pub Id, pub Id);
+
+/// A node that could take another's place.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Sibling {
+    pub id: Id,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sibling_of: Option<Id>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+impl Dag {
+    pub fn path(&self, id: &str) -> Result<&Path> {
+        self.paths.iter().find(|path| path.id.0 == id).ok_or_else(|| {
+            Error::not_found(format!("the graph has no path {id:?}")).hint(format!(
+                "its paths are {}",
+                text::quoted_list(self.paths.iter().map(|path| &path.id))
+            ))
+        })
+    }
+
+    /// Each node's position in `nodes`; the first, if an id is repeated.
+    fn positions(&self) -> BTreeMap<&str, usize> {
+        self.nodes.iter().enumerate().rev().map(|(at, node)| (node.id.as_str(), at)).collect()
+    }
+}
+
+impl Node {
+    pub fn is_mutating(&self) -> bool {
+        self.gate.is_none() && self.mutating.unwrap_or(self.run.is_none())
+    }
+
+    pub fn is_expensive(&self) -> bool {
+        self.gate.as_ref().is_some_and(|gate| gate.reversibility == Reversibility::Expensive)
+    }
+
+    /// Whether only an agent can do this node's work.
+    pub fn needs_agent(&self) -> bool {
+        self.run.is_none() && !self.is_expensive()
+    }
+
+    /// `leg`, `cheap gate` or `expensive gate`.
+    pub fn sort(&self) -> &'static str {
+        match &self.gate {
+            None => "leg",
+            Some(_) if self.is_expensive() => "expensive gate",
+            Some(_) => "cheap gate",
+        }
+    }
+
+    /// A gate's options; none for a leg.
+    pub fn options(&self) -> &[Choice] {
+        self.gate.as_ref().map_or(&[], |gate| &gate.options)
+    }
+
+    pub fn option(&self, label: &str) -> Option<&Choice> {
+        self.options().iter().find(|option| option.label == label)
+    }
+}
+
+impl Choice {
+    pub fn abandons(&self) -> bool {
+        self.leads_to.0 == Id::ABANDON
+    }
+}

@@ -1,0 +1,172 @@
+//! Reads a `dag.json` as people write it. What is missing comes out blank, for `check` to report.
+
+use super::{Artifact, Choice, Dag, Edge, Gate, Id, Node, Path, Reversibility, Sibling, check};
+use crate::input::{self, Fields, Findings, Spot};
+use crate::{Error, Result, limits};
+
+/// The graph in `text`, and everything that is wrong with it.
+pub fn read(text: &str) -> Result<(Dag, Findings)> {
+    if !text.trim_start().starts_with(['{', '[']) {
+        let found = if text.trim().is_empty() { "empty" } else { "prose" };
+        return Err(Error::input(format!("this is {found}, not a graph"))
+            .hint(r#"a graph is a JSON object with "nodes" and "paths"; `contrail demo` writes one to start from"#));
+    }
+    let (dag, mut findings) = input::read_json(text, dag)?;
+    let dag = dag?;
+    check(&dag, &mut findings);
+    Ok((dag, findings))
+}
+
+fn dag(top: Spot<'_>) -> Result<Dag> {
+    let fields = top.fields(&["$schema", "setup", "nodes", "paths", "pruned"]);
+    let nodes = fields.need("nodes").map(|nodes| nodes.list());
+    if nodes.as_ref().is_some_and(|nodes| nodes.len() > limits::GRAPH_NODES) {
+        let problem = format!("the graph has more than the limit of {} nodes", limits::GRAPH_NODES);
+        return Err(Error::input(problem).hint("split it into several flights"));
+    }
+    let mut dag = Dag {
+        setup: command(&fields, "setup"),
+        nodes: nodes.into_iter().flatten().map(node).collect(),
+        paths: fields.list("paths").map(path).collect(),
+        pruned: fields.list("pruned").map(sibling).collect(),
+    };
+    if !dag.nodes.iter().any(|node| is_abandon(&node.id)) {
+        let options =
+            dag.nodes.iter_mut().flat_map(|node| &mut node.gate).flat_map(|gate| &mut gate.options);
+        options
+            .filter(|option| is_abandon(&option.leads_to))
+            .for_each(|option| option.leads_to = Id::ABANDON.into());
+    }
+    Ok(dag)
+}
+
+fn is_abandon(id: &Id) -> bool {
+    id.as_str().eq_ignore_ascii_case(Id::ABANDON)
+}
+
+fn node(spot: Spot<'_>) -> Node {
+    let fields = spot.fields(&[
+        "id",
+        "description",
+        "hypothesis",
+        "mvt",
+        "done_condition",
+        "mutating",
+        "run",
+        "check",
+        "timeout_secs",
+        "max_changed_lines",
+        "gate",
+    ]);
+    Node {
+        id: id(fields.get("id")),
+        description: fields.text("description").unwrap_or_default(),
+        hypothesis: fields.text("hypothesis"),
+        mvt: fields.text("mvt"),
+        done_condition: fields.text("done_condition"),
+        mutating: fields.flag("mutating"),
+        run: command(&fields, "run"),
+        check: command(&fields, "check"),
+        timeout_secs: fields.count("timeout_secs"),
+        max_changed_lines: fields.count("max_changed_lines"),
+        gate: fields.get("gate").map(gate).map(Box::new),
+    }
+}
+
+fn gate(spot: Spot<'_>) -> Gate {
+    let fields = spot.fields(&[
+        "reversibility",
+        "what_youll_know",
+        "decision_criteria",
+        "inviolate_touched",
+        "artifact",
+        "options",
+    ]);
+    Gate {
+        reversibility: fields
+            .need("reversibility")
+            .and_then(reversibility)
+            .unwrap_or(Reversibility::Expensive),
+        what_youll_know: fields.text("what_youll_know"),
+        decision_criteria: fields.text("decision_criteria"),
+        inviolate_touched: fields.text("inviolate_touched"),
+        artifact: fields.get("artifact").map(artifact),
+        options: fields.list("options").map(choice).collect(),
+    }
+}
+
+fn reversibility(spot: Spot<'_>) -> Option<Reversibility> {
+    match spot.text()?.trim().to_lowercase().as_str() {
+        "cheap" => Some(Reversibility::Cheap),
+        "expensive" => Some(Reversibility::Expensive),
+        other => {
+            spot.fault(
+                format!("{other:?} is not a reversibility"),
+                r#"write "cheap" or "expensive""#,
+            );
+            None
+        }
+    }
+}
+
+fn artifact(spot: Spot<'_>) -> Artifact {
+    let fields = spot.fields(&["kind", "brief", "run"]);
+    Artifact {
+        kind: fields.text("kind"),
+        brief: fields.text("brief"),
+        run: command(&fields, "run"),
+    }
+}
+
+fn choice(spot: Spot<'_>) -> Choice {
+    let fields = spot.fields(&["label", "summary", "leads_to"]);
+    Choice {
+        label: fields.text("label").unwrap_or_default().trim().to_owned(),
+        summary: fields.text("summary"),
+        leads_to: id(fields.get("leads_to")),
+    }
+}
+
+fn path(spot: Spot<'_>) -> Path {
+    let fields =
+        spot.fields(&["id", "archetype", "thesis", "leans_on", "trades_away", "nodes", "edges"]);
+    Path {
+        id: id(fields.get("id")),
+        archetype: fields.text("archetype"),
+        thesis: fields.text("thesis"),
+        leans_on: fields.text("leans_on"),
+        trades_away: fields.text("trades_away"),
+        nodes: fields.list("nodes").map(Some).map(id).collect(),
+        edges: fields.list("edges").map(edge).collect(),
+    }
+}
+
+fn edge(spot: Spot<'_>) -> Edge {
+    if spot.raw().starts_with('{') {
+        let fields = spot.fields(&["from", "to"]);
+        return Edge(id(fields.need("from")), id(fields.need("to")));
+    }
+    let mut ends = spot.list();
+    if ends.len() != 2 {
+        spot.fault(
+            "an edge joins exactly two nodes",
+            r#"write ["a", "b"] or {"from": "a", "to": "b"}"#,
+        );
+    }
+    Edge(id(ends.next()), id(ends.next()))
+}
+
+fn sibling(spot: Spot<'_>) -> Sibling {
+    let fields = spot.fields(&["id", "sibling_of", "reason"]);
+    let sibling_of = fields.text("sibling_of").map(|id| id.trim().into());
+    Sibling { id: id(fields.get("id")), sibling_of, reason: fields.text("reason") }
+}
+
+fn id(spot: Option<Spot<'_>>) -> Id {
+    spot.and_then(|spot| spot.text()).unwrap_or_default().trim().into()
+}
+
+/// A blank command is kept, for `check` to refuse: dropping it would hand the node to an agent.
+fn command(fields: &Fields<'_>, key: &str) -> Option<String> {
+    fields.get(key)?.text()
+}

@@ -1,0 +1,243 @@
+//! Arming: from a graph and a path to a flight in the journal.
+
+use std::fs::File;
+use std::sync::Arc;
+
+use super::{Flights, Handle};
+use crate::error::{IoContext, require};
+use crate::files::{self, Access};
+use crate::flight::event::{Arming, Branch, FlightEvent};
+use crate::flight::graph::{Dag, Id, Plan, Route};
+use crate::flight::rehearse::Rehearsal;
+use crate::flight::settings::Settings;
+use crate::flight::{Flight, render};
+use crate::git::Repository;
+use crate::journal::{Author, Data, Editor, Machine, Typed, to_json};
+use crate::{Error, Result, Role, StreamId, text};
+
+/// What a person asks to fly.
+pub struct Launchpad {
+    pub graph: Arc<Dag>,
+    pub path: Id,
+    pub settings: Settings,
+    /// Start a new flight even if this path has one.
+    pub new: bool,
+    pub conducted: bool,
+}
+
+pub enum Armed<'a> {
+    New(Handle<'a>),
+    /// The path already has a flight of this very graph.
+    Existing(Handle<'a>),
+    /// The rehearsal needed this many waves, which is more than allowed. Nothing was recorded.
+    TooManyWaves(u32),
+}
+
+impl<'a> Flights<'a> {
+    pub fn arm(&self, pad: Launchpad) -> Result<Armed<'a>> {
+        let Launchpad { graph, path, settings, new, conducted } = pad;
+        let route = Route::from(Plan::for_path(Arc::clone(&graph), path.as_str())?);
+        if self.workspace.to_str().is_none() {
+            return Err(
+                Error::input("the workspace's path is not valid UTF-8").hint("rename the folder")
+            );
+        }
+        let _turn = self.arming_turn()?;
+        let old = match self.newest(path.as_str())? {
+            Some(old) if !new => return same_graph(old, &graph).map(Armed::Existing),
+            old => old,
+        };
+        let rehearsal = Rehearsal::of(&graph, &path)?.record();
+        if rehearsal.waves > settings.max_waves {
+            return Ok(Armed::TooManyWaves(rehearsal.waves));
+        }
+        let mutates = route.nodes().any(|ix| route.node(ix).is_mutating());
+        // A conductor with no repository looks after its own files.
+        let uses_git = mutates && (!conducted || self.workspace.join(".git").exists());
+        let branch = uses_git.then(|| Branch { name: branch_name(&path), base: String::new() });
+        let workspace = self.workspace.clone();
+        let mut arming = Arming {
+            name: path.clone(),
+            path,
+            workspace,
+            branch,
+            conducted,
+            settings,
+            rehearsal,
+            forked_from: None,
+            graph,
+        };
+
+        // Everything that can refuse comes before anything is changed.
+        arming.check()?;
+        if let Some(worker) = arming.settings.worker.as_ref().filter(|_| !conducted) {
+            worker.check_installed(&self.workspace)?;
+        }
+        if let Some(branch) = &mut arming.branch {
+            branch.base = self.base_commit()?;
+        } else if arming.graph.setup.is_some() {
+            tracing::warn!(
+                "`setup` prepares worktrees, and a flight with no mutating leg has none"
+            );
+        }
+        if old.is_some() {
+            require!(self.journal.actor.role() == Role::Person, "only a person may replace a flight"; "leave that to a person");
+        }
+        self.create(arming, old, new, |_| Ok(())).map(Armed::New)
+    }
+
+    /// Records a new flight, with whatever `history` adds, in the place of `old`.
+    pub(super) fn create(
+        &self,
+        arming: Arming,
+        mut old: Option<Handle<'a>>,
+        take_branch: bool,
+        history: impl FnOnce(&mut Editor<'_, '_, Flight>) -> Result<()>,
+    ) -> Result<Handle<'a>> {
+        let person = self.journal.author();
+        let armer = Author::driver(&person.actor, person.at);
+        let (name, branch) = (arming.name.clone(), arming.branch.clone());
+        let armed = FlightEvent::FlightArmed(Box::new(arming));
+        let taken =
+            branch.map(|branch| self.taken_branch(branch.name, take_branch)).transpose()?.flatten();
+        let old_driver = old.as_ref().map(Handle::lock_driver).transpose()?;
+        // The event is the engine's, but its graph is typed text and is screened as such.
+        if !person.force {
+            Data::parse(&to_json(&armed))?.refuse_credentials()?;
+        }
+        if old.is_none() {
+            self.copy_strangers_files(&name)?;
+        }
+        // Renamed first: after a crash here the old flight gets its branch back from the journal,
+        // whereas after a crash in the other order the new one would build on the old one's work.
+        taken.map_or(Ok(()), |branch| self.rename_away(&branch))?;
+
+        let stream: StreamId = format!(
+            "{}/{}-{:012x}",
+            Flight::KIND,
+            text::slug(name.as_str()),
+            fastrand::u64(..1 << 48)
+        )
+        .parse()?;
+        let mut replica = Typed::new(stream.clone());
+        self.journal.store.write(|tx| {
+            if let Some(old) = &mut old {
+                tx.edit(&mut old.replica, |old| {
+                    old.record(&person, FlightEvent::FlightSuperseded { by: stream.clone() })
+                })?;
+            }
+            tx.edit(&mut replica, |flight| {
+                flight.record(&armer, armed).and_then(|()| history(flight))
+            })
+        })?;
+        if let (Some(old), Some(lock)) = (&mut old, old_driver) {
+            old.wind_down(lock)?;
+        }
+        let hangar = super::Hangar::of(self.journal.store.home(), &stream);
+        let mut handle =
+            Handle { journal: self.journal, replica, workspace: self.workspace.clone(), hangar };
+        handle.project();
+        handle.ensure_branch(&Repository::at(&self.workspace))?;
+        Ok(handle)
+    }
+
+    /// Two processes that arm one path at once must not both find it free.
+    pub(super) fn arming_turn(&self) -> Result<File> {
+        let folder = self.journal.store.home().join("flights");
+        files::create_dir(&folder, Access::Private)?;
+        files::lock(
+            File::open(&folder).doing("open", &folder)?,
+            &folder,
+            self.journal.store.lock_wait,
+        )
+    }
+
+    fn base_commit(&self) -> Result<String> {
+        let place = self.workspace.display();
+        if !self.workspace.join(".git").exists() {
+            return Err(Error::input(format!(
+                "mutating legs land on a git branch, and {place} is not a git repository"
+            ))
+            .hint(
+                "run `git init` and make a first commit, or set \"mutating\": false on each leg",
+            ));
+        }
+        let repository = Repository::at(&self.workspace);
+        let base = repository.commit_of("HEAD")?.ok_or_else(|| {
+            Error::input(format!("the repository in {place} has no commits to start from"))
+                .hint("make one; `git commit --allow-empty -m Start` will do")
+        })?;
+        if repository.is_dirty(".ai")? {
+            tracing::warn!(
+                "the legs start from HEAD, and will not see this checkout's uncommitted changes"
+            );
+        }
+        if !repository.has_identity() {
+            tracing::warn!(
+                "git has no user.name and user.email, so the commits will be by contrail@localhost"
+            );
+        }
+        Ok(base)
+    }
+
+    /// The branch's name if it exists already, which is a refusal unless it may be taken over.
+    fn taken_branch(&self, branch: String, may_take: bool) -> Result<Option<String>> {
+        let repository = Repository::at(&self.workspace);
+        if repository.tip_of(&branch)?.is_none() {
+            return Ok(None);
+        }
+        require!(
+            may_take,
+            "the branch {branch} already exists, and is not this flight's";
+            "rename or delete it; `contrail flight run --new` renames it for you"
+        );
+        require!(!repository.is_checked_out(&branch)?, "the branch {branch} is checked out"; "switch to another branch first");
+        Ok(Some(branch))
+    }
+
+    fn rename_away(&self, branch: &str) -> Result<()> {
+        let repository = Repository::at(&self.workspace);
+        let mut number = 1;
+        while repository.tip_of(&format!("{branch}.old-{number}"))?.is_some() {
+            number += 1;
+        }
+        tracing::warn!("the branch that was {branch} is now {branch}.old-{number}");
+        repository.rename_branch(branch, &format!("{branch}.old-{number}"))
+    }
+
+    /// Files in the folder that no flight here rendered are somebody's only copy.
+    fn copy_strangers_files(&self, name: &Id) -> Result<()> {
+        let folder = self.workspace.join(Flight::folder(name));
+        for file in
+            render::FILE_NAMES.iter().map(|file| folder.join(file)).filter(|file| file.is_file())
+        {
+            let copy = files::copy_aside(&file, "before")?;
+            tracing::warn!(
+                "the flight writes {}; what was there is now {}",
+                file.display(),
+                copy.display()
+            );
+        }
+        Ok(())
+    }
+}
+
+fn same_graph<'a>(old: Handle<'a>, graph: &Dag) -> Result<Handle<'a>> {
+    let flight = old.flight();
+    require!(
+        *flight.route().plan.dag == *graph,
+        "flight {:?} is flying another version of this graph", flight.name.as_str();
+        "`{} DAG` takes the changes into it, and `{}` goes on without them", flight.command("amend", None), flight.command("resume", None);
+        "add --new to start again"
+    );
+    Ok(old)
+}
+
+/// `flight/NAME`, unless git would not take that.
+pub(super) fn branch_name(name: &Id) -> String {
+    let name = name.as_str();
+    let is_plain = name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+    let is_legal =
+        is_plain && !name.contains("..") && !name.ends_with('.') && !name.ends_with(".lock");
+    format!("flight/{}", if is_legal { name.into() } else { text::slug(name) })
+}

@@ -1,0 +1,101 @@
+//! For an outside conductor, which runs the legs itself and leaves the rules to contrail.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::driver::{Driver, Scope, block_on};
+use super::hangar::DriverLock;
+use super::sortie::Sortie;
+use super::{Endpoints, Handle};
+use crate::error::require;
+use crate::flight::event::{Failure, FailureKind, Receipt};
+use crate::flight::graph::Id;
+use crate::flight::packet::Packet;
+use crate::flight::phase::{Phase, Stage};
+use crate::flight::report::Report;
+use crate::{Result, credential, text};
+
+/// A node that is the conductor's to run.
+#[derive(Serialize)]
+pub struct Claim {
+    #[serde(flatten)]
+    pub packet: Packet,
+    /// Where to do the work.
+    pub workdir: PathBuf,
+    pub prompt: String,
+}
+
+impl Handle<'_> {
+    /// Parks the expensive gates that are due, and claims every other node that is ready.
+    pub fn claim(&mut self, endpoints: &Endpoints) -> Result<Vec<Claim>> {
+        let (_turn, lock) = self.conductors_turn()?;
+        self.lift_pause()?;
+        let before = self.flight().version;
+        block_on(async {
+            let mut driver = Driver::new(self, lock, Scope::Conduct, endpoints)?;
+            driver.drive(&mut ()).await?;
+            let flight = driver.handle.flight();
+            let claimed = flight.stages().filter(|(ix, stage)| {
+                **stage == Stage::Claimed && flight.history(*ix).launch > before
+            });
+            let sorties: Vec<Sortie> =
+                claimed.map(|(ix, _)| Sortie::of(&driver.site, flight, ix)).collect();
+            let mut claims = Vec::new();
+            for sortie in sorties {
+                match sortie.prepare().await {
+                    Ok(()) => claims.push(Claim {
+                        workdir: sortie.folder().into(),
+                        prompt: sortie.packet.prompt(),
+                        packet: sortie.packet,
+                    }),
+                    Err(failure) => {
+                        driver
+                            .handle
+                            .report(sortie.close(Err(failure.into()), Receipt::default()).await)?;
+                        driver.handle.project();
+                    }
+                }
+            }
+            Ok(claims)
+        })
+    }
+
+    /// Takes a conductor's report on a claimed node, then checks and lands the work.
+    pub fn hand_back(
+        &mut self,
+        node: &Id,
+        report: &Report,
+        failed: Option<&str>,
+        endpoints: &Endpoints,
+    ) -> Result<()> {
+        let (_turn, lock) = self.conductors_turn()?;
+        let flight = self.flight();
+        let current = flight.history(flight.route().locate(node)?).attempt;
+        let ix = flight.running_attempt(node, report.attempt.unwrap_or(current))?;
+        require!(
+            report.attempt.is_some() || current == 1,
+            "{node} has had several attempts, and the report does not say which it is about";
+            "give --attempt, with the number from the packet"
+        );
+        require!(flight.board[ix] == Phase::Running(Stage::Claimed), "no conductor has claimed {node}"; "run `{}`", flight.command("resume", None));
+        let failure = failed.map(|reason| {
+            Failure::new(FailureKind::Worker, text::clip(&credential::mask(reason), 2000))
+        });
+        block_on(async {
+            let mut driver = Driver::new(self, lock, Scope::Land, endpoints)?;
+            let sortie = Sortie::of(&driver.site, driver.handle.flight(), ix);
+            let outcome = sortie.hand_back(report, failure).await;
+            driver.take(sortie, outcome);
+            driver.drive(&mut ()).await
+        })
+    }
+
+    /// A conductor's commands wait for one another, and are refused beside a real driver.
+    pub(super) fn conductors_turn(&mut self) -> Result<(File, DriverLock)> {
+        let turn = self.hangar.take_turn("conductor.lock")?;
+        let lock = self.lock_driver()?;
+        self.catch_up().map(|()| (turn, lock))
+    }
+}

@@ -1,0 +1,141 @@
+//! A flight's private folder beside the journal: its locks, logs, worktrees and running steps.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rustix::process::Pid;
+
+use crate::error::IoContext;
+use crate::files::{self, Access};
+use crate::flight::graph::Id;
+use crate::worker::Step;
+use crate::{Result, StreamId, text};
+
+#[derive(Clone)]
+pub struct Hangar {
+    folder: PathBuf,
+    /// The stream's name, made safe: an imported one could be anything.
+    name: String,
+}
+
+/// The right to drive a flight, for as long as this is held.
+pub struct DriverLock(File);
+
+impl DriverLock {
+    /// Says who holds the lock. Do this once signals can be taken, since it invites them.
+    pub fn sign(&mut self) {
+        let _ = write!(self.0, "{}", std::process::id());
+    }
+}
+
+impl Hangar {
+    pub fn of(home: &Path, stream: &StreamId) -> Self {
+        let is_safe = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
+        let name = if stream.name().chars().all(is_safe) {
+            stream.name().into()
+        } else {
+            text::slug(stream.name())
+        };
+        Self { folder: home.join("flights").join(&name), name }
+    }
+
+    /// What everything that belongs to one attempt is named after.
+    pub fn stem(node: &Id, attempt: u32) -> String {
+        format!("{}.{attempt}", text::slug(node.as_str()))
+    }
+
+    pub fn log(&self, stem: &str) -> PathBuf {
+        self.folder.join(format!("logs/{stem}.log"))
+    }
+
+    pub fn report(&self, stem: &str) -> PathBuf {
+        self.folder.join(format!("logs/{stem}.report.json"))
+    }
+
+    pub fn driver_log(&self) -> PathBuf {
+        self.folder.join("driver.log")
+    }
+
+    /// A file that is needed only while the attempt runs.
+    pub fn scratch(&self, stem: &str, name: &str) -> PathBuf {
+        self.folder.join(format!("steps/{stem}@{name}"))
+    }
+
+    pub fn step(&self, stem: &str, name: &str) -> Step {
+        Step { status: self.scratch(stem, name), log: self.log(stem) }
+    }
+
+    /// A deferred attempt runs its worker again, so each `launch` is a step of its own.
+    pub fn work_step(&self, stem: &str, launch: u64) -> Step {
+        self.step(stem, &format!("work-{launch}"))
+    }
+
+    pub fn worktree(&self, stem: &str) -> PathBuf {
+        self.folder.join("worktrees").join(stem)
+    }
+
+    /// Where a worktree goes when git could not save its work, and nothing will remove it.
+    pub fn rescued(&self, stem: &str) -> PathBuf {
+        self.folder.join(format!("rescued-{stem}"))
+    }
+
+    /// The branch that keeps an attempt's work.
+    pub fn branch(&self, stem: &str) -> String {
+        format!("leg/{}/{stem}", self.name)
+    }
+
+    pub fn owns_branch(&self, branch: &str) -> bool {
+        branch.starts_with(&self.branch(""))
+    }
+
+    /// Each scratch file, with the stem of its attempt.
+    pub fn scratch_files(&self) -> impl Iterator<Item = (String, PathBuf)> {
+        self.entries("steps")
+            .filter_map(|(name, path)| Some((name.split_once('@')?.0.to_owned(), path)))
+    }
+
+    /// The stem of each attempt that has a worktree.
+    pub fn worktree_stems(&self) -> impl Iterator<Item = String> {
+        self.entries("worktrees").map(|(name, _)| name)
+    }
+
+    pub fn has_driver(&self) -> bool {
+        files::is_locked(&self.folder.join("driver.lock"))
+    }
+
+    pub fn driver_id(&self) -> Option<Pid> {
+        let signed = fs::read_to_string(self.folder.join("driver.lock")).ok()?.parse().ok();
+        signed.filter(|id| *id > 1 && self.has_driver()).and_then(Pid::from_raw)
+    }
+
+    /// Takes the right to drive, if whoever has it lets go within `wait`.
+    pub fn lock_driver(&self, wait: Duration) -> Result<Option<DriverLock>> {
+        let (file, path) = self.open_lock("driver.lock")?;
+        if !files::lock_within(wait, || file.try_lock()).doing("lock", &path)? {
+            return Ok(None);
+        }
+        file.set_len(0).doing("write", &path)?;
+        Ok(Some(DriverLock(file)))
+    }
+
+    /// Waits for this process's turn at something that may take long, such as another's `check`.
+    pub fn take_turn(&self, name: &str) -> Result<File> {
+        let (file, path) = self.open_lock(name)?;
+        files::lock(file, &path, Duration::from_secs(3600))
+    }
+
+    fn open_lock(&self, name: &str) -> Result<(File, PathBuf)> {
+        for folder in ["logs", "steps", "worktrees"] {
+            files::create_dir(&self.folder.join(folder), Access::Private)?;
+        }
+        let path = self.folder.join(name);
+        Ok((files::private().open(&path).doing("open", &path)?, path))
+    }
+
+    fn entries(&self, folder: &str) -> impl Iterator<Item = (String, PathBuf)> + use<> {
+        let entries = fs::read_dir(self.folder.join(folder)).into_iter().flatten().flatten();
+        entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()))
+    }
+}

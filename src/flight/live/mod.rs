@@ -1,0 +1,231 @@
+//! A flight's effects: finding it, recording decisions, and driving its processes and its git.
+
+mod arm;
+mod awake;
+mod conductor;
+mod detach;
+mod driver;
+mod fork;
+mod hangar;
+mod landing;
+mod notify;
+mod sortie;
+mod steer;
+mod verdict;
+
+use std::path::{Path, PathBuf};
+
+pub use self::arm::{Armed, Launchpad};
+pub use self::driver::Observer;
+use self::hangar::Hangar;
+pub use self::notify::Endpoints;
+use super::event::FlightEvent;
+use super::explain::Liveness;
+use super::graph::{Id, Ix};
+use super::next::Launcher;
+use super::{Flight, Summary};
+use crate::journal::{Author, Card, Editor, Machine, Typed};
+use crate::{Error, Journal, Result, StreamId, Timestamp, text};
+
+/// The flights of one workspace.
+pub struct Flights<'a> {
+    pub journal: &'a Journal,
+    pub workspace: PathBuf,
+}
+
+/// A flight in a listing.
+pub struct Listed {
+    pub card: Card<Summary>,
+    /// `None` if it was imported, or superseded.
+    pub workspace: Option<PathBuf>,
+    pub has_driver: bool,
+}
+
+/// One flight, and the means to act on it.
+pub struct Handle<'a> {
+    journal: &'a Journal,
+    replica: Typed<Flight>,
+    /// Where its workspace is today.
+    workspace: PathBuf,
+    hangar: Hangar,
+}
+
+impl<'a> Flights<'a> {
+    /// The flights of every workspace, oldest first.
+    pub fn list(&self) -> Result<Vec<Listed>> {
+        self.list_from("")
+    }
+
+    /// The newest flight called `name` in this workspace, or the flight whose stream that is.
+    pub fn open(&self, name: &str) -> Result<Handle<'a>> {
+        if let Some(stream) = self.exact_stream(name)? {
+            return Handle::open(self.journal, stream);
+        }
+        let name = name.strip_prefix("flight/").unwrap_or(name);
+        self.newest(name)?.ok_or_else(|| self.not_found(name))
+    }
+
+    fn exact_stream(&self, name: &str) -> Result<Option<StreamId>> {
+        let Some(stream) =
+            name.parse::<StreamId>().ok().filter(|stream| stream.kind() == Flight::KIND)
+        else {
+            return Ok(None);
+        };
+        Ok(self.journal.store.read(|view| view.tip(&stream))?.map(|tip| tip.stream))
+    }
+
+    fn newest(&self, name: &str) -> Result<Option<Handle<'a>>> {
+        let mut named = self
+            .list_from(&text::slug(name))?
+            .into_iter()
+            .filter(|it| it.card.summary.name.as_str() == name);
+        let newest = named.rfind(|listed| listed.workspace.as_ref() == Some(&self.workspace));
+        newest.map(|listed| Handle::open(self.journal, listed.card.stream)).transpose()
+    }
+
+    fn list_from(&self, prefix: &str) -> Result<Vec<Listed>> {
+        let store = &self.journal.store;
+        let (cards, local) =
+            store.read(|view| Ok((view.cards::<Flight>(prefix)?, view.local()?)))?;
+        let listed = |card: Card<Summary>| Listed {
+            workspace: card
+                .place
+                .as_ref()
+                .and_then(|place| local.workspace(&card.stream, place))
+                .map(Path::to_owned),
+            has_driver: card.summary.status == super::Status::Flying
+                && Hangar::of(store.home(), &card.stream).has_driver(),
+            card,
+        };
+        Ok(cards.into_iter().map(listed).collect())
+    }
+
+    fn not_found(&self, name: &str) -> Error {
+        let error = Error::not_found(format!(
+            "there is no flight {name:?} in {}",
+            self.workspace.display()
+        ));
+        let all = self.list().unwrap_or_default();
+        let here = all.iter().filter(|listed| listed.workspace.as_ref() == Some(&self.workspace));
+        let here: Vec<&Id> = here.map(|listed| &listed.card.summary.name).collect();
+        match all.iter().rfind(|listed| listed.card.summary.name.as_str() == name) {
+            Some(Listed { workspace: Some(elsewhere), .. }) if elsewhere.is_dir() => error
+                .hint(format!("there is one in {}; run the command there", elsewhere.display())),
+            Some(Listed { workspace: Some(gone), .. }) => error.hint(format!(
+                "if this folder has moved, run `contrail relocate {} .`",
+                text::shell_word(gone.display())
+            )),
+            Some(Listed { card, .. }) => error.hint(format!(
+                "{} was imported; `contrail replay` reads it, and `import --adopt` makes it yours",
+                card.stream
+            )),
+            None if here.is_empty() => error.hint("`contrail flight run DAG --path P` starts one"),
+            None => error.hint(format!("the flights here are {}", text::quoted_list(here))),
+        }
+    }
+}
+
+impl<'a> Handle<'a> {
+    fn open(journal: &'a Journal, stream: StreamId) -> Result<Self> {
+        let (replica, local) =
+            journal.store.read(|view| Ok((view.load::<Flight>(&stream)?, view.local()?)))?;
+        let flight = replica.state()?;
+        let place = flight.place();
+        let moved = place.as_ref().and_then(|place| local.workspace(&stream, place));
+        let workspace = moved.unwrap_or(&flight.workspace).to_owned();
+        Ok(Self { journal, workspace, hangar: Hangar::of(journal.store.home(), &stream), replica })
+    }
+
+    pub fn flight(&self) -> &Flight {
+        self.replica.get().expect("a handle is only made for a flight that is armed")
+    }
+
+    pub fn workspace(&self) -> &Path {
+        &self.workspace
+    }
+
+    /// The folder of its projections and artifacts.
+    pub fn folder(&self) -> PathBuf {
+        self.workspace.join(Flight::folder(&self.flight().name))
+    }
+
+    pub fn liveness(&self) -> Liveness {
+        self.flight().liveness(self.hangar.has_driver())
+    }
+
+    /// The output of one of a node's attempts, if that is on this machine.
+    pub fn log_file(&self, node: &Id, attempt: u32) -> Option<PathBuf> {
+        let origin = self
+            .flight()
+            .forked_from
+            .as_ref()
+            .map(|origin| Hangar::of(self.journal.store.home(), &origin.stream));
+        let hangars = [Some(self.hangar.clone()), origin].into_iter().flatten();
+        hangars.map(|hangar| hangar.log(&Hangar::stem(node, attempt))).find(|log| log.exists())
+    }
+
+    /// Whether anything is at work on a node's attempt: a driver, or a worker that has outlived one.
+    pub fn is_attended(&self, ix: Ix) -> bool {
+        let (node, history) = (self.flight().route().id(ix), self.flight().history(ix));
+        self.hangar.has_driver()
+            || self
+                .hangar
+                .work_step(&Hangar::stem(node, history.attempt), history.launch)
+                .is_running()
+    }
+
+    /// Takes in what other processes have recorded.
+    pub fn catch_up(&mut self) -> Result<()> {
+        self.journal.store.read(|view| self.replica.catch_up(view))
+    }
+
+    /// Records a person's decisions, all or none, and brings the files up to date.
+    pub fn decide(&mut self, events: impl IntoIterator<Item = FlightEvent>) -> Result<()> {
+        let author = self.journal.author();
+        self.write(Launcher::Nobody, |flight| {
+            events.into_iter().try_for_each(|event| flight.record(&author, event))
+        })?;
+        self.project();
+        Ok(())
+    }
+
+    /// Records the engine's own events.
+    fn report(&mut self, events: impl IntoIterator<Item = FlightEvent>) -> Result<()> {
+        let driver = self.driver();
+        self.write(Launcher::Nobody, |flight| {
+            events.into_iter().try_for_each(|event| flight.record(&driver, event))
+        })
+    }
+
+    /// One transaction: `edit`, and then every event that the engine owes as a result.
+    fn write<T>(
+        &mut self,
+        launcher: Launcher,
+        edit: impl FnOnce(&mut Editor<'_, '_, Flight>) -> Result<T>,
+    ) -> Result<T> {
+        let driver = self.driver();
+        let written = self.journal.store.write(|tx| {
+            tx.tables.local()?.refuse_foreign(self.replica.stream())?;
+            tx.edit(&mut self.replica, |flight| {
+                let value = edit(flight)?;
+                while let Some(event) = flight.state()?.next(driver.at, launcher) {
+                    flight.record(&driver, event)?;
+                }
+                Ok(value)
+            })
+        });
+        if written.is_err() {
+            // The replica may hold events that did not commit.
+            self.catch_up()?;
+        }
+        written
+    }
+
+    fn driver(&self) -> Author {
+        Author::driver(&self.journal.actor, Timestamp::now())
+    }
+
+    fn project(&mut self) {
+        self.journal.store.project_or_warn(&mut self.replica);
+    }
+}

@@ -1,0 +1,185 @@
+//! Tells a person that a flight needs them. A failure here is recorded, and stops nothing.
+
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde::Deserialize;
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+
+use crate::flight::event::FlightEvent;
+use crate::flight::phase::NodeStatus;
+use crate::flight::settings::Notify;
+use crate::flight::{Flight, Status};
+use crate::{text, worker};
+
+const TIMEOUT: Duration = Duration::from_secs(15);
+const SPEAKERS: [&str; 4] = ["say", "spd-say", "espeak-ng", "espeak"];
+
+/// Where pushes go. A URL is often a secret in itself, so these never enter the journal.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Endpoints {
+    pub command: Option<String>,
+    pub url: Option<String>,
+}
+
+impl Endpoints {
+    const NONE: &str =
+        "there is nowhere to push: set `command` or `url` under [notify] in contrail.toml";
+
+    pub(super) fn warn_if_mute(&self, policy: Notify) {
+        if matches!(policy, Notify::Push | Notify::Both)
+            && self.command.is_none()
+            && self.url.is_none()
+        {
+            tracing::warn!("{}", Self::NONE);
+        }
+    }
+}
+
+/// One line for a person. It starts with a fixed word, so no program takes it for an option.
+pub struct Notice(String);
+
+impl Notice {
+    fn new(flight: &Flight, what: &str) -> Self {
+        Self(
+            text::printable(&text::clip(
+                &text::one_line(&format!("Flight {}: {what}", flight.name)),
+                500,
+            ))
+            .into_owned(),
+        )
+    }
+
+    /// The notice that an event calls for, if any.
+    pub fn of(flight: &Flight, event: &FlightEvent) -> Option<Self> {
+        match event {
+            FlightEvent::GateParked { node, .. } => {
+                Some(Self::new(flight, &format!("gate {node} is parked, and needs your answer")))
+            }
+            FlightEvent::AttemptStalled { node, .. } => {
+                Some(Self::new(flight, &format!("leg {node} has stalled")))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn returned(flight: &Flight) -> Self {
+        let (status, stats) = (flight.status(), flight.stats());
+        let detail = match (status, flight.paused) {
+            (Status::Blocked, _) => {
+                let failure = |ix| {
+                    format!(
+                        "{}: {}",
+                        flight.route().id(ix),
+                        flight.history(ix).last_failure.as_ref().map_or("", |it| &it.message)
+                    )
+                };
+                text::list(flight.board.with_status(NodeStatus::Failed).map(failure))
+            }
+            (Status::NeedsInput, _) => text::list(
+                flight.board.with_status(NodeStatus::Parked).map(|ix| flight.route().id(ix)),
+            ),
+            (Status::Paused, Some(pause)) => format!(
+                "{}, after {} and {}",
+                pause.explanation(),
+                text::count(stats.waves, "wave"),
+                flight.spent
+            ),
+            _ => format!(
+                "{} of {} done, {}",
+                stats.done,
+                stats.total,
+                text::count(stats.overruns, "overrun")
+            ),
+        };
+        Self::new(flight, &format!("{status}. {detail}"))
+    }
+
+    pub fn driver_died(flight: &Flight, how: &str) -> Self {
+        Self::new(flight, &format!("its driver {how}. Run {}", flight.command("resume", None)))
+    }
+
+    /// Sends it every way that `policy` asks for, and gives an event for each that failed.
+    pub async fn send(&self, policy: Notify, endpoints: &Endpoints) -> Vec<FlightEvent> {
+        let mut outcomes = Vec::new();
+        if matches!(policy, Notify::Push | Notify::Both) {
+            if let Some(script) = &endpoints.command {
+                outcomes.push((
+                    "command",
+                    self.run(Command::new("/bin/sh").args(["-c", script])).await,
+                ));
+            }
+            if let Some(url) = &endpoints.url {
+                outcomes.push(("webhook", self.post(url.clone()).await));
+            }
+            if outcomes.is_empty() {
+                outcomes.push(("push", Err(Endpoints::NONE.into())));
+            }
+        }
+        if matches!(policy, Notify::Vsay | Notify::Both) {
+            outcomes.push((
+                "speech",
+                match SPEAKERS.iter().find(|speaker| worker::is_installed(speaker, Path::new("/")))
+                {
+                    Some(speaker) => self.run(Command::new(speaker).arg(&self.0)).await,
+                    None => Err(format!("none of {} is installed", SPEAKERS.join(", "))),
+                },
+            ));
+        }
+        let failed = |(channel, outcome): (&str, Result<(), String>)| {
+            Some(FlightEvent::NotificationFailed { channel: channel.into(), cause: outcome.err()? })
+        };
+        outcomes.into_iter().filter_map(failed).collect()
+    }
+
+    /// The command's own words stay out of the cause, since they may quote its secrets.
+    async fn run(&self, command: &mut Command) -> Result<(), String> {
+        command
+            .env("CONTRAIL_MESSAGE", &self.0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        let mut child = command
+            .process_group(0)
+            .spawn()
+            .map_err(|cause| format!("it did not start: {cause}"))?;
+        if let Some(mut stdin) = child.stdin.take() {
+            let _ = stdin.write_all(format!("{}\n", self.0).as_bytes()).await;
+        }
+        match tokio::time::timeout(TIMEOUT, child.wait()).await {
+            Ok(Ok(status)) if status.success() => Ok(()),
+            Ok(ended) => Err(format!(
+                "it ended with {}",
+                ended.map_or_else(|cause| cause.to_string(), |status| status.to_string())
+            )),
+            Err(_) => {
+                let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+                let _ = group.map(|group| kill_process_group(group, Signal::KILL));
+                Err(format!("it took more than {} s", TIMEOUT.as_secs()))
+            }
+        }
+    }
+
+    async fn post(&self, url: String) -> Result<(), String> {
+        let message = self.0.clone();
+        let post = move || {
+            crate::http::agent(TIMEOUT)
+                .post(&url)
+                .header("Title", "contrail")
+                .content_type("text/plain; charset=utf-8")
+                .send(&message)
+                .map(drop)
+        };
+        tokio::task::spawn_blocking(post).await.map_err(|cause| cause.to_string())?.map_err(
+            |error| match error {
+                // These would quote the URL.
+                ureq::Error::BadUri(_) | ureq::Error::Http(_) => "the URL is not valid".into(),
+                error => error.to_string(),
+            },
+        )
+    }
+}

@@ -1,0 +1,269 @@
+//! One attempt at one node: its worktree, its processes and its files.
+//!
+//! A sortie touches no journal. It is made from the flight's state, and ends in one event.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tokio::sync::{mpsc, watch};
+
+use super::hangar::Hangar;
+use crate::error::IoContext;
+use crate::files::{self, Access};
+use crate::flight::Flight;
+use crate::flight::event::{Failure, FailureKind, FlightEvent};
+use crate::flight::graph::Ix;
+use crate::flight::packet::{Packet, Task};
+use crate::flight::phase::{Phase, Stage};
+use crate::git::{Repository, Worktree};
+use crate::journal::to_json;
+use crate::worker::{Assignment, Ending, Launch, Pulse, Step, Watch, Worker};
+use crate::{Error, Result};
+
+/// What all the sorties of one driver share.
+pub struct Site {
+    pub hangar: Hangar,
+    pub workspace: PathBuf,
+    /// The flight's folder in the workspace.
+    pub folder: PathBuf,
+    /// The repository, and the branch that legs land on.
+    pub git: Option<(Repository, String)>,
+    /// Becomes true when every sortie must stop its processes.
+    pub stop: watch::Receiver<bool>,
+    /// For events that do not end a sortie.
+    pub news: mpsc::UnboundedSender<FlightEvent>,
+}
+
+pub struct Sortie {
+    pub site: Arc<Site>,
+    pub packet: Packet,
+    pub stem: String,
+    pub stage: Stage,
+    /// The version of the event that set it going, and how often it has been deferred.
+    pub launch: u64,
+    pub deferrals: u32,
+    /// The agent, if this node needs one.
+    pub agent: Option<Worker>,
+    pub worktree: Option<Worktree>,
+    setup: Option<String>,
+    stall_secs: u64,
+}
+
+/// Why a sortie cannot go on to its next step.
+pub type Halt = Failure;
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::new(FailureKind::Engine, crate::credential::mask(&error.to_string()))
+    }
+}
+
+/// The packet as a command reads it.
+#[derive(serde::Serialize)]
+struct Input<'a> {
+    #[serde(flatten)]
+    packet: &'a Packet,
+    prompt: &'a str,
+}
+
+impl Sortie {
+    /// The sortie of the attempt that node `ix` is running.
+    pub fn of(site: &Arc<Site>, flight: &Flight, ix: Ix) -> Self {
+        let (packet, history) = (Packet::new(flight, ix), flight.history(ix));
+        let stem = Hangar::stem(&packet.node.id, history.attempt);
+        Self {
+            site: Arc::clone(site),
+            stage: match &flight.board[ix] {
+                Phase::Running(stage) => stage.clone(),
+                _ => Stage::Claimed,
+            },
+            launch: history.launch,
+            deferrals: history.deferrals,
+            agent: flight.settings.worker.clone(),
+            worktree: site
+                .git
+                .as_ref()
+                .map(|(repository, _)| Worktree::at(repository, site.hangar.worktree(&stem))),
+            setup: flight.route().plan.dag.setup.clone(),
+            stall_secs: flight.settings.stall_secs,
+            packet,
+            stem,
+        }
+    }
+
+    /// Where its processes run.
+    pub fn folder(&self) -> &Path {
+        self.worktree.as_ref().map_or(&self.site.workspace, Worktree::path)
+    }
+
+    pub fn step(&self, name: &str) -> Step {
+        self.site.hangar.step(&self.stem, name)
+    }
+
+    pub fn work_step(&self) -> Step {
+        self.site.hangar.work_step(&self.stem, self.launch)
+    }
+
+    /// Makes the worktree and runs the graph's `setup` in it.
+    pub async fn prepare(&self) -> Result<(), Halt> {
+        let Some((_, branch)) = self.site.git.clone() else { return Ok(()) };
+        self.in_worktree(move |worktree| worktree.create(&branch)).await?;
+        let Some(setup) = &self.setup else { return Ok(()) };
+        self.run_to_success("setup", setup, FailureKind::Setup).await?;
+        // Remembered, so that what the setup made is not taken for the leg's work.
+        let file = self.site.hangar.scratch(&self.stem, "prepared");
+        self.in_worktree(move |worktree| {
+            fs::write(&file, worktree.snapshot()?).doing("write", &file)
+        })
+        .await?;
+        Ok(())
+    }
+
+    /// The tree as the setup left it.
+    pub fn prepared_tree(&self) -> Option<String> {
+        fs::read_to_string(self.site.hangar.scratch(&self.stem, "prepared")).ok()
+    }
+
+    /// Runs one of the graph's own commands afresh, ending any earlier run of it first.
+    pub async fn run_to_success(
+        &self,
+        name: &str,
+        script: &str,
+        kind: FailureKind,
+    ) -> Result<(), Halt> {
+        let step = self.step(name);
+        if step.exists() {
+            step.end().await;
+            step.forget();
+        }
+        succeeded(
+            self.run(&step, Launch::new(script, self.folder())).await?,
+            &format!("its {name} command"),
+            kind,
+        )
+    }
+
+    /// The process that does `task`: the given script, or else the agent.
+    pub fn worker_launch(&self, task: Task, script: Option<&str>) -> Result<Launch> {
+        files::remove_if_present(&self.site.hangar.report(&self.stem))?;
+        let packet = Packet { task, ..self.packet.clone() };
+        let Some(agent) = self.agent.as_ref().filter(|_| script.is_none()) else {
+            let script =
+                script.ok_or_else(|| Error::failed("there is no `run` command and no worker"))?;
+            return Ok(Launch {
+                input: to_json(&packet) + "\n",
+                ..Launch::new(script, self.folder())
+            });
+        };
+        let (prompt, schema) = (packet.prompt(), packet.report_schema());
+        let input = to_json(&Input { packet: &packet, prompt: &prompt }) + "\n";
+        let schema_file = self.site.hangar.scratch(&self.stem, "schema");
+        agent.launch(
+            &Assignment {
+                prompt: &prompt,
+                packet: &input,
+                schema: &schema,
+                schema_file: &schema_file,
+            },
+            self.folder(),
+        )
+    }
+
+    pub async fn run(&self, step: &Step, mut launch: Launch) -> Result<Ending> {
+        let Packet { flight, node, attempt, .. } = &self.packet;
+        launch.env.extend([
+            ("CONTRAIL_FLIGHT", flight.as_str().into()),
+            ("CONTRAIL_NODE", node.id.as_str().into()),
+            ("CONTRAIL_ATTEMPT", attempt.to_string().into()),
+            ("CONTRAIL_REPORT", self.site.hangar.report(&self.stem).into()),
+            ("CONTRAIL_WORKSPACE", self.site.workspace.clone().into()),
+        ]);
+        step.run(launch, self.watch(false, &|pulse| self.tell(pulse))).await
+    }
+
+    pub async fn adopt(&self, step: &Step) -> Ending {
+        step.adopt(
+            self.watch(matches!(self.stage, Stage::Stalled { .. }), &|pulse| self.tell(pulse)),
+        )
+        .await
+    }
+
+    fn watch<'a>(&'a self, stalled: bool, on_pulse: &'a (dyn Fn(Pulse) + Sync)) -> Watch<'a> {
+        let (timeout_secs, stop) = (self.packet.node.timeout_secs, &self.site.stop);
+        Watch {
+            timeout_secs,
+            stop,
+            stall_secs: self.stall_secs,
+            folder: self.folder(),
+            stalled,
+            on_pulse,
+        }
+    }
+
+    fn tell(&self, pulse: Pulse) {
+        let (node, attempt) = (self.packet.node.id.clone(), self.packet.attempt);
+        let _ = self.site.news.send(match pulse {
+            Pulse::Stalled { quiet_secs } => {
+                FlightEvent::AttemptStalled { node, attempt, quiet_secs }
+            }
+            Pulse::Revived => FlightEvent::AttemptRevived { node, attempt },
+        });
+    }
+
+    /// Runs git in the worktree, off the driver's thread.
+    pub async fn in_worktree<T: Send + 'static>(
+        &self,
+        run: impl FnOnce(&Worktree) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let worktree =
+            self.worktree.clone().ok_or_else(|| Error::failed("this flight has no worktrees"))?;
+        blocking(move || run(&worktree)).await
+    }
+
+    /// A path under the flight's folder, whose own folder exists.
+    pub fn artifact_path(&self, file: &str) -> Result<PathBuf> {
+        let path = self.site.folder.join(file);
+        files::create_dir(path.parent().unwrap_or(&path), Access::Shared).map(|()| path)
+    }
+
+    /// The message of the commit that holds this attempt's work.
+    pub fn commit_message(&self, what_proved: Option<&str>) -> String {
+        let Packet { flight, node, .. } = &self.packet;
+        let line = |text: &str, chars| {
+            crate::text::printable(&crate::text::clip(&crate::text::one_line(text), chars))
+                .into_owned()
+        };
+        let proved = what_proved
+            .map(|proved| format!("Proved: {}\n\n", line(proved, 2000)))
+            .unwrap_or_default();
+        let subject = line(&node.description, 72);
+        format!(
+            "{subject}\n\n{proved}Contrail-Flight: {flight}\nContrail-Node: {}\n{}",
+            node.id,
+            self.event_trailer()
+        )
+    }
+
+    pub fn event_trailer(&self) -> String {
+        format!("Contrail-Event: {}@{}", self.packet.stream, self.launch)
+    }
+}
+
+/// `Ok` if a step exited 0. One that was stopped or vanished is lost, and has not failed.
+pub fn succeeded(ending: Ending, what: &str, kind: FailureKind) -> Result<(), Halt> {
+    let kind = match ending {
+        Ending::SUCCESS => return Ok(()),
+        Ending::Stopped | Ending::Vanished => FailureKind::Lost,
+        Ending::TimedOut(_) => FailureKind::Timeout,
+        Ending::Exited(_) | Ending::Killed(_) => kind,
+    };
+    Err(Failure::new(kind, format!("{what} {ending}")))
+}
+
+/// Runs something that blocks, without holding up the other sorties.
+pub async fn blocking<T: Send + 'static>(
+    run: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(run).await.map_err(|cause| Error::failed(cause.to_string()))?
+}

@@ -1,0 +1,400 @@
+//! Takes a sortie from its worker's start to the event that says how it went.
+
+use std::fs;
+
+use super::sortie::{Halt, Sortie, blocking, succeeded};
+use crate::error::IoContext;
+use crate::flight::Flight;
+use crate::flight::event::{Failure, FailureKind, FlightEvent, Pause, Receipt, Work};
+use crate::flight::packet::Task;
+use crate::flight::phase::Stage;
+use crate::flight::report::Report;
+use crate::git::Changes;
+use crate::worker::{self, Ending, Reply, Step, Trouble};
+use crate::{Digest, Error, Result, Timestamp, credential, text};
+
+/// An agent that is still out of quota after this many waits is not going to get any.
+const DEFERRALS: u32 = 200;
+
+/// The events that end a sortie.
+pub type Outcome = Vec<FlightEvent>;
+
+/// Why a sortie ends without its node being done.
+pub enum Setback {
+    Halt(Halt),
+    /// Its agent cannot work for now; with a `pause`, not until a person has acted.
+    Defer {
+        until: Timestamp,
+        reason: String,
+        pause: Option<Pause>,
+    },
+}
+
+impl<T: Into<Halt>> From<T> for Setback {
+    fn from(halt: T) -> Self {
+        Self::Halt(halt.into())
+    }
+}
+
+impl Sortie {
+    /// Does the node's work. Unless it is `fresh`, another driver started it, and it is only followed.
+    pub async fn fly(&self, fresh: bool) -> Outcome {
+        let mut receipt = Receipt::default();
+        let ended = async {
+            let report = self.work(fresh, &mut receipt).await?;
+            self.conclude(&report, self.packet.node.run.is_none(), &mut receipt).await
+        };
+        let ended = ended.await;
+        self.close(ended, receipt).await
+    }
+
+    /// Concludes work that an outside conductor has done, or failed to do.
+    pub async fn hand_back(&self, report: &Report, failure: Option<Failure>) -> Outcome {
+        let mut receipt = Receipt {
+            usage: report.usage,
+            cold_questions: report.cold_questions.clone(),
+            ..Receipt::default()
+        };
+        let ended = match failure {
+            Some(failure) => Err(failure.into()),
+            None => self.conclude(report, false, &mut receipt).await,
+        };
+        self.close(ended, receipt).await
+    }
+
+    async fn work(&self, fresh: bool, receipt: &mut Receipt) -> Result<Report, Setback> {
+        let (node, step) = (&self.packet.node, self.work_step());
+        if !fresh && !step.exists() && !self.step("artifact").exists() {
+            self.step("setup").end().await;
+            let ending = if matches!(self.stage, Stage::Claimed | Stage::Deferred { .. }) {
+                Ending::Stopped
+            } else {
+                Ending::Vanished
+            };
+            succeeded(ending, "its worker", FailureKind::Worker)?;
+        }
+        let has_worker = node.run.is_some() || node.needs_agent();
+        if fresh && !self.packet.continued && (has_worker || self.makes_artifact()) {
+            self.prepare().await?;
+        }
+        if !has_worker {
+            return Ok(Report::default());
+        }
+        let ending = match fresh {
+            true => {
+                self.run(&step, self.worker_launch(self.packet.task, node.run.as_deref())?).await?
+            }
+            false => self.adopt(&step).await,
+        };
+        self.collect(step, ending, node.run.is_none(), receipt).await
+    }
+
+    /// Reads what a worker left. What it spent goes on the receipt however it ended.
+    async fn collect(
+        &self,
+        step: Step,
+        ending: Ending,
+        by_agent: bool,
+        receipt: &mut Receipt,
+    ) -> Result<Report, Setback> {
+        let file = self.site.hangar.report(&self.stem);
+        let reply = match self.agent.clone().filter(|_| by_agent) {
+            Some(agent) => blocking(move || agent.reply(&step, ending, &file)).await,
+            None => Reply::from_file(&file),
+        };
+        let (reply, unreadable) =
+            reply.map_or_else(|error| (Reply::default(), Some(error)), |reply| (reply, None));
+        let report = unreadable
+            .map_or_else(|| Report::read(reply.report.as_deref().unwrap_or_default()), Err);
+        let tidy =
+            |text: &str| text::clip(&credential::mask(&text::one_line(text)), 300).into_owned();
+        receipt.usage += reply.usage;
+        receipt.denied_tools.extend(reply.denied_tools.iter().take(20).map(|tool| tidy(tool)));
+        if let Ok(report) = &report {
+            receipt.usage += report.usage;
+            receipt.cold_questions.extend(report.cold_questions.iter().cloned());
+        }
+
+        let now = Timestamp::now();
+        match reply.trouble {
+            Some(Trouble::Login(message)) => {
+                return Err(Setback::Defer {
+                    until: now,
+                    reason: tidy(&message),
+                    pause: Some(Pause::Login),
+                });
+            }
+            Some(Trouble::Quota { message, resets_at }) if self.deferrals < DEFERRALS => {
+                let asked = report
+                    .ok()
+                    .and_then(|report| report.retry_after_secs)
+                    .map(|secs| now.plus_secs(secs));
+                let backoff = now.plus_secs((15 << self.deferrals.min(7)).min(1800));
+                let until = resets_at.filter(|reset| *reset > now).or(asked).unwrap_or(backoff);
+                return Err(Setback::Defer { until, reason: tidy(&message), pause: None });
+            }
+            Some(Trouble::Quota { message, .. } | Trouble::Other(message))
+                if matches!(ending, Ending::Exited(_)) =>
+            {
+                return Err(Failure::new(
+                    FailureKind::Worker,
+                    format!("its agent failed: {}", tidy(&message)),
+                )
+                .into());
+            }
+            _ => {}
+        }
+        succeeded(ending, if by_agent { "its agent" } else { "its command" }, FailureKind::Worker)?;
+        let unusable = |error: Error| {
+            format!("{} ({})", credential::mask(&error.to_string()), error.hints().join("; "))
+        };
+        Ok(report.map_err(|error| {
+            Failure::new(FailureKind::Report, text::clip(&unusable(error), 2000))
+        })?)
+    }
+
+    /// Judges a report, and runs the check unless that has to wait for the merge.
+    async fn conclude(
+        &self,
+        report: &Report,
+        by_agent: bool,
+        receipt: &mut Receipt,
+    ) -> Result<FlightEvent, Setback> {
+        let spec = &self.packet.node;
+        let (node, attempt) = (spec.id.clone(), self.packet.attempt);
+        if spec.is_expensive() {
+            return self.park(None, receipt).await;
+        }
+        if spec.gate.is_some() {
+            let decision = report.decision_at(spec)?;
+            self.check().await?;
+            return Ok(FlightEvent::GateDecided {
+                node,
+                attempt,
+                decision,
+                receipt: self.seal(receipt).await,
+            });
+        }
+        let mut work = report.work(by_agent)?;
+        let changes = self.changes().await?;
+        work.changed_lines = changes.as_ref().map_or(0, |changes| changes.lines);
+        match changes {
+            Some(changes) if spec.is_mutating() => {
+                let branch = self.keep(changes, work.what_proved.as_deref()).await?;
+                return Ok(FlightEvent::LegDelivered {
+                    node,
+                    attempt,
+                    work,
+                    branch,
+                    receipt: self.seal(receipt).await,
+                });
+            }
+            Some(changes) if !changes.files.is_empty() => {
+                work = Work { patch: Some(self.keep_as_patch(changes).await?), ..work }
+            }
+            _ => {}
+        }
+        self.check().await?;
+        Ok(FlightEvent::LegDone {
+            node,
+            attempt,
+            work,
+            commit: None,
+            receipt: self.seal(receipt).await,
+        })
+    }
+
+    pub async fn check(&self) -> Result<(), Halt> {
+        match &self.packet.node.check {
+            Some(check) => self.run_to_success("check", check, FailureKind::Check).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Turns a setback into events, keeping whatever work there is.
+    pub async fn close(
+        &self,
+        ended: Result<FlightEvent, Setback>,
+        mut receipt: Receipt,
+    ) -> Outcome {
+        let (node, attempt) = (self.packet.node.id.clone(), self.packet.attempt);
+        let ended = match ended {
+            // A gate never fails: what its worker could not decide goes to a person.
+            Err(Setback::Halt(failure))
+                if self.packet.node.gate.is_some() && failure.kind != FailureKind::Lost =>
+            {
+                self.park(Some(failure.message), &mut receipt).await
+            }
+            ended => ended,
+        };
+        match ended {
+            Ok(event) => vec![event],
+            Err(Setback::Defer { until, reason, pause }) => {
+                let deferred = FlightEvent::AttemptDeferred {
+                    node,
+                    attempt,
+                    until,
+                    reason,
+                    receipt: self.seal(&mut receipt).await,
+                };
+                [deferred]
+                    .into_iter()
+                    .chain(pause.map(|reason| FlightEvent::FlightPaused { reason }))
+                    .collect()
+            }
+            Err(Setback::Halt(mut failure)) => {
+                self.salvage(&mut failure).await;
+                failure.tail = worker::tail(&self.site.hangar.log(&self.stem));
+                failure.files.truncate(100);
+                let receipt = self.seal(&mut receipt).await;
+                vec![match failure.kind {
+                    FailureKind::Lost => {
+                        FlightEvent::AttemptLost { node, attempt, failure, receipt }
+                    }
+                    _ => FlightEvent::LegFailed { node, attempt, failure, receipt },
+                }]
+            }
+        }
+    }
+
+    /// Parks a gate, with its artifact if that can be made. Only being stopped prevents it.
+    async fn park(
+        &self,
+        note: Option<String>,
+        receipt: &mut Receipt,
+    ) -> Result<FlightEvent, Setback> {
+        let (artifact, trouble) = match self.make_artifact(receipt).await {
+            Ok(artifact) => (artifact, None),
+            Err(Setback::Halt(failure)) if failure.kind == FailureKind::Lost => {
+                return Err(failure.into());
+            }
+            Err(
+                Setback::Halt(Failure { message, .. }) | Setback::Defer { reason: message, .. },
+            ) => (None, Some(format!("there is no artifact: {message}"))),
+        };
+        let note = [note, trouble]
+            .into_iter()
+            .flatten()
+            .reduce(|first, second| format!("{first}; {second}"));
+        let (node, attempt) = (self.packet.node.id.clone(), self.packet.attempt);
+        Ok(FlightEvent::GateParked {
+            node,
+            attempt,
+            note,
+            artifact,
+            receipt: self.seal(receipt).await,
+        })
+    }
+
+    fn makes_artifact(&self) -> bool {
+        let artifact = self.packet.node.gate.as_ref().and_then(|gate| gate.artifact.as_ref());
+        artifact.is_some_and(|artifact| artifact.run.is_some() || self.agent.is_some())
+    }
+
+    async fn make_artifact(&self, receipt: &mut Receipt) -> Result<Option<Digest>, Setback> {
+        if !self.makes_artifact() {
+            return Ok(None);
+        }
+        let script =
+            self.packet.node.gate.as_ref().and_then(|gate| gate.artifact.as_ref()?.run.as_ref());
+        let (step, draft) = (self.step("artifact"), self.site.hangar.scratch(&self.stem, "page"));
+        let ending = if step.exists() {
+            self.adopt(&step).await
+        } else {
+            let redirected = script.map(|script| format!("exec >\"$CONTRAIL_ARTIFACT\"\n{script}"));
+            let mut launch = self.worker_launch(Task::Artifact, redirected.as_deref())?;
+            launch.env.push(("CONTRAIL_ARTIFACT", draft.clone().into()));
+            self.run(&step, launch).await?
+        };
+        if let Some(html) = self.collect(step, ending, script.is_none(), receipt).await?.html {
+            fs::write(&draft, html).doing("write", &draft)?;
+        }
+        if draft.metadata().map_or(0, |page| page.len()) == 0 {
+            return Err(Failure::new(FailureKind::Report, "its worker gave no page").into());
+        }
+        let page = self.artifact_path(&Flight::artifact_file(&self.packet.node.id))?;
+        Ok(Some(
+            blocking(move || {
+                fs::copy(&draft, &page).doing("write", &page).and_then(|_| Digest::of_file(&page))
+            })
+            .await?,
+        ))
+    }
+
+    /// What the leg has changed, if it has a worktree.
+    async fn changes(&self) -> Result<Option<Changes>> {
+        let Some((_, branch)) = self.site.git.clone() else { return Ok(None) };
+        let prepared = self.prepared_tree();
+        self.in_worktree(move |worktree| worktree.changes(&branch, prepared.as_deref()))
+            .await
+            .map(Some)
+    }
+
+    /// Commits `changes` to the attempt's own branch, and names that.
+    async fn keep(&self, changes: Changes, what_proved: Option<&str>) -> Result<String> {
+        let (branch, message) =
+            (self.site.hangar.branch(&self.stem), self.commit_message(what_proved));
+        self.in_worktree(move |worktree| {
+            worktree.commit_to(&branch, &changes, &message).map(|()| branch)
+        })
+        .await
+    }
+
+    async fn keep_as_patch(&self, changes: Changes) -> Result<Digest> {
+        let file = self.artifact_path(&Flight::patch_file(&self.packet.node.id))?;
+        self.in_worktree(move |worktree| {
+            worktree.write_patch(&changes, &file).and_then(|()| Digest::of_file(&file))
+        })
+        .await
+    }
+
+    /// Puts the work of an attempt that did not succeed where it will be kept, and says where.
+    pub async fn salvage(&self, failure: &mut Failure) {
+        let has_worked =
+            self.work_step().exists() || self.deferrals > 0 || self.stage == Stage::Claimed;
+        let is_kept = matches!(self.stage, Stage::Delivered(_));
+        if is_kept
+            || !has_worked
+            || self.worktree.is_none()
+            || !self.folder().exists()
+            || self.packet.node.gate.is_some()
+        {
+            return;
+        }
+        let kept = async {
+            let Some(changes) = self.changes().await?.filter(|changes| !changes.files.is_empty())
+            else {
+                return Ok(None);
+            };
+            self.keep(changes, None).await.map(Some)
+        };
+        match kept.await {
+            Ok(branch) => failure.branch = branch,
+            Err::<_, Error>(error) => {
+                let rescued = self.site.hangar.rescued(&self.stem);
+                let place = if fs::rename(self.folder(), &rescued).is_ok() {
+                    &rescued
+                } else {
+                    self.folder()
+                };
+                failure.message += &format!(
+                    "; its work could not be committed ({error}) and is in {}",
+                    place.display()
+                );
+            }
+        }
+    }
+
+    /// The receipt so far, with the digest of the log.
+    pub async fn seal(&self, receipt: &mut Receipt) -> Receipt {
+        /// Below this, hashing costs less than handing it to another thread.
+        const SMALL_LOG_BYTES: u64 = 256 << 10;
+        let log = self.site.hangar.log(&self.stem);
+        let digest = match log.metadata().map_or(0, |log| log.len()) {
+            0 => None,
+            1..SMALL_LOG_BYTES => Digest::of_file(&log).ok(),
+            _ => blocking(move || Digest::of_file(&log)).await.ok(),
+        };
+        Receipt { log: digest, ..std::mem::take(receipt) }
+    }
+}

@@ -1,0 +1,23 @@
+//! Flights: fly a graph of milestones in parallel, parking only what a person must decide.
+//!
+//! Everything here is pure except [`live`], which holds the driver and every other effect.
+
+mod admit;
+mod apply;
+mod board;
+pub mod event;
+pub mod explain;
+pub mod graph;
+pub mod live;
+mod next;
+pub mod packet;
+pub mod phase;
+pub mod rehearse;
+pub mod render;
+pub mod report;
+pub mod settings;
+mod state;
+#[cfg(test)]
+mod tests;
+
+pub use self::state::{Flight, Line, Status, Summary};

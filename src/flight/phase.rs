@@ -1,0 +1,109 @@
+//! Where one node stands.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::event::Work;
+use super::graph::Id;
+use crate::{Digest, Timestamp};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Running(Stage),
+    /// A gate that is done has a pick.
+    Done {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pick: Option<String>,
+    },
+    Failed,
+    Parked(Box<Parking>),
+    Pruned(Pruning),
+}
+
+/// How far a running attempt has got.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stage {
+    Working,
+    Stalled {
+        since: Timestamp,
+    },
+    /// An outside conductor has it.
+    Claimed,
+    Deferred {
+        until: Timestamp,
+        reason: String,
+    },
+    /// Its work waits to be checked and landed.
+    Delivered(Box<Delivery>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Delivery {
+    /// The version that delivered it, which is its place in the queue.
+    pub version: u64,
+    pub work: Work,
+    /// `None` when a person accepted a leg that has no changes to land.
+    pub branch: Option<String>,
+    /// Whether a person vouches for it, and not a worker.
+    pub accepted: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parking {
+    pub since: Timestamp,
+    pub note: Option<String>,
+    pub artifact: Option<Digest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Pruning {
+    Pick {
+        gate: Id,
+    },
+    /// All of its predecessors are pruned.
+    Upstream,
+    Rerouted {
+        to: Id,
+    },
+}
+
+/// A phase without its details, as `state.json` has it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeStatus {
+    Pending,
+    Running,
+    Done,
+    Failed,
+    Parked,
+    Pruned,
+}
+
+impl Phase {
+    pub fn status(&self) -> NodeStatus {
+        match self {
+            Self::Pending => NodeStatus::Pending,
+            Self::Running(_) => NodeStatus::Running,
+            Self::Done { .. } => NodeStatus::Done,
+            Self::Failed => NodeStatus::Failed,
+            Self::Parked(_) => NodeStatus::Parked,
+            Self::Pruned(_) => NodeStatus::Pruned,
+        }
+    }
+}
+
+impl fmt::Display for NodeStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Pending => "pending",
+            Self::Running => "running",
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Parked => "parked",
+            Self::Pruned => "pruned",
+        })
+    }
+}

@@ -1,0 +1,28 @@
+//! Turns a flight into bytes: its four files, its diagram and its report card.
+
+mod diagram;
+mod markdown;
+mod report_card;
+mod state_file;
+
+pub use self::diagram::Diagram;
+pub use self::report_card::ReportCard;
+pub use self::state_file::{CheckpointView, Lesson, StateFile};
+use super::state::Flight;
+use crate::journal::{Projection, to_pretty_json};
+
+pub const FILE_NAMES: [&str; 4] = ["dag.json", "state.json", "parked.md", "flight-log.md"];
+
+pub fn files(flight: &Flight) -> Vec<Projection> {
+    let contents = [
+        Some(to_pretty_json(&flight.route().plan.dag)),
+        Some(to_pretty_json(&StateFile::of(flight))),
+        markdown::parked(flight),
+        Some(markdown::flight_log(flight)),
+    ];
+    FILE_NAMES
+        .into_iter()
+        .zip(contents)
+        .map(|(name, content)| Projection::shared(name, content))
+        .collect()
+}

@@ -1,0 +1,68 @@
+//! The morning summary: what was proved, what was decided, what it cost and what took the time.
+
+use serde::Serialize;
+
+use super::{CheckpointView, Lesson};
+use crate::flight::graph::{Id, Ix};
+use crate::flight::state::{ColdQuestion, Flight, Stats, Status};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReportCard<'a> {
+    path_id: &'a Id,
+    status: Status,
+    stats: Stats,
+    tokens: u64,
+    cost_usd: f64,
+    pub legs: Vec<CheckpointView>,
+    pub decisions: Vec<CheckpointView>,
+    pub overruns: Vec<Id>,
+    /// The chain of done nodes whose running times add up to the most.
+    pub critical_path: Vec<&'a Id>,
+    pub critical_path_ms: u64,
+    cold: &'a [ColdQuestion],
+}
+
+impl<'a> ReportCard<'a> {
+    pub fn of(flight: &'a Flight) -> Self {
+        let is_leg = |checkpoint: &CheckpointView| matches!(checkpoint.lesson, Lesson::Leg { .. });
+        let (legs, decisions): (Vec<_>, Vec<_>) =
+            CheckpointView::all(flight).into_iter().partition(is_leg);
+        let overran =
+            |leg: &&CheckpointView| matches!(leg.lesson, Lesson::Leg { mvt_overrun: true, .. });
+        let (critical_path, critical_path_ms) = critical_path(flight);
+        Self {
+            path_id: &flight.name,
+            status: flight.status(),
+            stats: flight.stats(),
+            tokens: flight.spent.tokens,
+            cost_usd: flight.spent.microusd.dollars(),
+            overruns: legs.iter().filter(overran).map(|leg| leg.node.clone()).collect(),
+            legs,
+            decisions,
+            critical_path,
+            critical_path_ms,
+            cold: &flight.cold,
+        }
+    }
+}
+
+fn critical_path(flight: &Flight) -> (Vec<&Id>, u64) {
+    let route = flight.route();
+    // For each node: the longest chain that ends there, as its time and its count of done nodes.
+    let mut longest = vec![(0, 0); route.len()];
+    let mut previous: Vec<Option<Ix>> = vec![None; route.len()];
+    for ix in route.top_down() {
+        let above = route.predecessors(ix).into_iter().max_by_key(|above| longest[above.index()]);
+        let (ms, nodes) = above.map_or((0, 0), |above| longest[above.index()]);
+        longest[ix.index()] =
+            flight.checkpoint(ix).map_or((ms, nodes), |done| (ms + done.took.0, nodes + 1));
+        previous[ix.index()] = above;
+    }
+    let end = route.nodes().max_by_key(|ix| longest[ix.index()]);
+    let upwards = std::iter::successors(end, |ix| previous[ix.index()]);
+    let mut chain: Vec<&Id> =
+        upwards.filter(|ix| flight.checkpoint(*ix).is_some()).map(|ix| route.id(ix)).collect();
+    chain.reverse();
+    (chain, end.map_or(0, |end| longest[end.index()].0))
+}

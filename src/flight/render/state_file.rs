@@ -1,0 +1,192 @@
+//! `state.json`. Scripts read these fields, so they may be added to and never changed.
+
+use std::collections::VecDeque;
+
+use serde::{Serialize, Serializer};
+
+use crate::flight::event::{Failure, Pause};
+use crate::flight::graph::Id;
+use crate::flight::phase::{NodeStatus, Phase};
+use crate::flight::state::{
+    Checkpoint, ColdQuestion, Evidence, Flight, Learned, Line, Stats, Status,
+};
+use crate::json::is_default;
+use crate::{StreamId, Timestamp};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StateFile<'a> {
+    path_id: &'a Id,
+    stream: &'a StreamId,
+    version: u64,
+    status: Status,
+    /// The highest wave that has begun.
+    wave: usize,
+    started_at: Timestamp,
+    updated_at: Timestamp,
+    paused: Option<Pause>,
+    branch: Option<&'a str>,
+    commit: Option<&'a str>,
+    stats: Stats,
+    tokens: u64,
+    cost_usd: f64,
+    #[serde(serialize_with = "statuses")]
+    nodes: &'a Flight,
+    checkpoints: Vec<CheckpointView>,
+    parked: Vec<Parked<'a>>,
+    failed: Vec<Failed<'a>>,
+    cold: &'a [ColdQuestion],
+    log: &'a VecDeque<Line>,
+}
+
+#[derive(Serialize)]
+struct Parked<'a> {
+    node: &'a Id,
+    since: Timestamp,
+    options: Vec<&'a str>,
+    note: Option<&'a str>,
+    artifact: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Failed<'a> {
+    node: &'a Id,
+    attempt: u32,
+    #[serde(flatten)]
+    failure: Option<&'a Failure>,
+}
+
+/// A checkpoint as files, packets and the report card show it.
+#[derive(Clone, Debug, Serialize)]
+pub struct CheckpointView {
+    pub node: Id,
+    #[serde(flatten)]
+    pub lesson: Lesson,
+    pub attempt: u32,
+    pub wave: u32,
+    pub took_ms: u64,
+    /// What all of the node's attempts spent.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tokens: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub cost_usd: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub enum Lesson {
+    Leg {
+        hypothesis: Option<String>,
+        what_proved: Option<String>,
+        mvt_overrun: bool,
+        evidence: Evidence,
+        #[serde(skip_serializing_if = "is_default")]
+        changed_lines: u64,
+        #[serde(skip_serializing_if = "is_default")]
+        commit: Option<String>,
+        #[serde(skip_serializing_if = "is_default")]
+        patch: Option<String>,
+    },
+    Gate {
+        decision: String,
+        predicted: String,
+        observed: String,
+        gap: String,
+        /// Who answered; `null` if the gate's worker decided.
+        answered_by: Option<String>,
+    },
+}
+
+impl<'a> StateFile<'a> {
+    pub fn of(flight: &'a Flight) -> Self {
+        let parked = |ix| {
+            let (node, Phase::Parked(parking)) = (flight.node(ix), &flight.board[ix]) else {
+                return None;
+            };
+            Some(Parked {
+                node: &node.id,
+                since: parking.since,
+                options: node.options().iter().map(|option| option.label.as_str()).collect(),
+                note: parking.note.as_deref(),
+                artifact: parking.artifact.map(|_| Flight::artifact_file(&node.id)),
+            })
+        };
+        let failed = |ix| {
+            let history = flight.history(ix);
+            Failed {
+                node: flight.route().id(ix),
+                attempt: history.attempt,
+                failure: history.last_failure.as_deref(),
+            }
+        };
+        Self {
+            path_id: &flight.name,
+            stream: &flight.stream,
+            version: flight.version,
+            status: flight.status(),
+            wave: flight.board.waves().len(),
+            started_at: flight.armed_at,
+            updated_at: flight.updated_at,
+            paused: flight.paused.filter(|_| flight.status() == Status::Paused),
+            branch: flight.branch.as_ref().map(|branch| branch.name.as_str()),
+            commit: flight.tip(),
+            stats: flight.stats(),
+            tokens: flight.spent.tokens,
+            cost_usd: flight.spent.microusd.dollars(),
+            nodes: flight,
+            checkpoints: CheckpointView::all(flight),
+            parked: flight.route().nodes().filter_map(parked).collect(),
+            failed: flight.board.with_status(NodeStatus::Failed).map(failed).collect(),
+            cold: &flight.cold,
+            log: &flight.log,
+        }
+    }
+}
+
+/// The nodes in the graph's own order, which a map would lose.
+fn statuses<S: Serializer>(flight: &&Flight, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(
+        flight.route().nodes().map(|ix| (flight.route().id(ix), flight.board[ix].status())),
+    )
+}
+
+impl CheckpointView {
+    pub fn all(flight: &Flight) -> Vec<Self> {
+        flight.checkpoints.iter().map(|checkpoint| Self::of(flight, checkpoint)).collect()
+    }
+
+    pub fn of(flight: &Flight, checkpoint: &Checkpoint) -> Self {
+        let Checkpoint { node, attempt, wave, took, learned } = checkpoint.clone();
+        let lesson = match learned {
+            Learned::Leg { work, overrun, evidence, commit } => Lesson::Leg {
+                hypothesis: flight
+                    .route()
+                    .find(&node)
+                    .and_then(|ix| flight.node(ix).hypothesis.clone()),
+                what_proved: work.what_proved,
+                mvt_overrun: overrun,
+                evidence,
+                changed_lines: work.changed_lines,
+                commit,
+                patch: work.patch.map(|_| Flight::patch_file(&node)),
+            },
+            Learned::Gate { decision, person } => Lesson::Gate {
+                decision: decision.pick,
+                predicted: decision.predicted,
+                observed: decision.observed,
+                gap: decision.gap,
+                answered_by: person,
+            },
+        };
+        let usage = flight.histories.get(&node).map(|history| history.usage).unwrap_or_default();
+        Self {
+            node,
+            lesson,
+            attempt,
+            wave,
+            took_ms: took.0,
+            tokens: usage.tokens,
+            cost_usd: usage.microusd.dollars(),
+        }
+    }
+}

@@ -1,0 +1,358 @@
+//! A flight's state, and what follows from it.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::board::Board;
+use super::event::{Branch, Decision, Failure, FlightEvent, Origin, Pause, Work};
+use super::graph::{Id, Ix, Node, Route};
+use super::phase::{NodeStatus, Phase, Stage};
+use super::settings::Settings;
+use super::{admit, render};
+use crate::journal::{Machine, Place, Projection, Stamp};
+use crate::json::is_default;
+use crate::time::Span;
+use crate::worker::Usage;
+use crate::{Result, StreamId, Timestamp, limits, text};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Flight {
+    pub name: Id,
+    pub stream: StreamId,
+    pub version: u64,
+    pub workspace: PathBuf,
+    pub armed_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub forked_from: Option<Origin>,
+    pub conducted: bool,
+    pub settings: Settings,
+    pub branch: Option<Branch>,
+    /// The latest commit that a leg landed.
+    pub landed: Option<String>,
+    pub board: Board,
+    pub histories: BTreeMap<Id, History>,
+    pub checkpoints: Vec<Checkpoint>,
+    pub cold: Vec<ColdQuestion>,
+    /// The latest few things that happened, in words. The journal has all of them.
+    pub log: VecDeque<Line>,
+    pub spent: Usage,
+    /// How many times the present budget may be spent, and whether consent to a second is used up.
+    pub tranches: u8,
+    pub consent_used: bool,
+    pub overruns: usize,
+    pub max_wave_width: usize,
+    pub paused: Option<Pause>,
+    pub ended: Option<Ending>,
+}
+
+/// What one node's attempts add up to.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct History {
+    /// The number of the latest attempt.
+    pub attempt: u32,
+    /// The version that last set its worker going.
+    pub launch: u64,
+    /// When it started, until the node is done.
+    #[serde(skip_serializing_if = "is_default")]
+    pub started_at: Option<Timestamp>,
+    /// Whether an outside conductor ran it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub claimed: bool,
+    /// How many times in a row it has been deferred.
+    #[serde(skip_serializing_if = "is_default")]
+    pub deferrals: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub usage: Usage,
+    #[serde(skip_serializing_if = "is_default")]
+    pub denied_tools: BTreeSet<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_failure: Option<Box<Failure>>,
+    /// A position in the flight's checkpoints.
+    #[serde(skip_serializing_if = "is_default")]
+    pub checkpoint: Option<usize>,
+}
+
+/// What the flight learned at one node.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub node: Id,
+    pub attempt: u32,
+    pub wave: u32,
+    /// How long the attempt ran. For a gate that parked, that leaves out the wait for a person.
+    pub took: Span,
+    pub learned: Learned,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Learned {
+    Leg {
+        #[serde(default, skip_serializing_if = "is_default")]
+        work: Work,
+        #[serde(default, skip_serializing_if = "is_default")]
+        overrun: bool,
+        evidence: Evidence,
+        #[serde(default, skip_serializing_if = "is_default")]
+        commit: Option<String>,
+    },
+    /// `person` is who answered; nobody, if the gate's worker decided.
+    Gate { decision: Decision, person: Option<String> },
+}
+
+/// What stands behind a leg's being done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    /// The engine ran its `check`.
+    Check,
+    /// Its `run` command exited 0.
+    Exit,
+    /// An agent or a conductor said so, and nothing confirmed it.
+    Claim,
+    /// A person accepted it.
+    Person,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ColdQuestion {
+    pub node: Id,
+    pub question: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Line {
+    pub version: u64,
+    pub at: Timestamp,
+    pub node: Option<Id>,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    /// An answer chose ABANDON.
+    AtGate(Id),
+    ByPerson {
+        reason: Option<String>,
+    },
+    Superseded(StreamId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Status {
+    /// Something is running or could start. Whether a driver is at it is no part of the history.
+    Flying,
+    Complete,
+    NeedsInput,
+    Blocked,
+    Paused,
+    Abandoned,
+    Error,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stats {
+    pub total: usize,
+    pub done: usize,
+    pub pruned: usize,
+    pub waves: u32,
+    pub overruns: usize,
+    pub max_wave_width: usize,
+    pub cold_questions: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Summary {
+    pub name: Id,
+    pub status: Status,
+    pub stats: Stats,
+}
+
+impl Flight {
+    pub fn route(&self) -> &Route {
+        &self.board.route
+    }
+
+    pub fn node(&self, ix: Ix) -> &Node {
+        self.route().node(ix)
+    }
+
+    pub fn history(&self, ix: Ix) -> &History {
+        static UNTRIED: LazyLock<History> = LazyLock::new(History::default);
+        self.histories.get(self.route().id(ix)).unwrap_or(&UNTRIED)
+    }
+
+    pub fn checkpoint(&self, ix: Ix) -> Option<&Checkpoint> {
+        self.checkpoints
+            .get(self.history(ix).checkpoint?)
+            .filter(|_| self.board[ix].status() == NodeStatus::Done)
+    }
+
+    /// The running attempts, and how far each has got.
+    pub fn stages(&self) -> impl Iterator<Item = (Ix, &Stage)> {
+        self.board.running().filter_map(|ix| match &self.board[ix] {
+            Phase::Running(stage) => Some((ix, stage)),
+            _ => None,
+        })
+    }
+
+    pub fn status(&self) -> Status {
+        let board = &self.board;
+        let can_start = board.first_ready().map(|ix| board.wave_for(ix) <= self.settings.max_waves);
+        let can_fly = board.running().len() > 0 || can_start == Some(true);
+        if self.ended.is_some() {
+            Status::Abandoned
+        } else if can_fly && self.paused.is_some() {
+            Status::Paused
+        } else if can_fly {
+            Status::Flying
+        } else if can_start == Some(false) {
+            Status::Error
+        } else if board.count(NodeStatus::Failed) > 0 {
+            Status::Blocked
+        } else if board.count(NodeStatus::Parked) > 0 {
+            Status::NeedsInput
+        } else {
+            Status::Complete
+        }
+    }
+
+    pub fn stats(&self) -> Stats {
+        Stats {
+            total: self.route().len(),
+            done: self.board.count(NodeStatus::Done),
+            pruned: self.board.count(NodeStatus::Pruned),
+            waves: self.board.closed_waves(),
+            overruns: self.overruns,
+            max_wave_width: self.max_wave_width,
+            cold_questions: self.cold.len(),
+        }
+    }
+
+    pub fn is_out_of_budget(&self) -> bool {
+        self.settings.budget.is_tripped(self.spent, self.tranches)
+    }
+
+    /// The commit that the flight's branch has reached.
+    pub fn tip(&self) -> Option<&str> {
+        self.landed.as_deref().or(self.branch.as_ref().map(|branch| branch.base.as_str()))
+    }
+
+    /// The gates whose pick led to a node that another gate has pruned, each with that node.
+    pub fn undone_picks(&self) -> impl Iterator<Item = (Ix, Ix)> {
+        self.route().nodes().filter_map(|gate| {
+            let Phase::Done { pick: Some(pick) } = &self.board[gate] else { return None };
+            let target = self.route().target(self.node(gate).option(pick)?)?;
+            (self.board[target].status() == NodeStatus::Pruned).then_some((gate, target))
+        })
+    }
+
+    /// The folder of the flight called `name`, relative to its workspace.
+    pub fn folder(name: &Id) -> PathBuf {
+        [".ai", "flight", name.as_str()].iter().collect()
+    }
+
+    /// Where a gate's page is, relative to the flight's folder.
+    pub fn artifact_file(node: &Id) -> String {
+        format!("artifacts/{}.html", text::slug(node.as_str()))
+    }
+
+    /// Where the changes of a leg that is not mutating are kept, relative to the flight's folder.
+    pub fn patch_file(node: &Id) -> String {
+        format!("artifacts/{}.patch", text::slug(node.as_str()))
+    }
+
+    /// A command about this flight, ready to paste: `contrail flight VERB NAME [NODE]`.
+    pub fn command(&self, verb: &str, node: Option<&Id>) -> String {
+        let node = node.map(|node| format!(" {}", text::shell_word(node))).unwrap_or_default();
+        format!("contrail flight {verb} {}{node}", text::shell_word(&self.name))
+    }
+}
+
+impl Machine for Flight {
+    const KIND: &'static str = "flight";
+    const PROJECTION: u32 = 1;
+    type Event = FlightEvent;
+    type Summary = Summary;
+
+    fn admit(flight: Option<&Self>, event: &FlightEvent, stamp: &Stamp<'_>) -> Result<()> {
+        admit::admit(flight, event, stamp)
+    }
+
+    fn begin(event: FlightEvent, stamp: &Stamp<'_>) -> Option<Self> {
+        let FlightEvent::FlightArmed(arming) = event else { return None };
+        Self::armed(*arming, stamp)
+    }
+
+    fn apply(&mut self, event: FlightEvent, stamp: &Stamp<'_>) {
+        self.fold(event, stamp);
+    }
+
+    fn summary(&self) -> Summary {
+        Summary { name: self.name.clone(), status: self.status(), stats: self.stats() }
+    }
+
+    fn view(&self) -> impl Serialize {
+        render::StateFile::of(self)
+    }
+
+    fn changes(&self) -> Vec<String> {
+        self.log.iter().filter(|line| line.version == self.version).map(Line::to_string).collect()
+    }
+
+    fn place(&self) -> Option<Place> {
+        let superseded = matches!(self.ended, Some(Ending::Superseded(_)));
+        (!superseded)
+            .then(|| Place { workspace: self.workspace.clone(), folder: Self::folder(&self.name) })
+    }
+
+    fn render(&self) -> Vec<Projection> {
+        render::files(self)
+    }
+
+    fn data_limit(event_type: &str) -> usize {
+        match event_type {
+            "flight_armed" | "graph_amended" => limits::GRAPH_BYTES,
+            _ => limits::DATA_BYTES,
+        }
+    }
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.node {
+            Some(node) => write!(f, "{node}: {}", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Flying => "FLYING",
+            Self::Complete => "COMPLETE",
+            Self::NeedsInput => "NEEDS_INPUT",
+            Self::Blocked => "BLOCKED",
+            Self::Paused => "PAUSED",
+            Self::Abandoned => "ABANDONED",
+            Self::Error => "ERROR",
+        })
+    }
+}
+
+impl fmt::Display for Evidence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Check => "confirmed by its check",
+            Self::Exit => "its command exited 0",
+            Self::Claim => "claimed, with no check",
+            Self::Person => "accepted by a person",
+        })
+    }
+}

@@ -1,0 +1,94 @@
+//! The Codex CLI: its command line, and what its output means.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::{Reply, Trouble, Worker};
+use crate::journal::to_json;
+
+/// Its commands may write in its folder, and reach no network.
+const DEFAULT_SANDBOX: &str = "workspace-write";
+
+pub fn words(worker: &Worker, schema_file: &Path) -> Vec<OsString> {
+    let sandbox = worker.permission_mode.as_deref().unwrap_or(DEFAULT_SANDBOX);
+    let effort =
+        worker.effort.as_ref().map(|effort| format!("model_reasoning_effort={}", to_json(effort)));
+    let mut words = vec!["codex", "exec", "--json", "--skip-git-repo-check", "-s", sandbox];
+    words.extend(worker.model.iter().flat_map(|model| ["-m", model]));
+    words.extend(effort.iter().flat_map(|effort| ["-c", effort]));
+    words
+        .into_iter()
+        .map(OsString::from)
+        .chain(["--output-schema".into(), schema_file.into(), "-".into()])
+        .collect()
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Line {
+    r#type: String,
+    item: Item,
+    usage: Tokens,
+    error: Problem,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Item {
+    r#type: String,
+    text: String,
+    command: String,
+    status: String,
+}
+
+/// Cached and reasoning tokens are counted within these two.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Tokens {
+    input_tokens: u64,
+    output_tokens: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Problem {
+    message: String,
+}
+
+/// A line of type `error` is passed over, since Codex often recovers from one.
+pub fn reply(lines: impl Iterator<Item = Vec<u8>>) -> Reply {
+    let mut reply = Reply::default();
+    for Line { r#type, item, usage, error } in
+        lines.filter_map(|line| serde_json::from_slice(&line).ok())
+    {
+        match (r#type.as_str(), item.r#type.as_str()) {
+            ("item.completed", "agent_message") => reply.report = Some(item.text),
+            ("item.completed", "command_execution") if item.status == "declined" => {
+                reply.denied_tools.push(format!("shell: {}", item.command))
+            }
+            ("turn.completed", _) => {
+                reply.usage.tokens = usage.input_tokens.saturating_add(usage.output_tokens)
+            }
+            ("turn.failed", _) => {
+                (reply.report, reply.trouble) = (None, Some(trouble(error.message)))
+            }
+            _ => {}
+        }
+    }
+    reply
+}
+
+/// Its errors carry no code, so the wording is all that there is to go by.
+fn trouble(message: String) -> Trouble {
+    let lower = message.to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+    if says(&["unauthorized", "not logged in", "sign in again", "log in again"]) {
+        Trouble::Login(message)
+    } else if says(&["usage limit", "rate limit", "too many requests", "quota", "at capacity"]) {
+        Trouble::Quota { message, resets_at: None }
+    } else {
+        Trouble::Other(message)
+    }
+}

@@ -1,0 +1,147 @@
+//! Workers: the agents and commands that do a machine's work, as processes that outlive it.
+
+mod claude;
+mod codex;
+mod spec;
+mod step;
+mod transcript;
+mod usage;
+mod watchdog;
+
+use std::path::Path;
+
+pub use self::spec::{Program, Worker};
+pub use self::step::{Ending, Launch, Step};
+pub use self::transcript::tail;
+pub use self::usage::{Usage, Usd};
+pub use self::watchdog::{Pulse, Watch};
+use crate::error::IoContext;
+use crate::{Error, Result, Timestamp, input, limits, text};
+
+/// What a worker is asked, in both of the forms that workers take.
+pub struct Assignment<'a> {
+    /// For an agent.
+    pub prompt: &'a str,
+    /// For a command: a JSON object.
+    pub packet: &'a str,
+    /// The JSON Schema of the report, and a path at which it may be written out.
+    pub schema: &'a str,
+    pub schema_file: &'a Path,
+}
+
+/// What a worker that has ended had to say.
+#[derive(Debug, Default, PartialEq)]
+pub struct Reply {
+    /// Its report, as JSON.
+    pub report: Option<String>,
+    pub usage: Usage,
+    /// Each as `TOOL` or `TOOL: DETAIL`.
+    pub denied_tools: Vec<String>,
+    pub trouble: Option<Trouble>,
+}
+
+/// Why a worker could not do what it was asked.
+#[derive(Debug, PartialEq)]
+pub enum Trouble {
+    /// Waiting will mend it.
+    Quota {
+        message: String,
+        resets_at: Option<Timestamp>,
+    },
+    /// Only a person can mend it, and every other launch would meet it too.
+    Login(String),
+    Other(String),
+}
+
+impl Worker {
+    /// The process that carries out `assignment` in `folder`.
+    pub fn launch(&self, assignment: &Assignment<'_>, folder: &Path) -> Result<Launch> {
+        let Assignment { prompt, packet, schema, schema_file } = *assignment;
+        let agent =
+            |words| Launch { words, input: prompt.into(), ..Launch::new(r#"exec "$@""#, folder) };
+        if self.program != Program::Claude {
+            std::fs::write(schema_file, schema).doing("write", schema_file)?;
+        }
+        Ok(match &self.program {
+            Program::Claude => agent(claude::words(self, schema)),
+            Program::Codex => agent(codex::words(self, schema_file)),
+            Program::Command(script) => {
+                let mut launch = Launch { input: packet.into(), ..Launch::new(script, folder) };
+                launch.env.push(("CONTRAIL_SCHEMA", schema_file.into()));
+                let tools = Some(self.allow_tools.join(",")).filter(|tools| !tools.is_empty());
+                let options = [
+                    ("CONTRAIL_MODEL", &self.model),
+                    ("CONTRAIL_EFFORT", &self.effort),
+                    ("CONTRAIL_PERMISSION_MODE", &self.permission_mode),
+                    ("CONTRAIL_ALLOW_TOOLS", &tools),
+                ];
+                launch.env.extend(
+                    options
+                        .into_iter()
+                        .filter_map(|(name, value)| Some((name, value.as_ref()?.into()))),
+                );
+                launch
+            }
+        })
+    }
+
+    /// Reads the reply of a step that has ended. A command leaves its report in `report_file`.
+    pub fn reply(&self, step: &Step, ending: Ending, report_file: &Path) -> Result<Reply> {
+        /// `EX_TEMPFAIL` and `EX_NOPERM`, from sysexits.h.
+        const TRY_LATER: Ending = Ending::Exited(75);
+        const NOT_ALLOWED: Ending = Ending::Exited(77);
+        Ok(match self.program {
+            Program::Claude => claude::reply(transcript::lines(step)?),
+            Program::Codex => codex::reply(transcript::lines(step)?),
+            Program::Command(_) => Reply {
+                trouble: match ending {
+                    TRY_LATER => Some(Trouble::Quota {
+                        message: "its worker is out of quota".into(),
+                        resets_at: None,
+                    }),
+                    NOT_ALLOWED => Some(Trouble::Login("its worker is not logged in".into())),
+                    _ => None,
+                },
+                ..Reply::from_file(report_file)?
+            },
+        })
+    }
+
+    /// Fails if the worker's program is not there, which is better learned before nightfall.
+    pub fn check_installed(&self, folder: &Path) -> Result<()> {
+        let (program, hint) = match &self.program {
+            Program::Claude => {
+                ("claude", "install it with `npm install -g @anthropic-ai/claude-code`, and log in")
+            }
+            Program::Codex => {
+                ("codex", "install it with `npm install -g @openai/codex`, and log in")
+            }
+            Program::Command(script) => (
+                script.split_whitespace().next().unwrap_or_default(),
+                "check its name, and that it is executable",
+            ),
+        };
+        // Only the shell can say what a word with quotes, variables or an assignment in it runs.
+        if text::shell_word(program) != program || is_installed(program, folder) {
+            return Ok(());
+        }
+        Err(Error::input(format!("the worker {program:?} is not installed, or not on the PATH"))
+            .hint(hint))
+    }
+}
+
+impl Reply {
+    /// The reply of a command that may have written a report.
+    pub fn from_file(report_file: &Path) -> Result<Self> {
+        let report =
+            report_file.is_file().then(|| input::read_text(report_file, limits::REPORT_BYTES));
+        Ok(Self { report: report.transpose()?, ..Self::default() })
+    }
+}
+
+/// Whether a shell in `folder` would find `program`.
+pub fn is_installed(program: &str, folder: &Path) -> bool {
+    let mut shell = std::process::Command::new(step::SHELL);
+    shell.args(["-c", r#"command -v -- "$1""#, "sh", program]).current_dir(folder);
+    shell.output().is_ok_and(|output| output.status.success())
+}

@@ -1,0 +1,257 @@
+//! One process that outlives whoever started it, and that a successor can find again.
+//!
+//! A step runs under a shell of its own, which leads a process group and has the step's status file
+//! as its stdout. It writes its id there, runs the work, and writes the exit code. That file is
+//! locked before the shell starts, and only the shell keeps it open. So the lock says whether the
+//! step is alive, from before its first instruction, and a reused process id fools nothing.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::FileExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use rustix::process::{
+    Pid, Signal, kill_process_group, test_kill_process, test_kill_process_group,
+};
+use tokio::process::{Child, Command};
+
+use super::Watch;
+use super::watchdog::Watchdog;
+use crate::error::IoContext;
+use crate::time::Span;
+use crate::{Result, files, git};
+
+pub(super) const SHELL: &str = "/bin/sh";
+/// The subshell keeps an `exec`, `exit` or `trap` in the work from skipping the last `echo`.
+const KEEPER: &str = r#"echo $$; contrail_work=$1; shift; (eval "$contrail_work") >&2; echo $?"#;
+const POLL: Duration = Duration::from_millis(20);
+/// How long a group has between SIGTERM and SIGKILL.
+const GRACE_POLLS: u32 = 100;
+
+/// What to run.
+pub struct Launch {
+    pub script: String,
+    /// The script's `$@`.
+    pub words: Vec<OsString>,
+    pub folder: PathBuf,
+    pub env: Vec<(&'static str, OsString)>,
+    /// Its standard input.
+    pub input: String,
+}
+
+impl Launch {
+    pub fn new(script: &str, folder: &Path) -> Self {
+        Self {
+            script: script.into(),
+            words: Vec::new(),
+            folder: folder.into(),
+            env: Vec::new(),
+            input: String::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Exited(i32),
+    /// Its shell was killed by this signal while its parent watched.
+    Killed(i32),
+    TimedOut(Span),
+    /// It was told to stop.
+    Stopped,
+    /// It died, or never started, while nobody watched.
+    Vanished,
+}
+
+impl Ending {
+    pub const SUCCESS: Self = Self::Exited(0);
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(127) => f.write_str("exited 127 (command not found)"),
+            Self::Exited(code) => write!(f, "exited {code}"),
+            Self::Killed(signal) => write!(f, "was killed by signal {signal}"),
+            Self::TimedOut(limit) => write!(f, "timed out after {limit}"),
+            Self::Stopped => f.write_str("was stopped"),
+            Self::Vanished => f.write_str("died while no driver was there"),
+        }
+    }
+}
+
+/// Where a step keeps its traces. Several steps may append to one log.
+pub struct Step {
+    pub status: PathBuf,
+    pub log: PathBuf,
+}
+
+/// The status file's lines: where in the log the step began, its shell's id, and its exit code.
+#[derive(Default)]
+struct Status {
+    log_offset: u64,
+    group: Option<Pid>,
+    code: Option<i32>,
+}
+
+impl Step {
+    /// Whether anyone has begun to start this step.
+    pub fn exists(&self) -> bool {
+        self.status.exists()
+    }
+
+    pub fn is_running(&self) -> bool {
+        files::is_locked(&self.status)
+    }
+
+    pub(super) fn log_offset(&self) -> u64 {
+        self.read_status().log_offset
+    }
+
+    /// Starts the step, and waits for its end.
+    pub async fn run(&self, launch: Launch, watch: Watch<'_>) -> Result<Ending> {
+        if *watch.stop.borrow() {
+            return Ok(Ending::Stopped);
+        }
+        let mut child = self.spawn(launch)?;
+        let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        let watched = self.watch(watch, async {
+            let signal = child.wait().await.ok().and_then(|status| status.signal());
+            self.read_status().code.map_or(Ending::Killed(signal.unwrap_or(0)), Ending::Exited)
+        });
+        let ending = watched.await;
+        // An unreaped shell would keep its group in being for the whole of the grace.
+        tokio::join!(end_group(group), child.wait()).1.doing("wait for", &self.status)?;
+        Ok(ending)
+    }
+
+    /// Waits for the end of a step that another process started, which may be long past.
+    pub async fn adopt(&self, watch: Watch<'_>) -> Ending {
+        let was_running = self.is_running();
+        let watched = self.watch(watch, async {
+            while self.is_running() {
+                tokio::time::sleep(POLL).await;
+            }
+            match self.read_status().code {
+                // SIGHUP, SIGKILL or SIGTERM while nobody watched is a shutdown, and not the work's fault.
+                Some(129 | 137 | 143) if !was_running => Ending::Vanished,
+                code => code.map_or(Ending::Vanished, Ending::Exited),
+            }
+        });
+        let ending = watched.await;
+        self.end().await;
+        ending
+    }
+
+    /// Ends whatever is left of a step that another process started.
+    pub async fn end(&self) {
+        let mut group = self.read_status().group;
+        for _ in 0..GRACE_POLLS {
+            if group.is_some() || !self.is_running() {
+                break;
+            }
+            tokio::time::sleep(POLL).await;
+            group = self.read_status().group;
+        }
+        // With the shell gone, its id is trusted only if no new process has it and the log is still held.
+        let log_is_held = || File::open(&self.log).is_ok_and(|log| log.try_lock().is_err());
+        let is_ours = |leader: &Pid| self.is_running() || log_is_held() && !is_alive(*leader);
+        end_group(group.filter(is_ours)).await;
+    }
+
+    /// Removes the traces of a step that has ended, other than its output.
+    pub fn forget(&self) {
+        let _ = (fs::remove_file(&self.status), fs::remove_file(self.watched_file()));
+    }
+
+    fn spawn(&self, launch: Launch) -> Result<Child> {
+        let log = files::private().append(true).open(&self.log).doing("open", &self.log)?;
+        let mut status =
+            files::private().truncate(true).open(&self.status).doing("create", &self.status)?;
+        let prepared = log.lock_shared().and_then(|()| status.lock()).and_then(|()| log.metadata());
+        prepared
+            .and_then(|log| status.write_all(format!("{}\n", log.len()).as_bytes()))
+            .doing("write", &self.status)?;
+        let mut command = Command::new(SHELL);
+        git::REPOSITORY_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+        command
+            .args(["-c", KEEPER, "sh", &launch.script])
+            .args(launch.words)
+            .envs(launch.env)
+            .current_dir(&launch.folder);
+        command.stdin(self.input(&launch.input)?).stdout(status).stderr(log).process_group(0);
+        command.spawn().doing("start a shell in", &launch.folder)
+    }
+
+    /// The input is all in place before the step starts, so it does not need its starter to live.
+    fn input(&self, text: &str) -> Result<Stdio> {
+        /// What a pipe holds, on every system, with nobody reading.
+        const PIPE_BYTES: usize = 4096;
+        let ready = if text.len() <= PIPE_BYTES {
+            std::io::pipe().and_then(|(reader, mut writer)| {
+                writer.write_all(text.as_bytes()).map(|()| reader.into())
+            })
+        } else {
+            let file = tempfile::tempfile_in(self.status.parent().unwrap_or(&self.status));
+            file.and_then(|file| file.write_all_at(text.as_bytes(), 0).map(|()| file.into()))
+        };
+        ready.doing("write the input beside", &self.status)
+    }
+
+    async fn watch(&self, watch: Watch<'_>, end: impl Future<Output = Ending>) -> Ending {
+        let mut stop = watch.stop.clone();
+        let mut watchdog = Watchdog::new(self, watch);
+        let mut end = std::pin::pin!(end);
+        loop {
+            tokio::select! {
+                biased;
+                ending = &mut end => return ending,
+                Ok(()) = async { stop.wait_for(|stop| *stop).await.map(drop) } => return Ending::Stopped,
+                timeout = watchdog.tick() => if let Some(limit) = timeout {
+                    return Ending::TimedOut(limit);
+                },
+            }
+        }
+    }
+
+    fn read_status(&self) -> Status {
+        let text = fs::read_to_string(&self.status).unwrap_or_default();
+        let mut lines =
+            text.split_inclusive('\n').map(|line| line.strip_suffix('\n').unwrap_or_default());
+        Status {
+            log_offset: lines.next().and_then(|line| line.parse().ok()).unwrap_or_default(),
+            // Signalling "group 1" would reach every process there is.
+            group: lines
+                .next()
+                .and_then(|line| Pid::from_raw(line.parse().ok().filter(|id| *id > 1)?)),
+            code: lines.next().and_then(|line| line.parse().ok()),
+        }
+    }
+}
+
+/// A zombie is not alive, but where nothing reaps orphans it keeps its id for ever.
+fn is_alive(process: Pid) -> bool {
+    let stat =
+        fs::read_to_string(format!("/proc/{}/stat", process.as_raw_pid())).unwrap_or_default();
+    test_kill_process(process).is_ok()
+        && !stat.rsplit(") ").next().is_some_and(|rest| rest.starts_with('Z'))
+}
+
+/// Ends every process of a group: politely, and then not.
+async fn end_group(group: Option<Pid>) {
+    let Some(group) = group.filter(|group| kill_process_group(*group, Signal::TERM).is_ok()) else {
+        return;
+    };
+    for _ in 0..GRACE_POLLS {
+        tokio::time::sleep(POLL).await;
+        if test_kill_process_group(group).is_err() {
+            return;
+        }
+    }
+    let _ = kill_process_group(group, Signal::KILL);
+}

@@ -1,0 +1,49 @@
+//! What agents spend.
+
+use std::fmt;
+use std::ops::AddAssign;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Millionths of a US dollar. Whole numbers add up the same way on every replay.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+pub struct Usd(pub u64);
+
+impl Usd {
+    pub fn from_dollars(dollars: f64) -> Self {
+        Self((dollars * 1e6).round() as u64)
+    }
+
+    pub fn dollars(self) -> f64 {
+        self.0 as f64 / 1e6
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Usage {
+    /// Input and output tokens, cached ones included.
+    pub tokens: u64,
+    pub microusd: Usd,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.tokens = self.tokens.saturating_add(more.tokens);
+        self.microusd = Usd(self.microusd.0.saturating_add(more.microusd.0));
+    }
+}
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&crate::text::count(self.tokens, "token"))?;
+        match self.microusd.0 {
+            0 => Ok(()),
+            1..10_000 => write!(f, ", ${:.4}", self.microusd.dollars()),
+            _ => write!(f, ", ${:.2}", self.microusd.dollars()),
+        }
+    }
+}
