@@ -32,7 +32,7 @@ fn check_role(event: &FlightEvent, role: Role) -> Result<()> {
         E::NodeRetried { .. } => "retry a leg",
         E::LegAccepted { .. } => "accept a leg",
         E::SettingsChanged { .. } => "change a flight's settings",
-        E::FlightAbandoned { .. } | E::FlightSuperseded { .. } => "end a flight",
+        E::FlightAbandoned { .. } => "end a flight",
         _ => {
             require!(role == Role::Driver, "only the driver records this event"; "use the commands under `contrail flight`");
             return Ok(());

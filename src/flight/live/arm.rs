@@ -123,7 +123,7 @@ impl<'a> Flights<'a> {
         self.journal.store.write(|tx| {
             if let Some(old) = &mut old {
                 tx.edit(&mut old.replica, |old| {
-                    old.record(&person, FlightEvent::FlightSuperseded { by: stream.clone() })
+                    old.record(&armer, FlightEvent::FlightSuperseded { by: stream.clone() })
                 })?;
             }
             tx.edit(&mut replica, |flight| {
