@@ -31,14 +31,15 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let workspace = write_example(self.dir)?;
+        let (workspace, is_fresh) = write_example(self.dir)?;
         cx.ui.note(format_args!("The demo builds a log summariser in {}\n", workspace.display()));
         let graph = flight::read_graph(&workspace.join(FILES[0].0))?;
         let pad = Launchpad {
             graph,
             path: PATH.into(),
             settings: Settings::default(),
-            new: false,
+            // The journal may remember a demo in a folder of this name, since deleted.
+            new: is_fresh,
             conducted: false,
         };
         let (Armed::New(mut handle) | Armed::Existing(mut handle)) =
@@ -73,15 +74,18 @@ impl Args {
             _ => return Ok(summary.print()),
         };
         summary.headline();
-        cx.ui.say("");
+        match flight.status() {
+            Status::NeedsInput => flight::show_parked_gates(cx.ui, &handle),
+            _ => cx.ui.say(""),
+        }
         cx.ui.say_tagged(BOLD, title, "");
         [enter].iter().chain(&commands).for_each(|command| summary.command(command));
         Ok(Exit::DONE)
     }
 }
 
-/// Makes the scratch repository, or finds it as an earlier demo left it.
-fn write_example(folder: Option<PathBuf>) -> Result<PathBuf> {
+/// Makes the scratch repository, or finds it as an earlier demo left it. Says whether it made it.
+fn write_example(folder: Option<PathBuf>) -> Result<(PathBuf, bool)> {
     let temporary =
         || tempfile::Builder::new().prefix("contrail-demo-").tempdir().map(|folder| folder.keep());
     let folder = folder
@@ -92,13 +96,13 @@ fn write_example(folder: Option<PathBuf>) -> Result<PathBuf> {
         fs::read_to_string(folder.join(name)).is_ok_and(|found| found == *content)
     };
     if FILES.iter().all(is_ours) && folder.join(".git").exists() {
-        return Ok(folder);
+        return Ok((folder, false));
     }
     if fs::read_dir(&folder).doing("read", &folder)?.next().is_some() {
         return Err(Error::input(format!("{} is not empty", folder.display()))
             .hint("name a new folder, or none for a temporary one"));
     }
-    commit_example(&folder).map(|()| folder)
+    commit_example(&folder).map(|()| (folder, true))
 }
 
 fn commit_example(folder: &Path) -> Result<()> {

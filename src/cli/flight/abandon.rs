@@ -1,4 +1,4 @@
-use super::Summary;
+use super::steer;
 use crate::Result;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
@@ -20,9 +20,6 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.force.apply(cx);
-        let mut handle = cx.flight(&self.flight)?;
-        handle.abandon(self.reason)?;
-        Summary::new(cx.ui, &handle).print_as(self.format.json);
-        Ok(Exit::DONE)
+        steer(cx, &self.flight, &self.format, |handle| handle.abandon(self.reason))
     }
 }

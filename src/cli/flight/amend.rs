@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use super::Summary;
+use super::steer;
 use crate::Result;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
@@ -25,9 +25,8 @@ impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.force.apply(cx);
         let graph = super::read_graph(&self.dag)?;
-        let mut handle = cx.flight(&self.flight)?;
-        handle.decide([FlightEvent::GraphAmended { graph }])?;
-        Summary::new(cx.ui, &handle).print_as(self.format.json);
-        Ok(Exit::DONE)
+        steer(cx, &self.flight, &self.format, |handle| {
+            handle.decide([FlightEvent::GraphAmended { graph }])
+        })
     }
 }

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use super::Summary;
+use super::steer;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
 use crate::flight::event::{Answer, Decision};
@@ -50,12 +50,10 @@ impl Args {
                 let [node, pick, predicted, observed, gap] =
                     [self.node, self.pick, self.predicted, self.observed, self.gap]
                         .map(Option::unwrap_or_default);
-                vec![Answer::new(node.as_str().into(), Decision { pick, predicted, observed, gap })]
+                let decision = Decision { pick: pick.trim().into(), predicted, observed, gap };
+                vec![Answer::new(node.trim().into(), decision)]
             }
         };
-        let mut handle = cx.flight(&self.flight)?;
-        handle.answer(answers)?;
-        Summary::new(cx.ui, &handle).print_as(self.format.json);
-        Ok(Exit::DONE)
+        steer(cx, &self.flight, &self.format, |handle| handle.answer(answers))
     }
 }

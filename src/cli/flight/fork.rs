@@ -27,6 +27,10 @@ impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.force.apply(cx);
         let handle = cx.flight(&self.flight)?.fork(point(&self.at)?, &self.name.as_str().into())?;
+        if let Some(origin) = &handle.flight().forked_from {
+            let (fork, from, version) = (&handle.flight().stream, &origin.stream, origin.version);
+            cx.ui.note(format_args!("forked {fork} from {from} at version {version}"));
+        }
         Summary::new(cx.ui, &handle).print_as(self.format.json);
         Ok(Exit::DONE)
     }

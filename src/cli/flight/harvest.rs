@@ -25,6 +25,7 @@ impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.force.apply(cx);
         let mut handle = cx.flight(&self.flight)?;
+        handle.refuse_imported()?;
         if !cx.ui.is_interactive() {
             return Err(Error::input("harvest asks questions, and there is no terminal").hint(
                 format!(
@@ -69,6 +70,10 @@ pub fn ask_at_gates(ui: &Ui, handle: &mut Handle<'_>) -> Result<()> {
     }
 }
 
+pub fn show_parked_gates(ui: &Ui, handle: &Handle<'_>) {
+    handle.flight().board.with_status(NodeStatus::Parked).for_each(|ix| show_frame(ui, handle, ix));
+}
+
 fn show_frame(ui: &Ui, handle: &Handle<'_>, ix: Ix) {
     let (flight, node) = (handle.flight(), handle.flight().node(ix));
     let (Some(gate), Phase::Parked(parking)) = (&node.gate, &flight.board[ix]) else { return };
@@ -83,11 +88,9 @@ fn show_frame(ui: &Ui, handle: &Handle<'_>, ix: Ix) {
         .map(|_| handle.folder().join(Flight::artifact_file(&node.id)).display().to_string());
     ui.field("evidence", page.as_deref());
     for option in &gate.options {
-        let (summary, target) = (
-            option.summary.as_deref().unwrap_or_default(),
-            flight.route().plan.stand_in(&option.leads_to),
-        );
-        ui.field("option", Some(&format!("{}: {summary} (leads to {target})", option.label)));
+        let summary = option.summary.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+        let target = flight.route().plan.stand_in(&option.leads_to);
+        ui.field("option", Some(&format!("{}{summary} (leads to {target})", option.label)));
     }
     ui.say("");
 }

@@ -30,23 +30,26 @@ impl Args {
             let now = Timestamp::now();
             let row = |Listed { card, workspace, has_driver }: &Listed| {
                 let (status, stats) = (card.summary.status, card.summary.stats);
-                let nowhere = if card.place.is_some() { "(imported)" } else { "(superseded)" };
+                let (status, place) = match workspace {
+                    Some(folder) if status == Status::Flying && !has_driver => {
+                        (format!("{status} (no driver)"), folder.display().to_string())
+                    }
+                    Some(folder) => (status.to_string(), folder.display().to_string()),
+                    None if card.place.is_some() => (status.to_string(), "(imported)".into()),
+                    None => ("superseded".into(), String::new()),
+                };
                 [
                     card.summary.name.to_string(),
-                    format!(
-                        "{status}{}",
-                        if status == Status::Flying && !has_driver { " (no driver)" } else { "" }
-                    ),
-                    format!("{}/{}", stats.done, stats.total - stats.pruned),
+                    status,
+                    format!("{} of {}", stats.done, stats.total),
+                    stats.pruned.to_string(),
                     format!("{} ago", now.since(card.updated)),
                     card.stream.to_string(),
-                    workspace
-                        .as_ref()
-                        .map_or(nowhere.into(), |workspace| workspace.display().to_string()),
+                    place,
                 ]
             };
             cx.ui.table(
-                ["FLIGHT", "STATUS", "DONE", "CHANGED", "STREAM", "WORKSPACE"],
+                ["FLIGHT", "STATUS", "DONE", "PRUNED", "CHANGED", "STREAM", "WORKSPACE"],
                 flights.iter().map(row),
             );
         }

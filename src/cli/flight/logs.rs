@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use crate::cli::{Context, Exit};
 use crate::error::IoContext;
+use crate::flight::graph::Id;
 use crate::flight::phase::NodeStatus;
 use crate::{Error, ErrorKind, Result};
 
@@ -46,15 +47,31 @@ impl Args {
             if !(self.follow && (is_running || is_to_come)) {
                 // What it printed between the read above and its end.
                 return match &mut log {
+                    Some(log) if log.metadata().is_ok_and(|log| log.len() == 0) => {
+                        cx.ui.note(format_args!("{id} has printed nothing"));
+                        Ok(Exit::DONE)
+                    }
                     Some(log) => cx.ui.relay(log, &mut decoder).map(|()| Exit::DONE),
-                    None => Err(Error::not_found(format!(
-                        "there is no output of {id} here: it is {status}, after {latest} attempts"
-                    ))
-                    .hint(format!("`{}` says where it stands", flight.command("why", Some(&id))))),
+                    None => Err(Error::not_found(no_output(&id, attempt, latest)).hint(format!(
+                        "`{}` says where it stands",
+                        flight.command("why", Some(&id))
+                    ))),
                 };
             }
             cx.ui.pause(Duration::from_millis(100))?;
             handle.catch_up()?;
         }
+    }
+}
+
+fn no_output(node: &Id, attempt: Option<u32>, latest: u32) -> String {
+    match attempt {
+        Some(attempt) if (1..=latest).contains(&attempt) => {
+            format!("attempt {attempt} of {node} ran no command on this machine")
+        }
+        Some(attempt) if latest > 0 => {
+            format!("{node} has no attempt {attempt}: its latest is attempt {latest}")
+        }
+        _ => format!("{node} has not started, so it has no output"),
     }
 }

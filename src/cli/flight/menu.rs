@@ -30,7 +30,10 @@ impl Args {
 }
 
 fn show(ui: &Ui, dag: &Arc<Dag>) {
-    for entry in menu(dag) {
+    for (at, entry) in menu(dag).into_iter().enumerate() {
+        if at > 0 {
+            ui.say("");
+        }
         ui.say_tagged(
             BOLD,
             entry.id,
@@ -52,7 +55,6 @@ fn show(ui: &Ui, dag: &Arc<Dag>) {
             (entry.expensive_gates, "expensive gate"),
         ];
         ui.field("size", Some(&text::list(size.map(|(count, noun)| text::count(count, noun)))));
-        ui.say("");
     }
 }
 

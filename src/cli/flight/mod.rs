@@ -30,13 +30,15 @@ mod why;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use self::harvest::ask_at_gates;
+pub use self::harvest::{ask_at_gates, show_parked_gates};
 pub use self::options::FlightOptions;
 pub use self::resume::fly;
 pub use self::summary::Summary;
+use super::context::Format;
 use super::{Context, Exit};
 use crate::flight::Status;
 use crate::flight::graph::Dag;
+use crate::flight::live::Handle;
 use crate::input::{self, Findings};
 use crate::{Result, limits};
 
@@ -113,6 +115,21 @@ impl From<Status> for Exit {
             Status::Error => 14,
         })
     }
+}
+
+/// Records a person's step, and then says what it changed and where that leaves the flight.
+fn steer(
+    cx: &Context<'_>,
+    flight: &str,
+    format: &Format,
+    step: impl FnOnce(&mut Handle<'_>) -> Result<()>,
+) -> Result<Exit> {
+    let mut handle = cx.flight(flight)?;
+    let before = handle.flight().version;
+    step(&mut handle)?;
+    progress::recount(handle.flight(), before);
+    Summary::new(cx.ui, &handle).print_as(format.json);
+    Ok(Exit::DONE)
 }
 
 /// The graph in a file, with its warnings printed and its faults as the error.

@@ -1,6 +1,8 @@
 use crate::Result;
 use crate::cli::config::Config;
 use crate::cli::{Context, Exit};
+use crate::flight::Status;
+use crate::flight::live::Claim;
 
 /// For an outside conductor: claim the ready nodes, as packets
 ///
@@ -14,11 +16,17 @@ pub struct Args {
     json: bool,
 }
 
+#[derive(serde::Serialize)]
+struct Claimed {
+    status: Status,
+    packets: Vec<Claim>,
+}
+
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         let mut handle = cx.flight(&self.flight)?;
         let packets = handle.claim(&Config::load(cx, handle.workspace())?.notify)?;
-        cx.ui.json(&serde_json::json!({ "status": handle.flight().status(), "packets": packets }));
+        cx.ui.json(&Claimed { status: handle.flight().status(), packets });
         Ok(Exit::DONE)
     }
 }

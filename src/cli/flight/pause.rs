@@ -1,4 +1,4 @@
-use super::Summary;
+use super::steer;
 use crate::Result;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
@@ -19,9 +19,6 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let mut handle = cx.flight(&self.flight)?;
-        handle.pause(self.now)?;
-        Summary::new(cx.ui, &handle).print_as(self.format.json);
-        Ok(Exit::DONE)
+        steer(cx, &self.flight, &self.format, |handle| handle.pause(self.now))
     }
 }

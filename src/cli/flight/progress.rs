@@ -18,7 +18,6 @@ pub struct Progress {
     /// Lines wait a little when they come in floods, so that drawing does not slow the flight.
     waiting: Vec<String>,
     drawn: Instant,
-    colour: bool,
 }
 
 impl Progress {
@@ -32,22 +31,7 @@ impl Progress {
             bar.enable_steady_tick(Duration::from_millis(120));
             bar
         });
-        let colour = ui::stderr_style(DIM) == DIM;
-        Self { bar, shown: flight.version, waiting: Vec::new(), drawn: Instant::now(), colour }
-    }
-
-    fn describe(&self, flight: &Flight, line: &Line) -> String {
-        let status = line
-            .node
-            .as_ref()
-            .and_then(|node| flight.route().find(node))
-            .map(|ix| flight.board[ix].status());
-        let style = if self.colour { status.map_or(DIM, style_of) } else { ui::PLAIN };
-        let message = text::one_line(&line.message);
-        match &line.node {
-            Some(node) => ui::tagged(style, format_args!("{node}: "), message),
-            None => ui::tagged(style, message, ""),
-        }
+        Self { bar, shown: flight.version, waiting: Vec::new(), drawn: Instant::now() }
     }
 
     fn draw(&mut self) {
@@ -64,10 +48,7 @@ impl Progress {
 
 impl Observer for Progress {
     fn progress(&mut self, flight: &Flight) {
-        let unseen = flight.log.partition_point(|line| line.version <= self.shown);
-        let lines: Vec<String> =
-            flight.log.range(unseen..).map(|line| self.describe(flight, line)).collect();
-        self.waiting.extend(lines);
+        self.waiting.extend(lines_after(flight, self.shown));
         self.shown = flight.version;
         if self.drawn.elapsed() >= Duration::from_millis(50) {
             self.draw();
@@ -96,4 +77,24 @@ impl Drop for Progress {
         self.draw();
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
     }
+}
+
+/// Shows what has happened since a version, for a command that does not fly.
+pub fn recount(flight: &Flight, version: u64) {
+    lines_after(flight, version).for_each(|line| ui::remark_styled(&line));
+}
+
+fn lines_after(flight: &Flight, version: u64) -> impl Iterator<Item = String> {
+    let has_colour = ui::stderr_style(DIM) == DIM;
+    let unseen = flight.log.partition_point(|line| line.version <= version);
+    flight.log.range(unseen..).map(move |Line { node, message, .. }| {
+        let ix = node.as_ref().and_then(|node| flight.route().find(node));
+        let style = ix.map_or(DIM, |ix| style_of(flight.board[ix].status()));
+        let (style, message) =
+            (if has_colour { style } else { ui::PLAIN }, text::one_line(message));
+        match node {
+            Some(node) => ui::tagged(style, format_args!("{node}: "), message),
+            None => ui::tagged(style, message, ""),
+        }
+    })
 }

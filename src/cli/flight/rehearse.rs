@@ -58,8 +58,7 @@ impl Args {
 
 pub fn too_many_waves(ui: &Ui, needed: u32, allowed: u32) -> Exit {
     let error = Error::failed(format!(
-        "{}: the rehearsal needed {needed} waves, and {allowed} are allowed; nothing was started",
-        Status::Error
+        "the rehearsal needed {needed} waves, and the limit is {allowed}; nothing was started"
     ));
     ui.error(&error.hint(format!(
         "if that is as you meant it, add --max-waves {}",

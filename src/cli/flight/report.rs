@@ -1,6 +1,7 @@
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use super::Summary;
+use super::steer;
 use crate::Result;
 use crate::cli::config::Config;
 use crate::cli::context::Format;
@@ -10,8 +11,8 @@ use crate::{input, limits};
 
 /// For an outside conductor: hand back the report on a claimed node
 ///
-/// contrail then runs the node's check and lands its work. A report on an attempt that is no longer
-/// the running one exits 4.
+/// contrail then runs the node's check and lands its work. Without --data, --file or --failed, the
+/// report is whatever is piped in. One on an attempt that is no longer the running one exits 4.
 #[derive(clap::Args)]
 pub struct Args {
     /// The flight
@@ -36,23 +37,22 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let json = match (&self.file, &self.data) {
+        let report = self.report()?;
+        steer(cx, &self.flight, &self.format, |handle| {
+            let endpoints = Config::load(cx, handle.workspace())?.notify;
+            let (node, failed) = (self.node.as_str().into(), self.failed.as_deref());
+            handle.hand_back(&node, self.attempt, &report, failed, &endpoints)
+        })
+    }
+
+    fn report(&self) -> Result<Report> {
+        // A piped report that went unread would count as a success, whatever it says.
+        let is_piped = self.failed.is_none() && !std::io::stdin().is_terminal();
+        Report::read(&match (&self.file, &self.data) {
             (Some(file), _) => input::read_text(file, limits::REPORT_BYTES)?,
-            (None, data) => {
-                input::read_argument(data.as_deref().unwrap_or_default(), limits::REPORT_BYTES)?
-            }
-        };
-        let mut report = Report::read(&json)?;
-        report.attempt = self.attempt.or(report.attempt);
-        let mut handle = cx.flight(&self.flight)?;
-        let endpoints = Config::load(cx, handle.workspace())?.notify;
-        handle.hand_back(
-            &self.node.as_str().into(),
-            &report,
-            self.failed.as_deref(),
-            &endpoints,
-        )?;
-        Summary::new(cx.ui, &handle).print_as(self.format.json);
-        Ok(Exit::DONE)
+            (None, Some(data)) => input::read_argument(data, limits::REPORT_BYTES)?,
+            (None, None) if is_piped => input::read_argument("-", limits::REPORT_BYTES)?,
+            (None, None) => String::new(),
+        })
     }
 }

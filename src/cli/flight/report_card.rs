@@ -39,7 +39,7 @@ impl Args {
             let ids: Vec<&str> = card.critical_path.iter().map(|id| id.as_str()).collect();
             ui.say(format_args!("{} ({})", ids.join(" → "), Span(card.critical_path_ms)));
         }
-        if flight.status() != Status::Complete {
+        if !matches!(flight.status(), Status::Complete | Status::Abandoned) {
             summary.next_steps();
         }
         Ok(Exit::DONE)

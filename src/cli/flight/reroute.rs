@@ -1,4 +1,4 @@
-use super::Summary;
+use super::steer;
 use crate::Result;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
@@ -23,12 +23,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let mut handle = cx.flight(&self.flight)?;
-        handle.decide([FlightEvent::NodeRerouted {
-            node: self.node.as_str().into(),
-            to: self.to.as_str().into(),
-        }])?;
-        Summary::new(cx.ui, &handle).print_as(self.format.json);
-        Ok(Exit::DONE)
+        let (node, to) = (self.node.as_str().into(), self.to.as_str().into());
+        steer(cx, &self.flight, &self.format, |handle| {
+            handle.decide([FlightEvent::NodeRerouted { node, to }])
+        })
     }
 }

@@ -24,6 +24,9 @@ impl Args {
         summary.headline();
         cx.ui.field("stream", Some(&format!("{}, version {}", flight.stream, flight.version)));
         cx.ui.field("branch", flight.branch.as_ref().map(|branch| branch.name.as_str()));
+        let origin =
+            flight.forked_from.as_ref().map(|it| format!("{}, version {}", it.stream, it.version));
+        cx.ui.field("forked from", origin.as_deref());
         for status in [NodeStatus::Done, NodeStatus::Pruned, NodeStatus::Pending] {
             let ids = text::list(flight.board.with_status(status).map(|ix| flight.route().id(ix)));
             cx.ui.field(&status.to_string(), Some(ids.as_str()).filter(|ids| !ids.is_empty()));

@@ -1,5 +1,7 @@
 //! Where a flight stands and exactly what to type next, as every flight command ends.
 
+use std::path::Path;
+
 use anstyle::Style;
 use serde::Serialize;
 
@@ -10,7 +12,8 @@ use crate::flight::live::Handle;
 use crate::flight::phase::NodeStatus;
 use crate::flight::render::{Lesson, ReportCard, StateFile};
 use crate::flight::{Flight, Status};
-use crate::{Timestamp, text};
+use crate::journal::Machine;
+use crate::{Timestamp, git, text};
 
 /// More holds than this are counted, and left to `why`.
 const HOLDS_SHOWN: usize = 12;
@@ -19,6 +22,8 @@ pub struct Summary<'a> {
     ui: &'a Ui,
     flight: &'a Flight,
     liveness: Liveness,
+    workspace: &'a Path,
+    is_imported: bool,
 }
 
 #[derive(Serialize)]
@@ -31,7 +36,13 @@ struct Json<'a> {
 
 impl<'a> Summary<'a> {
     pub fn new(ui: &'a Ui, handle: &'a Handle<'_>) -> Self {
-        Self { ui, flight: handle.flight(), liveness: handle.liveness() }
+        Self {
+            ui,
+            flight: handle.flight(),
+            liveness: handle.liveness(),
+            workspace: handle.workspace(),
+            is_imported: handle.is_imported(),
+        }
     }
 
     /// Prints the summary, and gives the exit code of a run that ends here.
@@ -55,6 +66,7 @@ impl<'a> Summary<'a> {
     pub fn headline(&self) {
         let (flight, status, stats) = (self.flight, self.flight.status(), self.flight.stats());
         let liveness = match self.liveness {
+            _ if self.is_imported => " (imported)",
             Liveness::Stalled => " (stalled)",
             Liveness::NoDriver => " (no driver)",
             Liveness::Conducted => " (with an outside conductor)",
@@ -116,7 +128,7 @@ impl<'a> Summary<'a> {
                 );
             }
         }
-        if !flight.cold.is_empty() {
+        if !flight.cold.is_empty() && self.is_steerable() {
             remark(
                 &text::count(flight.cold.len(), "cold question"),
                 format!("see {}", Flight::folder(&flight.name).join("parked.md").display()),
@@ -133,18 +145,50 @@ impl<'a> Summary<'a> {
             self.ui.say(format_args!("\nand {} more:", holds.len() - HOLDS_SHOWN));
             self.command(&flight.command("why", None));
         }
-        if flight.status() == Status::Complete {
+        if !matches!(flight.status(), Status::Complete | Status::Abandoned) || !self.is_steerable()
+        {
+            return;
+        }
+        let mut steps = Vec::new();
+        if flight.status() == Status::Abandoned && flight.forked_from.is_none() {
+            let graph = text::shell_word(Flight::folder(&flight.name).join("dag.json").display());
+            let path = text::shell_word(&flight.name);
+            steps.push((
+                "To start again:",
+                format!("contrail flight run {graph} --path {path} --new"),
+            ));
+        }
+        if let (Status::Complete, Some(branch), Some(_)) =
+            (flight.status(), &flight.branch, &flight.landed)
+        {
+            let merge = format!("git merge {}", text::shell_word(&branch.name));
+            steps.push(("To take the result into your branch:", merge));
+        }
+        steps.push(("To see what each leg proved:", flight.command("report-card", None)));
+        self.ui.say("");
+        for (title, command) in steps {
+            self.ui.say_tagged(BOLD, title, "");
+            self.command(&command);
+        }
+    }
+
+    /// Whether commands and files that go by the flight's name are this flight's.
+    fn is_steerable(&self) -> bool {
+        !self.is_imported && self.flight.place().is_some()
+    }
+
+    /// The commands that follow go by the flight's name, which means it only in its workspace.
+    fn way_to_workspace(&self) {
+        let here = std::env::current_dir().unwrap_or_default();
+        if self.is_steerable() && git::root_of(&here).unwrap_or(&here) != self.workspace {
             self.ui.say("");
-            if let Some(branch) = flight.branch.as_ref().filter(|_| flight.landed.is_some()) {
-                self.ui.say_tagged(BOLD, "To take the result into your branch:", "");
-                self.command(&format!("git merge {}", text::shell_word(&branch.name)));
-            }
-            self.ui.say_tagged(BOLD, "To see what each leg proved:", "");
-            self.command(&flight.command("report-card", None));
+            self.ui.say_tagged(BOLD, "The flight is in another workspace:", "");
+            self.command(&format!("cd {}", text::shell_word(self.workspace.display())));
         }
     }
 
     pub fn holds(&self, holds: &[Hold]) {
+        self.way_to_workspace();
         for Hold { node, status, reason, details, commands } in holds {
             self.ui.say("");
             match node.as_ref().zip(*status) {
@@ -158,7 +202,9 @@ impl<'a> Summary<'a> {
             details
                 .iter()
                 .for_each(|detail| self.ui.say(format_args!("  {}", detail.replace('\n', " "))));
-            commands.iter().for_each(|command| self.command(command));
+            if self.is_steerable() {
+                commands.iter().for_each(|command| self.command(command));
+            }
         }
     }
 

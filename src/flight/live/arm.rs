@@ -44,7 +44,7 @@ impl<'a> Flights<'a> {
         }
         let _turn = self.arming_turn()?;
         let old = match self.newest(path.as_str())? {
-            Some(old) if !new => return same_graph(old, &graph).map(Armed::Existing),
+            Some(old) if !new => return same_route(old, &graph, &path).map(Armed::Existing),
             old => old,
         };
         let rehearsal = Rehearsal::of(&graph, &path)?.record();
@@ -97,6 +97,7 @@ impl<'a> Flights<'a> {
         let person = self.journal.author();
         let armer = Author::driver(&person.actor, person.at);
         let (name, branch) = (arming.name.clone(), arming.branch.clone());
+        self.refuse_lookalike(&name)?;
         let armed = FlightEvent::FlightArmed(Box::new(arming));
         let taken =
             branch.map(|branch| self.taken_branch(branch.name, take_branch)).transpose()?.flatten();
@@ -134,8 +135,13 @@ impl<'a> Flights<'a> {
             old.wind_down(lock)?;
         }
         let hangar = super::Hangar::of(self.journal.store.home(), &stream);
-        let mut handle =
-            Handle { journal: self.journal, replica, workspace: self.workspace.clone(), hangar };
+        let mut handle = Handle {
+            journal: self.journal,
+            replica,
+            workspace: self.workspace.clone(),
+            hangar,
+            is_imported: false,
+        };
         handle.project();
         handle.ensure_branch(&Repository::at(&self.workspace))?;
         Ok(handle)
@@ -150,6 +156,20 @@ impl<'a> Flights<'a> {
             &folder,
             self.journal.store.lock_wait,
         )
+    }
+
+    /// On many disks, names that differ only in letter case would share a folder and a branch.
+    fn refuse_lookalike(&self, name: &Id) -> Result<()> {
+        let (name, flights) = (name.as_str(), self.list()?);
+        for listed in flights.iter().filter(|it| it.workspace.as_ref() == Some(&self.workspace)) {
+            let other = listed.card.summary.name.as_str();
+            require!(
+                other == name || other.to_lowercase() != name.to_lowercase(),
+                "{name:?} differs only in letter case from the flight {other:?}";
+                "choose another name"
+            );
+        }
+        Ok(())
     }
 
     fn base_commit(&self) -> Result<String> {
@@ -222,11 +242,17 @@ impl<'a> Flights<'a> {
     }
 }
 
-fn same_graph<'a>(old: Handle<'a>, graph: &Dag) -> Result<Handle<'a>> {
+fn same_route<'a>(old: Handle<'a>, graph: &Dag, path: &Id) -> Result<Handle<'a>> {
     let flight = old.flight();
+    let flown = &flight.route().plan.path().id;
+    require!(
+        flown == path,
+        "the flight called {:?} is a fork that flies path {:?}", path.as_str(), flown.as_str();
+        "`{}` goes on with the fork, and --new replaces it", flight.command("resume", None)
+    );
     require!(
         *flight.route().plan.dag == *graph,
-        "flight {:?} is flying another version of this graph", flight.name.as_str();
+        "flight {:?} was armed with another version of this graph", flight.name.as_str();
         "`{} DAG` takes the changes into it, and `{}` goes on without them", flight.command("amend", None), flight.command("resume", None);
         "add --new to start again"
     );

@@ -66,6 +66,7 @@ impl Handle<'_> {
     pub fn hand_back(
         &mut self,
         node: &Id,
+        attempt: Option<u32>,
         report: &Report,
         failed: Option<&str>,
         endpoints: &Endpoints,
@@ -73,9 +74,10 @@ impl Handle<'_> {
         let (_turn, lock) = self.conductors_turn()?;
         let flight = self.flight();
         let current = flight.history(flight.route().locate(node)?).attempt;
-        let ix = flight.running_attempt(node, report.attempt.unwrap_or(current))?;
+        let ix = flight.running_attempt(node, attempt.unwrap_or(current))?;
+        flight.running_attempt(node, report.attempt.unwrap_or(current))?;
         require!(
-            report.attempt.is_some() || current == 1,
+            attempt.or(report.attempt).is_some() || current == 1,
             "{node} has had several attempts, and the report does not say which it is about";
             "give --attempt, with the number from the packet"
         );
@@ -94,6 +96,7 @@ impl Handle<'_> {
 
     /// A conductor's commands wait for one another, and are refused beside a real driver.
     pub(super) fn conductors_turn(&mut self) -> Result<(File, DriverLock)> {
+        self.refuse_imported()?;
         let turn = self.hangar.take_turn("conductor.lock")?;
         let lock = self.lock_driver()?;
         self.catch_up().map(|()| (turn, lock))

@@ -8,6 +8,7 @@ use crate::flight::Flight;
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Origin, Receipt};
 use crate::flight::graph::Id;
 use crate::flight::phase::Phase;
+use crate::flight::state::Learned;
 use crate::journal::{self, Author};
 use crate::{Digest, Error, Point, Result, Role};
 
@@ -15,12 +16,12 @@ impl<'a> Handle<'a> {
     /// The events keep their actors and times, and pass the rules again in the new stream.
     pub fn fork(&self, at: Point, name: &Id) -> Result<Handle<'a>> {
         require!(self.journal.actor.role() == Role::Person, "only a person may fork a flight"; "leave that to a person");
+        self.refuse_imported()?;
         let here = Flights { journal: self.journal, workspace: self.workspace.clone() };
         let _turn = here.arming_turn()?;
         require!(here.newest(name.as_str())?.is_none(), "there is a flight {:?} already", name.as_str(); "choose another name for --as");
         let stream = self.replica.stream();
         let (version, events) = self.journal.store.read(|view| {
-            view.local()?.refuse_foreign(stream)?;
             let version = view.version_at(stream, Some(at))?;
             let copy = |event: crate::Event| {
                 Ok((
@@ -65,14 +66,18 @@ impl<'a> Handle<'a> {
     }
 }
 
-/// Gives the fork the evidence for its parked gates, where the origin still has that very page.
+/// Gives the fork its gates' pages and its legs' patches, where the origin still has those very files.
 fn copy_artifacts(origin: &Handle<'_>, fork: &Handle<'_>) -> Result<()> {
     let flight = fork.flight();
     for ix in flight.route().nodes() {
-        let Phase::Parked(parking) = &flight.board[ix] else { continue };
-        let file = Flight::artifact_file(flight.route().id(ix));
+        let (id, learned) = (flight.route().id(ix), flight.checkpoint(ix).map(|it| &it.learned));
+        let (file, digest) = match (&flight.board[ix], learned) {
+            (Phase::Parked(parking), _) => (Flight::artifact_file(id), parking.artifact),
+            (_, Some(Learned::Leg { work, .. })) => (Flight::patch_file(id), work.patch),
+            _ => continue,
+        };
         let (from, to) = (origin.folder().join(&file), fork.folder().join(&file));
-        if parking.artifact.is_some() && Digest::of_file(&from).ok() == parking.artifact {
+        if digest.is_some() && Digest::of_file(&from).ok() == digest {
             files::create_dir(to.parent().unwrap_or(&to), Access::Shared)?;
             std::fs::copy(&from, &to).doing("copy", &from)?;
         }

@@ -16,10 +16,11 @@ mod verdict;
 use std::path::{Path, PathBuf};
 
 pub use self::arm::{Armed, Launchpad};
+pub use self::conductor::Claim;
 pub use self::driver::Observer;
 use self::hangar::Hangar;
 pub use self::notify::Endpoints;
-use super::event::FlightEvent;
+use super::event::{FlightEvent, Origin};
 use super::explain::Liveness;
 use super::graph::{Id, Ix};
 use super::next::Launcher;
@@ -48,6 +49,7 @@ pub struct Handle<'a> {
     /// Where its workspace is today.
     workspace: PathBuf,
     hangar: Hangar,
+    is_imported: bool,
 }
 
 impl<'a> Flights<'a> {
@@ -116,7 +118,7 @@ impl<'a> Flights<'a> {
                 text::shell_word(gone.display())
             )),
             Some(Listed { card, .. }) => error.hint(format!(
-                "{} was imported; `contrail replay` reads it, and `import --adopt` makes it yours",
+                "one was imported: read it by its stream's name, {}, or make it yours with `import --adopt`",
                 card.stream
             )),
             None if here.is_empty() => error.hint("`contrail flight run DAG --path P` starts one"),
@@ -133,7 +135,8 @@ impl<'a> Handle<'a> {
         let place = flight.place();
         let moved = place.as_ref().and_then(|place| local.workspace(&stream, place));
         let workspace = moved.unwrap_or(&flight.workspace).to_owned();
-        Ok(Self { journal, workspace, hangar: Hangar::of(journal.store.home(), &stream), replica })
+        let hangar = Hangar::of(journal.store.home(), &stream);
+        Ok(Self { journal, workspace, hangar, is_imported: local.is_foreign(&stream), replica })
     }
 
     pub fn flight(&self) -> &Flight {
@@ -142,6 +145,16 @@ impl<'a> Handle<'a> {
 
     pub fn workspace(&self) -> &Path {
         &self.workspace
+    }
+
+    /// Whether it came from another journal, and so can only be read.
+    pub fn is_imported(&self) -> bool {
+        self.is_imported
+    }
+
+    /// Refuses an imported flight before any effort is spent on it. Every write checks again.
+    pub fn refuse_imported(&self) -> Result<()> {
+        self.journal.store.read(|view| view.local())?.refuse_foreign(self.replica.stream())
     }
 
     /// The folder of its projections and artifacts.
@@ -155,10 +168,14 @@ impl<'a> Handle<'a> {
 
     /// The output of one of a node's attempts, if that is on this machine.
     pub fn log_file(&self, node: &Id, attempt: u32) -> Option<PathBuf> {
-        let origin = self
-            .flight()
-            .forked_from
-            .as_ref()
+        let flight = self.flight();
+        let history = flight.history(flight.route().find(node)?);
+        // The origin went on to make attempts of its own under the same numbers.
+        let is_shared = |origin: &&Origin| {
+            attempt < history.attempt
+                || attempt == history.attempt && history.launch <= origin.version
+        };
+        let origin = (flight.forked_from.as_ref().filter(is_shared))
             .map(|origin| Hangar::of(self.journal.store.home(), &origin.stream));
         let hangars = [Some(self.hangar.clone()), origin].into_iter().flatten();
         hangars.map(|hangar| hangar.log(&Hangar::stem(node, attempt))).find(|log| log.exists())

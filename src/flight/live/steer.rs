@@ -1,5 +1,6 @@
 //! What a person does to a flight that needs a driver: fly it, pause it, end it, accept a leg.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rustix::process::{Signal, kill_process};
@@ -13,6 +14,7 @@ use crate::error::require;
 use crate::flight::Status;
 use crate::flight::event::{Answer, Failure, FailureKind, FlightEvent, Pause};
 use crate::flight::graph::Id;
+use crate::flight::next::Launcher;
 use crate::flight::phase::{Phase, Stage};
 use crate::flight::settings::Settings;
 use crate::git::Repository;
@@ -102,9 +104,26 @@ impl Handle<'_> {
             let gate = self.flight().route().find(&answer.node).map(|ix| self.flight().node(ix));
             gate.and_then(|gate| gate.option(&answer.pick)).is_some_and(|option| option.abandons())
         };
+        let mut numbered: Vec<(Answer, usize)> = answers.into_iter().zip(1..).collect();
+        let mut seen = BTreeMap::new();
+        for (Answer { node, .. }, number) in &numbered {
+            let first = *seen.entry(node).or_insert(number);
+            require!(first == number, "answers {first} and {number} are both for {:?}", node.as_str(); "keep one");
+        }
         // Nothing can be answered once the flight has ended, so that answer goes last.
-        let (last, first): (Vec<_>, Vec<_>) = answers.into_iter().partition(abandons);
-        self.decide(first.into_iter().chain(last).map(FlightEvent::GateAnswered))?;
+        numbered.sort_by_cached_key(|(answer, _)| abandons(answer));
+        let (author, total) = (self.journal.author(), numbered.len());
+        self.write(Launcher::Nobody, |flight| {
+            numbered.into_iter().try_for_each(|(answer, number)| {
+                match flight.record(&author, FlightEvent::GateAnswered(answer)) {
+                    Err(error) if total > 1 => Err(error
+                        .within(format_args!("answer {number} of {total}"))
+                        .hint("none of the answers was recorded")),
+                    recorded => recorded,
+                }
+            })
+        })?;
+        self.project();
         self.stop_if_ended()
     }
 
@@ -157,6 +176,7 @@ impl Handle<'_> {
         endpoints: &Endpoints,
         observer: &mut dyn Observer,
     ) -> Result<()> {
+        self.refuse_imported()?;
         let lock = self.hangar.lock_driver(GLANCE)?;
         self.catch_up()?;
         let (flight, ix) = (self.flight(), self.flight().route().locate(node)?);
@@ -193,7 +213,7 @@ impl Handle<'_> {
 
     fn lock_driver_within(&self, wait: Duration) -> Result<DriverLock> {
         let flight = self.flight();
-        self.journal.store.read(|view| view.local())?.refuse_foreign(&flight.stream)?;
+        self.refuse_imported()?;
         if !self.workspace.is_dir() {
             return Err(Error::not_found(format!(
                 "the flight's workspace, {}, is gone",
