@@ -1,6 +1,13 @@
 //! Flights, flown by the real binary. Every graph here has one path, called `p`.
 
+mod answering;
+mod conducting;
 mod demo;
+mod replaying;
+mod running;
+mod scenes;
+mod steering;
+mod terminal;
 
 use std::process::{Child, Stdio};
 
