@@ -1,6 +1,7 @@
 //! Forking: a new flight whose history repeats another's up to a point.
 
 use super::arm::branch_name;
+use super::steer::require_commit;
 use super::{Flights, Handle};
 use crate::error::{IoContext, require};
 use crate::files::{self, Access};
@@ -9,6 +10,7 @@ use crate::flight::event::{Failure, FailureKind, FlightEvent, Origin, Receipt};
 use crate::flight::graph::Id;
 use crate::flight::phase::Phase;
 use crate::flight::state::Learned;
+use crate::git::Repository;
 use crate::journal::{self, Author};
 use crate::{Digest, Error, Point, Result, Role};
 
@@ -48,6 +50,15 @@ impl<'a> Handle<'a> {
         arming.forked_from = Some(Origin { stream: stream.clone(), version });
         arming.branch.iter_mut().for_each(|branch| branch.name = branch_name(name));
         arming.check()?;
+
+        let mut landed = events.clone().filter_map(|(event, _)| match event {
+            FlightEvent::LegDone { commit, .. } => commit,
+            _ => None,
+        });
+        if let Some(branch) = &arming.branch {
+            let tip = landed.next_back().unwrap_or_else(|| branch.base.clone());
+            require_commit(&Repository::at(&self.workspace), &tip)?;
+        }
 
         let driver = self.driver();
         let fork = here.create(*arming, None, false, |fork| {

@@ -255,6 +255,17 @@ impl Handle<'_> {
         if repository.tip_of(&branch.name)?.is_some() {
             return Ok(());
         }
+        require_commit(repository, tip)?;
         repository.move_branch(&branch.name, tip, None)
     }
+}
+
+/// The journal outlives a repository that is deleted and made again in the same place.
+pub(super) fn require_commit(repository: &Repository, commit: &str) -> Result<()> {
+    require!(
+        repository.commit_of(commit)?.is_some(),
+        "the flight's work is in commit {commit}, which this repository does not have";
+        "fetch that commit, or start again with `contrail flight run DAG --path P --new`"
+    );
+    Ok(())
 }

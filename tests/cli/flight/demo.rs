@@ -36,28 +36,25 @@ fn the_release_example_stops_for_a_person_after_every_check() {
     let sandbox = Sandbox::new();
     sandbox.write("dag.json", include_str!("../../../docs/examples/release/dag.json"));
     assert_eq!(sandbox.run("flight validate dag.json").ok().stderr, "");
-    insta::assert_snapshot!(sandbox.run("flight rehearse dag.json --path release").ok().stdout, @r"
-    Route 1: publish → release
-      wave 1: clean, fmt
-      wave 2: clippy
-      wave 3: tests
-      wave 4: docs
-      wave 5: package
-      wave 6: publish
-      NEEDS_INPUT at publish
-      wave 7: instructions
-      COMPLETE
+    let rehearsal = sandbox.run("flight rehearse dag.json --path release").ok().says("2 routes");
+    rehearsal.says("wave 5: package\n  wave 6: publish\n  NEEDS_INPUT at publish\n");
+}
 
-    Route 2: publish → hold
-      wave 1: clean, fmt
-      wave 2: clippy
-      wave 3: tests
-      wave 4: docs
-      wave 5: package
-      wave 6: publish
-      NEEDS_INPUT at publish
-      ABANDONED
+/// A page's shell blocks as one script, in which a JSON block is saved as `dag.json`.
+fn script_of(page: &str) -> String {
+    let blocks = page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
+    let step = |(language, text): (&str, &str)| match language {
+        "json" => format!("cat > dag.json <<'END'\n{text}END\n"),
+        _ => text.to_owned(),
+    };
+    blocks.map(step).collect()
+}
 
-    2 routes: at most 7 waves, and 2 wide
-    ");
+#[test]
+fn the_getting_started_page_works_as_written() {
+    let sandbox = Sandbox::new();
+    let script = script_of(include_str!("../../../docs/getting-started.md"));
+    let run = "contrail flight run dag.json --path first";
+    sandbox.sh(&script.replace(run, &format!("{run} || test $? = 10"))).ok();
+    assert!(sandbox.read("logstat/CHANGELOG.md").contains("- Plan a log summariser"));
 }

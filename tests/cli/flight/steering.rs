@@ -146,6 +146,19 @@ fn a_fork_needs_a_point_that_exists_and_a_name_of_its_own() {
 }
 
 #[test]
+fn a_flight_whose_repository_was_made_anew_says_so() {
+    let (sandbox, mut dag) = (Sandbox::with_repository(), forked_road());
+    dag["nodes"][0] = mutating("first", "touch built");
+    sandbox.fly_graph(&dag, 10);
+    sandbox.pick("store", "files");
+    sandbox.sh("rm -rf .git; git init -q; git -c user.name=ops -c user.email=ops@localhost commit -qm Anew --allow-empty").ok();
+    for command in [RUN, "flight fork p --at 1 --as other"] {
+        sandbox.refuses(command, 4).says("which this repository does not have");
+    }
+    sandbox.run(&format!("{RUN} --new")).exits(10);
+}
+
+#[test]
 fn hostile_text_stays_text() {
     const HOSTILE: &str = "\x1b[2J\u{202e}<img src=x>\n# Title [link](x)";
     let sandbox = Sandbox::new();
