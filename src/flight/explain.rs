@@ -117,6 +117,9 @@ impl Flight {
             (_, Status::Paused, Some(pause @ Pause::Login)) => {
                 (format!("{}; log it in, then resume", pause.explanation()), vec![resume])
             }
+            (_, Status::Paused, Some(pause)) if self.conducted => {
+                (pause.explanation().into(), vec![self.command("next", None) + " --resume"])
+            }
             (_, Status::Paused, Some(pause)) => (pause.explanation().into(), vec![resume]),
             (_, Status::Error, _) => {
                 let most = self.settings.max_waves;

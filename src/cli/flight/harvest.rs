@@ -1,4 +1,4 @@
-use super::{Summary, fly};
+use super::{Summary, fly, progress};
 use crate::cli::config::Config;
 use crate::cli::context::Force;
 use crate::cli::ui::BOLD;
@@ -34,9 +34,12 @@ impl Args {
                 ),
             ));
         }
+        if handle.flight().board.count(NodeStatus::Parked) == 0 {
+            cx.ui.note("no gate is parked");
+        }
         ask_at_gates(cx.ui, &mut handle)?;
         if handle.liveness().has_driver() {
-            cx.ui.note("the flight's driver is taking up your answers");
+            cx.ui.note("the flight has a driver, which goes on from here");
             return Ok(Exit::DONE);
         }
         let (settings, endpoints) =
@@ -55,6 +58,7 @@ pub fn ask_at_gates(ui: &Ui, handle: &mut Handle<'_>) -> Result<()> {
             return Ok(());
         };
         show_frame(ui, handle, ix);
+        let before = flight.version;
         let (predicted, observed) =
             (ui.ask("What did you predict")?, ui.ask("What did you observe")?);
         let gap = ui.ask("What is the gap (\"none\" will do)")?;
@@ -67,6 +71,8 @@ pub fn ask_at_gates(ui: &Ui, handle: &mut Handle<'_>) -> Result<()> {
             Err(error) if error.kind() == ErrorKind::Credential => ui.error(&error),
             answered => answered?,
         }
+        ui.note("");
+        progress::recount(handle.flight(), before);
     }
 }
 

@@ -11,6 +11,9 @@ use crate::flight::live::Claim;
 pub struct Args {
     /// The flight
     flight: String,
+    /// End a pause. Without this, a paused flight hands out nothing
+    #[arg(long)]
+    resume: bool,
     /// Packets are always JSON
     #[arg(long, hide = true)]
     json: bool,
@@ -25,7 +28,7 @@ struct Claimed {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         let mut handle = cx.flight(&self.flight)?;
-        let packets = handle.claim(&Config::load(cx, handle.workspace())?.notify)?;
+        let packets = handle.claim(self.resume, &Config::load(cx, handle.workspace())?.notify)?;
         cx.ui.json(&Claimed { status: handle.flight().status(), packets });
         Ok(Exit::DONE)
     }

@@ -10,7 +10,7 @@ use super::hangar::DriverLock;
 use super::sortie::Sortie;
 use super::{Endpoints, Handle};
 use crate::error::require;
-use crate::flight::event::{Failure, FailureKind, Receipt};
+use crate::flight::event::{Failure, FailureKind, Pause, Receipt};
 use crate::flight::graph::Id;
 use crate::flight::packet::Packet;
 use crate::flight::phase::{Phase, Stage};
@@ -29,9 +29,13 @@ pub struct Claim {
 
 impl Handle<'_> {
     /// Parks the expensive gates that are due, and claims every other node that is ready.
-    pub fn claim(&mut self, endpoints: &Endpoints) -> Result<Vec<Claim>> {
+    ///
+    /// A conductor asks in a loop, so a person's pause holds unless it is told to `resume`.
+    pub fn claim(&mut self, resume: bool, endpoints: &Endpoints) -> Result<Vec<Claim>> {
         let (_turn, lock) = self.conductors_turn()?;
-        self.lift_pause()?;
+        if resume || self.flight().paused != Some(Pause::Interrupted) {
+            self.lift_pause()?;
+        }
         let before = self.flight().version;
         block_on(async {
             let mut driver = Driver::new(self, lock, Scope::Conduct, endpoints)?;

@@ -78,6 +78,18 @@ fn a_bad_report_leaves_the_claim_standing() {
 }
 
 #[test]
+fn a_pause_holds_however_often_a_conductor_asks() {
+    let sandbox = armed(Sandbox::new(), &forked_road());
+    sandbox.run("flight pause p").ok().says("contrail flight next p --resume");
+    assert_eq!(
+        sandbox.run("flight next p").ok().json(),
+        json!({"status": "PAUSED", "packets": []})
+    );
+    let resumed = sandbox.run("flight next p --resume").ok().json();
+    assert_eq!(resumed["packets"][0]["node"]["id"], "first");
+}
+
+#[test]
 fn a_piped_report_is_read() {
     let sandbox = armed(Sandbox::new(), &forked_road());
     claim(&sandbox);

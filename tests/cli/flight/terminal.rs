@@ -82,7 +82,7 @@ fn harvest_takes_the_reasons_before_the_pick_and_then_resumes() {
     terminal.give_reasons();
     terminal.reply("Your pick", "9");
     terminal.reply("Your pick", "files");
-    terminal.shows("exit 0.");
+    assert!(terminal.shows("exit 0.").contains("pruned index"));
     let answer = &sandbox.events("--type gate_answered")[0]["data"];
     assert_eq!([&answer["predicted"], &answer["pick"]], ["A scan is slow", "files"]);
     assert_eq!(sandbox.launches(), ["first", "scan"]);
