@@ -22,18 +22,20 @@ pub struct Config {
 impl Config {
     pub fn load(cx: &Context<'_>, workspace: &Path) -> Result<Self> {
         let (near, far) = (Self::read(workspace)?, Self::read(cx.journal.store.home())?);
-        let notify = Endpoints {
-            command: variable("CONTRAIL_NOTIFY_COMMAND")
-                .or(near.notify.command)
-                .or(far.notify.command),
-            url: variable("CONTRAIL_NOTIFY_URL").or(near.notify.url).or(far.notify.url),
+        let (command, folder) = match (variable("CONTRAIL_NOTIFY_COMMAND"), near.notify.command) {
+            (Some(command), _) => (Some(command), None),
+            (None, Some(command)) => (Some(command), near.notify.folder),
+            (None, None) => (far.notify.command, far.notify.folder),
         };
+        let url = variable("CONTRAIL_NOTIFY_URL").or(near.notify.url).or(far.notify.url);
+        let notify = Endpoints { command, url, folder };
         Ok(Self { flight: near.flight.or(far.flight), worker: near.worker.or(far.worker), notify })
     }
 
     fn read(folder: &Path) -> Result<Self> {
         let path = folder.join("contrail.toml");
-        if !path.exists() {
+        // A broken link is an error, or the budget that it led to would silently be gone.
+        if path.symlink_metadata().is_err() {
             return Ok(Self::default());
         }
         let toml = input::read_text(&path, limits::REPORT_BYTES)?;
@@ -50,6 +52,7 @@ impl Config {
             )
         })?;
         config.worker.anchor(folder);
+        config.notify.folder = Some(folder.to_owned());
         Ok(config)
     }
 }

@@ -81,7 +81,14 @@ impl Packet {
         let ceiling = node.mvt.as_ref().map(|mvt| format!("{mvt}\n\nThis is a ceiling, not a floor. Build the least that gives this signal, then stop."));
         section("The minimum viable test", ceiling.as_deref());
         section("It is done when", node.done_condition.as_deref());
-        section("The command that will check it", node.check.as_deref());
+        // An agent that may not run commands would otherwise have to report every leg as failed.
+        let check = node.check.as_ref().map(|check| {
+            format!(
+                "{check}\n\nThis is run for you when you finish. If you are not allowed to run it \
+                 yourself, judge your work by reading it, and say so in your report."
+            )
+        });
+        section("The command that will check it", check.as_deref());
         section(
             "Size",
             node.max_changed_lines.map(|lines| format!("Change at most {lines} lines.")).as_deref(),
@@ -110,7 +117,7 @@ impl Packet {
                  Put questions that can wait in cold_questions."
             }
             Task::Leg => {
-                "Investigate in the current folder; changes to its files will not be kept. Then report. Set done_condition_met to true \
+                "Investigate in the current folder, and change no files. Then report. Set done_condition_met to true \
                  only if you saw it met, and give what you saw in what_proved; if you could not finish, set it to false and say why \
                  there. Set mvt_overrun if you went past the minimum viable test. Put questions that can wait in cold_questions."
             }
@@ -131,17 +138,26 @@ impl Packet {
         let questions = json!({ "type": "array", "items": text });
         let labels: Vec<&str> =
             self.node.options().iter().map(|option| option.label.as_str()).collect();
-        let properties = match self.task {
-            Task::Leg => {
-                json!({ "done_condition_met": flag, "what_proved": text, "mvt_overrun": flag, "cold_questions": questions })
-            }
+        let pick = json!({ "type": "string", "enum": labels });
+        // A model writes the fields in this order, so the evidence comes before the verdict.
+        let fields = match self.task {
+            Task::Leg => vec![
+                ("what_proved", &text),
+                ("done_condition_met", &flag),
+                ("mvt_overrun", &flag),
+                ("cold_questions", &questions),
+            ],
             Task::Gate => {
-                json!({ "predicted": text, "observed": text, "gap": text, "pick": { "type": "string", "enum": labels } })
+                vec![("predicted", &text), ("observed", &text), ("gap", &text), ("pick", &pick)]
             }
-            Task::Artifact => json!({ "html": text }),
+            Task::Artifact => vec![("html", &text)],
         };
-        let required: Vec<&String> =
-            properties.as_object().into_iter().flat_map(|properties| properties.keys()).collect();
-        json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false }).to_string()
+        let required = to_json(&fields.iter().map(|(name, _)| name).collect::<Vec<_>>());
+        let properties: Vec<String> =
+            fields.iter().map(|(name, schema)| format!("\"{name}\":{schema}")).collect();
+        format!(
+            r#"{{"type":"object","properties":{{{}}},"required":{required},"additionalProperties":false}}"#,
+            properties.join(",")
+        )
     }
 }

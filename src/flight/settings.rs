@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
-use crate::worker::{Usage, Usd, Worker};
+use crate::worker::{Program, Usage, Usd, Worker};
 use crate::{Result, limits};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -47,6 +47,12 @@ impl Settings {
         require!(self.jobs.is_none_or(|jobs| (1..=most).contains(&jobs)), "jobs must be from 1 to {most}"; "change --jobs");
         require!(self.max_waves > 0 && self.stall_secs > 0, "max_waves and stall_secs must be at least 1"; "raise them");
         require!(self.budget.reserve_percent < 100, "the reserve must be less than 100 percent"; "lower --reserve-percent");
+        let is_codex = self.worker.as_ref().is_some_and(|worker| worker.program == Program::Codex);
+        require!(
+            !is_codex || self.budget.microusd.is_none() || self.budget.tokens.is_some(),
+            "codex reports no cost, so a budget in dollars would never pause it";
+            "add --budget-tokens"
+        );
         self.worker.as_ref().map_or(Ok(()), Worker::check)
     }
 }
@@ -89,4 +95,14 @@ pub enum Notify {
     Both,
     /// Stay silent
     None,
+}
+
+impl Notify {
+    pub fn pushes(self) -> bool {
+        matches!(self, Self::Push | Self::Both)
+    }
+
+    pub fn speaks(self) -> bool {
+        matches!(self, Self::Vsay | Self::Both)
+    }
 }

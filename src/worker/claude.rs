@@ -48,6 +48,15 @@ struct Line {
     usage: Tokens,
     permission_denials: Vec<Denial>,
     rate_limit_info: RateLimit,
+    message: Message,
+}
+
+/// One reply of the model. It is printed again, under the same id, for each of its parts.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message {
+    id: String,
+    usage: Tokens,
 }
 
 #[derive(Default, Deserialize)]
@@ -61,6 +70,17 @@ struct Tokens {
     cache_read_input_tokens: u64,
     #[serde(alias = "cacheCreationInputTokens")]
     cache_creation_input_tokens: u64,
+}
+
+impl Tokens {
+    fn total(&self) -> u64 {
+        let cached = [self.cache_read_input_tokens, self.cache_creation_input_tokens];
+        sum([self.input_tokens, self.output_tokens].into_iter().chain(cached))
+    }
+}
+
+fn sum(counts: impl Iterator<Item = u64>) -> u64 {
+    counts.fold(0, u64::saturating_add)
 }
 
 #[derive(Default, Deserialize)]
@@ -78,10 +98,11 @@ struct RateLimit {
 }
 
 pub fn reply(lines: impl Iterator<Item = Vec<u8>>) -> Reply {
-    let (mut result, mut resets_at) = (None, None);
+    let (mut result, mut resets_at, mut messages) = (None, None, BTreeMap::new());
     for line in lines.filter_map(|line| serde_json::from_slice::<Line>(&line).ok()) {
         match line.r#type.as_str() {
             "result" => result = Some(line),
+            "assistant" => _ = messages.insert(line.message.id, line.message.usage.total()),
             "rate_limit_event" => {
                 resets_at = line
                     .rate_limit_info
@@ -91,20 +112,12 @@ pub fn reply(lines: impl Iterator<Item = Vec<u8>>) -> Reply {
             _ => {}
         }
     }
-    let Some(result) = result else { return Reply::default() };
-    let counted = if result.model_usage.is_empty() {
-        vec![&result.usage]
-    } else {
-        result.model_usage.values().collect()
+    let Some(result) = result else {
+        // It was cut short, and its bill with it. What it had used by then is still spent.
+        let usage = Usage { tokens: sum(messages.into_values()), ..Usage::default() };
+        return Reply { usage, ..Reply::default() };
     };
-    let counts = counted.iter().flat_map(|it| {
-        [
-            it.input_tokens,
-            it.output_tokens,
-            it.cache_read_input_tokens,
-            it.cache_creation_input_tokens,
-        ]
-    });
+    let tokens = sum(result.model_usage.values().map(Tokens::total)).max(result.usage.total());
     let denied = |denial: &Denial| match ["command", "file_path", "url"]
         .iter()
         .find_map(|key| denial.tool_input[key].as_str())
@@ -114,10 +127,7 @@ pub fn reply(lines: impl Iterator<Item = Vec<u8>>) -> Reply {
     };
     Reply {
         report: result.structured_output.as_ref().map(|report| report.get().to_owned()),
-        usage: Usage {
-            tokens: counts.fold(0, u64::saturating_add),
-            microusd: Usd::from_dollars(result.total_cost_usd),
-        },
+        usage: Usage { tokens, microusd: Usd::from_dollars(result.total_cost_usd) },
         denied_tools: result.permission_denials.iter().map(denied).collect(),
         trouble: trouble(&result, resets_at.map(|secs| Timestamp::EPOCH.plus_secs(secs))),
     }
@@ -126,7 +136,8 @@ pub fn reply(lines: impl Iterator<Item = Vec<u8>>) -> Reply {
 /// A failure of the API comes as a "success" with `is_error` set, and is known by its wording.
 fn trouble(result: &Line, resets_at: Option<Timestamp>) -> Option<Trouble> {
     if !result.is_error && !result.subtype.starts_with("error") {
-        return None;
+        let last_words = result.result.as_deref().unwrap_or_default();
+        return result.structured_output.is_none().then(|| Trouble::no_report(last_words));
     }
     let message = result
         .result

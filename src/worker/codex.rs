@@ -41,6 +41,35 @@ struct Item {
     text: String,
     command: String,
     status: String,
+    exit_code: Option<i64>,
+    aggregated_output: String,
+    changes: Vec<Change>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Change {
+    path: String,
+}
+
+impl Item {
+    /// Codex marks a denial as it does any failure. A command that needed approval never ran, and
+    /// one that met the sandbox has only the system's words to show for it.
+    fn denials(&self) -> Vec<String> {
+        const SANDBOX_SAYS: [&str; 2] = ["Read-only file system", "Operation not permitted"];
+        let met_sandbox = SANDBOX_SAYS.iter().any(|words| self.aggregated_output.contains(words));
+        match (self.r#type.as_str(), self.status.as_str()) {
+            ("command_execution", "failed" | "declined")
+                if self.exit_code.is_none() || met_sandbox =>
+            {
+                vec![format!("shell: {}", self.command)]
+            }
+            ("file_change", "failed" | "declined") => {
+                self.changes.iter().map(|change| format!("edit: {}", change.path)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
 }
 
 /// Cached and reasoning tokens are counted within these two.
@@ -65,11 +94,13 @@ pub fn reply(lines: impl Iterator<Item = Vec<u8>>) -> Reply {
     {
         match (r#type.as_str(), item.r#type.as_str()) {
             ("item.completed", "agent_message") => reply.report = Some(item.text),
-            ("item.completed", "command_execution") if item.status == "declined" => {
-                reply.denied_tools.push(format!("shell: {}", item.command))
-            }
+            ("item.completed", _) => reply.denied_tools.extend(item.denials()),
             ("turn.completed", _) => {
-                reply.usage.tokens = usage.input_tokens.saturating_add(usage.output_tokens)
+                reply.usage.tokens = usage.input_tokens.saturating_add(usage.output_tokens);
+                if !reply.report.as_ref().is_some_and(|last| last.trim_start().starts_with('{')) {
+                    reply.trouble =
+                        Some(Trouble::no_report(&reply.report.take().unwrap_or_default()));
+                }
             }
             ("turn.failed", _) => {
                 (reply.report, reply.trouble) = (None, Some(trouble(error.message)))

@@ -16,7 +16,7 @@ pub use self::transcript::tail;
 pub use self::usage::{Usage, Usd};
 pub use self::watchdog::{Pulse, Watch};
 use crate::error::IoContext;
-use crate::{Error, Result, Timestamp, input, limits, text};
+use crate::{Error, Result, Timestamp, input, limits};
 
 /// What a worker is asked, in both of the forms that workers take.
 pub struct Assignment<'a> {
@@ -51,6 +51,16 @@ pub enum Trouble {
     /// Only a person can mend it, and every other launch would meet it too.
     Login(String),
     Other(String),
+}
+
+impl Trouble {
+    /// An agent that gives up tends to say why in prose, and exit 0.
+    fn no_report(last_words: &str) -> Self {
+        Self::Other(match last_words.trim() {
+            "" => "it ended without a report".into(),
+            said => format!("it ended without a report, saying: {said}"),
+        })
+    }
 }
 
 impl Worker {
@@ -110,19 +120,20 @@ impl Worker {
     /// Fails if the worker's program is not there, which is better learned before nightfall.
     pub fn check_installed(&self, folder: &Path) -> Result<()> {
         let (program, hint) = match &self.program {
-            Program::Claude => {
-                ("claude", "install it with `npm install -g @anthropic-ai/claude-code`, and log in")
-            }
+            Program::Claude => (
+                "claude".into(),
+                "install it with `npm install -g @anthropic-ai/claude-code`, and log in",
+            ),
             Program::Codex => {
-                ("codex", "install it with `npm install -g @openai/codex`, and log in")
+                ("codex".into(), "install it with `npm install -g @openai/codex`, and log in")
             }
             Program::Command(script) => (
-                script.split_whitespace().next().unwrap_or_default(),
+                shlex::Shlex::new(script).next().unwrap_or_default(),
                 "check its name, and that it is executable",
             ),
         };
-        // Only the shell can say what a word with quotes, variables or an assignment in it runs.
-        if text::shell_word(program) != program || is_installed(program, folder) {
+        // Only running it would show what a word with an expansion or an assignment in it means.
+        if program.contains(|c| "$`~*?[=(;&|<>".contains(c)) || is_installed(&program, folder) {
             return Ok(());
         }
         Err(Error::input(format!("the worker {program:?} is not installed, or not on the PATH"))
@@ -141,6 +152,11 @@ impl Reply {
 
 /// Whether a shell in `folder` would find `program`.
 pub fn is_installed(program: &str, folder: &Path) -> bool {
+    // Given a path, some shells' `command -v` asks only whether it exists.
+    if program.contains('/') {
+        let file = folder.join(program);
+        return file.is_file() && rustix::fs::access(&file, rustix::fs::Access::EXEC_OK).is_ok();
+    }
     let mut shell = std::process::Command::new(step::SHELL);
     shell.args(["-c", r#"command -v -- "$1""#, "sh", program]).current_dir(folder);
     shell.output().is_ok_and(|output| output.status.success())

@@ -1,6 +1,6 @@
 //! Tells a person that a flight needs them. A failure here is recorded, and stops nothing.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
+use tokio::sync::Mutex;
 
 use crate::flight::event::FlightEvent;
 use crate::flight::phase::NodeStatus;
@@ -24,6 +25,9 @@ const SPEAKERS: [&str; 4] = ["say", "spd-say", "espeak-ng", "espeak"];
 pub struct Endpoints {
     pub command: Option<String>,
     pub url: Option<String>,
+    /// Where the command runs: beside the file that names it.
+    #[serde(skip)]
+    pub folder: Option<PathBuf>,
 }
 
 impl Endpoints {
@@ -31,13 +35,20 @@ impl Endpoints {
         "there is nowhere to push: set `command` or `url` under [notify] in contrail.toml";
 
     pub(super) fn warn_if_mute(&self, policy: Notify) {
-        if matches!(policy, Notify::Push | Notify::Both)
-            && self.command.is_none()
-            && self.url.is_none()
-        {
+        if policy.pushes() && self.command.is_none() && self.url.is_none() {
             tracing::warn!("{}", Self::NONE);
         }
+        if policy.speaks()
+            && let Err(cause) = speaker()
+        {
+            tracing::warn!("nothing can speak: {cause}");
+        }
     }
+}
+
+fn speaker() -> Result<&'static str, String> {
+    let found = SPEAKERS.into_iter().find(|speaker| worker::is_installed(speaker, Path::new("/")));
+    found.ok_or_else(|| format!("none of {} is installed", SPEAKERS.join(", ")))
 }
 
 /// One line for a person. It starts with a fixed word, so no program takes it for an option.
@@ -106,12 +117,12 @@ impl Notice {
     /// Sends it every way that `policy` asks for, and gives an event for each that failed.
     pub async fn send(&self, policy: Notify, endpoints: &Endpoints) -> Vec<FlightEvent> {
         let mut outcomes = Vec::new();
-        if matches!(policy, Notify::Push | Notify::Both) {
+        if policy.pushes() {
             if let Some(script) = &endpoints.command {
-                outcomes.push((
-                    "command",
-                    self.run(Command::new("/bin/sh").args(["-c", script])).await,
-                ));
+                let mut shell = Command::new("/bin/sh");
+                shell.args(["-c", script]);
+                shell.current_dir(endpoints.folder.as_deref().unwrap_or(Path::new(".")));
+                outcomes.push(("command", self.run(&mut shell).await));
             }
             if let Some(url) = &endpoints.url {
                 outcomes.push(("webhook", self.post(url.clone()).await));
@@ -120,20 +131,21 @@ impl Notice {
                 outcomes.push(("push", Err(Endpoints::NONE.into())));
             }
         }
-        if matches!(policy, Notify::Vsay | Notify::Both) {
-            outcomes.push((
-                "speech",
-                match SPEAKERS.iter().find(|speaker| worker::is_installed(speaker, Path::new("/")))
-                {
-                    Some(speaker) => self.run(Command::new(speaker).arg(&self.0)).await,
-                    None => Err(format!("none of {} is installed", SPEAKERS.join(", "))),
-                },
-            ));
+        if policy.speaks() {
+            outcomes.push(("speech", self.speak().await));
         }
         let failed = |(channel, outcome): (&str, Result<(), String>)| {
             Some(FlightEvent::NotificationFailed { channel: channel.into(), cause: outcome.err()? })
         };
         outcomes.into_iter().filter_map(failed).collect()
+    }
+
+    /// A gate that parks often ends the run too, and two voices at once say nothing.
+    async fn speak(&self) -> Result<(), String> {
+        static VOICE: Mutex<()> = Mutex::const_new(());
+        let turn = tokio::time::timeout(TIMEOUT, VOICE.lock()).await;
+        let _turn = turn.map_err(|_| "earlier notices were still being spoken")?;
+        self.run(Command::new(speaker()?).arg(&self.0)).await
     }
 
     /// The command's own words stay out of the cause, since they may quote its secrets.
@@ -169,10 +181,17 @@ impl Notice {
         let post = move || {
             crate::http::agent(TIMEOUT)
                 .post(&url)
+                // Following a redirect would turn the post into a GET, which succeeds and tells nobody.
+                .config()
+                .max_redirects(0)
+                .build()
                 .header("Title", "contrail")
                 .content_type("text/plain; charset=utf-8")
                 .send(&message)
-                .map(drop)
+                .and_then(|reply| match reply.status() {
+                    status if status.is_success() => Ok(()),
+                    status => Err(ureq::Error::StatusCode(status.as_u16())),
+                })
         };
         tokio::task::spawn_blocking(post).await.map_err(|cause| cause.to_string())?.map_err(
             |error| match error {
