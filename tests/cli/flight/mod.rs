@@ -1,8 +1,14 @@
 //! Flights, flown by the real binary. Every graph here has one path, called `p`.
 
+mod agents;
 mod answering;
+mod budget;
 mod conducting;
+mod config;
 mod demo;
+mod loopback;
+mod notify;
+mod real_agents;
 mod replaying;
 mod running;
 mod scenes;

@@ -1,0 +1,62 @@
+//! An HTTP server on loopback, for standing in for a remote service.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// The request line and the headers, in lower case.
+    pub head: String,
+    pub body: String,
+}
+
+pub struct Server {
+    pub url: String,
+    requests: Arc<Mutex<Vec<Request>>>,
+}
+
+impl Server {
+    /// Serves until the tests end. `answer` gives a whole [`response`].
+    pub fn start(answer: impl Fn(&Request) -> String + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let requests = Arc::new(Mutex::new(Vec::new()));
+        let seen = Arc::clone(&requests);
+        let serve = move |mut stream: TcpStream| {
+            let request = read(&stream)?;
+            seen.lock().unwrap().push(request.clone());
+            stream.write_all(answer(&request).as_bytes()).ok()
+        };
+        std::thread::spawn(move || {
+            std::thread::scope(|scope| {
+                for stream in listener.incoming().flatten() {
+                    scope.spawn(|| serve(stream));
+                }
+            })
+        });
+        Self { url, requests }
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.requests.lock().unwrap().clone()
+    }
+}
+
+pub fn response(status: u16, header: &str, body: &str) -> String {
+    let length = body.len();
+    format!(
+        "HTTP/1.1 {status} \r\n{header}\r\ncontent-length: {length}\r\nconnection: close\r\n\r\n{body}"
+    )
+}
+
+fn read(stream: &TcpStream) -> Option<Request> {
+    let (mut reader, mut head, mut body) = (BufReader::new(stream), String::new(), String::new());
+    while !head.ends_with("\r\n\r\n") {
+        reader.read_line(&mut head).ok().filter(|read| *read > 0)?;
+    }
+    head.make_ascii_lowercase();
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    reader.take(length.unwrap_or(0)).read_to_string(&mut body).ok()?;
+    Some(Request { head, body })
+}
