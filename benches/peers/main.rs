@@ -1,0 +1,42 @@
+//! contrail against the programs that people would use instead, as whole processes.
+//!
+//! `cargo bench -- [GROUP]...` prints a Markdown table. To add a group, write a module with a
+//! `run` function and list it in [`GROUPS`].
+
+// A failed unwrap is how a benchmark fails, and the table is its output.
+#![allow(clippy::unwrap_used, clippy::print_stdout, clippy::print_stderr)]
+
+mod append;
+mod flight;
+mod measure;
+mod table;
+
+use std::process::ExitCode;
+
+use table::Table;
+
+type Group = (&'static str, fn(&mut Table));
+
+const GROUPS: &[Group] = &[("append", append::run), ("flight", flight::run)];
+
+fn main() -> ExitCode {
+    let (flags, asked): (Vec<String>, Vec<String>) =
+        std::env::args().skip(1).partition(|word| word.starts_with('-'));
+    // `cargo test --all-targets` runs this program too, without the flag.
+    if !flags.iter().any(|flag| flag == "--bench") {
+        return ExitCode::SUCCESS;
+    }
+    let names: Vec<&str> = GROUPS.iter().map(|(name, _)| *name).collect();
+    if let Some(unknown) = asked.iter().find(|word| !names.contains(&word.as_str())) {
+        eprintln!("there is no group {unknown:?}; the groups are {}", names.join(", "));
+        return ExitCode::from(2);
+    }
+    let mut table = Table::begin();
+    for (name, run) in GROUPS {
+        if asked.is_empty() || asked.iter().any(|word| word == name) {
+            run(&mut table);
+        }
+    }
+    table.end();
+    ExitCode::SUCCESS
+}
