@@ -112,7 +112,7 @@ impl Flight {
                 | E::FlightSuperseded { .. }
         );
         match &self.ended {
-            Some(Ending::Superseded(by)) if !matches!(event, E::WaveDone { .. }) => {
+            Some(Ending::Superseded { by, .. }) if !matches!(event, E::WaveDone { .. }) => {
                 return Err(Error::refused(format!("{} was superseded by {by}", self.stream))
                     .hint("use that flight"));
             }
@@ -258,6 +258,10 @@ impl Flight {
         let (id, status) = (node.id.as_str(), self.board[ix].status());
         let siblings = self.siblings(ix);
         let choices = match siblings.as_slice() {
+            [] if self.ended.is_some() => format!(
+                "the graph lists none; go back to before the end with `{} --at VERSION --as NAME`",
+                self.command("fork", None)
+            ),
             [] => format!(
                 "list one under \"pruned\" with \"sibling_of\": {id:?}, and record that with `{} DAG`",
                 self.command("amend", None)

@@ -6,7 +6,9 @@ use super::board::Board;
 use super::event::{Arming, Decision, Failure, FlightEvent, Pause, Receipt, Work};
 use super::graph::{Id, Ix, Plan};
 use super::phase::{Delivery, Parking, Phase, Stage};
-use super::state::{Checkpoint, ColdQuestion, Ending, Evidence, Flight, History, Learned, Line};
+use super::state::{
+    Checkpoint, ColdQuestion, Ending, Evidence, Flight, History, Learned, Line, Status,
+};
 use crate::journal::Stamp;
 use crate::text;
 use crate::time::Span;
@@ -102,7 +104,8 @@ impl Flight {
             }
             E::FlightSuperseded { by } => {
                 self.say(None, format!("superseded by {by}"));
-                self.ended = Some(Ending::Superseded(by));
+                let complete = self.status() == Status::Complete;
+                self.ended = Some(Ending::Superseded { by, complete });
             }
             E::NotificationFailed { channel, cause } => {
                 self.say(None, format!("could not notify by {channel}: {cause}"))

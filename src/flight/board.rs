@@ -63,6 +63,11 @@ impl Index<Ix> for Board {
 }
 
 impl Cell {
+    /// A failed leg can be, since an amendment may have put a gate above it.
+    fn is_prunable(&self) -> bool {
+        matches!(self.phase, Phase::Pending | Phase::Failed)
+    }
+
     fn is_settled(&self) -> bool {
         match self.phase {
             Phase::Done { .. } => true,
@@ -109,14 +114,14 @@ impl Board {
                 });
             }
             match &cell.phase {
-                Phase::Pending if links > 0 && cell.alive == 0 => {
+                _ if cell.is_prunable() && links > 0 && cell.alive == 0 => {
                     cell.phase = Phase::Pruned(Pruning::Upstream)
                 }
                 Phase::Pending if cell.unsettled == 0 => drop(ready.insert((cell.floor, ix))),
                 Phase::Running(_) => drop(running.insert(ix)),
                 Phase::Done { pick: Some(pick) } => {
                     for doomed in Self::doomed(&route, ix, pick) {
-                        if cells[doomed.index()].phase == Phase::Pending {
+                        if cells[doomed.index()].is_prunable() {
                             cells[doomed.index()].phase =
                                 Phase::Pruned(Pruning::Pick { gate: route.id(ix).clone() });
                         }
@@ -227,7 +232,7 @@ impl Board {
         let mut next = 0;
         while let Some((ix, cause)) = to_prune.get(next).cloned() {
             next += 1;
-            if self[ix] != Phase::Pending {
+            if !self.cells[ix.index()].is_prunable() {
                 continue;
             }
             self.set(ix, Phase::Pruned(cause));

@@ -97,7 +97,7 @@ impl Flight {
     fn whole_flight_hold(&self, liveness: Liveness) -> Option<Hold> {
         let resume = self.command("resume", None);
         let (reason, commands) = match (&self.ended, self.status(), self.paused) {
-            (Some(Ending::Superseded(by)), ..) => {
+            (Some(Ending::Superseded { by, .. }), ..) => {
                 (format!("{by} took this flight's place"), Vec::new())
             }
             (Some(Ending::AtGate(gate)), ..) => {

@@ -138,7 +138,11 @@ pub enum Ending {
     ByPerson {
         reason: Option<String>,
     },
-    Superseded(StreamId),
+    /// A newer flight has its folder. One that had landed by then stays `complete`.
+    Superseded {
+        by: StreamId,
+        complete: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -205,7 +209,9 @@ impl Flight {
         let board = &self.board;
         let can_start = board.first_ready().map(|ix| board.wave_for(ix) <= self.settings.max_waves);
         let can_fly = board.running().len() > 0 || can_start == Some(true);
-        if self.ended.is_some() {
+        if matches!(self.ended, Some(Ending::Superseded { complete: true, .. })) {
+            Status::Complete
+        } else if self.ended.is_some() {
             Status::Abandoned
         } else if can_fly && self.paused.is_some() {
             Status::Paused
@@ -306,7 +312,7 @@ impl Machine for Flight {
     }
 
     fn place(&self) -> Option<Place> {
-        let superseded = matches!(self.ended, Some(Ending::Superseded(_)));
+        let superseded = matches!(self.ended, Some(Ending::Superseded { .. }));
         (!superseded)
             .then(|| Place { workspace: self.workspace.clone(), folder: Self::folder(&self.name) })
     }
