@@ -190,7 +190,7 @@ impl Flight {
             E::NodeRetried { .. } => (Phase::Pending, format!("retry asked for by {who}")),
             _ => return,
         };
-        self.board.set(ix, phase);
+        self.board.update(ix, phase);
         self.say(Some(ix), message);
     }
 

@@ -44,6 +44,9 @@ struct Cell {
     unsettled: usize,
     #[serde(skip_serializing_if = "is_default")]
     alive: usize,
+    /// It would have been pruned, had it not begun. Only a changed route brings that about.
+    #[serde(skip_serializing_if = "is_default")]
+    spared: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -63,8 +66,10 @@ impl Index<Ix> for Board {
 }
 
 impl Cell {
-    /// A failed leg can be, since an amendment may have put a gate above it.
-    fn is_prunable(&self) -> bool {
+    /// Says whether the node can be pruned now, and remembers if it was only spared for running.
+    fn condemn(&mut self) -> bool {
+        self.spared = matches!(self.phase, Phase::Running(_));
+        // An amendment may have put a gate above a leg that had already failed.
         matches!(self.phase, Phase::Pending | Phase::Failed)
     }
 
@@ -113,15 +118,15 @@ impl Board {
                     0
                 });
             }
+            if links > 0 && cell.alive == 0 && cell.condemn() {
+                cell.phase = Phase::Pruned(Pruning::Upstream);
+            }
             match &cell.phase {
-                _ if cell.is_prunable() && links > 0 && cell.alive == 0 => {
-                    cell.phase = Phase::Pruned(Pruning::Upstream)
-                }
                 Phase::Pending if cell.unsettled == 0 => drop(ready.insert((cell.floor, ix))),
                 Phase::Running(_) => drop(running.insert(ix)),
                 Phase::Done { pick: Some(pick) } => {
                     for doomed in Self::doomed(&route, ix, pick) {
-                        if cells[doomed.index()].is_prunable() {
+                        if cells[doomed.index()].condemn() {
                             cells[doomed.index()].phase =
                                 Phase::Pruned(Pruning::Pick { gate: route.id(ix).clone() });
                         }
@@ -232,7 +237,7 @@ impl Board {
         let mut next = 0;
         while let Some((ix, cause)) = to_prune.get(next).cloned() {
             next += 1;
-            if !self.cells[ix.index()].is_prunable() {
+            if !self.cells[ix.index()].condemn() {
                 continue;
             }
             self.set(ix, Phase::Pruned(cause));
@@ -262,6 +267,14 @@ impl Board {
             }
         }
         pruned
+    }
+
+    /// [`set`](Self::set), for news of an attempt. A node that was spared is pruned once it stops.
+    pub fn update(&mut self, ix: Ix, phase: Phase) {
+        self.set(ix, phase);
+        if self.cells[ix.index()].spared && !self.running.contains(&ix) {
+            self.replan(Route::clone(&self.route));
+        }
     }
 
     /// Changes a node's phase without settling it, which only [`finish`](Self::finish) does.
