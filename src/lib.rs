@@ -38,6 +38,8 @@ mod input;
 mod journal;
 mod json;
 mod limits;
+#[cfg(test)]
+mod schemas;
 mod text;
 mod time;
 mod worker;

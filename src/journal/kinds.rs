@@ -29,7 +29,7 @@ impl Kind {
 pub struct Kinds(pub &'static [Kind]);
 
 impl Kinds {
-    pub(super) fn machines(self) -> impl Iterator<Item = &'static str> {
+    pub fn machines(self) -> impl Iterator<Item = &'static str> {
         self.0.iter().map(|kind| kind.name)
     }
 

@@ -36,6 +36,8 @@ pub use export::read_export;
 pub use hash::{Digest, Head};
 pub use import::Imported;
 pub use kinds::{Kind, Kinds};
+#[cfg(test)]
+pub use local::Local;
 pub use machine::{Machine, Place, Projection, Stamp, to_json, to_pretty_json, typed};
 pub use query::Query;
 pub use replay::{Point, Replayed};

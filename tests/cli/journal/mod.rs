@@ -4,6 +4,7 @@ mod append;
 mod conventions;
 mod faults;
 mod format;
+mod golden;
 mod query;
 mod transfer;
 mod verify;

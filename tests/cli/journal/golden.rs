@@ -1,0 +1,161 @@
+//! The published schemas and golden journals. A file that is added to either folder is tested too.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use jsonschema::Validator;
+use serde_json::{Value, json};
+use walkdir::WalkDir;
+
+use crate::sandbox::Sandbox;
+
+fn published(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("journal-format").join(path)
+}
+
+/// Every file below a folder, by its relative path.
+fn files(folder: &Path) -> BTreeMap<PathBuf, String> {
+    let entries = WalkDir::new(folder).into_iter().flatten();
+    let read = |file: &Path| {
+        (file.strip_prefix(folder).unwrap().into(), fs::read_to_string(file).unwrap())
+    };
+    entries.filter(|entry| entry.file_type().is_file()).map(|entry| read(entry.path())).collect()
+}
+
+fn exports() -> Vec<PathBuf> {
+    let entries = WalkDir::new(published("golden")).max_depth(2).sort_by_file_name();
+    let paths = entries.into_iter().map(|entry| entry.unwrap().into_path());
+    let exports: Vec<_> = paths.filter(|path| path.extension() == Some("jsonl".as_ref())).collect();
+    assert!(!exports.is_empty());
+    exports
+}
+
+fn events(export: &Path) -> Vec<Value> {
+    let text = fs::read_to_string(export).unwrap();
+    let lines = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    lines.filter(|line| line.get("seq").is_some()).collect()
+}
+
+/// The kind and the name of an event's stream.
+fn stream(event: &Value) -> (&str, &str) {
+    event["stream"].as_str().unwrap().split_once('/').unwrap()
+}
+
+/// The schema of each machine's events, by its kind.
+fn event_schemas() -> BTreeMap<String, Value> {
+    let schema = |(file, text): (PathBuf, String)| {
+        let kind = file.to_str()?.strip_suffix("-events.schema.json")?;
+        Some((kind.to_owned(), serde_json::from_str(&text).unwrap()))
+    };
+    files(&published("schemas")).into_iter().filter_map(schema).collect()
+}
+
+fn validator(name: &str) -> Validator {
+    let text = fs::read_to_string(published(&format!("schemas/{name}.schema.json"))).unwrap();
+    jsonschema::validator_for(&serde_json::from_str(&text).unwrap()).unwrap()
+}
+
+#[test]
+fn each_golden_journal_renders_the_same_bytes() {
+    for export in exports() {
+        let (sandbox, events) = (Sandbox::new(), events(&export));
+        sandbox.run_with_input("import -", fs::read(&export).unwrap()).ok();
+        sandbox.run("verify").ok();
+        let (golden, out) = (export.with_extension(""), sandbox.workspace.join("out"));
+        let streams: BTreeSet<_> = events.iter().map(stream).collect();
+        for (kind, name) in
+            streams.into_iter().filter(|(kind, _)| !["local", "note"].contains(kind))
+        {
+            // Only a stream that is new may be blessed: what a release has rendered stays.
+            let is_new = !golden.join(name).exists();
+            let blesses =
+                is_new && std::env::var_os("CONTRAIL_BLESS").is_some_and(|bless| bless == "1");
+            for folder in [&out].into_iter().chain(blesses.then_some(&golden)) {
+                let mut replay = sandbox.command("replay");
+                replay.arg(format!("{kind}/{name}")).arg("--out").arg(folder.join(name));
+                sandbox.finish(replay.env("TZ", "Pacific/Chatham")).ok();
+            }
+        }
+        let (rendered, expected) = (files(&out), files(&golden));
+        assert_eq!(Vec::from_iter(rendered.keys()), Vec::from_iter(expected.keys()), "{golden:?}");
+        for (file, content) in expected {
+            assert_eq!(rendered[&file], content, "{:?}", golden.join(&file));
+        }
+    }
+}
+
+#[test]
+fn the_golden_journals_hold_every_type_of_event() {
+    let events: Vec<Value> = exports().iter().flat_map(|export| events(export)).collect();
+    let held: BTreeSet<_> =
+        events.iter().map(|event| (stream(event).0, event["type"].as_str().unwrap())).collect();
+    for (kind, schema) in event_schemas() {
+        for variant in schema["oneOf"].as_array().unwrap() {
+            let name = variant["properties"]["type"]["const"].as_str().unwrap();
+            assert!(held.contains(&(&kind, name)), "no golden journal has the {kind} event {name}");
+        }
+    }
+}
+
+#[test]
+fn the_schemas_take_every_golden_event_and_refuse_altered_ones() {
+    let envelope = validator("envelope");
+    let by_kind = |kind: String| (kind.clone(), validator(&format!("{kind}-events")));
+    let machines: BTreeMap<_, _> = event_schemas().into_keys().map(by_kind).collect();
+    for event in exports().iter().flat_map(|export| events(export)) {
+        let mut altered = event.clone();
+        altered["hash"] = json!("not hex");
+        altered["type"] = json!("unheard_of");
+        let machine = (stream(&event).0 != "note").then(|| &machines[stream(&event).0]);
+        for schema in [&envelope].into_iter().chain(machine) {
+            schema.validate(&event).unwrap();
+            assert!(!schema.is_valid(&altered), "{altered}");
+        }
+        altered = event.clone();
+        altered["data"] = json!([]);
+        assert!(!machine.unwrap_or(&envelope).is_valid(&altered), "{altered}");
+    }
+}
+
+#[test]
+fn the_graph_schema_agrees_with_validate() {
+    let (schema, sandbox) = (validator("dag"), Sandbox::new());
+    let verdicts = |dag: &Value| {
+        let run = sandbox.run_with_input("flight validate -", dag.to_string());
+        (schema.is_valid(dag), run.code == Some(0))
+    };
+    let demo = serde_json::from_str(include_str!("../../../docs/examples/demo/dag.json")).unwrap();
+    let free = json!({
+        "$schema": "dag.schema.json",
+        "setup": null,
+        "nodes": [
+            {"id": "a", "description": "A leg", "run": null, "gate": null, "timeout_secs": null},
+            {"id": "b", "description": "Another"},
+            {"id": "g", "description": "A gate", "gate": {"reversibility": "Expensive", "artifact": null, "options": [
+                {"label": "on", "summary": null, "leads_to": "b"},
+                {"label": "off", "leads_to": "ABANDON"},
+            ]}},
+        ],
+        "paths": [
+            {"id": "one", "nodes": null, "edges": [{"from": "a", "to": "g"}, ["a", "b"]]},
+            {"id": "two", "nodes": ["a"], "edges": null},
+        ],
+        "pruned": null,
+    });
+    assert_eq!([verdicts(&demo), verdicts(&free)], [(true, true); 2]);
+
+    for (pointer, value) in [
+        ("/nodes/0/description", json!(null)),
+        ("/nodes/0/timeout_secs", json!("soon")),
+        ("/nodes/2/gate/reversibility", json!("dear")),
+        ("/nodes/2/gate/options", json!([{"label": "on", "leads_to": "b"}])),
+        ("/paths/0/edges/0", json!({"from": "a"})),
+        ("/paths/0/edges/1", json!(["a", "b", "g"])),
+        ("/paths", json!([])),
+    ] {
+        let mut bad = free.clone();
+        *bad.pointer_mut(pointer).unwrap() = value;
+        assert_eq!(verdicts(&bad), (false, false), "{pointer}");
+    }
+}
