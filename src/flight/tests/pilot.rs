@@ -82,6 +82,7 @@ impl Pilot {
     }
 
     pub fn append(&mut self, record: Record) -> Result<()> {
+        assert!(self.history.len() < MOST_EVENTS, "the flight does not come to rest");
         record.stamped(self.history.len() + 1, |stamp| {
             Flight::admit(Some(&self.flight), &record.event, stamp)
                 .map(|()| self.flight.apply(record.event.clone(), stamp))
@@ -116,7 +117,6 @@ impl Pilot {
 
     /// Records one of the things that could happen now, and says whether there was any.
     pub fn step(&mut self, scenario: &Scenario, rng: &mut Rng) -> bool {
-        assert!(self.history.len() < MOST_EVENTS, "the flight does not come to rest");
         let mut possible: Vec<E> =
             self.owed().into_iter().chain(self.flight.resumption()).collect();
         for (ix, duty) in self.flight.duties() {
@@ -195,7 +195,7 @@ impl Pilot {
         match self.flight.board[ix].status() {
             _ if self.flight.ended.is_some() => None,
             NodeStatus::Parked if !fate.ignored => Some(answer(id.as_str(), &fate.pick)),
-            NodeStatus::Failed if self.failures(id) <= fate.retries => {
+            NodeStatus::Failed if (1..=fate.retries).contains(&self.failures(id)) => {
                 Some(E::NodeRetried { node: id.clone() })
             }
             _ => None,
@@ -273,8 +273,7 @@ pub fn rightful_role(event: &E) -> Role {
         | E::LegAccepted { .. }
         | E::NodeRetried { .. }
         | E::NodeRerouted { .. }
-        | E::FlightAbandoned { .. }
-        | E::FlightSuperseded { .. } => Role::Person,
+        | E::FlightAbandoned { .. } => Role::Person,
         _ => Role::Driver,
     }
 }

@@ -50,14 +50,20 @@ struct Sketch {
     options: Vec<Index>,
     can_abandon: bool,
     pick: Index,
+    /// The pick of a second gate with the same options, so that the two can undo each other.
+    rival: Option<Index>,
     fate: Fate,
     /// Sorts the graph's `nodes`, so that their order says nothing about the edges.
     rank: u8,
 }
 
+/// Graphs of up to `most_nodes`, not counting rival gates and spare legs.
 pub fn scenarios(most_nodes: usize, picks: Picks) -> impl Strategy<Value = Scenario> {
-    (vec(sketches(), 1..=most_nodes), 1..=5_u32)
-        .prop_map(move |(sketches, jobs)| Scenario::from_sketches(&sketches, jobs, picks))
+    // Short links crowd together, and so make joins and nodes that several gates share.
+    let reach = prop_oneof![2 => Just(3), 1 => Just(most_nodes)];
+    (vec(sketches(), 1..=most_nodes), reach, 1..=5_u32).prop_map(move |(sketches, reach, jobs)| {
+        Scenario::from_sketches(&sketches, reach, jobs, picks)
+    })
 }
 
 fn sketches() -> impl Strategy<Value = Sketch> {
@@ -78,14 +84,16 @@ fn sketches() -> impl Strategy<Value = Sketch> {
         },
     );
     let links = (vec(any::<Index>(), 0..3), vec(any::<Index>(), 2..4), sometimes(0.3));
-    (gate, any::<bool>(), links, any::<Index>(), fate, any::<u8>()).prop_map(
-        |(gate, mutating, (edges, options, can_abandon), pick, fate, rank)| Sketch {
+    let picks = (any::<Index>(), prop::option::weighted(0.4, any::<Index>()));
+    (gate, any::<bool>(), links, picks, fate, any::<u8>()).prop_map(
+        |(gate, mutating, (edges, options, can_abandon), (pick, rival), fate, rank)| Sketch {
             gate,
             mutating,
             edges,
             options,
             can_abandon,
             pick,
+            rival,
             fate,
             rank,
         },
@@ -94,12 +102,12 @@ fn sketches() -> impl Strategy<Value = Sketch> {
 
 impl Scenario {
     /// Links only lead to later sketches, so there is no cycle, and the last one is always a leg.
-    fn from_sketches(sketches: &[Sketch], jobs: u32, picks: Picks) -> Self {
+    fn from_sketches(sketches: &[Sketch], reach: usize, jobs: u32, picks: Picks) -> Self {
         let ids: Vec<Id> = (0..sketches.len()).map(|at| format!("n{at}").as_str().into()).collect();
         let (mut ranked, mut edges, mut fates) = (Vec::new(), Vec::new(), BTreeMap::new());
         for (at, (sketch, id)) in sketches.iter().zip(&ids).enumerate() {
             let (mut node, mut fate) = (leg(id.as_str()), sketch.fate.clone());
-            let later = &ids[at + 1..];
+            let later = &ids[at + 1..ids.len().min(at + 1 + reach)];
             match sketch.gate {
                 _ if later.is_empty() => {}
                 None => {
@@ -116,6 +124,12 @@ impl Scenario {
                     let open =
                         if picks == Picks::Any { targets.len() } else { sketch.options.len() };
                     fate.pick = sketch.pick.get(&node.options()[..open]).label.clone();
+                    if let Some(pick) = sketch.rival {
+                        let rival = gate(&format!("{id}-rival"), reversibility, &targets);
+                        let pick = pick.get(&rival.options()[..open]).label.clone();
+                        fates.insert(rival.id.clone(), Fate { pick, ..Fate::default() });
+                        ranked.push((!sketch.rank, rival));
+                    }
                     // Fewer plain edges leave a gate, since each one saves nodes from its pick.
                     let plain = sketch.edges.iter().skip(1);
                     edges.extend(plain.map(|to| Edge(id.clone(), to.get(later).clone())));
