@@ -230,8 +230,10 @@ impl Flight {
         let is_delivered = matches!(stage, Stage::Delivered(_));
         let must_land = node.is_mutating() && self.branch.is_some();
         out_of_turn(match event {
-            E::AttemptStalled { .. } => *stage == Stage::Working,
-            E::AttemptRevived { .. } => matches!(stage, Stage::Stalled { .. }),
+            E::AttemptStalled { .. } => {
+                (is_here || is_delivered) && stage.stalled_since().is_none()
+            }
+            E::AttemptRevived { .. } => stage.stalled_since().is_some(),
             E::AttemptDeferred { .. } => is_here,
             E::AttemptContinued { .. } => {
                 matches!(stage, Stage::Deferred { .. })

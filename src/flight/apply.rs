@@ -10,9 +10,9 @@ use super::state::{
     Checkpoint, ColdQuestion, Ending, Evidence, Flight, History, Learned, Line, Status,
 };
 use crate::journal::Stamp;
-use crate::text;
 use crate::time::Span;
 use crate::worker::Usage;
+use crate::{Timestamp, text};
 
 /// How many lines the state keeps of its log, so that its size follows the graph and not the history.
 const LOG_LINES: usize = 200;
@@ -146,6 +146,7 @@ impl Flight {
                         work: Work::default(),
                         branch,
                         accepted: true,
+                        stalled: None,
                     })),
                 );
                 return self.say(Some(ix), format!("accepted by {who}"));
@@ -156,11 +157,11 @@ impl Flight {
             E::AttemptStalled { quiet_secs, .. } => {
                 let quiet = Span::from_secs(quiet_secs);
                 (
-                    Phase::Running(Stage::Stalled { since: now }),
+                    self.with_stall(ix, Some(now)),
                     format!("stalled: no output and no file change for {quiet}"),
                 )
             }
-            E::AttemptRevived { .. } => (Phase::Running(Stage::Working), "working again".into()),
+            E::AttemptRevived { .. } => (self.with_stall(ix, None), "working again".into()),
             E::AttemptDeferred { until, reason, .. } => {
                 self.history_mut(ix).deferrals += 1;
                 let message = format!("waits until {until}: {reason}");
@@ -177,7 +178,13 @@ impl Flight {
                 (Phase::Failed, format!("failed: {}", self.set_back(ix, failure)))
             }
             E::LegDelivered { work, branch, .. } => {
-                let delivery = Delivery { version, work, branch: Some(branch), accepted: false };
+                let delivery = Delivery {
+                    version,
+                    work,
+                    branch: Some(branch),
+                    accepted: false,
+                    stalled: None,
+                };
                 (
                     Phase::Running(Stage::Delivered(Box::new(delivery))),
                     "delivered, waiting to land".into(),
@@ -192,6 +199,16 @@ impl Flight {
         };
         self.board.update(ix, phase);
         self.say(Some(ix), message);
+    }
+
+    /// A running node's phase, once it has stalled or come back to life.
+    fn with_stall(&self, ix: Ix, stalled: Option<Timestamp>) -> Phase {
+        Phase::Running(match &self.board[ix] {
+            Phase::Running(Stage::Delivered(delivery)) => {
+                Stage::Delivered(Box::new(Delivery { stalled, ..*delivery.clone() }))
+            }
+            _ => stalled.map_or(Stage::Working, |since| Stage::Stalled { since }),
+        })
     }
 
     fn start(&mut self, ix: Ix, attempt: u32, stage: Stage) {

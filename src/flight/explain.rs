@@ -46,7 +46,7 @@ pub struct Hold {
 
 impl Flight {
     pub fn liveness(&self, has_driver: bool) -> Liveness {
-        let is_stalled = self.stages().any(|(_, stage)| matches!(stage, Stage::Stalled { .. }));
+        let is_stalled = self.stages().any(|(_, stage)| stage.stalled_since().is_some());
         let is_conducted = self.stages().any(|(_, stage)| *stage == Stage::Claimed);
         match (has_driver, self.status()) {
             (true, _) if is_stalled => Liveness::Stalled,
@@ -169,6 +169,10 @@ impl Flight {
             .map(move |to| format!("{reroute} --to {}", text::shell_word(to)))
     }
 
+    fn restart(&self) -> String {
+        format!("{} --now && {}", self.command("pause", None), self.command("resume", None))
+    }
+
     fn hold_at(&self, ix: Ix, now: Timestamp) -> Hold {
         let (node, history) = (self.node(ix), self.history(ix));
         let command = |verb| self.command(verb, Some(&node.id));
@@ -200,11 +204,7 @@ impl Flight {
                     ),
                     Stage::Stalled { since } => {
                         details.push("to start it afresh, stop the legs and resume".into());
-                        commands.push(format!(
-                            "{} --now && {}",
-                            self.command("pause", None),
-                            self.command("resume", None)
-                        ));
+                        commands.push(self.restart());
                         format!("stalled {} ago: no output and no file change", now.since(*since))
                     }
                     Stage::Claimed => {
@@ -213,6 +213,10 @@ impl Flight {
                     }
                     Stage::Deferred { until, reason } => {
                         format!("waits until {until}: {}", text::one_line(reason))
+                    }
+                    Stage::Delivered(delivery) if delivery.stalled.is_some() => {
+                        commands.push(self.restart());
+                        "its check has stalled: no output and no file change".into()
                     }
                     Stage::Delivered(_) => "its work is waiting to be checked and landed".into(),
                 }

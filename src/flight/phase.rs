@@ -49,6 +49,18 @@ pub struct Delivery {
     pub branch: Option<String>,
     /// Whether a person vouches for it, and not a worker.
     pub accepted: bool,
+    /// When its check was found to show no life. Every later delivery waits behind it.
+    pub stalled: Option<Timestamp>,
+}
+
+impl Stage {
+    pub fn stalled_since(&self) -> Option<Timestamp> {
+        match self {
+            Self::Stalled { since } => Some(*since),
+            Self::Delivered(delivery) => delivery.stalled,
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
