@@ -115,17 +115,19 @@ impl Repository {
         })
     }
 
-    /// The commit on `branch`, and not on `other`, whose message has exactly this line.
-    pub fn find_commit(&self, branch: &str, other: &str, line: &str) -> Result<Option<String>> {
-        let range = format!("{}..{}", branch_ref(other), branch_ref(branch));
+    /// The commit on `branch`, later than the commit `after`, whose message has exactly this line.
+    pub fn find_commit(&self, branch: &str, after: &str, line: &str) -> Result<Option<String>> {
         let commits = self.run([
             "log",
+            // A person may have rewritten the branch, and git may have collected `after` since.
+            "--ignore-missing",
             "--no-show-signature",
             "-z",
             "--format=%H%n%B",
             "-F",
             &format!("--grep={line}"),
-            &range,
+            &branch_ref(branch),
+            &format!("^{after}"),
             "--",
         ])?;
         let found = commits.split('\0').find(|commit| commit.lines().any(|found| found == line));

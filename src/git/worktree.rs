@@ -5,8 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Repository, branch_ref};
-use crate::Result;
 use crate::error::IoContext;
+use crate::{Error, Result};
 
 #[derive(Clone)]
 pub struct Worktree {
@@ -51,23 +51,25 @@ impl Worktree {
     }
 
     pub fn remove(&self) -> Result<()> {
-        if !self.path.exists() {
-            return Ok(());
-        }
-        let arguments = ["worktree", "remove", "--force", "--force", "--"]
-            .map(OsStr::new)
-            .into_iter()
-            .chain([self.path.as_os_str()]);
-        let forget = || {
-            self.repository
-                .exclusively(|| self.repository.run_in(&self.repository.root, arguments.clone()))
-        };
-        if forget().is_err() {
+        if self.path.exists() && self.deregister().is_err() {
             // Git refuses a worktree that is damaged, and accepts one that is gone.
             fs::remove_dir_all(&self.path).doing("remove", &self.path)?;
-            let _ = forget();
+            let _ = self.deregister();
         }
         Ok(())
+    }
+
+    /// Turns the worktree into the plain folder `to`, which is no longer git's concern.
+    pub fn set_aside(&self, to: &Path) -> Result<()> {
+        fs::rename(&self.path, to).doing("move", &self.path)?;
+        let _ = (fs::remove_file(to.join(".git")), self.deregister());
+        Ok(())
+    }
+
+    fn deregister(&self) -> Result<String> {
+        let words = ["worktree", "remove", "--force", "--force", "--"].map(OsStr::new);
+        let arguments = words.into_iter().chain([self.path.as_os_str()]);
+        self.repository.exclusively(|| self.repository.run_in(&self.repository.root, arguments))
     }
 
     /// Ties the worktree and its repository together again, after the repository has moved.
@@ -109,7 +111,21 @@ impl Worktree {
                 )?;
             }
         }
-        self.staged_since(base)
+        let changes = self.staged_since(base)?;
+        self.refuse_nested_repositories(&changes).map(|()| changes)
+    }
+
+    /// Of a repository inside this one git commits only a pointer, so its files would be lost.
+    fn refuse_nested_repositories(&self, changes: &Changes) -> Result<()> {
+        let modules = fs::read_to_string(self.path.join(".gitmodules")).unwrap_or_default();
+        let is_nested = |file: &&String| {
+            self.path.join(file).join(".git").is_dir()
+                && !modules.lines().any(|line| line.trim() == format!("path = {file}"))
+        };
+        changes.files.iter().find(is_nested).map_or(Ok(()), |folder| {
+            Err(Error::failed(format!("{folder} is a git repository of its own"))
+                .hint("remove its .git, or make it a submodule"))
+        })
     }
 
     /// Makes a commit of `changes` on top of the head, and points `branch` at it.

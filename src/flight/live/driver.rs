@@ -110,8 +110,14 @@ impl<'h, 'j> Driver<'h, 'j> {
 
     /// Has a sortie's outcome recorded with the next commit.
     pub fn take(&mut self, sortie: Sortie, outcome: Outcome) {
+        // A sortie's news goes before its outcome, or it would be refused as late.
+        self.take_news();
         self.pending.extend(outcome);
         self.ended.push(sortie);
+    }
+
+    fn take_news(&mut self) {
+        self.pending.extend(std::iter::from_fn(|| self.news.try_recv().ok()));
     }
 
     /// Drives until there is nothing left within the scope.
@@ -193,9 +199,7 @@ impl<'h, 'j> Driver<'h, 'j> {
 
     /// Commits what is pending and what follows from it. An idle driver only reads.
     fn commit(&mut self, launcher: Launcher) -> Result<()> {
-        // A sortie's news goes before its outcome, or it would be refused as late.
-        let news: Vec<_> = std::iter::from_fn(|| self.news.try_recv().ok()).collect();
-        self.pending.splice(..0, news);
+        self.take_news();
         if self.pending.is_empty() {
             self.handle.catch_up()?;
         }

@@ -37,33 +37,33 @@ impl Sortie {
 
     async fn check_and_land(&self, delivery: &Delivery) -> Result<(Work, Option<String>), Halt> {
         let mut work = delivery.work.clone();
-        // An earlier driver's check may still be running in the worktree that is about to change.
+        // An earlier driver's commands may still be running in the worktree that is about to change.
+        self.step("setup").end().await;
         self.step("check").end().await;
         let Some((repository, onto)) = self.site.git.clone() else {
             return self.check().await.map(|()| (work, None));
         };
         let lands = self.packet.node.is_mutating();
 
-        if let Some(branch) = delivery.branch.clone() {
-            let (repository, onto, trailer) =
-                (repository.clone(), onto.clone(), self.event_trailer());
-            if let Some(landed) =
-                blocking(move || landed_before(&repository, &onto, &branch, &trailer)).await?
-            {
-                return Ok((work, Some(landed)));
-            }
+        if let Some(landed) = self.landed_before(&repository, &onto).await? {
+            return Ok((work, Some(landed)));
         }
         if *self.site.stop.borrow() {
             return Err(Failure::new(FailureKind::Lost, "it was stopped before it landed"));
         }
-        if delivery.accepted || !self.folder().exists() {
-            self.prepare().await?;
-        }
+        // What the setup made for the leg may not suit the merged result, if another leg has
+        // changed the dependencies. So the check gets a clean worktree, set up after the merge.
+        let setup = self.setup.as_ref().filter(|_| self.packet.node.check.is_some());
+        let is_clean = setup.is_some() || delivery.accepted || !self.folder().exists();
         for _ in 0..TRIES {
             let (from, message) =
                 (delivery.branch.clone(), self.commit_message(work.what_proved.as_deref()));
             let target = (repository.clone(), onto.clone());
             let merged = self.in_worktree(move |worktree| {
+                from.iter().try_for_each(|from| tip(&target.0, from).map(drop))?;
+                if is_clean {
+                    worktree.create(&target.1)?;
+                }
                 let merged = worktree.merge(&tip(&target.0, &target.1)?, from.as_deref())?;
                 let commit = match &merged {
                     Merged::Clean(changes) if lands && !changes.files.is_empty() => {
@@ -82,8 +82,14 @@ impl Sortie {
                 }
             };
             work.changed_lines = changes.lines;
-            self.check().await.map_err(|failure| match failure.kind {
-                FailureKind::Check => Failure {
+            let checked = async {
+                if let Some(setup) = setup {
+                    self.run_to_success("setup", setup, FailureKind::Setup).await?;
+                }
+                self.check().await
+            };
+            checked.await.map_err(|failure| match failure.kind {
+                FailureKind::Setup | FailureKind::Check => Failure {
                     message: failure.message + " on the merged result",
                     files: changes.files.clone(),
                     ..failure
@@ -100,6 +106,14 @@ impl Sortie {
             FailureKind::Engine,
             format!("{onto} kept moving while this was being checked"),
         ))
+    }
+
+    /// The commit that landed this very attempt, if a driver died before it could record that.
+    async fn landed_before(&self, repository: &Repository, onto: &str) -> Result<Option<String>> {
+        let Some(after) = self.recorded_tip.clone() else { return Ok(None) };
+        let (repository, onto, trailer) =
+            (repository.clone(), onto.to_owned(), self.event_trailer());
+        blocking(move || repository.find_commit(&onto, &after, &trailer)).await
     }
 
     /// Clears up once the attempt's outcome is in the journal, and not before.
@@ -128,17 +142,6 @@ impl Sortie {
 
 fn tip(repository: &Repository, branch: &str) -> Result<String> {
     repository.tip_of(branch)?.ok_or_else(|| Error::failed(format!("the branch {branch} is gone")))
-}
-
-/// The commit that landed this very attempt, if a driver died just after making it.
-fn landed_before(
-    repository: &Repository,
-    onto: &str,
-    branch: &str,
-    trailer: &str,
-) -> Result<Option<String>> {
-    tip(repository, branch)?;
-    repository.find_commit(onto, branch, trailer)
 }
 
 /// Moves `branch` from `base` to `commit`, or says that it is no longer at `base`.

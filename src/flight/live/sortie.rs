@@ -5,6 +5,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::{mpsc, watch};
 
@@ -46,8 +47,12 @@ pub struct Sortie {
     /// The agent, if this node needs one.
     pub agent: Option<Worker>,
     pub worktree: Option<Worktree>,
-    setup: Option<String>,
+    /// The commit that the journal says the flight's branch has reached.
+    pub recorded_tip: Option<String>,
+    pub setup: Option<String>,
     stall_secs: u64,
+    /// Kept across steps, so that a stall in one is cleared by life in the next.
+    stalled: AtomicBool,
 }
 
 /// Why a sortie cannot go on to its next step.
@@ -72,12 +77,12 @@ impl Sortie {
     pub fn of(site: &Arc<Site>, flight: &Flight, ix: Ix) -> Self {
         let (packet, history) = (Packet::new(flight, ix), flight.history(ix));
         let stem = Hangar::stem(&packet.node.id, history.attempt);
+        let stage = match &flight.board[ix] {
+            Phase::Running(stage) => stage.clone(),
+            _ => Stage::Claimed,
+        };
         Self {
             site: Arc::clone(site),
-            stage: match &flight.board[ix] {
-                Phase::Running(stage) => stage.clone(),
-                _ => Stage::Claimed,
-            },
             launch: history.launch,
             deferrals: history.deferrals,
             agent: flight.settings.worker.clone(),
@@ -87,8 +92,11 @@ impl Sortie {
                 .map(|(repository, _)| Worktree::at(repository, site.hangar.worktree(&stem))),
             setup: flight.route().plan.dag.setup.clone(),
             stall_secs: flight.settings.stall_secs,
+            stalled: stage.stalled_since().is_some().into(),
+            recorded_tip: flight.tip().map(str::to_owned),
             packet,
             stem,
+            stage,
         }
     }
 
@@ -179,30 +187,28 @@ impl Sortie {
             ("CONTRAIL_REPORT", self.site.hangar.report(&self.stem).into()),
             ("CONTRAIL_WORKSPACE", self.site.workspace.clone().into()),
         ]);
-        step.run(launch, self.watch(false, &|pulse| self.tell(pulse))).await
+        step.run(launch, self.watch(&|pulse| self.tell(pulse))).await
     }
 
     pub async fn adopt(&self, step: &Step) -> Ending {
-        step.adopt(
-            self.watch(matches!(self.stage, Stage::Stalled { .. }), &|pulse| self.tell(pulse)),
-        )
-        .await
+        step.adopt(self.watch(&|pulse| self.tell(pulse))).await
     }
 
-    fn watch<'a>(&'a self, stalled: bool, on_pulse: &'a (dyn Fn(Pulse) + Sync)) -> Watch<'a> {
+    fn watch<'a>(&'a self, on_pulse: &'a (dyn Fn(Pulse) + Sync)) -> Watch<'a> {
         let (timeout_secs, stop) = (self.packet.node.timeout_secs, &self.site.stop);
         Watch {
             timeout_secs,
             stop,
             stall_secs: self.stall_secs,
             folder: self.folder(),
-            stalled,
+            stalled: self.stalled.load(Ordering::Relaxed),
             on_pulse,
         }
     }
 
     fn tell(&self, pulse: Pulse) {
         let (node, attempt) = (self.packet.node.id.clone(), self.packet.attempt);
+        self.stalled.store(matches!(pulse, Pulse::Stalled { .. }), Ordering::Relaxed);
         let _ = self.site.news.send(match pulse {
             Pulse::Stalled { quiet_secs } => {
                 FlightEvent::AttemptStalled { node, attempt, quiet_secs }

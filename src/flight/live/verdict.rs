@@ -374,15 +374,14 @@ impl Sortie {
             Ok(branch) => failure.branch = branch,
             Err::<_, Error>(error) => {
                 let rescued = self.site.hangar.rescued(&self.stem);
-                let place = if fs::rename(self.folder(), &rescued).is_ok() {
-                    &rescued
-                } else {
-                    self.folder()
-                };
-                failure.message += &format!(
-                    "; its work could not be committed ({error}) and is in {}",
-                    place.display()
-                );
+                let moved =
+                    self.in_worktree(|worktree| worktree.set_aside(&rescued).map(|()| rescued));
+                let place = moved.await.unwrap_or_else(|_| self.folder().into());
+                if failure.kind != FailureKind::Engine {
+                    failure.message += &format!("; {error}");
+                }
+                failure.message +=
+                    &format!("; its work could not be committed, and is in {}", place.display());
             }
         }
     }
