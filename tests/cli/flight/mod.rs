@@ -6,14 +6,19 @@ mod budget;
 mod conducting;
 mod config;
 mod demo;
+mod kills;
+mod landing;
 mod loopback;
 mod notify;
+mod process;
 mod real_agents;
+mod recovery;
 mod replaying;
 mod running;
 mod scenes;
 mod steering;
 mod terminal;
+mod watchdog;
 
 use std::process::{Child, Stdio};
 
