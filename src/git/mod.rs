@@ -4,6 +4,7 @@ mod worktree;
 
 use std::ffi::OsStr;
 use std::fs::File;
+use std::io::{Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -179,10 +180,24 @@ impl Repository {
     fn output(&self, command: &mut Command) -> Result<std::process::Output> {
         let lease = self.lease.as_ref().and_then(|lease| lease.try_clone().ok());
         tracing::trace!(?command);
-        command.stdin(lease.map_or_else(Stdio::null, Stdio::from)).output().map_err(|cause| {
+        // Into files, because a pipe whose reader has died would kill git halfway through its step.
+        let folder = std::env::temp_dir();
+        let spool = || {
+            let file = tempfile::tempfile().and_then(|file| Ok((file.try_clone()?, file)));
+            file.doing("create a file in", &folder)
+        };
+        let ((to_stdout, stdout), (to_stderr, stderr)) = (spool()?, spool()?);
+        command.stdin(lease.map_or_else(Stdio::null, Stdio::from));
+        let status = command.stdout(to_stdout).stderr(to_stderr).status().map_err(|cause| {
             Error::failed(format!("cannot run git: {cause}"))
                 .hint("install git, or put it on the PATH")
-        })
+        })?;
+        let read = |mut file: File| {
+            let mut bytes = Vec::new();
+            let read = file.rewind().and_then(|()| file.read_to_end(&mut bytes));
+            read.map(|_| bytes).doing("read git's output in", &folder)
+        };
+        Ok(std::process::Output { status, stdout: read(stdout)?, stderr: read(stderr)? })
     }
 
     /// Git does not expect its list of worktrees to change while it reads it, so those take turns.

@@ -153,7 +153,10 @@ impl Worktree {
     /// Checks out `tip` with the work of `branch`, if there is one, merged in and not committed.
     pub fn merge(&self, tip: &str, branch: Option<&str>) -> Result<Merged> {
         self.unlock()?;
-        self.run(["checkout", "--quiet", "--force", "--detach", tip])?;
+        // By way of the branch, which clears any files of its that a merge left when it was cut short.
+        for commit in branch.map(branch_ref).as_deref().into_iter().chain([tip]) {
+            self.run(["checkout", "--quiet", "--force", "--detach", commit])?;
+        }
         let merge = |branch| {
             self.run([
                 "merge",

@@ -70,7 +70,7 @@ fn random_kills_start_no_leg_twice_land_each_once_and_leave_the_same_tree() {
             std::thread::sleep(Duration::from_millis(5) + longest_life.mul_f64(random.f64()));
             driver.kill().unwrap();
             if let Some(code) = driver.wait().unwrap().code() {
-                assert_eq!(code, 0, "a driver that the kill came too late for");
+                assert_eq!(code, 0, "{:#}", sandbox.status());
                 break;
             }
             kills += 1;

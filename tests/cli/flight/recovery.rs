@@ -40,6 +40,13 @@ fn from_terminal(driver: &Child, signal: Signal) {
     kill_process_group(Pid::from_child(driver), signal).unwrap();
 }
 
+fn interrupted_once(sandbox: &Sandbox) -> (Child, Pid) {
+    let (driver, leg) = start_until_a_runs(sandbox);
+    from_terminal(&driver, Signal::INT);
+    eventually("the flight is paused", || sandbox.status()["status"] == "PAUSED");
+    (driver, leg)
+}
+
 #[track_caller]
 fn assert_each_leg_ran_once(sandbox: &Sandbox) {
     assert_eq!(sandbox.launches(), ["a", "b"]);
@@ -146,11 +153,31 @@ fn a_crash_at_any_step_of_landing_lands_the_commit_once() {
 }
 
 #[test]
+fn git_outlives_a_killed_driver_and_a_merge_that_is_cut_short_is_made_again() {
+    let sandbox = Sandbox::with_repository();
+    sandbox.plan(&[mutating("a", "echo once >> a")], &[]);
+    // The first merge prints after its driver has died, and writes its file but not the index.
+    let wrapper = format!(
+        r#"case "$*" in *'merge --quiet'*) if [ ! -e "$SANDBOX/printed" ]; then
+            kill -9 $PPID; {}; echo Merging; echo > "$SANDBOX/printed"
+            cd "$CONTRAIL_HOME"/flights/*/worktrees/a.1 && echo once > a; exit 1
+        fi ;; esac
+        exec '{}' "$@""#,
+        held("merge"),
+        find_program("git").unwrap().display()
+    );
+    sandbox.put_on_path("git", &wrapper);
+    assert_eq!(sandbox.run(RUN).code, None);
+    sandbox.release("merge");
+    sandbox.until_written("printed");
+    sandbox.run(RESUME).ok();
+    assert_eq!(sandbox.git_says("show flight/p:a"), "once");
+}
+
+#[test]
 fn a_first_interrupt_lets_the_running_leg_land_and_starts_no_other() {
     let sandbox = chain();
-    let (driver, _) = start_until_a_runs(&sandbox);
-    from_terminal(&driver, Signal::INT);
-    eventually("the flight is paused", || sandbox.status()["status"] == "PAUSED");
+    let (driver, _) = interrupted_once(&sandbox);
     sandbox.release("a");
     assert_eq!(exit_code(driver), Some(12));
     assert_eq!((sandbox.launches(), sandbox.landed_nodes()), (vec!["a".into()], vec!["a".into()]));
@@ -161,9 +188,7 @@ fn a_first_interrupt_lets_the_running_leg_land_and_starts_no_other() {
 #[test]
 fn a_second_interrupt_stops_the_legs_and_keeps_their_work() {
     let sandbox = chain();
-    let (driver, leg) = start_until_a_runs(&sandbox);
-    from_terminal(&driver, Signal::INT);
-    eventually("the flight is paused", || sandbox.status()["status"] == "PAUSED");
+    let (driver, leg) = interrupted_once(&sandbox);
     from_terminal(&driver, Signal::INT);
     assert_eq!(exit_code(driver), Some(12));
     assert!(is_gone(leg));
