@@ -7,13 +7,15 @@ use std::time::Duration;
 
 use crate::flight::Flight;
 use crate::journal::{Appended, Author, Kind, Kinds, Store};
+use crate::tracker::{self, Tracker};
 use crate::{
     Actor, Draft, Error, Event, Head, Imported, Point, Query, Replayed, Result, StreamId,
     Timestamp, Tip, Verified, limits,
 };
 
 /// Every machine. A new one joins the journal by being listed here.
-pub(crate) const MACHINES: Kinds = Kinds(&[Kind::of::<Flight>()]);
+pub(crate) const MACHINES: Kinds =
+    Kinds(&[Kind::of::<Flight>(), Kind::of::<Tracker>().kept_by(tracker::live::keep)]);
 
 /// A journal in a folder, which any number of threads and processes may use at once.
 pub struct Journal {

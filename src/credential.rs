@@ -20,6 +20,7 @@ const PREFIXED: [(&str, Shape); 7] = [
     ("private key block", private_key),
     ("JWT", jwt),
 ];
+const MASK: &str = "[redacted: ";
 const URL_PASSWORD: &str = "URL with embedded password";
 const ASSIGNMENT: &str = "password/token assignment";
 
@@ -45,10 +46,26 @@ pub fn mask(text: &str) -> String {
     let mut copied = 0;
     for (kind, span) in find(text) {
         tracing::warn!("masked text that looks like a credential ({kind})");
-        masked.extend([&text[copied..span.start], "[redacted: ", kind, "]"]);
+        masked.extend([&text[copied..span.start], MASK, kind, "]"]);
         copied = span.end;
     }
     masked + &text[copied..]
+}
+
+/// [`mask`]s only the lines that `is_new` picks, so that what a person once forced through stays.
+pub fn mask_lines(text: &str, is_new: impl Fn(&str) -> bool) -> String {
+    let lines: Vec<&str> = text.split('\n').collect();
+    // A blank line does not end a run, since a private key may hold one.
+    let is_new = |line: &str| is_new(line) || line.trim().is_empty();
+    let runs = lines.chunk_by(|one, next| is_new(one) == is_new(next));
+    let masked =
+        runs.map(|run| if is_new(run[0]) { mask(&run.join("\n")) } else { run.join("\n") });
+    masked.collect::<Vec<_>>().join("\n")
+}
+
+/// The kind of each credential that [`mask`] has taken out of `text`.
+pub fn masked_kinds(text: &str) -> impl Iterator<Item = &str> {
+    text.split(MASK).skip(1).filter_map(|rest| Some(rest.split_once(']')?.0))
 }
 
 fn find(text: &str) -> impl Iterator<Item = (&'static str, Range<usize>)> {

@@ -58,14 +58,34 @@ pub fn remove_if_present(path: &Path) -> Result<()> {
 /// The caller is the file's only writer. That lets the draft have a fixed name, so one that a
 /// crash left behind is cleared by the next write.
 pub fn replace(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
+    fs::rename(write_draft(path, bytes, access)?, path).doing("write", path)
+}
+
+/// [`replace`]s a file that people edit, unless it no longer holds `expected`. Says whether it did.
+pub fn replace_unedited(
+    path: &Path,
+    expected: Option<&[u8]>,
+    bytes: &[u8],
+    access: Access,
+) -> Result<bool> {
+    // Through a link, and not over it.
+    let path = resolve(path)?;
+    let draft = write_draft(&path, bytes, access)?;
+    if read_if_present(&path)?.as_deref() != expected {
+        return remove_if_present(&draft).map(|()| false);
+    }
+    fs::rename(draft, &path).doing("write", &path).map(|()| true)
+}
+
+fn write_draft(path: &Path, bytes: &[u8], access: Access) -> Result<PathBuf> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let draft = path.with_file_name(format!(".{name}.draft"));
     remove_if_present(&draft)?;
     let mut options = OpenOptions::new();
     (options.write(true).create_new(true).mode(access.mode(0o666)).open(&draft))
         .and_then(|mut file| file.write_all(bytes))
-        .and_then(|()| fs::rename(&draft, path))
-        .doing("write", path)
+        .doing("write", path)?;
+    Ok(draft)
 }
 
 /// Copies a file to the first free name of `NAME.SUFFIX`, `NAME.SUFFIX-2` and so on.
@@ -105,6 +125,20 @@ pub fn lock(file: File, path: &Path, wait: Duration) -> Result<File> {
     }
     Err(Error::busy(format!("another process holds the lock on {}", path.display()))
         .hint("try again; if it persists, look for a stopped process"))
+}
+
+/// Opens and locks a file that exists only to be locked.
+pub fn lock_file(path: &Path, wait: Duration) -> Result<File> {
+    create_dir(path.parent().unwrap_or(path), Access::Private)?;
+    lock(private().open(path).doing("open", path)?, path, wait)
+}
+
+/// The name of everything in a folder, sorted. A folder that cannot be read holds nothing.
+pub fn names_in(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries.filter_map(|it| it.file_name().into_string().ok()).collect();
+    names.sort();
+    names
 }
 
 /// Whether some process holds an exclusive lock on the file.

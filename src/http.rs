@@ -7,7 +7,7 @@ use ureq::tls::TlsConfig;
 
 /// A client that gives up on a request, from its first byte to its last, after `timeout`.
 pub fn agent(timeout: Duration) -> ureq::Agent {
-    // ring builds in seconds with only a C compiler, which ureq's default provider does not.
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build();
     ureq::Agent::config_builder().timeout_global(Some(timeout)).tls_config(tls).build().new_agent()

@@ -38,10 +38,12 @@ mod input;
 mod journal;
 mod json;
 mod limits;
+mod process;
 #[cfg(test)]
 mod schemas;
 mod text;
 mod time;
+mod tracker;
 mod worker;
 
 pub use api::Journal;

@@ -15,6 +15,8 @@ pub const BATCH_BYTES: usize = 256 * MIB;
 pub const REPORT_BYTES: usize = 8 * MIB;
 /// A shell command in a graph. Linux takes no argument longer than 128 KiB.
 pub const COMMAND_BYTES: usize = 100_000;
+/// `inflight.md`, one of its archive files, an episode file, or a hook's payload.
+pub const DOCUMENT_BYTES: usize = 16 * MIB;
 pub const JOBS: u32 = 1024;
 pub const JSON_DEPTH: usize = 128;
 /// A stream's name, an event's type or key, an actor's name.
@@ -22,6 +24,7 @@ pub const NAME_BYTES: usize = 512;
 /// The id of a node or a path, which has to fit in a file name.
 pub const ID_BYTES: usize = 200;
 pub const LOCK_WAIT_SECS: u64 = 15;
+pub const TRACKER_LOCK_WAIT_SECS: u64 = 5;
 
 /// Refuses `what` if it is longer than `limit` bytes.
 pub fn check_size(what: &str, bytes: usize, limit: usize) -> Result<()> {

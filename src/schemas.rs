@@ -21,6 +21,7 @@ fn schemas() -> Vec<(String, Schema)> {
         ("dag".into(), dag_as_written()),
         // The machines.
         events::<Flight>(),
+        events::<crate::tracker::Tracker>(),
         events::<Local>(),
     ]
 }

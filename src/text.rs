@@ -40,6 +40,21 @@ pub fn clip(text: &str, chars: usize) -> Cow<'_, str> {
     }
 }
 
+/// The first `chars` characters of `text`.
+pub fn first(text: &str, chars: usize) -> &str {
+    text.char_indices().nth(chars).map_or(text, |(end, _)| &text[..end])
+}
+
+/// Two lower-case digits for each byte.
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Ends every line with a line feed alone, however it was saved.
+pub fn unix_lines(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// Text for the middle of a Markdown line: it opens no block, link, emphasis or HTML.
 pub fn markdown(text: &str) -> String {
     let chars: Vec<char> = printable(&one_line(text)).chars().collect();
@@ -92,8 +107,11 @@ pub fn slug(text: &str) -> String {
 
 /// `1 leg`, `2 legs`.
 pub fn count<N: Display + PartialEq + From<u8>>(n: N, noun: &str) -> String {
-    let plural = if n == N::from(1) { "" } else { "s" };
-    format!("{n} {noun}{plural}")
+    match noun.strip_suffix("ry") {
+        _ if n == N::from(1) => format!("{n} {noun}"),
+        Some(stem) => format!("{n} {stem}ries"),
+        None => format!("{n} {noun}s"),
+    }
 }
 
 /// The items between commas. A long list ends in how many were left out.

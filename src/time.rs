@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
+use chrono::{DateTime, Local, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
@@ -53,6 +53,20 @@ impl Timestamp {
         }
     }
 
+    pub(crate) fn from_unix_secs(secs: f64) -> Self {
+        Self::from_unix_millis((secs * 1000.0) as i64)
+    }
+
+    /// Whole seconds since 1970 began, in the type that other programs' JSON has them.
+    pub(crate) fn unix_secs(self) -> f64 {
+        (self.0 / 1000) as f64
+    }
+
+    /// What a clock in this machine's time zone shows. Machines are handed the result.
+    pub(crate) fn local(self) -> WallClock {
+        WallClock(self.utc().with_timezone(&Local).naive_local())
+    }
+
     fn utc(self) -> DateTime<Utc> {
         DateTime::from_timestamp_millis(self.0).expect("every constructor clamps to chrono's range")
     }
@@ -88,19 +102,52 @@ impl FromStr for Timestamp {
     }
 }
 
-impl From<Timestamp> for String {
-    fn from(time: Timestamp) -> Self {
-        time.to_string()
+/// A date and a time of day, in no time zone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct WallClock(NaiveDateTime);
+
+impl WallClock {
+    pub fn day(self) -> Day {
+        Day(self.0.date())
+    }
+
+    /// Spelled by a `strftime` pattern.
+    pub fn format(self, pattern: &'static str) -> String {
+        self.0.format(pattern).to_string()
     }
 }
 
-impl TryFrom<String> for Timestamp {
-    type Error = Error;
+/// A calendar day. It prints as `2027-01-02`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+#[derive(schemars::JsonSchema)]
+#[schemars(with = "String")]
+pub(crate) struct Day(NaiveDate);
 
-    fn try_from(text: String) -> Result<Self> {
-        text.parse()
+impl Day {
+    /// Negative if `earlier` is in fact later.
+    pub fn days_since(self, earlier: Self) -> i64 {
+        (self.0 - earlier.0).num_days()
     }
 }
+
+impl fmt::Display for Day {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl FromStr for Day {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        text.parse().ok().filter(|_| text.len() == 10).map(Self).ok_or_else(|| {
+            Error::input(format!("{text:?} is not a date")).hint("write it as 2027-01-02")
+        })
+    }
+}
+
+crate::json::as_text!(Timestamp, Day);
 
 /// A length of time in milliseconds. It prints in its two largest units: `1h 05m`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -9,9 +9,12 @@ mod context;
 mod demo;
 mod diagnostics;
 mod flight;
+mod inflight;
 mod journal;
 mod ui;
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -38,6 +41,7 @@ enum Command {
     Demo(demo::Args),
     #[command(subcommand)]
     Flight(flight::Command),
+    Inflight(inflight::Args),
     #[command(flatten)]
     Journal(journal::Command),
 }
@@ -63,24 +67,56 @@ impl From<&Error> for Exit {
     }
 }
 
-/// Runs the program.
+/// Runs the program. Through a link with the name of a tool that it replaces, it is that tool.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let words: Vec<OsString> = std::env::args_os().collect();
+    let called = words.first().and_then(|program| Path::new(program).file_name());
+    let tool = usize::from(called.is_none_or(|name| name != "inflight"));
+    // A hook runs before every tool call, so it does not wait for the whole parser to be built.
+    if let Some([name, verb, rest @ ..]) = words.get(tool..)
+        && (tool == 0 || name == "inflight")
+        && verb == "hook"
+        && !rest.iter().any(|word| word == "--help")
+    {
+        return inflight::hook::run(rest).into();
+    }
+    let cli = match tool {
+        0 => Cli { verbose: 0, command: Command::Inflight(inflight::Args::parse()) },
+        _ => Cli::parse(),
+    };
     diagnostics::install(cli.verbose);
     bad_page::report_as_damage();
-    let ui = Ui::new();
-    let outcome = Context::from_environment(&ui).and_then(|mut cx| run(cli.command, &mut cx));
-    let Exit(code) = ui.finish(outcome).unwrap_or_else(|error| {
-        ui.error(&error);
-        Exit::from(&error)
+    let (ui, manner) = (Ui::new(), cli.command.manner());
+    let outcome = Context::from_environment(&ui).and_then(|mut cx| cli.command.run(&mut cx));
+    let exit = ui.finish(outcome).unwrap_or_else(|error| {
+        let (prefix, exit) = manner(&error);
+        ui.error_as(prefix, &error);
+        exit
     });
-    ExitCode::from(code)
+    exit.into()
 }
 
-fn run(command: Command, cx: &mut Context<'_>) -> Result<Exit> {
-    match command {
-        Command::Demo(args) => args.run(cx),
-        Command::Flight(command) => command.run(cx),
-        Command::Journal(command) => command.run(cx),
+impl Command {
+    fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        match self {
+            Self::Demo(args) => args.run(cx),
+            Self::Flight(command) => command.run(cx),
+            Self::Inflight(args) => args.run(cx),
+            Self::Journal(command) => command.run(cx),
+        }
+    }
+
+    /// How an error opens, and the exit code for it. A replaced tool keeps its own.
+    fn manner(&self) -> fn(&Error) -> (&'static str, Exit) {
+        match self {
+            Self::Inflight(_) => inflight::manner,
+            _ => |error| ("error: ", error.into()),
+        }
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(Exit(code): Exit) -> Self {
+        code.into()
     }
 }

@@ -181,8 +181,12 @@ impl Ui {
     }
 
     pub fn error(&self, error: &Error) {
+        self.error_as("error: ", error);
+    }
+
+    pub fn error_as(&self, prefix: &str, error: &Error) {
         self.flush();
-        remark(BAD, "error: ", error);
+        remark(BAD, prefix, error);
         for hint in error.hints() {
             remark(ACTION, "hint: ", hint);
         }

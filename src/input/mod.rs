@@ -34,6 +34,38 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String> {
     decode(&bytes).map_err(|error| error.within(name))
 }
 
+/// A file that people edit, as it was found.
+pub struct Document {
+    pub bytes: Vec<u8>,
+    pub text: String,
+}
+
+impl Document {
+    /// `None` if there is no such file.
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        let name = path.display().to_string();
+        let size = path.metadata().map_or(0, |metadata| metadata.len());
+        limits::check_size(&name, size as usize, limits::DOCUMENT_BYTES)?;
+        let Some(bytes) = crate::files::read_if_present(path)? else { return Ok(None) };
+        Ok(Some(Self { text: decode(&bytes).map_err(|error| error.within(name))?, bytes }))
+    }
+}
+
+/// Reads a JSON file that people or their programs write. `None` if it is missing or blank.
+pub fn read_typed<T: serde::de::DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let found = Document::read(path)?.filter(|found| !found.text.trim().is_empty());
+    let parse = |found: Document| serde_json::from_str(&found.text);
+    found.map(parse).transpose().map_err(|cause| {
+        let error = match cause.is_data() {
+            true => {
+                Error::input(crate::credential::mask(&cause.to_string())).hint("correct the file")
+            }
+            false => syntax_error(&cause),
+        };
+        error.within(path.display())
+    })
+}
+
 /// Reads an argument that is the text itself, `@FILE`, or `-` for standard input.
 pub fn read_argument(argument: &str, limit: usize) -> Result<String> {
     match argument.strip_prefix('@').or((argument == "-").then_some("-")) {

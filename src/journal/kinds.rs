@@ -1,18 +1,36 @@
 //! The map from a stream's kind to its machine. The journal is handed it, and so knows none.
 
+use std::path::PathBuf;
+
 use super::local::Local;
 use super::machine::State;
-use super::{Event, Machine, Replica, StreamId};
+use super::{Event, Machine, Replica, Store, StreamId};
 use crate::{Error, Result, limits, text};
 
 /// The kind that takes any event and has no machine.
 const NOTE: &str = "note";
+
+/// Writes a stream's files after recording what people have typed into them, and names those that
+/// it had to change.
+pub type Keeper = fn(&Store, &StreamId, Upkeep) -> Result<Vec<PathBuf>>;
+
+/// How much is asked of a [`Keeper`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Upkeep {
+    /// Catch up with a commit.
+    Refresh,
+    /// Bring back every file.
+    Rebuild,
+    /// Name what a rebuild would change, and change nothing.
+    Check,
+}
 
 /// One machine, with its type erased.
 pub struct Kind {
     name: &'static str,
     empty: fn(StreamId) -> Box<Replica<dyn State>>,
     data_limit: fn(&str) -> usize,
+    keeper: Option<Keeper>,
 }
 
 impl Kind {
@@ -21,7 +39,13 @@ impl Kind {
             name: M::KIND,
             empty: |stream| Box::new(Replica::<Option<M>>::new(stream)),
             data_limit: M::data_limit,
+            keeper: None,
         }
+    }
+
+    /// For a machine whose files people edit, which the journal must not simply write over.
+    pub const fn kept_by(self, keeper: Keeper) -> Self {
+        Self { keeper: Some(keeper), ..self }
     }
 }
 
@@ -40,6 +64,10 @@ impl Kinds {
     /// An empty replica of the stream's machine; `None` for a note.
     pub(super) fn replica(self, stream: &StreamId) -> Result<Option<Box<Replica<dyn State>>>> {
         Ok(self.find(stream)?.map(|kind| (kind.empty)(stream.clone())))
+    }
+
+    pub(super) fn keeper(self, stream: &StreamId) -> Option<Keeper> {
+        self.find(stream).ok()??.keeper
     }
 
     pub(super) fn check_size(self, event: &Event) -> Result<()> {

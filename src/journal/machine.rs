@@ -56,6 +56,11 @@ pub trait Machine: Serialize + DeserializeOwned + 'static {
         Vec::new()
     }
 
+    /// A file that the latest event wrote, and that the state does not keep.
+    fn shed(&self) -> Option<Projection> {
+        None
+    }
+
     /// The most `data` that an event of this type may hold.
     fn data_limit(_event_type: &str) -> usize {
         limits::DATA_BYTES
@@ -98,6 +103,10 @@ pub struct Projection {
 impl Projection {
     pub fn shared(name: &str, content: impl Into<Option<String>>) -> Self {
         Self { name: name.into(), content: content.into(), access: Access::Shared }
+    }
+
+    pub fn private(name: impl Into<PathBuf>, content: String) -> Self {
+        Self { name: name.into(), content: Some(content), access: Access::Private }
     }
 }
 
@@ -158,6 +167,7 @@ pub trait State {
     fn changes(&self) -> Vec<String>;
     fn place(&self) -> Option<Place>;
     fn render(&self) -> Vec<Projection>;
+    fn shed(&self) -> Option<Projection>;
 }
 
 pub(super) fn step<M: Machine>(state: &mut Option<M>, event: M::Event, stamp: &Stamp<'_>) {
@@ -216,5 +226,9 @@ impl<M: Machine> State for Option<M> {
 
     fn render(&self) -> Vec<Projection> {
         self.as_ref().map(M::render).unwrap_or_default()
+    }
+
+    fn shed(&self) -> Option<Projection> {
+        self.as_ref().and_then(M::shed)
     }
 }

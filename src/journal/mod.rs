@@ -35,10 +35,11 @@ pub use event::{Actor, Author, Draft, Event, FORMAT, Role};
 pub use export::read_export;
 pub use hash::{Digest, Head};
 pub use import::Imported;
-pub use kinds::{Kind, Kinds};
+pub use kinds::{Kind, Kinds, Upkeep};
 #[cfg(test)]
 pub use local::Local;
 pub use machine::{Machine, Place, Projection, Stamp, to_json, to_pretty_json, typed};
+pub use project::warn_if_unwritten;
 pub use query::Query;
 pub use replay::{Point, Replayed};
 pub use replica::{Card, Replica, Typed};

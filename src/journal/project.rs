@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::machine::State;
-use super::{Projection, Replica, Store, StreamId, View};
+use super::{Projection, Replica, Store, StreamId, Upkeep, View};
 use crate::Result;
 use crate::error::IoContext;
 use crate::files::{self, Access};
@@ -44,19 +44,17 @@ impl Store {
         Ok(())
     }
 
-    /// [`project`](Self::project) after a commit, when a failure must not look like a lost event.
+    /// [`project`](Self::project), after a commit.
     pub fn project_or_warn(&self, replica: &mut Replica<impl State + ?Sized>) {
-        if let Err(error) = self.project(replica) {
-            tracing::warn!(
-                "{error}; the journal has the change, and `contrail rebuild` writes the files"
-            );
-        }
+        warn_if_unwritten(self.project(replica));
     }
 
     /// Projects streams of any kind after a commit.
     pub fn refresh<'a>(&self, streams: impl IntoIterator<Item = &'a StreamId>) {
         for stream in streams {
-            if let Ok(Some(mut replica)) = self.kinds.replica(stream) {
+            if let Some(keep) = self.kinds.keeper(stream) {
+                warn_if_unwritten(keep(self, stream, Upkeep::Refresh));
+            } else if let Ok(Some(mut replica)) = self.kinds.replica(stream) {
                 self.project_or_warn(&mut *replica);
             }
         }
@@ -64,14 +62,24 @@ impl Store {
 
     /// Renders every stream again from its events alone. With `check`, nothing is written.
     pub fn rebuild(&self, check: bool) -> Result<Rebuilt> {
+        if !check {
+            self.repair_caches()?;
+        }
         let (cards, local) = self.read(|view| Ok((view.all_cards(self.kinds)?, view.local()?)))?;
         let mut rebuilt = Rebuilt::default();
         let mut owners = BTreeMap::new();
         for card in &cards {
             let Some(place) = &card.place else { continue };
-            match (local.folder(&card.stream, place), local.workspace(&card.stream, place)) {
-                (Some(folder), _) => drop(owners.insert(folder, &card.stream)),
-                (None, gone) => rebuilt.skipped.extend(gone.map(PathBuf::from)),
+            match (local.folder(&card.stream, place), self.kinds.keeper(&card.stream)) {
+                (Some(_), Some(keep)) => {
+                    let upkeep = if check { Upkeep::Check } else { Upkeep::Rebuild };
+                    rebuilt.differing.extend(keep(self, &card.stream, upkeep)?);
+                    rebuilt.streams += 1;
+                }
+                (Some(folder), None) => drop(owners.insert(folder, &card.stream)),
+                (None, _) => {
+                    rebuilt.skipped.extend(local.workspace(&card.stream, place).map(PathBuf::from));
+                }
             }
         }
         rebuilt.skipped.sort();
@@ -87,15 +95,21 @@ impl Store {
             rebuilt.differing.extend(differing.iter().map(|file| folder.join(&file.name)));
             rebuilt.streams += 1;
         }
-        if !check {
-            self.repair_caches()?;
-        }
         Ok(rebuilt)
     }
 
     fn lock_folder(&self, folder: &Path) -> Result<File> {
         files::create_dir(folder, Access::Shared)?;
         files::lock(File::open(folder).doing("open", folder)?, folder, self.lock_wait)
+    }
+}
+
+/// After a commit, a file that cannot be written must not look like a lost event.
+pub fn warn_if_unwritten<T>(written: Result<T>) {
+    if let Err(error) = written {
+        tracing::warn!(
+            "{error}; the journal has the change, and `contrail rebuild` writes the files"
+        );
     }
 }
 

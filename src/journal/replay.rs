@@ -1,10 +1,11 @@
 //! A stream's state at any past point, from its events alone and with no effects.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::machine::to_pretty_json;
 use super::replica::no_such_stream;
-use super::{Event, Projection, Store, StreamId, View, project};
+use super::{Event, Machine, Projection, Store, StreamId, Typed, View, project};
 use crate::files::{self, Access};
 use crate::{Error, Result, Timestamp};
 
@@ -57,18 +58,22 @@ impl Store {
         mut step: impl FnMut(&Event, Vec<String>) -> Result<()>,
     ) -> Result<Replayed> {
         let mut replica = self.kinds.replica(stream)?;
+        let mut shed = BTreeMap::new();
         let version = self.read(|view| {
             let version = view.version_at(stream, point)?;
             for event in view.stream_after(stream, 0)?.take(version as usize) {
                 let event = event?;
                 replica.iter_mut().try_for_each(|replica| replica.replay(&event))?;
+                let file = replica.as_ref().and_then(|replica| replica.state.shed());
+                shed.extend(file.map(|file| (file.name.clone(), file)));
                 step(&event, replica.iter().flat_map(|replica| replica.state.changes()).collect())?;
             }
             Ok(version)
         })?;
         Ok(match replica {
             Some(replica) => {
-                Replayed { version, state: replica.state.view(), files: replica.state.render() }
+                let files = replica.state.render().into_iter().chain(shed.into_values()).collect();
+                Replayed { version, state: replica.state.view(), files }
             }
             None => {
                 let state =
@@ -80,6 +85,22 @@ impl Store {
 }
 
 impl View {
+    /// Folds a stream of machine `M` up to `point`, showing `visit` the state after each event.
+    pub fn walk<M: Machine>(
+        &self,
+        stream: &StreamId,
+        point: Option<Point>,
+        mut visit: impl FnMut(&Event, &M),
+    ) -> Result<M> {
+        let mut replica = Typed::<M>::new(stream.clone());
+        for event in self.stream_after(stream, 0)?.take(self.version_at(stream, point)? as usize) {
+            let event = event?;
+            replica.replay(&event)?;
+            visit(&event, replica.state()?);
+        }
+        replica.state.ok_or_else(|| no_such_stream(stream))
+    }
+
     /// The version that a stream had at `point`; its latest if there is no point.
     pub fn version_at(&self, stream: &StreamId, point: Option<Point>) -> Result<u64> {
         let latest = self.tip(stream)?.ok_or_else(|| no_such_stream(stream))?.version;

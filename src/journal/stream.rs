@@ -30,6 +30,11 @@ impl StreamId {
         &self.0
     }
 
+    /// A name for a new stream, which no other workspace or journal will come up with.
+    pub(crate) fn fresh(kind: &str, about: &str) -> Self {
+        Self(format!("{kind}/{}-{:012x}", text::slug(about), fastrand::u64(..1 << 48)))
+    }
+
     /// A name that was checked before it was stored.
     pub(super) fn stored(name: &str) -> Self {
         Self(name.to_owned())

@@ -181,7 +181,23 @@ impl<M: Machine> Editor<'_, '_, M> {
 
     /// Admits, stores and applies one event. A refusal leaves the transaction as it was.
     pub fn record(&mut self, author: &Author, typed: M::Event) -> Result<()> {
-        let draft = machine::draft(self.replica.stream(), &typed)?;
+        self.record_keyed(author, typed, None)
+    }
+
+    /// [`record`](Self::record)s an event that `key` finds from now on, unless it finds an earlier one.
+    pub fn record_keyed(
+        &mut self,
+        author: &Author,
+        typed: M::Event,
+        mut key: Option<String>,
+    ) -> Result<()> {
+        let stream = self.replica.stream();
+        if let Some(wanted) = &key
+            && self.tx.tables.seq_of_key(stream, wanted)?.is_some()
+        {
+            key = None;
+        }
+        let draft = Draft { key, ..machine::draft(stream, &typed)? };
         let event = self.tx.seal(draft, author, self.replica.version, self.replica.hash)?;
         M::admit(self.replica.get(), &typed, &(&event).into())?;
         self.tx.insert(&event)?;

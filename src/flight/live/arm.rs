@@ -113,13 +113,7 @@ impl<'a> Flights<'a> {
         // whereas after a crash in the other order the new one would build on the old one's work.
         taken.map_or(Ok(()), |branch| self.rename_away(&branch))?;
 
-        let stream: StreamId = format!(
-            "{}/{}-{:012x}",
-            Flight::KIND,
-            text::slug(name.as_str()),
-            fastrand::u64(..1 << 48)
-        )
-        .parse()?;
+        let stream = StreamId::fresh(Flight::KIND, name.as_str());
         let mut replica = Typed::new(stream.clone());
         self.journal.store.write(|tx| {
             if let Some(old) = &mut old {

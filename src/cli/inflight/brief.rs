@@ -1,0 +1,52 @@
+use serde_json::json;
+
+use super::as_usage;
+use super::surroundings::Session;
+use crate::cli::context::Format;
+use crate::cli::journal::point;
+use crate::cli::{Exit, Ui};
+use crate::tracker::brief::Brief;
+use crate::tracker::entry::Entry;
+use crate::tracker::live::Desk;
+use crate::tracker::session::Roster;
+use crate::{Result, Timestamp};
+
+/// Print what a session is told when it starts: its own entries, and a line for each other
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    session: Session,
+    /// The tracker as it was then: a version, a UTC time, or an age such as 2h
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Args {
+    pub fn run(self, ui: &Ui, desk: &mut Desk<'_>) -> Result<Exit> {
+        let session = self.session.sign_in(desk)?;
+        let (sheet, roster) = match self.at.as_deref().map(point).transpose()? {
+            // Who was alive then is no part of the history.
+            Some(point) => {
+                (desk.read_at(point).map_err(as_usage)?.sheet, Roster::empty(Timestamp::now()))
+            }
+            None => {
+                let sheet = desk.read().map_err(as_usage)?.sheet;
+                let roster = desk.paths.roster(sheet.owners(), true);
+                (sheet, roster)
+            }
+        };
+        let brief = Brief::new(&sheet, session.as_ref(), &roster);
+        let text = brief.text("session start");
+        if self.format.json {
+            let facts = |entries: &[Entry<'_>]| {
+                json!(entries.iter().map(|it| it.facts()).collect::<Vec<_>>())
+            };
+            ui.json(&json!({"session": session, "yours": facts(&brief.yours), "others": facts(&brief.others), "text": text}));
+        } else {
+            ui.say(text.as_deref().unwrap_or("nothing open"));
+        }
+        Ok(Exit::DONE)
+    }
+}

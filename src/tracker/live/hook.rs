@@ -1,0 +1,158 @@
+//! What a harness's hooks do. Only `session-start` opens the journal.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::heartbeat::Heartbeat;
+use super::hermes::Hermes;
+use super::{Desk, Logged, Paths};
+use crate::input::Document;
+use crate::tracker::brief::Brief;
+use crate::tracker::session::{ACTIVE_MINUTES, SessionId};
+use crate::tracker::sheet::{Saved, Sheet};
+use crate::{Result, Timestamp, git, text};
+
+const ACTIVE: Duration = Duration::from_secs(ACTIVE_MINUTES * 60);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    SessionStart,
+    PreTool,
+    PostTool,
+    CwdChanged,
+    SessionEnd,
+    Heartbeat,
+}
+
+impl Occasion {
+    /// Each with its name on the command line, and the name of Claude Code's event for it.
+    pub const ALL: [(Self, &str, Option<&str>); 6] = [
+        (Self::SessionStart, "session-start", Some("SessionStart")),
+        (Self::PreTool, "pre-tool", Some("PreToolUse")),
+        (Self::PostTool, "post-tool", Some("PostToolUse")),
+        (Self::CwdChanged, "cwd-changed", Some("CwdChanged")),
+        (Self::SessionEnd, "session-end", Some("SessionEnd")),
+        (Self::Heartbeat, "heartbeat", None),
+    ];
+}
+
+/// All that is read of a harness's JSON. A tool's input and output are never kept.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Payload {
+    pub session_id: Option<String>,
+    pub harness: Option<String>,
+    cwd: Option<PathBuf>,
+    new_cwd: Option<PathBuf>,
+    source: Option<String>,
+    reason: Option<String>,
+}
+
+pub struct Call<'a> {
+    pub paths: &'a Paths,
+    pub occasion: Occasion,
+    pub session: SessionId,
+    pub payload: Payload,
+}
+
+impl Call<'_> {
+    /// Records the heartbeat, and gives a warning for the session if it is owed one.
+    pub fn beat(&self) -> Result<Option<String>> {
+        let (now, repository) = (Timestamp::now().unix_secs(), self.repository());
+        let harness =
+            self.payload.harness.as_deref().map(|harness| text::first(harness, 40).to_owned());
+        let beat = Heartbeat::update(self.paths, &self.session, |beat| {
+            beat.started_at.get_or_insert(now);
+            beat.heartbeat_at = Some(now);
+            beat.harness = beat.harness.take().or(harness.clone());
+            match self.occasion {
+                Occasion::SessionStart => {
+                    (beat.ended_at, beat.end_reason) = (None, None);
+                    beat.harness = harness.clone().or(beat.harness.take());
+                }
+                Occasion::PostTool | Occasion::CwdChanged => {
+                    beat.repos.extend(repository.clone().map(|repository| (repository, now)));
+                }
+                Occasion::SessionEnd => {
+                    let reason =
+                        self.payload.reason.as_deref().filter(|it| !it.is_empty()).unwrap_or("end");
+                    (beat.ended_at, beat.end_reason) =
+                        (Some(now), Some(text::first(reason, 40).into()));
+                }
+                Occasion::PreTool | Occasion::Heartbeat => {}
+            }
+        })?;
+        match repository
+            .filter(|it| self.occasion == Occasion::PreTool && !beat.warned.contains(it))
+        {
+            Some(repository) => self.warn_of_company(&repository, now),
+            None => Ok(None),
+        }
+    }
+
+    /// What a session that starts is told. If the journal will not answer, the file alone does.
+    pub fn brief(&self, desk: Result<Desk<'_>>) -> Result<Option<String>> {
+        let read = desk.and_then(|mut desk| match desk.exists()? {
+            true => Ok(desk.read()?.sheet),
+            false => Ok(Sheet::default()),
+        });
+        let sheet = read.or_else(|error| {
+            let (session, error) = (Some(&self.session), format!("{:?}", error.kind()));
+            Logged { action: "hook-error", session, error: Some(&error), ..Logged::default() }
+                .write(self.paths);
+            let file = Document::read(&self.paths.tracker)?;
+            Result::<_>::Ok(Saved::parse(&file.map(|file| file.text).unwrap_or_default()).into())
+        })?;
+        let occasion = match self.payload.source.as_deref() {
+            Some("compact") => "compaction",
+            Some("resume") => "resume",
+            _ => "session start",
+        };
+        let roster = self.paths.roster(sheet.owners(), false);
+        Ok(Brief::new(&sheet, Some(&self.session), &roster).text(occasion))
+    }
+
+    fn repository(&self) -> Option<PathBuf> {
+        let Payload { cwd, new_cwd, .. } = &self.payload;
+        let folder =
+            new_cwd.as_ref().filter(|_| self.occasion == Occasion::CwdChanged).or(cwd.as_ref())?;
+        git::root_of(&folder.canonicalize().ok()?)
+            .filter(|root| root.to_str().is_some())
+            .map(Path::to_owned)
+    }
+
+    fn warn_of_company(&self, repository: &Path, now: f64) -> Result<Option<String>> {
+        let hermes = std::cell::LazyCell::new(|| Hermes::open(self.paths));
+        let is_company = |other: &SessionId| {
+            // Most files are of sessions long gone, and their age shows without reading them.
+            let modified =
+                Heartbeat::file(self.paths, other).metadata().and_then(|it| it.modified());
+            let is_old =
+                modified.is_ok_and(|modified| modified.elapsed().is_ok_and(|age| age > ACTIVE));
+            let Some(beat) = (!is_old).then(|| Heartbeat::read(self.paths, other)).flatten() else {
+                return false;
+            };
+            let is_family =
+                || hermes.as_ref().is_some_and(|it| it.founder(other) == it.founder(&self.session));
+            beat.ended_at.is_none()
+                && beat.heartbeat_at.is_some_and(|seen| now - seen <= ACTIVE.as_secs_f64())
+                && beat.repos.contains_key(repository)
+                && (beat.harness.as_deref() != Some("hermes")
+                    || beat.writes.keys().any(|file| file.starts_with(repository)) && !is_family())
+        };
+        let others = Heartbeat::sessions(self.paths).filter(|other| *other != self.session);
+        let company: Vec<SessionId> = others.filter(is_company).take(3).collect();
+        if company.is_empty() {
+            return Ok(None);
+        }
+        Heartbeat::update(self.paths, &self.session, |beat| beat.warned.push(repository.into()))?;
+        Ok(Some(format!(
+            "[inflight] another active session ({}) touched {} in the last {ACTIVE_MINUTES} minutes. \
+             Look at `inflight sessions` before you edit the same files.",
+            text::list(company),
+            text::one_line(&repository.to_string_lossy())
+        )))
+    }
+}

@@ -1,0 +1,22 @@
+//! The tracker: what is still open across agent sessions, kept in `inflight.md`.
+//!
+//! Everything here is pure except [`live`], which holds the files, the hooks and the backends.
+
+mod admit;
+pub mod brief;
+pub mod check;
+pub mod decide;
+pub mod entry;
+pub mod event;
+pub mod history;
+mod lines;
+pub mod live;
+mod merge;
+pub mod past;
+pub mod session;
+pub mod sheet;
+mod state;
+mod tag;
+pub mod trim;
+
+pub use self::state::Tracker;
