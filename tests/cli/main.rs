@@ -6,3 +6,4 @@
 mod flight;
 mod journal;
 mod sandbox;
+mod tracker;
