@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::episode::{self, Agent};
 use crate::flight::Flight;
 use crate::journal::{Appended, Author, Kind, Kinds, Store};
 use crate::tracker::{self, Tracker};
@@ -14,8 +15,11 @@ use crate::{
 };
 
 /// Every machine. A new one joins the journal by being listed here.
-pub(crate) const MACHINES: Kinds =
-    Kinds(&[Kind::of::<Flight>(), Kind::of::<Tracker>().kept_by(tracker::live::keep)]);
+pub(crate) const MACHINES: Kinds = Kinds(&[
+    Kind::of::<Flight>(),
+    Kind::of::<Agent>().kept_by(episode::live::keep),
+    Kind::of::<Tracker>().kept_by(tracker::live::keep),
+]);
 
 /// A journal in a folder, which any number of threads and processes may use at once.
 pub struct Journal {

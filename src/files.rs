@@ -127,6 +127,11 @@ pub fn lock(file: File, path: &Path, wait: Duration) -> Result<File> {
         .hint("try again; if it persists, look for a stopped process"))
 }
 
+/// Locks a folder that exists, without putting anything in it.
+pub fn lock_folder(folder: &Path, wait: Duration) -> Result<File> {
+    lock(File::open(folder).doing("open", folder)?, folder, wait)
+}
+
 /// Opens and locks a file that exists only to be locked.
 pub fn lock_file(path: &Path, wait: Duration) -> Result<File> {
     create_dir(path.parent().unwrap_or(path), Access::Private)?;

@@ -29,6 +29,7 @@ mod api;
 #[doc(hidden)]
 pub mod cli;
 mod credential;
+mod episode;
 mod error;
 mod files;
 mod flight;

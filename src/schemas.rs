@@ -22,6 +22,7 @@ fn schemas() -> Vec<(String, Schema)> {
         // The machines.
         events::<Flight>(),
         events::<crate::tracker::Tracker>(),
+        events::<crate::episode::Agent>(),
         events::<Local>(),
     ]
 }

@@ -67,6 +67,11 @@ impl Timestamp {
         WallClock(self.utc().with_timezone(&Local).naive_local())
     }
 
+    /// What a clock that keeps UTC shows.
+    pub(crate) fn universal(self) -> WallClock {
+        WallClock(self.utc().naive_utc())
+    }
+
     fn utc(self) -> DateTime<Utc> {
         DateTime::from_timestamp_millis(self.0).expect("every constructor clamps to chrono's range")
     }
@@ -128,6 +133,21 @@ impl Day {
     /// Negative if `earlier` is in fact later.
     pub fn days_since(self, earlier: Self) -> i64 {
         (self.0 - earlier.0).num_days()
+    }
+
+    /// This day, and then each one before it.
+    pub fn and_earlier(self) -> impl Iterator<Item = Self> {
+        self.0.iter_days().rev().map(Self)
+    }
+
+    /// The moment of this day at `HH:MM`, if that is a time.
+    pub fn at(self, time: &str) -> Option<WallClock> {
+        Some(WallClock(self.0.and_time(time.trim().parse().ok()?)))
+    }
+
+    /// Spelled by a `strftime` pattern.
+    pub fn format(self, pattern: &'static str) -> String {
+        self.0.format(pattern).to_string()
     }
 }
 

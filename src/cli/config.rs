@@ -17,6 +17,9 @@ pub struct Config {
     pub flight: FlightOptions,
     pub worker: WorkerOptions,
     pub notify: Endpoints,
+    pub planner: WorkerOptions,
+    pub executor: WorkerOptions,
+    pub evaluator: WorkerOptions,
 }
 
 impl Config {
@@ -29,7 +32,14 @@ impl Config {
         };
         let url = variable("CONTRAIL_NOTIFY_URL").or(near.notify.url).or(far.notify.url);
         let notify = Endpoints { command, url, folder };
-        Ok(Self { flight: near.flight.or(far.flight), worker: near.worker.or(far.worker), notify })
+        Ok(Self {
+            flight: near.flight.or(far.flight),
+            worker: near.worker.or(far.worker),
+            notify,
+            planner: near.planner.or(far.planner),
+            executor: near.executor.or(far.executor),
+            evaluator: near.evaluator.or(far.evaluator),
+        })
     }
 
     fn read(folder: &Path) -> Result<Self> {
@@ -48,10 +58,11 @@ impl Config {
                 .count()
                 + 1;
             Error::input(format!("{}: line {line}: {}", path.display(), cause.message())).hint(
-                "the tables are [flight], [worker] and [notify], and their keys are in lower case",
+                "the tables are [flight], [worker], [notify] and one for each role of an episode, in lower case",
             )
         })?;
-        config.worker.anchor(folder);
+        let Self { worker, planner, executor, evaluator, .. } = &mut config;
+        [worker, planner, executor, evaluator].into_iter().for_each(|it| it.anchor(folder));
         config.notify.folder = Some(folder.to_owned());
         Ok(config)
     }
@@ -79,6 +90,11 @@ pub struct WorkerOptions {
 }
 
 impl WorkerOptions {
+    /// The options for one of an episode's roles.
+    pub fn of(name: Option<String>, model: Option<String>) -> Self {
+        Self { name, model, ..Self::default() }
+    }
+
     /// Fills the gaps from `defaults`, unless those are about another program.
     pub fn or(self, defaults: Self) -> Self {
         let program = |options: &Self| options.name.as_deref().map(Program::from);

@@ -80,9 +80,10 @@ fn home() -> Result<PathBuf> {
 
 fn actor() -> Actor {
     let name = ["CONTRAIL_ACTOR", "USER", "LOGNAME"].into_iter().find_map(variable);
-    match variable("CONTRAIL_FLIGHT") {
+    match variable("CONTRAIL_FLIGHT").or_else(|| variable("CONTRAIL_EPISODE")) {
         Some(_) => {
-            Actor::worker(variable("CONTRAIL_NODE").or(name).unwrap_or_else(|| "worker".into()))
+            let post = ["CONTRAIL_ROLE", "CONTRAIL_NODE"].into_iter().find_map(variable);
+            Actor::worker(post.or(name).unwrap_or_else(|| "worker".into()))
         }
         None => Actor::person(name.unwrap_or_else(|| "user".into())),
     }

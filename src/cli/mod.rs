@@ -8,6 +8,7 @@ mod config;
 mod context;
 mod demo;
 mod diagnostics;
+mod episode;
 mod flight;
 mod inflight;
 mod journal;
@@ -41,6 +42,7 @@ enum Command {
     Demo(demo::Args),
     #[command(subcommand)]
     Flight(flight::Command),
+    Episode(episode::Args),
     Inflight(inflight::Args),
     #[command(flatten)]
     Journal(journal::Command),
@@ -101,6 +103,7 @@ impl Command {
         match self {
             Self::Demo(args) => args.run(cx),
             Self::Flight(command) => command.run(cx),
+            Self::Episode(args) => args.run(cx),
             Self::Inflight(args) => args.run(cx),
             Self::Journal(command) => command.run(cx),
         }

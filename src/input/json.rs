@@ -67,6 +67,10 @@ impl<'a> Spot<'a> {
         self.raw().starts_with('[')
     }
 
+    pub fn is_object(&self) -> bool {
+        self.raw().starts_with('{')
+    }
+
     pub fn text(&self) -> Option<String> {
         self.parse("text", "put it in double quotes")
     }
@@ -185,7 +189,7 @@ impl<'a> Fields<'a> {
 }
 
 /// `leads_to`, `leadsTo` and `Leads To` are one key.
-fn same_key(known: &str, given: &str) -> bool {
+pub(super) fn same_key(known: &str, given: &str) -> bool {
     fn letters(key: &str) -> impl Iterator<Item = u8> {
         key.bytes().filter(|byte| !b"_- ".contains(byte)).map(|byte| byte.to_ascii_lowercase())
     }
@@ -194,7 +198,7 @@ fn same_key(known: &str, given: &str) -> bool {
 
 /// An object's members in order, repeats included, which a map would hide.
 #[derive(Default)]
-struct Members<'a>(Vec<(String, &'a RawValue)>);
+pub(super) struct Members<'a>(pub Vec<(String, &'a RawValue)>);
 
 impl<'de> Deserialize<'de> for Members<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

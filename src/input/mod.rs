@@ -2,6 +2,7 @@
 
 mod findings;
 mod json;
+mod record;
 
 use std::fs::File;
 use std::io::{BufRead, Read};
@@ -9,6 +10,7 @@ use std::path::Path;
 
 pub use findings::Findings;
 pub use json::{Fields, Spot, check_depth, read_json, syntax_error};
+pub use record::Record;
 
 use crate::{Error, Result, limits};
 

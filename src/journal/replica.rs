@@ -1,5 +1,7 @@
 //! A stream's state in memory, and keeping it level with the journal.
 
+use std::path::PathBuf;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -155,6 +157,16 @@ impl<T: Table> Tables<T> {
         self.cards_from(&format!("{}/{prefix}", M::KIND), |stream| {
             Ok(Some(Box::new(Typed::<M>::new(stream.clone()))))
         })
+    }
+
+    /// The cards of `M`'s streams that are this journal's own, each with its workspace as of today.
+    pub fn located<M: Machine>(&self) -> Result<Vec<(Card<M::Summary>, PathBuf)>> {
+        let local = self.local()?;
+        let located = self.cards::<M>("")?.into_iter().filter_map(|card| {
+            let workspace = local.workspace(&card.stream, card.place.as_ref()?)?.to_owned();
+            Some((card, workspace))
+        });
+        Ok(located.collect())
     }
 
     /// The cards of every machine's streams, without their summaries.

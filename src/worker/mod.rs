@@ -161,3 +161,11 @@ pub fn is_installed(program: &str, folder: &Path) -> bool {
     shell.args(["-c", r#"command -v -- "$1""#, "sh", program]).current_dir(folder);
     shell.output().is_ok_and(|output| output.status.success())
 }
+
+/// Runs futures that start and watch steps. Only the commands that do so pay for a runtime.
+pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime
+        .map_err(|cause| Error::failed(format!("cannot start a runtime: {cause}")))?
+        .block_on(future)
+}

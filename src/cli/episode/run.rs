@@ -1,0 +1,136 @@
+use super::Here;
+use super::begin::Naming;
+use crate::cli::config::{Config, WorkerOptions};
+use crate::cli::{Context, Exit};
+use crate::episode::event::{Crew, Status};
+use crate::episode::handoff::Role;
+use crate::episode::live::Halt;
+use crate::episode::progress::Episode;
+use crate::{Error, Result};
+
+const TIMEOUT_SECS: u64 = 3600;
+const FAILED: Exit = Exit(11);
+const PAUSED: Exit = Exit(12);
+
+/// Run one whole heartbeat: plan, then execute and evaluate up to three times, and close
+///
+/// It exits 0 if the episode completes, 11 if it fails, and 12 if it has to pause, as for a quota.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Go on with the open episode from its last recorded phase, with the same workers
+    #[arg(long, conflicts_with_all = ["title", "domain", "slug", "task"])]
+    resume: bool,
+    #[command(flatten)]
+    naming: Naming,
+    /// Tell the planner of an open thread that no file holds; may be repeated
+    #[arg(long = "thread", value_name = "TEXT")]
+    threads: Vec<String>,
+    /// How long each run of a role may take [default: 3600]
+    #[arg(long, value_name = "SECS", value_parser = clap::value_parser!(u64).range(1..))]
+    timeout_secs: Option<u64>,
+    /// The planner: claude, codex, or any shell command [default: --worker]
+    #[arg(long, value_name = "WORKER")]
+    planner: Option<String>,
+    /// The executor
+    #[arg(long, value_name = "WORKER")]
+    executor: Option<String>,
+    /// The evaluator
+    #[arg(long, value_name = "WORKER")]
+    evaluator: Option<String>,
+    /// The planner's model [default: --model]
+    #[arg(long, value_name = "MODEL")]
+    planner_model: Option<String>,
+    /// The executor's model
+    #[arg(long, value_name = "MODEL")]
+    executor_model: Option<String>,
+    /// The evaluator's model
+    #[arg(long, value_name = "MODEL")]
+    evaluator_model: Option<String>,
+    #[command(flatten)]
+    worker: WorkerOptions,
+}
+
+impl Args {
+    pub(super) fn run(self, here: &mut Here<'_>, cx: &Context<'_>) -> Result<Exit> {
+        let ui = here.ui;
+        let tell = |episode: &Episode, role| {
+            ui.note(format_args!("{}: round {}, {role}", episode.id, episode.evaluations() + 1));
+        };
+        let halt = if self.resume {
+            let nothing =
+                || Error::refused("there is no episode to resume").hint("leave out --resume");
+            match here.folder.recover()?.ok_or_else(nothing)? {
+                open if open.closed.is_none() => {
+                    let crew = self.crew(cx, here, open.begun.crew.as_deref())?;
+                    here.folder.resume(&crew, &tell)?
+                }
+                closed => Halt::Closed(closed.into()),
+            }
+        } else {
+            let crew = self.crew(cx, here, None)?;
+            here.folder.run(self.naming.into(), crew, &tell)?
+        };
+        match halt {
+            Halt::Closed(episode) => {
+                here.stands(
+                    &episode,
+                    format_args!("{}\n{}\n{}", episode.id, episode.outcome(), episode.path),
+                )?;
+                Ok(if episode.closed.is_some_and(|it| it.status == Status::Completed) {
+                    Exit::DONE
+                } else {
+                    FAILED
+                })
+            }
+            Halt::Paused(reason) => {
+                ui.note(format_args!("paused: {reason}\nnext: contrail episode run --resume"));
+                Ok(PAUSED)
+            }
+        }
+    }
+
+    /// Flags beat the crew that the episode began with, which beats `contrail.toml`.
+    fn crew(&self, cx: &Context<'_>, here: &Here<'_>, present: Option<&Crew>) -> Result<Crew> {
+        let config = Config::load(cx, &here.folder.path)?;
+        let worker =
+            |role: Role, name: &Option<String>, model: &Option<String>, table: &WorkerOptions| {
+                let mut options =
+                    WorkerOptions::of(name.clone(), model.clone()).or(self.worker.clone());
+                options.anchor(&std::env::current_dir().unwrap_or_default());
+                let worker = match present {
+                    Some(crew) => options.over(Some(crew.worker(role).clone())),
+                    None => options.or(table.clone()).or(config.worker.clone()).over(None),
+                };
+                worker.ok_or_else(|| {
+                    Error::input(format!("nothing is named to play the {role}")).hint(format!(
+                        "give --{role} or --worker: claude, codex or any shell command"
+                    ))
+                })
+            };
+        Ok(Crew {
+            planner: worker(Role::Planner, &self.planner, &self.planner_model, &config.planner)?,
+            executor: worker(
+                Role::Executor,
+                &self.executor,
+                &self.executor_model,
+                &config.executor,
+            )?,
+            evaluator: worker(
+                Role::Evaluator,
+                &self.evaluator,
+                &self.evaluator_model,
+                &config.evaluator,
+            )?,
+            timeout_secs: self
+                .timeout_secs
+                .or(present.map(|crew| crew.timeout_secs))
+                .unwrap_or(TIMEOUT_SECS),
+            threads: present
+                .iter()
+                .flat_map(|crew| &crew.threads)
+                .chain(&self.threads)
+                .cloned()
+                .collect(),
+        })
+    }
+}

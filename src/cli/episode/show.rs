@@ -1,0 +1,48 @@
+use serde::Serialize;
+
+use super::Here;
+use super::list::Row;
+use crate::cli::Exit;
+use crate::episode::packet::Packet;
+use crate::episode::progress::{Round, Statement};
+use crate::{Result, text};
+
+/// Print an episode; with --json, its plan, reports, verdicts and packets too
+#[derive(clap::Args)]
+pub struct Args {
+    /// Its id, a part of that which no other has, or its path
+    #[arg(value_name = "ID")]
+    episode: String,
+}
+
+#[derive(Serialize)]
+struct Shown<'a> {
+    #[serde(flatten)]
+    row: Row<'a>,
+    text: &'a str,
+    plan: Option<&'a Statement>,
+    rounds: &'a [Round],
+    blockers: &'a [String],
+    packets: &'a [Packet],
+}
+
+impl Args {
+    pub(super) fn run(self, here: &mut Here<'_>) -> Result<Exit> {
+        let (listing, recorded) = here.folder.show(&self.episode)?;
+        let (text, episode) =
+            (recorded.text.trim_start_matches('\u{feff}'), recorded.episode.as_ref());
+        if here.format.json {
+            here.ui.json(&Shown {
+                row: Row::from(&listing),
+                plan: episode.and_then(|it| it.plan.as_ref()),
+                rounds: episode.map_or(&[], |it| &it.rounds),
+                blockers: episode.map_or(&[], |it| &it.blockers),
+                packets: episode.map_or(&[], |it| &it.packets),
+                text,
+            });
+        } else {
+            here.ui.say(text::unix_lines(text).trim_end());
+        }
+        Ok(Exit::DONE)
+    }
+}

@@ -1,0 +1,276 @@
+//! `run`: one whole heartbeat. Each role is a process that outlives this one, so resuming after a
+//! crash is the same loop as running.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::sync::watch;
+
+use super::{Folder, Opening, gist};
+use crate::episode::event::{Crew, EpisodeEvent, Remarks};
+use crate::episode::handoff::{Return, Role};
+use crate::episode::packet::Packet;
+use crate::episode::progress::{Episode, Next, Running};
+use crate::files::{self, Access};
+use crate::worker::{self, Assignment, Ending, Reply, Step, Trouble, Watch, block_on};
+use crate::{Digest, Error, Result, text};
+
+/// How a heartbeat stopped.
+pub enum Halt {
+    Closed(Box<Episode>),
+    /// The episode is still open, for this reason, and can be resumed.
+    Paused(String),
+}
+
+/// What came of one run of a role.
+enum Outcome {
+    Said(Return),
+    Failed(String),
+    Paused(String),
+    /// It died while nobody watched, through no fault of its own.
+    Lost,
+}
+
+impl Folder<'_> {
+    /// Begins an episode and sees it through. `tell` hears of each role as it starts.
+    pub fn run(
+        &mut self,
+        opening: Opening,
+        crew: Crew,
+        tell: &dyn Fn(&Episode, Role),
+    ) -> Result<Halt> {
+        self.check_crew(&crew)?;
+        let _driving = self.lock_driver()?;
+        self.begin_with(opening, Some(crew.clone()))?;
+        self.drive(&crew, tell)
+    }
+
+    /// Goes on with the open episode, from its last recorded phase.
+    pub fn resume(&mut self, crew: &Crew, tell: &dyn Fn(&Episode, Role)) -> Result<Halt> {
+        self.check_crew(crew)?;
+        let _driving = self.lock_driver()?;
+        self.drive(crew, tell)
+    }
+
+    /// Writes what a crash may have left unwritten, and gives the latest episode.
+    pub fn recover(&mut self) -> Result<Option<Episode>> {
+        self.turn(|folder| Ok(folder.agent().latest.clone()))
+    }
+
+    fn drive(&mut self, crew: &Crew, tell: &dyn Fn(&Episode, Role)) -> Result<Halt> {
+        // contrail takes the steps from here on, and what it records has been masked.
+        (self.actor, self.force) = (self.actor.driver(), true);
+        loop {
+            let episode =
+                self.recover()?.ok_or_else(|| Error::not_found("no episode has begun here"))?;
+            if episode.closed.is_some() {
+                return Ok(Halt::Closed(episode.into()));
+            }
+            let Next::Turn(role) = episode.next() else {
+                self.close(None, Remarks::default(), &[])?;
+                continue;
+            };
+            tell(&episode, role);
+            let (running, packet) = match episode.running.clone() {
+                Some(running) => (running, None),
+                None => {
+                    let packet = self.packet(None, role, &crew.threads)?;
+                    let (episode, worker) = (episode.id.clone(), crew.worker(role).clone());
+                    let started = self.step(None, |_| {
+                        Ok(vec![EpisodeEvent::RoleStarted { episode, role, worker }])
+                    })?;
+                    (
+                        started
+                            .running
+                            .ok_or_else(|| Error::conflict("the episode has moved on"))?,
+                        Some(packet),
+                    )
+                }
+            };
+            let ending = block_on(self.attend(&episode, &running, packet, crew.timeout_secs))?;
+            if let Some(reason) = self.conclude(&episode, &running, ending)? {
+                return Ok(Halt::Paused(reason));
+            }
+        }
+    }
+
+    /// Starts a role with `packet`, or follows the one that an earlier run started, to its end.
+    async fn attend(
+        &self,
+        episode: &Episode,
+        running: &Running,
+        packet: Option<Packet>,
+        timeout_secs: u64,
+    ) -> Result<Ending> {
+        let (stop, stopped) = watch::channel(false);
+        tokio::spawn(async move {
+            if tokio::signal::ctrl_c().await.is_ok() {
+                stop.send_replace(true);
+            }
+            stop.closed().await;
+        });
+        let watch = Watch {
+            timeout_secs: Some(timeout_secs),
+            stall_secs: timeout_secs,
+            stop: &stopped,
+            folder: &self.path,
+            stalled: false,
+            on_pulse: &|_| {},
+        };
+        let step = self.role_step(running);
+        let Some(packet) = packet else { return Ok(step.adopt(watch).await) };
+
+        let (prompt, schema) = (packet.prompt(), running.role.schema());
+        let mut input = json!(packet);
+        input["prompt"] = json!(prompt);
+        let schema_file = self.role_file(running, "schema.json");
+        let assignment = Assignment {
+            prompt: &prompt,
+            packet: &format!("{input}\n"),
+            schema: &schema,
+            schema_file: &schema_file,
+        };
+        let mut launch = running.worker.launch(&assignment, &self.path)?;
+        launch.env.extend([
+            ("CONTRAIL_EPISODE", episode.id.as_str().into()),
+            ("CONTRAIL_EPISODE_FILE", self.path.join(&episode.path).into()),
+            ("CONTRAIL_AGENT_DIR", self.path.clone().into()),
+            ("CONTRAIL_ROLE", running.role.name().into()),
+            ("CONTRAIL_ROUND", (episode.evaluations() + 1).to_string().into()),
+            ("CONTRAIL_REPORT", self.role_file(running, "report.json").into()),
+        ]);
+        step.run(launch, watch).await
+    }
+
+    /// Records how a role ended, and says why if the heartbeat has to pause.
+    fn conclude(
+        &mut self,
+        episode: &Episode,
+        running: &Running,
+        ending: Ending,
+    ) -> Result<Option<String>> {
+        let (role, step) = (running.role, self.role_step(running));
+        let reply = running.worker.reply(&step, ending, &self.role_file(running, "report.json"));
+        let mut usage = reply.as_ref().map(|reply| reply.usage).unwrap_or_default();
+        let outcome = Outcome::of(role, ending, reply);
+        if let Outcome::Said(said) = &outcome {
+            usage += said.usage;
+        }
+        let id = || episode.id.clone();
+        let ended =
+            EpisodeEvent::RoleEnded { episode: id(), usage, log: Digest::of_file(&step.log).ok() };
+        let blocked = |why: String| EpisodeEvent::EpisodeBlocked {
+            episode: id(),
+            reason: format!(
+                "the {role} {}; its output is in {}",
+                gist_of(&why),
+                step.log.display()
+            ),
+        };
+        let mut record = |next: Option<EpisodeEvent>| {
+            self.step(Some(&episode.path), |_| {
+                Ok([ended.clone()].into_iter().chain(next).collect())
+            })
+            .map(drop)
+        };
+        let paused = match outcome {
+            Outcome::Said(said) => {
+                let recorded =
+                    said.tidied().into_event(role, id()).and_then(|event| record(Some(event)));
+                match recorded {
+                    Err(error)
+                        if matches!(
+                            error.kind(),
+                            crate::ErrorKind::Refused | crate::ErrorKind::Input
+                        ) =>
+                    {
+                        record(Some(blocked(format!("returned an unusable report: {error}"))))?;
+                    }
+                    recorded => recorded?,
+                }
+                None
+            }
+            Outcome::Failed(why) => record(Some(blocked(why))).map(|()| None)?,
+            Outcome::Paused(why) => {
+                record(None).map(|()| Some(format!("the {role} {}", gist(&why))))?
+            }
+            Outcome::Lost => record(None).map(|()| None)?,
+        };
+        step.forget();
+        Ok(paused)
+    }
+
+    /// Ends the role that an episode which is over has left running.
+    pub(super) fn stop_role(&self, episode: &Episode) -> Result<()> {
+        let Some(running) = &episode.running else { return Ok(()) };
+        block_on(async {
+            self.role_step(running).end().await;
+            Ok(())
+        })
+    }
+
+    /// The right to begin and to drive. It is the folder's, since a new agent has no stream yet.
+    pub(super) fn lock_driver(&self) -> Result<File> {
+        files::create_dir(&self.hangar(), Access::Private)?;
+        files::lock_file(&self.hangar().join("driver.lock"), Duration::from_secs(1)).map_err(|_| {
+            Error::busy("a heartbeat is running in this folder")
+                .hint("wait for it to end, or stop it with Ctrl-C")
+        })
+    }
+
+    fn check_crew(&self, crew: &Crew) -> Result<()> {
+        let mut workers = Role::ALL.into_iter().map(|role| crew.worker(role));
+        workers
+            .try_for_each(|worker| worker.check().and_then(|()| worker.check_installed(&self.path)))
+    }
+
+    fn hangar(&self) -> PathBuf {
+        self.store.home().join("episodes").join(text::slug(&self.path.to_string_lossy()))
+    }
+
+    fn role_file(&self, Running { role, launch, .. }: &Running, extension: &str) -> PathBuf {
+        let stream = text::slug(self.replica.stream().name());
+        self.hangar().join(format!("{stream}.{launch}.{role}.{extension}"))
+    }
+
+    fn role_step(&self, running: &Running) -> Step {
+        Step { status: self.role_file(running, "status"), log: self.role_file(running, "log") }
+    }
+}
+
+impl Outcome {
+    fn of(role: Role, ending: Ending, reply: Result<worker::Reply>) -> Self {
+        match (ending, reply) {
+            (Ending::Vanished, _) => Self::Lost,
+            (Ending::Stopped, _) => Self::Paused("was stopped".into()),
+            (
+                _,
+                Ok(Reply {
+                    trouble: Some(Trouble::Quota { message, .. } | Trouble::Login(message)),
+                    ..
+                }),
+            ) => Self::Paused(format!("cannot work for now: {message}")),
+            (Ending::Exited(_), Ok(Reply { trouble: Some(Trouble::Other(message)), .. })) => {
+                Self::Failed(format!("failed: {message}"))
+            }
+            (Ending::SUCCESS, Ok(Reply { report: None, .. })) => {
+                Self::Failed("wrote no report to the path in CONTRAIL_REPORT".into())
+            }
+            (Ending::SUCCESS, reply) => {
+                let said =
+                    reply.and_then(|reply| Return::read(role, &reply.report.unwrap_or_default()));
+                said.map_or_else(
+                    |error| Self::Failed(format!("returned an unusable report: {error}")),
+                    Self::Said,
+                )
+            }
+            (ending, _) => Self::Failed(ending.to_string()),
+        }
+    }
+}
+
+fn gist_of(trouble: &str) -> String {
+    text::clip(&crate::credential::mask(&text::one_line(trouble)), 500).into_owned()
+}

@@ -1,0 +1,184 @@
+//! An agent's effects: its episode files, the files around them, and the processes of its roles.
+
+mod files;
+mod heartbeat;
+mod import;
+mod mailbox;
+mod steps;
+pub mod timers;
+pub mod todos;
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+pub use self::heartbeat::Halt;
+pub use self::import::keep;
+pub use self::steps::Opening;
+use super::Agent;
+use super::event::EpisodeEvent;
+use super::state::Errand;
+use crate::input::{Document, Record};
+use crate::journal::{Author, Machine, Store, Typed, to_pretty_json, warn_if_unwritten};
+use crate::{Actor, Error, Result, StreamId, Timestamp, files as fs};
+
+/// One agent's folder, and the means to act on it.
+pub struct Folder<'a> {
+    store: &'a Store,
+    pub path: PathBuf,
+    actor: Actor,
+    /// Whether text that looks like a credential is let through.
+    pub force: bool,
+    replica: Typed<Agent>,
+}
+
+impl<'a> Folder<'a> {
+    pub fn open(store: &'a Store, path: &Path, actor: Actor) -> Result<Self> {
+        let path = fs::resolve(path)?;
+        if !path.is_dir() {
+            return Err(Error::not_found(format!("{} is not a folder", path.display()))
+                .hint("name the agent's working folder"));
+        }
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let replica = Typed::new(StreamId::fresh(Agent::KIND, &name));
+        let mut folder = Self { store, path, actor, force: false, replica };
+        folder.catch_up().map(|()| folder)
+    }
+
+    /// Every agent that this journal has, with where its folder is today.
+    pub fn all(store: &Store) -> Result<Vec<(StreamId, PathBuf)>> {
+        let located = store.read(|view| view.located::<Agent>())?;
+        Ok(located.into_iter().map(|(card, folder)| (card.stream, folder)).collect())
+    }
+
+    /// The agent, who has no episodes if the journal has not met it.
+    pub fn agent(&self) -> Cow<'_, Agent> {
+        let stranger = || Agent::new(self.replica.stream().clone(), self.path.clone());
+        self.replica.get().map_or_else(|| Cow::Owned(stranger()), Cow::Borrowed)
+    }
+
+    fn catch_up(&mut self) -> Result<()> {
+        if self.replica.get().is_none()
+            && let Some((stream, _)) =
+                Self::all(self.store)?.into_iter().rfind(|(_, at)| *at == self.path)
+        {
+            self.replica = Typed::new(stream);
+        }
+        self.store.read(|view| self.replica.catch_up(view))
+    }
+
+    /// Does `act` with the folder to itself, and its files level with the journal before and after.
+    fn turn<T>(&mut self, act: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let _lock = fs::lock_folder(&self.path, self.store.lock_wait)?;
+        self.catch_up()?;
+        self.tend_latest()?;
+        let acted = act(self);
+        warn_if_unwritten(self.tend_latest());
+        if let Err(error) = self.run_errands() {
+            tracing::warn!("{error}; the next episode command tries again");
+        }
+        acted
+    }
+
+    /// Records what `decide` makes of the latest state, all or nothing.
+    fn record(
+        &mut self,
+        decide: impl FnOnce(&Agent, Timestamp) -> Result<Vec<EpisodeEvent>>,
+    ) -> Result<()> {
+        let at = Timestamp::now();
+        let (driver, person) = (
+            Author::driver(&self.actor, at),
+            Author { actor: self.actor.clone(), at, force: self.force },
+        );
+        let recorded = self.store.write(|tx| {
+            tx.edit(&mut self.replica, |agent| {
+                if agent.state().is_err() {
+                    agent.record(
+                        &driver,
+                        EpisodeEvent::AgentRegistered { folder: self.path.clone() },
+                    )?;
+                }
+                let events = decide(agent.state()?, at)?;
+                events.into_iter().try_for_each(|event| {
+                    agent.record(if event.is_observed() { &driver } else { &person }, event)
+                })
+            })
+        });
+        // After a refusal the replica may hold events that did not commit.
+        self.catch_up().and(recorded)
+    }
+
+    fn run_errands(&mut self) -> Result<()> {
+        let errands = self.agent().errands.clone();
+        // Each is tried, so that a broken todo file does not hold back the mail to a person.
+        let outcomes = errands.iter().map(|errand| match errand {
+            Errand::MailHuman { episode, task_id, message } => {
+                mailbox::tell_human(&self.path, episode, task_id, message)
+            }
+            Errand::MarkRead { contact, id } => mailbox::mark_read(&self.path, contact, id),
+            Errand::MarkDelivered { occurrence } => timers::mark_delivered(&self.path, occurrence),
+            Errand::CloseTodo(todo) => todos::close(&self.path, todo),
+        });
+        outcomes.collect::<Vec<_>>().into_iter().collect::<Result<()>>()?;
+        if errands.is_empty() {
+            return Ok(());
+        }
+        self.record(|agent, _| {
+            Ok(Vec::from_iter(
+                (agent.errands.len() == errands.len()).then_some(EpisodeEvent::ErrandsRun {}),
+            ))
+        })
+    }
+}
+
+/// Changes one of the harness's JSON lists, unless `change` leaves it as it was.
+fn change_list<I, T>(file: &Path, mut change: impl FnMut(&mut Vec<I>) -> Result<T>) -> Result<T>
+where
+    I: serde::Serialize + serde::de::DeserializeOwned,
+{
+    // The harness takes no lock, so a write of its own that gets in between starts this over.
+    for _ in 0..3 {
+        let found = Document::read(file)?.map(|found| found.bytes);
+        let mut list: Vec<I> = crate::input::read_typed(file)?.unwrap_or_default();
+        let before = to_pretty_json(&list);
+        let value = change(&mut list).map_err(|error| error.within(file.display()))?;
+        let after = to_pretty_json(&list);
+        if after == before {
+            return Ok(value);
+        }
+        fs::create_dir(file.parent().unwrap_or(file), fs::Access::Shared)?;
+        if fs::replace_unedited(file, found.as_deref(), after.as_bytes(), fs::Access::Shared)? {
+            return Ok(value);
+        }
+    }
+    Err(Error::conflict(format!("{} kept changing", file.display())).hint("try again"))
+}
+
+/// The id after the highest that `list` has with this letter.
+fn next_id(list: &[Record], letter: char) -> String {
+    let number = |item: &Record| {
+        item.text("id").ok()??.to_lowercase().strip_prefix(letter)?.parse::<u32>().ok()
+    };
+    format!(
+        "{letter}{}",
+        list.iter().filter_map(number).max().map_or(1, |highest| u64::from(highest) + 1)
+    )
+}
+
+/// A new todo or timer, with the members that both have.
+fn new_item(id: &str, title: &str, description: &str) -> Result<Record> {
+    if title.trim().is_empty() {
+        return Err(Error::input("the title is blank").hint("say what is to be done"));
+    }
+    let mut item = Record::default();
+    for (key, value) in [("id", id), ("title", title.trim()), ("description", description)] {
+        item.set(key, &value);
+    }
+    Ok(item)
+}
+
+/// One line of another's text, fit for a packet.
+fn gist(text: &str) -> String {
+    let masked = crate::credential::mask(text);
+    let first = masked.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+    crate::text::clip(&crate::text::one_line(first), 120).into_owned()
+}
