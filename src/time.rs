@@ -137,7 +137,7 @@ impl Day {
 
     /// This day, and then each one before it.
     pub fn and_earlier(self) -> impl Iterator<Item = Self> {
-        self.0.iter_days().rev().map(Self)
+        std::iter::successors(Some(self.0), NaiveDate::pred_opt).map(Self)
     }
 
     /// The moment of this day at `HH:MM`, if that is a time.

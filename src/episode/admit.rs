@@ -98,6 +98,15 @@ impl Agent {
 
     fn allows_step(&self, open: &Episode, step: &EpisodeEvent) -> Result<()> {
         match step {
+            EpisodeEvent::EpisodePlanned { .. }
+            | EpisodeEvent::EpisodeExecuted { .. }
+            | EpisodeEvent::EpisodeEvaluated { .. }
+            | EpisodeEvent::RoleStarted { .. }
+                if open.running.is_some() =>
+            {
+                Err(Error::refused("a role's process has this turn")
+                    .hint("`contrail episode run --resume` follows it"))
+            }
             EpisodeEvent::EpisodePlanned { objective, notes, .. } => {
                 open.allows_turn(Role::Planner)?;
                 check_said(Role::Planner, objective, notes)
@@ -128,10 +137,7 @@ impl Agent {
                 self.allows_heartbeat(by_heartbeat)
             }
             EpisodeEvent::PacketHanded { packet, .. } => open.allows_turn(packet.role()),
-            EpisodeEvent::RoleStarted { role, .. } => {
-                require!(open.running.is_none(), "a role is running"; "`contrail episode run --resume` follows it");
-                open.allows_turn(*role)
-            }
+            EpisodeEvent::RoleStarted { role, .. } => open.allows_turn(*role),
             _ => Ok(()),
         }
     }
@@ -145,8 +151,11 @@ impl Agent {
             "go on with `{}`", latest.next_command()
         );
         let mut taken = latest.plan.iter().flat_map(|plan| plan.notes.on(Topic::Takes));
+        let names = [todo.id.clone(), todo.to_string()];
+        let is_taken =
+            taken.any(|id| names.iter().any(|name| name.eq_ignore_ascii_case(id.trim())));
         require!(
-            has_passed || overruled || !taken.any(|id| *id == todo.id || *id == todo.to_string()),
+            has_passed || overruled || !is_taken,
             "todo {} was taken on by episode {}, which had no PASS", todo.id, latest.id;
             "leave it for the next episode; a person can close it with --force"
         );

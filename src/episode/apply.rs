@@ -21,6 +21,7 @@ impl Agent {
             heartbeats: BTreeSet::new(),
             observations: Vec::new(),
             observed: 0,
+            follow_ups: Vec::new(),
             errands: Vec::new(),
             written: None,
             stream,
@@ -90,7 +91,11 @@ impl Agent {
             }
             _ => {}
         }
-        if open.closed.is_some() {
+        if let Some(closing) = &open.closed {
+            if open.has_dealt_with_inputs() {
+                self.follow_ups.clear();
+            }
+            self.follow_ups.extend_from_slice(&closing.remarks.follow_ups);
             self.errands.extend(errands_at_close(open));
         }
         self.rewrite(None, stamp);
@@ -126,7 +131,7 @@ impl Agent {
         };
         let mut listing = Listing { own: Some(own), ..Listing::read(&episode.path, &episode.text) };
         if episode.closed.is_some() {
-            listing.outcome = text::clip(&episode.outcome(), 200).into();
+            listing.outcome = text::clip(&episode.outcome_with_remark(), 200).into();
         }
         self.listings.insert(episode.path.clone(), listing);
         self.written = Some((episode.path.clone(), episode.text.clone()));
@@ -169,9 +174,7 @@ fn observation(n: u64, said: &str, episode: &str) -> Observation {
 
 fn errands_at_close(episode: &Episode) -> Vec<Errand> {
     let mut errands = Vec::new();
-    // What a heartbeat that was cut short had been told is told to the next one again.
-    let is_dealt_with = episode.plan.is_some() && !episode.interrupted;
-    for packet in episode.packets.iter().filter(|_| is_dealt_with) {
+    for packet in episode.packets.iter().filter(|_| episode.has_dealt_with_inputs()) {
         let Packet::Planner { mail, reminders, .. } = packet else { continue };
         let last_ids: BTreeMap<_, _> =
             mail.iter().filter_map(|it| Some((&it.contact, it.id.clone()?))).collect();
@@ -191,7 +194,7 @@ fn errands_at_close(episode: &Episode) -> Vec<Errand> {
             message: format!(
                 "Episode {} failed. {} See {}",
                 episode.id,
-                text::clip(&episode.outcome(), 1000),
+                text::clip(&episode.outcome_with_remark(), 1000),
                 episode.path
             ),
         });

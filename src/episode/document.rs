@@ -33,7 +33,7 @@ fn frontmatter(text: &str) -> Option<Range<usize>> {
 
 fn value_in<'a>(line: &'a str, key: &str) -> Option<&'a str> {
     let (_, value) =
-        line.split_once(':').filter(|(name, _)| name.trim_end().eq_ignore_ascii_case(key))?;
+        line.split_once(':').filter(|(name, _)| name.trim().eq_ignore_ascii_case(key))?;
     let value = value.trim();
     let unquoted = |quote| value.strip_prefix(quote)?.strip_suffix(quote);
     Some(unquoted('"').or_else(|| unquoted('\'')).unwrap_or(value))

@@ -127,7 +127,7 @@ impl Packet {
                 status: it.status,
                 outcome: it.outcome,
             }),
-            open_threads: threads,
+            open_threads: agent.follow_ups.iter().cloned().chain(threads).collect(),
             notice: OLDER_MAIL.into(),
             episode_path,
             mail,

@@ -129,7 +129,11 @@ impl Episode {
         };
         let outcome = match self.next() {
             _ if self.interrupted => {
-                "Failed: it was interrupted, and was still open when a new heartbeat began.".into()
+                let blockers: String =
+                    self.blockers.iter().map(|it| format!(" It was blocked: {it}")).collect();
+                format!(
+                    "Failed: it was interrupted, and was still open when a new heartbeat began.{blockers}"
+                )
             }
             _ if !self.blockers.is_empty() => {
                 format!("Failed on a blocker: {}", self.blockers.join("; "))
@@ -143,6 +147,17 @@ impl Episode {
             ),
         };
         text::one_line(&outcome)
+    }
+
+    /// The [`outcome`](Self::outcome), and then what was said of it at the close.
+    pub(super) fn outcome_with_remark(&self) -> String {
+        let remark = self.closed.as_ref().and_then(|it| it.remarks.outcome.as_deref());
+        text::one_line(&format!("{} {}", self.outcome(), remark.unwrap_or_default()))
+    }
+
+    /// If not, what its planner was told is told to the next one again.
+    pub(super) fn has_dealt_with_inputs(&self) -> bool {
+        self.plan.is_some() && !self.interrupted
     }
 
     /// Whether `text` is only what a crash left behind, with nothing typed into it.
@@ -219,8 +234,7 @@ impl Episode {
             }
         }
         if let Some(Closing { remarks: closing, .. }) = &self.closed {
-            let said = [self.outcome(), closing.outcome.clone().unwrap_or_default()].join(" ");
-            add(outcome, "Result", &said, Vec::new());
+            add(outcome, "Result", &self.outcome_with_remark(), Vec::new());
             add(
                 reflection,
                 "At close",

@@ -26,6 +26,8 @@ pub struct Agent {
     /// Those that are neither promoted nor dismissed, and how many there have been.
     pub observations: Vec<Observation>,
     pub(super) observed: u64,
+    /// What closed episodes have left for the next planner.
+    pub(super) follow_ups: Vec<String>,
     /// What the files around the episodes are still owed.
     pub errands: Vec<Errand>,
     /// The path and the text of the file that the latest event changed.
@@ -142,6 +144,7 @@ impl Listing {
         let [stamp, domain, slug] = document::name_parts(path).unwrap_or_default();
         let outcome =
             document::section(text, "Outcome").lines().filter(|line| !line.starts_with('#'));
+        let words: Vec<&str> = outcome.flat_map(str::split_whitespace).take(101).collect();
         Self {
             id: header("id").map_or_else(|| format!("ep.{stamp}.{domain}.{slug}"), String::from),
             status: header("status").map_or(Self::IN_PROGRESS.into(), str::to_lowercase),
@@ -150,13 +153,13 @@ impl Listing {
             domain: header("domain").unwrap_or(domain).into(),
             task_id: header("task_id").map(String::from),
             path: path.into(),
-            outcome: text::clip(&text::one_line(&outcome.collect::<Vec<_>>().join(" ")), 200)
-                .into(),
+            outcome: text::clip(&words.join(" "), 200).into(),
             own: None,
             digest: Digest::of(text.as_bytes()),
         }
     }
 
+    #[expect(dead_code, reason = "the inbox will list failed episodes")]
     pub fn has_failed(&self) -> bool {
         self.status == Status::Failed.to_string()
     }
@@ -164,7 +167,7 @@ impl Listing {
 
 impl Machine for Agent {
     const KIND: &'static str = "episode";
-    const PROJECTION: u32 = 1;
+    const PROJECTION: u32 = 2;
     type Event = EpisodeEvent;
     type Summary = ();
 

@@ -62,7 +62,7 @@ impl Args {
             match here.folder.recover()?.ok_or_else(nothing)? {
                 open if open.closed.is_none() => {
                     let crew = self.crew(cx, here, open.begun.crew.as_deref())?;
-                    here.folder.resume(&crew, &tell)?
+                    here.folder.resume(self.naming.into(), &crew, &tell)?
                 }
                 closed => Halt::Closed(closed.into()),
             }

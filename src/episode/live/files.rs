@@ -39,13 +39,18 @@ impl Folder<'_> {
 
     /// What is recorded of a file. A credential that is not in `recorded` already is masked.
     pub(super) fn found(&self, path: &str, text: &str, recorded: &str) -> Result<Found> {
+        let is_own = self.agent().listings.get(path).is_some_and(|it| it.own.is_some());
         let known: std::collections::BTreeSet<&str> = recorded.lines().collect();
-        let masked =
-            credential::mask_lines(text, |line| !known.contains(line.trim_end_matches('\r')));
+        let masked = credential::mask_lines(text, |line| {
+            (is_own || !self.force) && !known.contains(line.trim_end_matches('\r'))
+        });
         let unmasked = (masked != text).then(|| Digest::of(text.as_bytes()));
-        if unmasked.is_some() {
+        // Only a file of our own is written over; a copy of any other would just spread the secret.
+        if unmasked.is_some() && is_own {
             let copy = files::copy_aside(&self.path.join(path), "unmasked")?;
             tracing::warn!("{} has the text as it was", copy.display());
+        } else if unmasked.is_some() {
+            tracing::warn!("{path} seems to hold a credential, which is masked in the journal");
         }
         Ok(Found { path: path.into(), text: masked, unmasked })
     }

@@ -13,6 +13,7 @@ use crate::episode::event::{Crew, EpisodeEvent, Remarks};
 use crate::episode::handoff::{Return, Role};
 use crate::episode::packet::Packet;
 use crate::episode::progress::{Episode, Next, Running};
+use crate::error::require;
 use crate::files::{self, Access};
 use crate::worker::{self, Assignment, Ending, Reply, Step, Trouble, Watch, block_on};
 use crate::{Digest, Error, Result, text};
@@ -48,7 +49,19 @@ impl Folder<'_> {
     }
 
     /// Goes on with the open episode, from its last recorded phase.
-    pub fn resume(&mut self, crew: &Crew, tell: &dyn Fn(&Episode, Role)) -> Result<Halt> {
+    pub fn resume(
+        &mut self,
+        Opening { heartbeat, .. }: Opening,
+        crew: &Crew,
+        tell: &dyn Fn(&Episode, Role),
+    ) -> Result<Halt> {
+        if let Some((open, named)) = self.agent().open().zip(heartbeat) {
+            require!(
+                open.begun.heartbeat == named,
+                "episode {} belongs to heartbeat {:?}, and is not carried into another", open.id, open.begun.heartbeat;
+                "leave out --heartbeat to go on with it, or --resume to close it as failed"
+            );
+        }
         self.check_crew(crew)?;
         let _driving = self.lock_driver()?;
         self.drive(crew, tell)
@@ -170,10 +183,16 @@ impl Folder<'_> {
             ),
         };
         let mut record = |next: Option<EpisodeEvent>| {
-            self.step(Some(&episode.path), |_| {
-                Ok([ended.clone()].into_iter().chain(next).collect())
+            self.turn(|folder| {
+                folder.record(|agent, _| {
+                    // A person may have blocked or closed the episode while the role ran.
+                    let Some(open) = agent.open().filter(|open| open.id == episode.id) else {
+                        return Ok(Vec::new());
+                    };
+                    let next = next.filter(|_| open.allows_turn(role).is_ok());
+                    Ok([ended.clone()].into_iter().chain(next).collect())
+                })
             })
-            .map(drop)
         };
         let paused = match outcome {
             Outcome::Said(said) => {

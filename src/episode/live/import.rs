@@ -35,7 +35,7 @@ pub struct Recorded {
 }
 
 impl Folder<'_> {
-    /// Takes in every episode file that is new or has changed. It writes over none.
+    /// Takes in every episode file that is new or has changed. An imported one is never written over.
     pub fn import(&mut self) -> Result<Adopted> {
         let root = self.path.join(document::FOLDER);
         if !root.is_dir() {
@@ -60,16 +60,23 @@ impl Folder<'_> {
             self.turn(|folder| {
                 let mut events = Vec::new();
                 for path in batch {
-                    match folder.news_of(path) {
-                        Ok(Some(event)) => events.push(event),
-                        Ok(None) => adopted.unchanged += 1,
-                        Err(error) => adopted.skipped.push(error.to_string()),
+                    let is_own = folder.agent().listings.get(path).map(|it| it.own.is_some());
+                    match (folder.news_of(path), is_own) {
+                        (Err(error), _) => adopted.skipped.push(error.to_string()),
+                        (Ok(None), _) => adopted.unchanged += 1,
+                        (Ok(Some(text)), None) => {
+                            events.push(EpisodeEvent::FileImported(folder.found(path, &text, "")?));
+                            adopted.imported += 1;
+                        }
+                        (Ok(Some(text)), Some(false)) => {
+                            events.push(EpisodeEvent::FileEdited(folder.found(path, &text, "")?));
+                            adopted.edited += 1;
+                        }
+                        (Ok(Some(_)), Some(true)) => {
+                            adopted.edited += folder.restore(Some(path), Upkeep::Refresh)?.len();
+                        }
                     }
                 }
-                let new =
-                    events.iter().filter(|it| matches!(it, EpisodeEvent::FileImported(_))).count();
-                adopted.imported += new;
-                adopted.edited += events.len() - new;
                 if events.is_empty() { Ok(()) } else { folder.record(|_, _| Ok(events)) }
             })?;
         }
@@ -84,7 +91,8 @@ impl Folder<'_> {
         Ok((self.agent().find(&path)?.clone(), recorded))
     }
 
-    fn news_of(&self, path: &str) -> Result<Option<EpisodeEvent>> {
+    /// A file's text, unless the journal has it.
+    fn news_of(&self, path: &str) -> Result<Option<String>> {
         let unfit = |why: &str| Error::input(format!("{path} {why}"));
         if !self.path.join(path).is_file() {
             return Err(unfit("is not a file that can be read"));
@@ -95,14 +103,13 @@ impl Folder<'_> {
             .ok_or_else(|| unfit("is empty"))?;
         match self.agent().listings.get(path) {
             Some(known) if known.digest == Digest::of(text.as_bytes()) => Ok(None),
-            Some(_) => Ok(Some(EpisodeEvent::FileEdited(self.found(path, &text, "")?))),
             None if text.contains('\0') => Err(unfit("is not text")),
             None if document::header(&text, "id").is_none()
                 && document::name_parts(path).is_none() =>
             {
                 Err(unfit("has neither an id nor an episode's name"))
             }
-            None => Ok(Some(EpisodeEvent::FileImported(self.found(path, &text, "")?))),
+            _ => Ok(Some(text)),
         }
     }
 
@@ -110,6 +117,9 @@ impl Folder<'_> {
     fn recorded(&self, only: Option<&str>) -> Result<BTreeMap<String, Recorded>> {
         let mut all: BTreeMap<String, Recorded> = BTreeMap::new();
         let note = |_: &_, then: &Agent| {
+            if let Some(latest) = then.latest.as_ref().filter(|it| only == Some(&it.path)) {
+                all.entry(latest.path.clone()).or_default().episode = Some(latest.clone());
+            }
             let wanted =
                 then.written.as_ref().filter(|(path, _)| only.is_none_or(|only| only == path));
             let Some((path, text)) = wanted else { return };
@@ -117,9 +127,6 @@ impl Folder<'_> {
             recorded.text.clone_from(text);
             if then.open().is_some_and(|open| open.path == *path) {
                 recorded.drafts.insert(Digest::of(text.as_bytes()));
-            }
-            if only.is_some() && then.latest.as_ref().is_some_and(|latest| latest.path == *path) {
-                recorded.episode.clone_from(&then.latest);
             }
         };
         self.store.read(|view| view.walk(self.replica.stream(), None, note))?;
@@ -177,7 +184,9 @@ pub fn keep(store: &Store, stream: &StreamId, upkeep: Upkeep) -> Result<Vec<Path
     if folder.replica.stream() != stream {
         return Ok(Vec::new());
     }
-    let differing = folder.restore(None, Upkeep::Check)?;
+    // Only `rebuild` says what differed, and finding out takes a pass over the whole history.
+    let differing =
+        if upkeep == Upkeep::Refresh { Vec::new() } else { folder.restore(None, Upkeep::Check)? };
     if upkeep != Upkeep::Check {
         folder.turn(|folder| folder.restore(None, Upkeep::Rebuild))?;
     }

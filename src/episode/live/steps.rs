@@ -61,12 +61,14 @@ impl Folder<'_> {
 
     /// Records what a role returned.
     pub fn report(&mut self, named: Option<&str>, role: Role, said: Return) -> Result<Episode> {
-        let had_status = self.agent().open().is_some_and(|open| open.status_typed);
+        // The turn takes a typed status out, so the file is looked at first.
+        let file = self.agent().open().map(|open| self.read(&open.path)).transpose()?.flatten();
+        let has_status = file.is_some_and(|text| document::header(&text, "status").is_some());
         self.turn(|folder| {
             folder.record(|agent, _| {
                 let open = agent.expect_open(named)?;
                 open.allows_turn(role)?;
-                if role == Role::Executor && open.status_typed && !had_status {
+                if role == Role::Executor && has_status {
                     return Err(status_refusal(role)
                         .hint("it has been taken out of the file; report again"));
                 }
