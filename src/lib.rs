@@ -42,6 +42,8 @@ mod limits;
 mod process;
 #[cfg(test)]
 mod schemas;
+#[cfg(test)]
+mod seeded;
 mod text;
 mod time;
 mod tracker;

@@ -13,5 +13,7 @@ pub mod packet;
 pub mod progress;
 mod state;
 pub mod stats;
+#[cfg(test)]
+mod tests;
 
 pub use self::state::{Agent, Listing, Observation};

@@ -3,6 +3,7 @@
 // A failed unwrap is how a test's helper fails.
 #![allow(clippy::unwrap_used)]
 
+mod episode;
 mod flight;
 mod journal;
 mod sandbox;

@@ -10,7 +10,7 @@ mod kills;
 mod landing;
 mod loopback;
 mod notify;
-mod process;
+pub mod process;
 mod real_agents;
 mod recovery;
 mod replaying;
