@@ -7,6 +7,7 @@
 #![allow(clippy::unwrap_used, clippy::print_stdout, clippy::print_stderr)]
 
 mod append;
+mod episode;
 mod flight;
 mod measure;
 mod table;
@@ -17,7 +18,8 @@ use table::Table;
 
 type Group = (&'static str, fn(&mut Table));
 
-const GROUPS: &[Group] = &[("append", append::run), ("flight", flight::run)];
+const GROUPS: &[Group] =
+    &[("append", append::run), ("episode", episode::run), ("flight", flight::run)];
 
 fn main() -> ExitCode {
     let (flags, asked): (Vec<String>, Vec<String>) =
