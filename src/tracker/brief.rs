@@ -48,9 +48,16 @@ impl<'a> Brief<'a> {
         let lines: Vec<String> =
             self.others.iter().map(|entry| line(*entry, &self.status(*entry))).collect();
         let room = BYTES - brief.len() - heading.len();
-        let yours = in_full(&self.yours, room - length(&lines).min(OTHERS_BYTES));
+        let yours = in_full(&self.yours, room - self.kept_for_others(length(&lines), room));
         brief.extend([yours.as_str(), &heading, &self.in_lines(lines, room - yours.len())]);
         Some(brief.trim_end().to_owned())
+    }
+
+    /// How much of `room` the others' lines keep. Naming every entry comes before either share.
+    fn kept_for_others(&self, lines: usize, room: usize) -> usize {
+        let [yours, others] = [&self.yours, &self.others].map(|side| id_bytes(side) + MARGIN);
+        let most = room.saturating_sub(yours).max(others.min(OTHERS_BYTES));
+        others.max(OTHERS_BYTES).min(most).min(lines)
     }
 
     fn status(&self, entry: Entry<'_>) -> String {

@@ -133,11 +133,11 @@ impl Added {
 
 impl TrackerEvent {
     /// Whether it rests on what contrail saw in files and sessions, so that nobody else may record it.
+    /// A new entry does: its id has to be one that the archive lacks too.
     pub fn is_observed(&self) -> bool {
         !matches!(
             self,
-            Self::EntryAdded(_)
-                | Self::EntrySuperseded { .. }
+            Self::EntrySuperseded { .. }
                 | Self::EntryDone { .. }
                 | Self::EntryReopened { .. }
                 | Self::EntryWaiting { .. }

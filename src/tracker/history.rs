@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Tracker;
 use super::entry::Entry;
 use super::event::TrackerEvent;
-use super::past::entries_in;
+use super::past::{entries_in, identity};
 use super::sheet::Key;
 use crate::{Event, Timestamp};
 
@@ -52,7 +52,7 @@ impl History {
             }
             TrackerEvent::ArchiveRead { file, text } => {
                 for entry in entries_in(text) {
-                    let subject = entry.id().map_or_else(|| entry.title(), String::from);
+                    let subject = identity(entry);
                     if !self.texts.contains_key(&subject) {
                         self.record(event, &subject, format!("found in {file}"), Some(entry));
                     }
@@ -98,10 +98,7 @@ impl History {
 
     /// The changes along the chain that `entry` is in, oldest first.
     pub fn of(mut self, entry: Entry<'_>) -> Vec<Change> {
-        let is_it = |text: &str| match entry.id() {
-            Some(id) => Entry(text).id() == Some(id),
-            None => Entry(text).id().is_none() && Entry(text).title() == entry.title(),
-        };
+        let is_it = |text: &str| identity(Entry(text)) == identity(entry);
         let mut unvisited: Vec<&Subject> =
             self.texts.iter().filter(|(_, text)| is_it(text)).map(|(subject, _)| subject).collect();
         let mut chain = BTreeSet::new();

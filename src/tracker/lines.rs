@@ -10,8 +10,9 @@ use super::sheet::{Block, Part, without_blank_end};
 /// `theirs` with what `ours` has changed since `base`. With no base, neither side deleted anything.
 pub fn merge(base: Option<&str>, ours: &str, theirs: &Block) -> String {
     if theirs.part == Part::Preamble {
-        let merged = merge_lines(base, ours, &theirs.text).join("\n");
-        return without_blank_end(&merged).trim_start_matches('\n').to_owned();
+        let merged = merge_lines(base, ours, &theirs.text).into_iter();
+        let merged: Vec<&str> = merged.skip_while(|line| line.trim().is_empty()).collect();
+        return without_blank_end(&merged.join("\n")).to_owned();
     }
     let (base, ours, theirs) = (base.map(Entry), Entry(ours), Entry(&theirs.text));
     let (head, displaced) = merge_heads(base, ours, theirs);
@@ -20,6 +21,18 @@ pub fn merge(base: Option<&str>, ours: &str, theirs: &Block) -> String {
     let displaced = displaced.as_deref().filter(|line| !body.contains(line));
     let lines: Vec<&str> = [head.as_str()].into_iter().chain(displaced).chain(body).collect();
     without_blank_end(&lines.join("\n")).to_owned()
+}
+
+/// Whether `later` keeps all that `earlier` did to `base`. A line may have gained words at its end.
+pub fn carries_on(base: Option<&str>, earlier: &str, later: &str) -> bool {
+    let [base, earlier, later] =
+        [base.unwrap_or_default(), earlier, later].map(|it| it.lines().collect::<BTreeSet<_>>());
+    let is_kept = |line: &&str| {
+        let mut endings = later.range(*line..).map_while(|grown| grown.strip_prefix(*line));
+        endings.any(|ending| !ending.starts_with(char::is_alphanumeric))
+    };
+    earlier.difference(&base).all(is_kept)
+        && base.difference(&earlier).all(|removed| !later.contains(removed))
 }
 
 /// A block has one first line. If both changed it, the hand edit is the later, and displaces ours.
@@ -52,18 +65,27 @@ fn merge_lines<'a>(base: Option<&'a str>, ours: &'a str, theirs: &'a str) -> Vec
     let base = base.map_or_else(|| Change::between(&ours, &theirs).kept(&ours), lines);
     let (our_change, their_change) =
         (Change::between(&base, &ours), Change::between(&base, &theirs));
-    // One buffer that is saved twice brings its own earlier lines, which may have grown since.
+    // Words that both sides added are wanted once, but each side needs its own fences and gaps.
     let typed: BTreeSet<&str> = their_change.added.values().copied().flatten().copied().collect();
-    let is_typed = |line: &str| typed.range(line..).next().is_some_and(|it| it.starts_with(line));
+    let is_typed = |line: &str| typed.contains(line) && has_words(line);
 
     let mut merged = Vec::new();
     for at in 0..=base.len() {
         merged.extend(their_change.added_before(at));
-        merged.extend(our_change.added_before(at).filter(|line| !is_typed(line)));
+        let ours_only: Vec<&str> = our_change.added_before(at).filter(|it| !is_typed(it)).collect();
+        if ours_only.iter().any(|line| has_words(line) || !typed.contains(line)) {
+            merged.extend(ours_only);
+        }
         let is_kept = !our_change.removed.contains(&at) && !their_change.removed.contains(&at);
         merged.extend(base.get(at).filter(|_| is_kept));
     }
     merged
+}
+
+/// Whether it is more than a gap or a fence.
+fn has_words(line: &str) -> bool {
+    let line = line.trim();
+    !(line.is_empty() || line.starts_with("```") || line.starts_with("~~~"))
 }
 
 /// One side's change, by the positions of the base's lines.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::event::{Edit, TrackerEvent};
-use super::sheet::{Block, Key, Part, Sheet};
+use super::sheet::{Block, Key, Sheet};
 use super::{Tracker, lines};
 
 /// What a saved file was edited from.
@@ -12,27 +12,47 @@ pub struct Base {
     /// Empty if that is not known, so that nothing counts as deleted.
     pub sheet: Sheet,
     /// What earlier saves have typed since, oldest first. The same buffer will bring it again.
-    typed: Vec<(Key, Block)>,
+    typed: BTreeMap<Key, Vec<Block>>,
+    /// The text of each block that has been archived since, for an edit that brings it back.
+    archived: BTreeMap<Key, String>,
+    /// The entries that have been restored since, which the same buffer must not delete again.
+    restored: BTreeSet<Key>,
 }
 
 impl Base {
     pub fn at(sheet: Sheet) -> Self {
-        Self { sheet, typed: Vec::new() }
+        Self { sheet, ..Self::default() }
     }
 
     /// Takes note of an event that came after the base.
     pub fn note(&mut self, later: &TrackerEvent) {
-        let TrackerEvent::FileEdited(Edit { written, typed, .. }) = later else { return };
-        for (key, Block { part, text }) in written {
-            let text = typed.get(key).unwrap_or(text).clone();
-            self.typed.push((key.clone(), Block { part: *part, text }));
+        match later {
+            TrackerEvent::FileEdited(Edit { written, typed, .. }) => {
+                for (key, Block { part, text }) in written {
+                    let text = typed.get(key).unwrap_or(text).clone();
+                    self.typed.entry(key.clone()).or_default().push(Block { part: *part, text });
+                }
+            }
+            TrackerEvent::BlocksArchived { blocks, .. } => {
+                self.archived.extend(blocks.iter().map(|it| (it.key.clone(), it.text.clone())));
+            }
+            TrackerEvent::EntryRestored { entry, .. } => self.restored.extend([entry.clone()]),
+            _ => {}
         }
     }
 
     /// Every text that the saved file may hold without anyone having typed it just now.
     pub fn known<'a>(&'a self, ours: &'a Sheet) -> impl Iterator<Item = (&'a Key, &'a Block)> {
-        let typed = self.typed.iter().map(|(key, block)| (key, block));
+        let typed = self.typed.iter().flat_map(|(key, saves)| std::iter::repeat(key).zip(saves));
         self.sheet.blocks().chain(typed).chain(ours.blocks())
+    }
+
+    /// The text that a saved block was edited from. Nothing says which buffer an earlier save came
+    /// from, so one counts only if this save carries all of it on.
+    fn origin(&self, key: &Key, saved: &Block) -> Option<&str> {
+        let opened = self.sheet.blocks.get(key).map(|block| block.text.as_str());
+        let mut earlier = self.typed.get(key).into_iter().flatten().map(|it| it.text.as_str());
+        earlier.rfind(|earlier| lines::carries_on(opened, earlier, &saved.text)).or(opened)
     }
 }
 
@@ -40,27 +60,24 @@ impl Base {
 pub fn merge(tracker: &Tracker, base: &Base, saved: &[Block]) -> Option<Edit> {
     let ours = &tracker.sheet;
     let known: BTreeSet<(&Key, &Block)> = base.known(ours).collect();
-    // A block that a save created can only have come from that buffer, so that save is its base.
-    let typed = base.typed.iter().map(|(key, block)| (key, block));
-    let origins: BTreeMap<&Key, &Block> = typed.chain(base.sheet.blocks()).collect();
     let keys = identify(base, ours, saved);
     let mut used: BTreeSet<Key> = known.iter().map(|(key, _)| (*key).clone()).collect();
 
     let mut edit = Edit::default();
     let mut their_order = Vec::new();
     for (n, (block, key)) in saved.iter().zip(keys).enumerate() {
-        let key = key.cloned().unwrap_or_else(|| {
+        let key = block.part.only_key().or(key.cloned()).unwrap_or_else(|| {
             let id = block.entry().and_then(|entry| Some(Key(entry.id()?.into())));
             id.filter(|id| used.insert(id.clone())).unwrap_or(Key::nameless(tracker.version + 1, n))
         });
         if !known.contains(&(&key, block)) {
-            let origin = origins.get(&key).map(|origin| origin.text.as_str());
-            edit.write(&key, origin, ours.blocks.get(&key), block);
+            let latest = ours.blocks.get(&key).map(|it| &it.text).or(base.archived.get(&key));
+            edit.write(&key, base.origin(&key, block), latest, block);
         }
         their_order.push(key);
     }
 
-    let kept: BTreeSet<&Key> = their_order.iter().collect();
+    let kept: BTreeSet<&Key> = their_order.iter().chain(&base.restored).collect();
     for (key, block) in base.sheet.blocks() {
         // What another has changed meanwhile is not what the person chose to delete.
         if !kept.contains(key) && ours.blocks.get(key) == Some(block) {
@@ -75,10 +92,7 @@ pub fn merge(tracker: &Tracker, base: &Base, saved: &[Block]) -> Option<Edit> {
 fn identify<'a>(base: &'a Base, ours: &'a Sheet, saved: &[Block]) -> Vec<Option<&'a Key>> {
     let likenesses: [fn(&Block) -> Option<String>; 5] = [
         |block| Some(block.text.clone()),
-        |block| match block.part {
-            Part::Preamble | Part::Live => Some(String::new()),
-            _ => Some(block.first_line().into()),
-        },
+        |block| Some(block.first_line().into()),
         |block| block.entry()?.id().map(String::from),
         |block| block.entry().filter(|entry| entry.id().is_none()).map(|entry| entry.title()),
         |block| {
@@ -103,12 +117,12 @@ fn identify<'a>(base: &'a Base, ours: &'a Sheet, saved: &[Block]) -> Vec<Option<
 }
 
 impl Edit {
-    fn write(&mut self, key: &Key, origin: Option<&str>, ours: Option<&Block>, theirs: &Block) {
+    fn write(&mut self, key: &Key, origin: Option<&str>, ours: Option<&String>, theirs: &Block) {
         let text = match ours {
-            Some(ours) if origin != Some(&ours.text) => lines::merge(origin, &ours.text, theirs),
+            Some(ours) if origin != Some(ours) => lines::merge(origin, ours, theirs),
             _ => theirs.text.clone(),
         };
-        if ours.is_some_and(|ours| ours.text == text) || text.is_empty() {
+        if ours == Some(&text) || text.is_empty() {
             return;
         }
         if text != theirs.text {
@@ -123,15 +137,22 @@ impl Edit {
         let has_moved = !theirs.iter().filter_map(|key| places.get(key)).is_sorted();
         let mut order =
             if has_moved { weave(theirs, &ours.order) } else { weave(&ours.order, theirs) };
-        let Self { written, deleted, .. } = self;
-        let block = |key: &Key| written.get(key).or(ours.blocks.get(key));
-        let stays = |key: &&Key| !deleted.contains_key(*key);
-        if order.iter().filter(stays).filter_map(block).any(Block::needs_live) {
-            deleted.retain(|_, block| block.part != Part::Live);
+        if order.iter().filter_map(|key| self.outcome(ours, key)).any(Block::needs_live) {
+            self.deleted.remove(&Key::live());
+            if self.outcome(ours, &Key::live()).is_none() {
+                self.written.insert(Key::live(), Block::live_header());
+                order.retain(|key| *key != Key::live());
+                order.push(Key::live());
+            }
         }
-        order.retain(|key| block(key).is_some() && !deleted.contains_key(key));
-        order.sort_by_key(|key| block(key).map(|block| block.part));
+        order.retain(|key| self.outcome(ours, key).is_some());
+        order.sort_by_key(|key| self.outcome(ours, key).map(|block| block.part));
         self.order = order;
+    }
+
+    /// The block that this edit leaves under `key`.
+    fn outcome<'a>(&'a self, ours: &'a Sheet, key: &Key) -> Option<&'a Block> {
+        self.written.get(key).or(ours.blocks.get(key)).filter(|_| !self.deleted.contains_key(key))
     }
 }
 

@@ -17,6 +17,8 @@ pub mod session;
 pub mod sheet;
 mod state;
 mod tag;
+#[cfg(test)]
+mod tests;
 pub mod trim;
 
 pub use self::state::Tracker;

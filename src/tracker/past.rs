@@ -7,7 +7,7 @@ use super::Tracker;
 use super::decide::{matching, only};
 use super::entry::{Entry, State, opens_entry};
 use super::event::TrackerEvent;
-use super::sheet::{Key, opens_section, without_blank_end};
+use super::sheet::{Block, Key, opens_section, without_blank_end};
 use crate::{Error, Result, text};
 
 /// What has left the tracker. It is gathered from the events when it is wanted.
@@ -17,6 +17,8 @@ pub struct Past {
     pub files: BTreeMap<String, String>,
     /// Entries that were deleted, and archive files as they were before an edit; oldest first.
     deleted: Vec<String>,
+    /// The entries that were deleted after they were last archived.
+    unarchived: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,29 +38,32 @@ impl Past {
     pub fn note(&mut self, event: &TrackerEvent) {
         if let TrackerEvent::FileEdited(edit) = event {
             self.deleted.extend(edit.deleted.values().map(|block| block.text.clone()));
+            self.unarchived.extend(edit.deleted.values().filter_map(Block::entry).map(identity));
         }
         if let Some((name, text)) = event.archive_file() {
+            for entry in entries_in(&text) {
+                self.unarchived.remove(&identity(entry));
+            }
             self.deleted.extend(self.files.insert(name.into(), text));
         }
     }
 
-    /// One copy of each entry: the tracker's, else the last archive's, else the last deleted.
+    /// One copy of each entry: the tracker's, else the last to be archived or deleted.
     pub fn entries<'a>(&'a self, tracker: &'a Tracker) -> Vec<Found<'a>> {
         let found = |place| move |entry| Found { entry, place };
-        let identity =
-            |it: &Found<'_>| it.entry.id().map_or_else(|| it.entry.title(), String::from);
         let mut all: Vec<Found<'_>> = tracker
             .sheet
             .entries()
             .map(|(_, entry)| entry)
             .map(found(Whereabouts::Tracker))
             .collect();
-        let mut seen: BTreeSet<String> = all.iter().map(identity).collect();
+        let mut seen: BTreeSet<String> = all.iter().map(|it| identity(it.entry)).collect();
         let archived = (self.files.iter().rev())
-            .flat_map(|(name, text)| entries_in(text).map(found(Whereabouts::Archive(name))));
+            .flat_map(|(name, text)| entries_in(text).map(found(Whereabouts::Archive(name))))
+            .filter(|found| !self.unarchived.contains(&identity(found.entry)));
         let deleted = self.deleted.iter().rev().flat_map(|text| entries_in(text));
         let gone = archived.chain(deleted.map(found(Whereabouts::Deleted)));
-        all.extend(gone.filter(|found| seen.insert(identity(found))));
+        all.extend(gone.filter(|found| seen.insert(identity(found.entry))));
         all
     }
 
@@ -112,6 +117,11 @@ impl fmt::Display for Whereabouts<'_> {
             Self::Deleted => "deleted",
         })
     }
+}
+
+/// What the copies of one entry share.
+pub fn identity(entry: Entry<'_>) -> String {
+    entry.id().map_or_else(|| entry.title(), String::from)
 }
 
 /// The entries in any text, whatever sections they are under.

@@ -36,7 +36,8 @@ pub struct Block {
     pub text: String,
 }
 
-/// What events call a block: the id that an entry came with, else `@VERSION.N`. It never changes.
+/// What events call a block: `@preamble`, `@live`, the id that an entry came with, else
+/// `@VERSION.N`. It never changes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Key(pub String);
 
@@ -96,6 +97,15 @@ impl Saved {
 }
 
 impl Part {
+    /// The key of a part that a file has once, so that two people cannot each bring their own.
+    pub fn only_key(self) -> Option<Key> {
+        match self {
+            Self::Preamble => Some(Key("@preamble".into())),
+            Self::Live => Some(Key::live()),
+            _ => None,
+        }
+    }
+
     /// The block that `line` opens after a block of this part, if it opens one.
     fn next(self, line: &str) -> Option<Self> {
         match self {
@@ -108,6 +118,10 @@ impl Part {
 }
 
 impl Block {
+    pub fn live_header() -> Self {
+        Self { part: Part::Live, text: LIVE_HEADER.into() }
+    }
+
     pub fn entry(&self) -> Option<Entry<'_>> {
         (self.part == Part::Entry).then_some(Entry(&self.text))
     }
@@ -178,12 +192,17 @@ impl Sheet {
 
 impl From<Saved> for Sheet {
     fn from(saved: Saved) -> Self {
-        let order: Vec<Key> = (0..saved.blocks.len()).map(|n| Key::nameless(0, n)).collect();
+        let key = |(n, block): (_, &Block)| block.part.only_key().unwrap_or(Key::nameless(0, n));
+        let order: Vec<Key> = saved.blocks.iter().enumerate().map(key).collect();
         Self { blocks: order.iter().cloned().zip(saved.blocks).collect(), order }
     }
 }
 
 impl Key {
+    pub fn live() -> Self {
+        Self("@live".into())
+    }
+
     pub fn nameless(version: u64, n: usize) -> Self {
         Self(format!("@{version}.{n}"))
     }

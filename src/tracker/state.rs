@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::admit;
 use super::entry::{Entry, Facts, State};
 use super::event::{Edit, TrackerEvent};
-use super::sheet::{Block, Key, LIVE_HEADER, Part, Revision, Sheet};
+use super::sheet::{Block, Key, Part, Revision, Sheet};
 use crate::journal::{Machine, Place, Projection, Stamp};
 use crate::{Result, StreamId, Timestamp, limits};
 
@@ -125,8 +125,7 @@ impl Tracker {
             return self.rewrite(key, |_| text);
         }
         if self.sheet.live().is_none() {
-            let header = Block { part: Part::Live, text: LIVE_HEADER.into() };
-            self.sheet.prepend(Key::nameless(self.version, 0), header);
+            self.sheet.prepend(Key::live(), Block::live_header());
         }
         self.sheet.prepend(key.clone(), Block { part: Part::Entry, text });
     }
