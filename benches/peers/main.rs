@@ -11,6 +11,7 @@ mod episode;
 mod flight;
 mod measure;
 mod table;
+mod tracker;
 
 use std::process::ExitCode;
 
@@ -18,8 +19,12 @@ use table::Table;
 
 type Group = (&'static str, fn(&mut Table));
 
-const GROUPS: &[Group] =
-    &[("append", append::run), ("episode", episode::run), ("flight", flight::run)];
+const GROUPS: &[Group] = &[
+    ("append", append::run),
+    ("episode", episode::run),
+    ("flight", flight::run),
+    ("tracker", tracker::run),
+];
 
 fn main() -> ExitCode {
     let (flags, asked): (Vec<String>, Vec<String>) =

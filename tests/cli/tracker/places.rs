@@ -29,9 +29,7 @@ fn files_and_folders_are_private() {
     let sandbox = Sandbox::new();
     sandbox.add_entry("x");
     sandbox.inflight("trim --apply --max-bytes 1 --min-entries 0").ok();
-    let archived = sandbox.inflight("show x --json").json()["where"].clone();
-    let archived = format!("{ARCHIVE}/{}", archived.as_str().unwrap());
-    let files = [TRACKER, &format!("{TRACKER}.lock"), &archived];
+    let files = [TRACKER, &format!("{TRACKER}.lock"), &sandbox.archive_of("x")];
     assert_eq!(files.map(|file| sandbox.mode(file)), [0o600; 3]);
     assert_eq!([ARCHIVE, &format!("{ARCHIVE}/..")].map(|folder| sandbox.mode(folder)), [0o700; 2]);
 }
