@@ -22,6 +22,8 @@ enum Step {
     Open(usize),
     /// An editor changes its buffer at a line, and saves.
     Save(usize, Change, Index),
+    /// The last buffer to be saved is saved again, as it is.
+    SaveAgain,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -61,6 +63,7 @@ fn step() -> impl Strategy<Value = Step> {
         3 => (command, any::<Index>(), prop::bool::weighted(0.3))
             .prop_map(|(command, target, crashes)| Step::Run { command, target, crashes }),
         1 => (0..2_usize).prop_map(Step::Open),
+        1 => Just(Step::SaveAgain),
         4 => (0..2_usize, change, any::<Index>()).prop_map(|(editor, change, at)| Step::Save(editor, change, at)),
     ]
 }
@@ -68,6 +71,7 @@ fn step() -> impl Strategy<Value = Step> {
 struct World<'a> {
     desk: Desk<'a>,
     buffers: [Vec<String>; 2],
+    last_saver: usize,
     /// Each added entry and each typed line has a mark, such as `(m7)`.
     marks: usize,
     /// The marks that nobody has deleted.
@@ -123,6 +127,10 @@ impl World<'_> {
     }
 
     fn save(&mut self, editor: usize, change: Change, at: Index) {
+        // What one editor overwrites of another's before any command has run is beyond help.
+        if std::mem::replace(&mut self.last_saver, editor) != editor {
+            self.check();
+        }
         let mut buffer = std::mem::take(&mut self.buffers[editor]);
         buffer.push(String::new());
         let at = at.index(buffer.len());
@@ -139,12 +147,17 @@ impl World<'_> {
                 buffer.insert(to.index(buffer.len() + 1), line);
             }
         }
+        fs::write(&self.desk.paths.tracker, buffer.join("\n")).unwrap();
+        self.buffers[editor] = buffer;
+    }
+
+    fn save_again(&mut self) {
+        let buffer = self.buffers[self.last_saver].join("\n");
         let [once, twice] = [(); 2].map(|()| {
-            fs::write(&self.desk.paths.tracker, buffer.join("\n")).unwrap();
+            fs::write(&self.desk.paths.tracker, &buffer).unwrap();
             self.desk.read().unwrap().sheet
         });
-        assert_eq!(once, twice, "a second save changed something: {}", buffer.join("\n"));
-        self.buffers[editor] = buffer;
+        assert_eq!(once, twice, "a second save changed something: {buffer}");
     }
 
     /// Asserts that the tracker and its archive, as files, hold every mark that is owed.
@@ -168,17 +181,21 @@ proptest! {
         let paths = Paths { tracker: folder.path().join("inflight.md"), ..Paths::default() };
         let mut desk = Desk::new(&journal.store, paths, journal.actor.clone());
         desk.change(Mode::Create, |_| Ok(())).unwrap();
-        let mut world =
-            World { desk, buffers: Default::default(), marks: 0, owed: BTreeSet::new(), ids: Vec::new() };
+        let mut world = World {
+            desk,
+            buffers: Default::default(),
+            last_saver: 0,
+            marks: 0,
+            owed: BTreeSet::new(),
+            ids: Vec::new(),
+        };
         (0..2).for_each(|editor| world.open(editor));
         for step in steps {
             match step {
                 Step::Run { command, target, crashes } => world.run(command, target, crashes),
                 Step::Open(editor) => world.open(editor),
-                Step::Save(editor, change, at) => {
-                    world.save(editor, change, at);
-                    world.check();
-                }
+                Step::Save(editor, change, at) => world.save(editor, change, at),
+                Step::SaveAgain => world.save_again(),
             }
         }
         world.check();

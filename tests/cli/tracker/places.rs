@@ -77,7 +77,6 @@ fn the_session_comes_from_the_first_setting_that_names_one() {
 }
 
 #[test]
-#[expect(clippy::print_stderr, reason = "a test that skips says so")]
 fn of_two_harnesses_the_nearer_ancestor_is_asking() {
     let sandbox = Sandbox::new();
     if sandbox.sh("command -v ps").code != Some(0) {
