@@ -155,7 +155,7 @@ impl Flight {
             },
             E::NodeRerouted { node, to } => self.admit_reroute(self.route().locate(node)?, to),
             E::WaveDone { wave, width } => {
-                out_of_turn(self.board.closable() == Some((*wave, *width)))
+                out_of_turn(self.board.closable(self.ended.is_some()) == Some((*wave, *width)))
             }
             E::FlightPaused { reason } => out_of_turn(
                 self.paused != Some(*reason)

@@ -194,11 +194,13 @@ impl Board {
         self.closed
     }
 
-    /// The number and the width of the wave that can close now.
-    pub fn closable(&self) -> Option<(u32, usize)> {
+    /// The number and the width of the wave that can close now. Once the flight `has_ended`, no
+    /// ready node is going to join it.
+    pub fn closable(&self, has_ended: bool) -> Option<(u32, usize)> {
         let wave = self.waves.get(self.closed as usize)?;
         let joinable = self.ready.first().is_some_and(|(floor, _)| *floor <= self.closed);
-        (wave.running == 0 && !joinable).then_some((self.closed + 1, wave.members.len()))
+        (wave.running == 0 && (has_ended || !joinable))
+            .then_some((self.closed + 1, wave.members.len()))
     }
 
     pub fn close_wave(&mut self, at: Timestamp) {

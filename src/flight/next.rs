@@ -29,7 +29,7 @@ pub enum Duty {
 impl Flight {
     /// The next event that the engine owes the flight. Record it and ask again, until there is none.
     pub fn next(&self, now: Timestamp, launcher: Launcher) -> Option<FlightEvent> {
-        if let Some((wave, width)) = self.board.closable() {
+        if let Some((wave, width)) = self.board.closable(self.ended.is_some()) {
             return Some(FlightEvent::WaveDone { wave, width });
         }
         if launcher == Launcher::Nobody || self.ended.is_some() || self.paused.is_some() {

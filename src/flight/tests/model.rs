@@ -215,7 +215,8 @@ impl Model {
         let wave = self.closed + 1;
         let members = self.members.get(&wave)?;
         let is_over = members.iter().all(|id| matches!(self.statuses[id], Done | Failed | Parked));
-        let is_joinable = self.ready().iter().any(|id| self.wave_for(id) == wave);
+        let is_joinable = self.abandoned_at().is_none()
+            && self.ready().iter().any(|id| self.wave_for(id) == wave);
         (is_over && !is_joinable).then_some(E::WaveDone { wave, width: members.len() })
     }
 }

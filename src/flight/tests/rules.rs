@@ -229,6 +229,16 @@ fn rule_7_a_wave_stays_open_for_a_node_that_waits_for_a_slot() {
 }
 
 #[test]
+fn rule_7_abandoning_closes_a_wave_that_was_open_for_a_waiting_node() {
+    let one = Settings { jobs: Some(1), ..Settings::default() };
+    let mut pilot = Pilot::take_off_with(&sketch([], "a b c"), one);
+    pilot.finish("a");
+    pilot.record(pilot.done("b"));
+    pilot.then(E::FlightAbandoned { reason: None });
+    assert_eq!(pilot.closed_waves(), ["a b"]);
+}
+
+#[test]
 fn rule_7_a_retry_joins_a_new_wave_and_may_pass_the_limit() {
     let settings = |max_waves| Settings { max_waves, ..Settings::default() };
     let mut pilot = Pilot::take_off_with(&sketch([], "a>b"), settings(2));
