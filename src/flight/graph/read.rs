@@ -7,14 +7,40 @@ use crate::{Error, Result, limits};
 /// The graph in `text`, and everything that is wrong with it.
 pub fn read(text: &str) -> Result<(Dag, Findings)> {
     if !text.trim_start().starts_with(['{', '[']) {
-        let found = if text.trim().is_empty() { "empty" } else { "prose" };
-        return Err(Error::input(format!("this is {found}, not a graph"))
-            .hint(r#"a graph is a JSON object with "nodes" and "paths"; `contrail demo` writes one to start from"#));
+        return Err(not_json(text));
     }
     let (dag, mut findings) = input::read_json(text, dag)?;
     let dag = dag?;
     check(&dag, &mut findings);
     Ok((dag, findings))
+}
+
+/// Says what a file is that does not open as JSON does. It may still have a graph inside.
+fn not_json(text: &str) -> Error {
+    let lines = || (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty());
+    if let Some((start, _)) = lines().find(|(_, line)| line.starts_with('{')) {
+        let before = || lines().take_while(|(number, _)| *number < start).map(|(_, line)| line);
+        if before().last().is_some_and(|line| line.starts_with("```") || line.starts_with("~~~")) {
+            return Error::input(format!("the JSON at line {start} is inside a Markdown fence"))
+                .hint("keep only what is between the fence's two lines");
+        }
+        if before().all(|line| line.starts_with('#')) {
+            return leading_comment();
+        }
+    }
+    let found = match text.trim_start() {
+        "" => "empty",
+        text if text.starts_with("//") || text.starts_with("/*") => return leading_comment(),
+        _ => "prose",
+    };
+    Error::input(format!("this is {found}, not a graph")).hint(
+        r#"a graph is a JSON object with "nodes" and "paths"; `contrail demo` writes one to start from"#,
+    )
+}
+
+fn leading_comment() -> Error {
+    Error::input("this opens with a comment, which JSON does not allow")
+        .hint("remove all that comes before the first `{`")
 }
 
 fn dag(top: Spot<'_>) -> Result<Dag> {

@@ -141,6 +141,11 @@ fn an_id_may_be_in_any_script_but_never_a_path_or_an_option() {
 fn a_file_that_is_no_graph_says_what_it_is() {
     for (text, expected) in [
         ("# The plan\n\nFirst, parse.", "this is prose, not a graph"),
+        ("```json\n{}\n```", "line 2 is inside a Markdown fence"),
+        ("Here it is:\r\n\r\n~~~\r\n{}\r\n~~~", "line 4 is inside a Markdown fence"),
+        ("// The plan\n{}", "opens with a comment"),
+        ("/* The plan */ {}", "opens with a comment"),
+        ("# The plan\n{}", "opens with a comment"),
         ("\n", "this is empty, not a graph"),
         ("{\"nodes\": [\n,]}", "line 2"),
     ] {
