@@ -117,6 +117,14 @@ impl Worker {
         })
     }
 
+    /// The end of a log that this worker wrote to, as a person would want to read it.
+    pub fn tail(&self, log: &Path) -> String {
+        match self.program {
+            Program::Claude | Program::Codex => transcript::spoken_tail(log),
+            Program::Command(_) => tail(log),
+        }
+    }
+
     /// Fails if the worker's program is not there, which is better learned before nightfall.
     pub fn check_installed(&self, folder: &Path) -> Result<()> {
         let (program, hint) = match &self.program {

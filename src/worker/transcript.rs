@@ -22,14 +22,41 @@ pub fn lines(step: &Step) -> Result<impl Iterator<Item = Vec<u8>> + use<>> {
 
 /// The last few lines of a log, fit to go into an event.
 pub fn tail(log: &Path) -> String {
-    const READ_BYTES: u64 = 16 << 10;
-    const KEPT_BYTES: usize = 2000;
+    last_words(&read_end(log, 16 << 10).0)
+}
+
+/// [`tail`], for a log in which an agent has printed its JSON. Of that, only what it said is kept.
+pub(super) fn spoken_tail(log: &Path) -> String {
+    // One line may hold a whole file that the agent read.
+    let (text, is_cut) = read_end(log, 256 << 10);
+    let lines: Vec<String> = text.lines().skip(is_cut.into()).filter_map(spoken).collect();
+    last_words(&lines.join("\n"))
+}
+
+fn spoken(line: &str) -> Option<String> {
+    if !(line.starts_with("{\"") && line.contains(r#""type":""#)) {
+        return Some(line.into());
+    }
+    let line: serde_json::Value = serde_json::from_str(line).ok()?;
+    // Where Claude Code and Codex put their words. Codex's report is there too.
+    let said = line.pointer("/message/content/0/text").or(line.pointer("/item/text"))?.as_str()?;
+    (!said.starts_with('{')).then(|| said.into())
+}
+
+/// At most the last `most_bytes` of a log, and whether there is more before them.
+fn read_end(log: &Path, most_bytes: u64) -> (String, bool) {
     let mut bytes = Vec::new();
-    let _ = File::open(log).and_then(|mut file| {
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(READ_BYTES)))?;
-        file.take(READ_BYTES).read_to_end(&mut bytes)
+    let start = File::open(log).and_then(|mut file| {
+        let start =
+            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(most_bytes)))?;
+        file.take(most_bytes).read_to_end(&mut bytes).map(|_| start)
     });
+    (String::from_utf8_lossy(&bytes).into_owned(), start.is_ok_and(|start| start > 0))
+}
+
+fn last_words(text: &str) -> String {
+    const KEPT_BYTES: usize = 2000;
     // Masking sees more than is kept, so that the cut cannot hide the start of a credential.
-    let text = credential::mask(&String::from_utf8_lossy(&bytes));
+    let text = credential::mask(text);
     text[text.ceil_char_boundary(text.len().saturating_sub(KEPT_BYTES))..].trim().to_owned()
 }

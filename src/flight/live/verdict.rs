@@ -246,7 +246,12 @@ impl Sortie {
             }
             Err(Setback::Halt(mut failure)) => {
                 self.salvage(&mut failure).await;
-                failure.tail = worker::tail(&self.site.hangar.log(&self.stem));
+                let log = self.site.hangar.log(&self.stem);
+                failure.tail = match self.agent.as_ref().filter(|_| self.packet.node.run.is_none())
+                {
+                    Some(agent) => agent.tail(&log),
+                    None => worker::tail(&log),
+                };
                 failure.files.truncate(100);
                 let receipt = self.seal(&mut receipt).await;
                 vec![match failure.kind {

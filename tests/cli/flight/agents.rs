@@ -179,6 +179,8 @@ fn an_agent_that_gives_up_and_exits_0_blocks_the_flight_and_its_work_is_kept() {
     for agent in AGENTS {
         let sandbox = Sandbox::with_agent(agent, "gives-up");
         sandbox.fly_with(agent).exits(11).says("without a report, saying: I give up.");
+        let why = sandbox.run("flight why p a").says("| I give up.").stdout;
+        assert!(!why.contains(r#""type":"#), "{why}");
         sandbox.sh("git show flight/p:hello.txt").exits(128);
         let branch = sandbox.status()["failed"][0]["branch"].as_str().unwrap().to_owned();
         sandbox.sh(&format!("git show '{branch}:hello.txt'")).ok();
