@@ -33,6 +33,8 @@ mod episode;
 mod error;
 mod files;
 mod flight;
+#[cfg(test)]
+mod generated;
 mod git;
 mod http;
 mod input;

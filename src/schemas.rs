@@ -2,9 +2,6 @@
 //!
 //! `CONTRAIL_BLESS=1 cargo test --lib schemas` rewrites them.
 
-use std::fs;
-use std::path::Path;
-
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, schema_for};
 use serde_json::{Value, json};
@@ -97,18 +94,9 @@ fn titled(mut schema: Schema, title: &str, description: &str) -> Schema {
 
 #[test]
 fn the_published_schemas_are_current() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("journal-format/schemas");
     for (name, schema) in schemas() {
-        let (file, generated) =
-            (folder.join(format!("{name}.schema.json")), to_pretty_json(&schema));
-        if std::env::var_os("CONTRAIL_BLESS").is_some_and(|bless| bless == "1") {
-            fs::write(&file, &generated).unwrap();
-        }
-        assert!(
-            fs::read_to_string(&file).is_ok_and(|published| published == generated),
-            "{} is stale; run `CONTRAIL_BLESS=1 cargo test --lib schemas`",
-            file.display()
-        );
+        let file = format!("journal-format/schemas/{name}.schema.json");
+        crate::generated::assert_current(&file, &to_pretty_json(&schema));
     }
 }
 

@@ -12,6 +12,8 @@ mod episode;
 mod flight;
 mod inflight;
 mod journal;
+#[cfg(test)]
+mod reference;
 mod ui;
 
 use std::ffi::OsString;
@@ -37,12 +39,19 @@ struct Cli {
     command: Command,
 }
 
+// Building every command's arguments would be a tenth of an `append`, so only the chosen one's are
+// built. The list in `--help` therefore needs each summary here.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// Fly an example that builds a small program in a scratch repository
     Demo(demo::Args),
+    /// Fly a graph of milestones in parallel, parking only the decisions that a person must make
     #[command(subcommand)]
     Flight(flight::Command),
+    /// Plan, execute and evaluate one piece of work in one heartbeat, with the rules enforced
     Episode(episode::Args),
+    /// Track what is still open across agent sessions, in inflight.md
     Inflight(inflight::Args),
     #[command(flatten)]
     Journal(journal::Command),
