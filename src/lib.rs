@@ -36,6 +36,7 @@ mod flight;
 #[cfg(test)]
 mod generated;
 mod git;
+mod harness;
 mod http;
 mod input;
 mod journal;

@@ -198,7 +198,7 @@ pub(super) fn same_key(known: &str, given: &str) -> bool {
 
 /// An object's members in order, repeats included, which a map would hide.
 #[derive(Default)]
-pub(super) struct Members<'a>(pub Vec<(String, &'a RawValue)>);
+pub struct Members<'a>(pub Vec<(String, &'a RawValue)>);
 
 impl<'de> Deserialize<'de> for Members<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

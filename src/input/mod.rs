@@ -9,7 +9,7 @@ use std::io::{BufRead, Read};
 use std::path::Path;
 
 pub use findings::Findings;
-pub use json::{Fields, Spot, check_depth, read_json, syntax_error};
+pub use json::{Fields, Members, Spot, check_depth, read_json, syntax_error};
 pub use record::Record;
 
 use crate::{Error, Result, limits};

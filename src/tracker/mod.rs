@@ -3,6 +3,7 @@
 //! Everything here is pure except [`live`], which holds the files, the hooks and the backends.
 
 mod admit;
+pub mod audit;
 pub mod brief;
 pub mod check;
 pub mod decide;

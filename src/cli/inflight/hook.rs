@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::surroundings;
+use super::{audit, surroundings};
 use crate::cli::{Context, Exit, Ui};
+use crate::journal::unreadable_page;
 use crate::tracker::live::hook::{Call, Occasion, Payload};
 use crate::tracker::live::{Desk, Logged, Paths};
 use crate::{Error, ErrorKind, Result, input, limits, text};
@@ -27,7 +28,6 @@ struct Words<'a> {
 }
 
 pub fn run(words: &[OsString]) -> Exit {
-    // redb panics on some damaged pages.
     std::panic::set_hook(Box::new(|_| std::process::exit(0)));
     let (ui, words) = (Ui::new(), Words::read(words));
     let Ok(paths) = surroundings::paths(words.file.map(AsRef::as_ref)) else { return Exit::DONE };
@@ -51,22 +51,43 @@ fn take(ui: &Ui, paths: &Paths, words: &Words<'_>) -> Result<()> {
         Some(id) => id.parse()?,
         None => surroundings::session().ok_or_else(|| Error::refused("no session"))?,
     };
+    let claude_event = claude_event.filter(|_| words.harness == Some("claude-code"));
     let call = Call { paths, occasion, session, payload };
     let mut told = call.beat()?;
     if occasion == Occasion::SessionStart {
+        brief_on_panic(&call, claude_event);
         let mut cx = Context::from_environment(ui);
         cx.iter_mut().for_each(|cx| cx.journal.store.lock_wait = LOCK_WAIT);
         let journal = cx.as_ref().map(|cx| &cx.journal).map_err(Error::clone);
-        told =
-            call.brief(journal.map(|it| Desk::new(&it.store, paths.clone(), it.actor.clone())))?;
+        let mut desk = journal.map(|it| Desk::new(&it.store, paths.clone(), it.actor.clone()));
+        desk.iter_mut().for_each(|desk| call.catch_up(desk, audit::stale_after(None)));
+        told = call.brief(desk)?;
     }
-    match (told, claude_event.filter(|_| words.harness == Some("claude-code"))) {
+    tell(ui, told, claude_event);
+    Ok(())
+}
+
+/// redb panics on some damaged pages, and the file can still brief the session.
+fn brief_on_panic(call: &Call<'_>, claude_event: Option<&'static str>) {
+    let (paths, occasion) = (call.paths.clone(), call.occasion);
+    let (session, payload) = (call.session.clone(), call.payload.clone());
+    std::panic::set_hook(Box::new(move |_| {
+        let call =
+            Call { paths: &paths, occasion, session: session.clone(), payload: payload.clone() };
+        let ui = Ui::new();
+        tell(&ui, call.brief(Err(unreadable_page())).unwrap_or_default(), claude_event);
+        ui.flush();
+        std::process::exit(0);
+    }));
+}
+
+fn tell(ui: &Ui, told: Option<String>, claude_event: Option<&str>) {
+    match (told, claude_event) {
         (Some(told), Some(event)) => ui.json(&json!({"hookSpecificOutput":
             {"hookEventName": event, "additionalContext": text::first(&told, CONTEXT_CHARS)}})),
         (Some(told), None) => ui.say(told),
         (None, _) => {}
     }
-    Ok(())
 }
 
 fn read_payload() -> Result<Payload> {

@@ -1,6 +1,8 @@
 //! `contrail inflight`, with the flags, output and exit codes of the program that it replaces.
 
+mod adapter;
 mod add;
+mod audit;
 mod brief;
 mod check;
 mod done;
@@ -62,6 +64,8 @@ enum Command {
     Check(check::Args),
     Trim(trim::Args),
     Restore(restore::Args),
+    Audit(audit::Args),
+    Adapter(adapter::Args),
     /// Take a harness's event, with its JSON on stdin; the exit code is always 0
     ///
     /// The events are session-start, pre-tool, post-tool, cwd-changed, session-end and heartbeat.
@@ -117,6 +121,8 @@ impl Args {
             Command::Check(args) => args.run(ui, desk),
             Command::Trim(args) => args.run(ui, desk),
             Command::Restore(args) => args.run(ui, desk),
+            Command::Audit(args) => args.run(ui, desk),
+            Command::Adapter(args) => args.run(ui, &desk.paths),
             Command::Hook { words } => Ok(hook::run(&words)),
             Command::Plugin(command) => command.run(ui, &desk.paths),
         }

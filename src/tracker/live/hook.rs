@@ -8,11 +8,13 @@ use serde::Deserialize;
 use super::heartbeat::Heartbeat;
 use super::hermes::Hermes;
 use super::{Desk, Logged, Paths};
+use crate::harness::Hook;
 use crate::input::Document;
+use crate::time::Span;
 use crate::tracker::brief::Brief;
 use crate::tracker::session::{ACTIVE_MINUTES, SessionId};
 use crate::tracker::sheet::{Saved, Sheet};
-use crate::{Result, Timestamp, git, text};
+use crate::{Error, Result, Timestamp, git, text};
 
 const ACTIVE: Duration = Duration::from_secs(ACTIVE_MINUTES * 60);
 
@@ -38,8 +40,27 @@ impl Occasion {
     ];
 }
 
+/// How Claude Code is to call each hook. It waits only for those that may have something to say.
+pub fn claude_code_hooks() -> [Hook; 5] {
+    const TOOLS: Option<&str> = Some("^(Edit|Write|NotebookEdit|Bash)$");
+    let [start, before, after, moved, end, _] = Occasion::ALL.map(|(_, name, event)| Hook {
+        event: event.unwrap_or_default(),
+        matcher: None,
+        arguments: format!("hook {name} --harness claude-code"),
+        timeout_secs: None,
+        is_async: false,
+    });
+    [
+        Hook { matcher: Some("startup|resume|clear|compact"), timeout_secs: Some(10), ..start },
+        Hook { matcher: TOOLS, timeout_secs: Some(5), ..before },
+        Hook { matcher: TOOLS, is_async: true, ..after },
+        Hook { is_async: true, ..moved },
+        end,
+    ]
+}
+
 /// All that is read of a harness's JSON. A tool's input and output are never kept.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Payload {
     pub session_id: Option<String>,
@@ -92,6 +113,14 @@ impl Call<'_> {
         }
     }
 
+    /// Audits what earlier sessions left, so that a new one's brief has it.
+    pub fn catch_up(&self, desk: &mut Desk<'_>, stale: Span) {
+        if matches!(self.payload.source.as_deref(), None | Some("" | "new" | "startup" | "clear")) {
+            desk.actor.name = self.session.to_string();
+            desk.catch_up_on_sessions(stale).unwrap_or_else(|error| self.log(&error));
+        }
+    }
+
     /// What a session that starts is told. If the journal will not answer, the file alone does.
     pub fn brief(&self, desk: Result<Desk<'_>>) -> Result<Option<String>> {
         let read = desk.and_then(|mut desk| match desk.exists()? {
@@ -99,9 +128,7 @@ impl Call<'_> {
             false => Ok(Sheet::default()),
         });
         let sheet = read.or_else(|error| {
-            let (session, error) = (Some(&self.session), format!("{:?}", error.kind()));
-            Logged { action: "hook-error", session, error: Some(&error), ..Logged::default() }
-                .write(self.paths);
+            self.log(&error);
             let file = Document::read(&self.paths.tracker)?;
             Result::<_>::Ok(Saved::parse(&file.map(|file| file.text).unwrap_or_default()).into())
         })?;
@@ -112,6 +139,12 @@ impl Call<'_> {
         };
         let roster = self.paths.roster(sheet.owners(), false);
         Ok(Brief::new(&sheet, Some(&self.session), &roster).text(occasion))
+    }
+
+    fn log(&self, error: &Error) {
+        let (session, error) = (Some(&self.session), format!("{:?}", error.kind()));
+        Logged { action: "hook-error", session, error: Some(&error), ..Logged::default() }
+            .write(self.paths);
     }
 
     fn repository(&self) -> Option<PathBuf> {

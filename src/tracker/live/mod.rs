@@ -1,5 +1,6 @@
 //! The tracker's effects: its files, the harnesses' hooks, and the backends that know sessions.
 
+pub mod audit;
 mod backends;
 mod commands;
 pub mod config;

@@ -33,11 +33,11 @@ fn seqs(events: &[Value]) -> Vec<u64> {
     events.iter().map(|event| event["seq"].as_u64().unwrap()).collect()
 }
 
-fn database_path(sandbox: &Sandbox) -> PathBuf {
+pub fn database_path(sandbox: &Sandbox) -> PathBuf {
     sandbox.journal_home().join("journal.redb")
 }
 
-fn open_database(sandbox: &Sandbox) -> Database {
+pub fn open_database(sandbox: &Sandbox) -> Database {
     let mut builder = Database::builder();
     builder.set_concurrency_mode(ConcurrencyMode::MultiWriter).open(database_path(sandbox)).unwrap()
 }

@@ -9,9 +9,12 @@ use serde_json::Value;
 
 use crate::sandbox::{Run, Sandbox};
 
+mod adapter;
 mod archive;
+mod audit;
 mod editing;
 mod entries;
+mod hook;
 mod journal;
 mod places;
 mod reading;

@@ -1,0 +1,36 @@
+//! What an organisation's managed settings allow in Claude Code.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::{Error, Result, files, input};
+
+pub const MANAGED_FOLDER: &str = match cfg!(target_os = "macos") {
+    true => "/Library/Application Support/ClaudeCode",
+    false => "/etc/claude-code",
+};
+
+/// Fails if the managed settings in `folder` would keep a user's own hooks from running.
+pub fn check_hooks_allowed(folder: &Path) -> Result<()> {
+    let drop_ins = folder.join("managed-settings.d");
+    let names = files::names_in(&drop_ins).into_iter().filter(|name| name.ends_with(".json"));
+    for file in names.map(|name| drop_ins.join(name)).chain([folder.join("managed-settings.json")])
+    {
+        let read = input::read_typed(&file).inspect_err(|error| tracing::warn!("{error}"));
+        let settings: Value = read.ok().flatten().unwrap_or_default();
+        let forbids = |key: &&str| match &settings[*key] {
+            Value::Array(kinds) => kinds.iter().any(|kind| kind == "hooks"),
+            value => value == true,
+        };
+        let keys = ["allowManagedHooksOnly", "disableAllHooks", "strictPluginOnlyCustomization"];
+        if let Some(key) = keys.into_iter().find(forbids) {
+            return Err(Error::conflict(format!(
+                "{} sets {key}, so the hooks would not run",
+                file.display()
+            ))
+            .hint("ask whoever manages this machine to allow them"));
+        }
+    }
+    Ok(())
+}

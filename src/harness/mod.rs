@@ -1,0 +1,9 @@
+//! The settings of the programs that run agents, in which contrail's hooks are wired.
+
+pub mod claude_code;
+mod hooks;
+mod node;
+mod settings;
+
+pub use self::hooks::Hook;
+pub use self::settings::Settings;
