@@ -8,6 +8,7 @@ use std::time::Duration;
 use crate::episode::{self, Agent};
 use crate::flight::Flight;
 use crate::journal::{Appended, Author, Kind, Kinds, Store};
+use crate::mission::{Mission, Prompt, Trace};
 use crate::tracker::{self, Tracker};
 use crate::{
     Actor, Draft, Error, Event, Head, Imported, Point, Query, Replayed, Result, StreamId,
@@ -17,6 +18,9 @@ use crate::{
 /// Every machine. A new one joins the journal by being listed here.
 pub(crate) const MACHINES: Kinds = Kinds(&[
     Kind::of::<Flight>(),
+    Kind::of::<Mission>(),
+    Kind::of::<Prompt>(),
+    Kind::of::<Trace>(),
     Kind::of::<Agent>().kept_by(episode::live::keep),
     Kind::of::<Tracker>().kept_by(tracker::live::keep),
 ]);

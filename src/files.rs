@@ -16,13 +16,16 @@ pub enum Access {
     Private,
     /// Whoever the umask allows.
     Shared,
+    /// The same, and nobody may write it. A folder made for such a file is only `Shared`.
+    ReadOnly,
 }
 
 impl Access {
     fn mode(self, shared: u32) -> u32 {
         match self {
             Self::Private => shared & 0o700,
-            Self::Shared => shared,
+            Self::ReadOnly if shared & 0o100 == 0 => shared & 0o444,
+            Self::Shared | Self::ReadOnly => shared,
         }
     }
 }

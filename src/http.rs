@@ -6,9 +6,12 @@ use std::time::Duration;
 use ureq::tls::TlsConfig;
 
 /// A client that gives up on a request, from its first byte to its last, after `timeout`.
+///
+/// It follows no redirect, and leaves every status for its caller to judge.
 pub fn agent(timeout: Duration) -> ureq::Agent {
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build();
-    ureq::Agent::config_builder().timeout_global(Some(timeout)).tls_config(tls).build().new_agent()
+    let config = ureq::Agent::config_builder().timeout_global(Some(timeout)).tls_config(tls);
+    config.max_redirects(0).http_status_as_error(false).build().new_agent()
 }

@@ -42,6 +42,7 @@ mod input;
 mod journal;
 mod json;
 mod limits;
+mod mission;
 mod process;
 #[cfg(test)]
 mod schemas;

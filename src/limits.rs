@@ -17,6 +17,8 @@ pub const REPORT_BYTES: usize = 8 * MIB;
 pub const COMMAND_BYTES: usize = 100_000;
 /// `inflight.md`, one of its archive files, an episode file, or a hook's payload.
 pub const DOCUMENT_BYTES: usize = 16 * MIB;
+/// A mission's prompt, or the detail of an observation. Escaped as JSON, either fits in an event.
+pub const PROMPT_BYTES: usize = MIB / 4;
 pub const JOBS: u32 = 1024;
 pub const JSON_DEPTH: usize = 128;
 /// A stream's name, an event's type or key, an actor's name.

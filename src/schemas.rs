@@ -20,6 +20,9 @@ fn schemas() -> Vec<(String, Schema)> {
         events::<Flight>(),
         events::<crate::tracker::Tracker>(),
         events::<crate::episode::Agent>(),
+        events::<crate::mission::Mission>(),
+        events::<crate::mission::Prompt>(),
+        events::<crate::mission::Trace>(),
         events::<Local>(),
     ]
 }

@@ -20,12 +20,8 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn from_environment(ui: &'a Ui) -> Result<Self> {
         let mut journal = Journal::new(home()?, actor());
-        if let Some(secs) = variable("CONTRAIL_LOCK_WAIT_SECS") {
-            let wait = secs.parse().ok().and_then(|secs| Duration::try_from_secs_f64(secs).ok());
-            journal = journal.lock_wait(wait.ok_or_else(|| {
-                Error::input(format!("CONTRAIL_LOCK_WAIT_SECS is {secs:?}"))
-                    .hint("set it to a number of seconds")
-            })?);
+        if let Some(wait) = seconds("CONTRAIL_LOCK_WAIT_SECS")? {
+            journal = journal.lock_wait(wait);
         }
         Ok(Self { ui, journal })
     }
@@ -62,6 +58,17 @@ impl<'a> Context<'a> {
 /// A variable's value. An empty one counts as unset.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+/// A variable that holds a length of time, of up to a day.
+pub fn seconds(name: &str) -> Result<Option<Duration>> {
+    let read = |secs: String| {
+        let parsed = secs.trim().parse().ok().filter(|secs| (0.0..=86_400.0).contains(secs));
+        parsed.map(Duration::from_secs_f64).ok_or_else(|| {
+            Error::input(format!("{name} is {secs:?}")).hint("set it to a number of seconds")
+        })
+    };
+    variable(name).map(read).transpose()
 }
 
 fn home() -> Result<PathBuf> {

@@ -12,6 +12,7 @@ mod episode;
 mod flight;
 mod inflight;
 mod journal;
+mod mission;
 #[cfg(test)]
 mod reference;
 mod ui;
@@ -51,6 +52,8 @@ enum Command {
     Flight(flight::Command),
     /// Plan, execute and evaluate one piece of work in one heartbeat, with the rules enforced
     Episode(episode::Args),
+    /// Pin one version of a prompt, launch it once on a person's word, and trace what came of it
+    Mission(mission::Args),
     /// Track what is still open across agent sessions, in inflight.md
     Inflight(inflight::Args),
     #[command(flatten)]
@@ -93,6 +96,9 @@ pub fn main() -> ExitCode {
     }
     let cli = match tool {
         0 => Cli { verbose: 0, command: Command::Inflight(inflight::Args::parse()) },
+        _ if called.is_some_and(|name| name == "miadi-run") => {
+            Cli { verbose: 0, command: Command::Mission(mission::Args::parse()) }
+        }
         _ => Cli::parse(),
     };
     diagnostics::install(cli.verbose);
@@ -113,6 +119,7 @@ impl Command {
             Self::Demo(args) => args.run(cx),
             Self::Flight(command) => command.run(cx),
             Self::Episode(args) => args.run(cx),
+            Self::Mission(args) => args.run(cx),
             Self::Inflight(args) => args.run(cx),
             Self::Journal(command) => command.run(cx),
         }
@@ -121,6 +128,7 @@ impl Command {
     /// How an error opens, and the exit code for it. A replaced tool keeps its own.
     fn manner(&self) -> fn(&Error) -> (&'static str, Exit) {
         match self {
+            Self::Mission(_) => mission::manner,
             Self::Inflight(_) => inflight::manner,
             _ => |error| ("error: ", error.into()),
         }

@@ -58,6 +58,14 @@ impl Ui {
         self.write(|stdout| writeln!(stdout, "{line}"));
     }
 
+    /// Prints text byte for byte, unless it goes to a terminal.
+    pub fn verbatim(&self, text: &str) {
+        match io::stdout().is_terminal() {
+            true => self.say(text.replace("\r\n", "\n")),
+            false => self.write(|stdout| stdout.write_all(text.as_bytes())),
+        }
+    }
+
     /// Prints a labelled line under a heading, if there is a value.
     pub fn field(&self, label: &str, value: Option<&str>) {
         if let Some(value) = value {

@@ -29,11 +29,19 @@ pub fn name(path: &Path) -> String {
 
 /// Reads at most `limit` bytes of text, from a file or from `-`.
 pub fn read_text(path: &Path, limit: usize) -> Result<String> {
-    let name = name(path);
-    let mut bytes = Vec::new();
+    decode(&read_bytes(path, limit)?).map_err(|error| error.within(name(path)))
+}
+
+/// The same for text that has to come back byte for byte, so even a byte order mark stays.
+pub fn read_exactly(path: &Path, limit: usize) -> Result<String> {
+    String::from_utf8(read_bytes(path, limit)?).map_err(|_| not_utf8().within(name(path)))
+}
+
+fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
+    let (name, mut bytes) = (name(path), Vec::new());
     let read = open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes);
     limits::check_size(&name, read.map_err(|cause| unreadable(&name, &cause))?, limit)?;
-    decode(&bytes).map_err(|error| error.within(name))
+    Ok(bytes)
 }
 
 /// A file that people edit, as it was found.
@@ -80,7 +88,7 @@ pub fn read_argument(argument: &str, limit: usize) -> Result<String> {
 pub fn decode(bytes: &[u8]) -> Result<String> {
     match encoding_rs::UTF_8.decode(bytes) {
         (text, _, false) => Ok(text.into_owned()),
-        (_, _, true) => Err(Error::input("this is not UTF-8 text").hint("save it as UTF-8")),
+        (_, _, true) => Err(not_utf8()),
     }
 }
 
@@ -111,4 +119,8 @@ pub fn lines(
 
 fn unreadable(name: &str, cause: &std::io::Error) -> Error {
     Error::input(format!("cannot read {name}: {cause}")).hint("check the path and its permissions")
+}
+
+fn not_utf8() -> Error {
+    Error::input("this is not UTF-8 text").hint("save it as UTF-8")
 }

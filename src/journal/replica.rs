@@ -43,6 +43,11 @@ impl<M: Machine> Typed<M> {
         Self { stream, version: 0, hash, updated, tail_bytes: 0, snapshot_bytes: 0, state: None }
     }
 
+    /// A stream that has yet to begin, under a name of its own.
+    pub fn fresh(about: &str) -> Self {
+        Self::new(StreamId::fresh(M::KIND, about))
+    }
+
     /// The state, if the stream has begun.
     pub fn get(&self) -> Option<&M> {
         self.state.as_ref()

@@ -11,10 +11,10 @@ use redb::{ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadableD
 use super::backend::BoundedFile;
 use super::damage::{Damage, Stored};
 use super::tables::{Bytes, META, Table, Tables};
-use super::{FORMAT, Kinds, Tx, head_file};
+use super::{Author, FORMAT, Kinds, Machine, Tx, Typed, head_file};
 use crate::error::IoContext;
 use crate::files::{self, Access};
-use crate::{Error, Result};
+use crate::{Error, Result, text};
 
 /// The journal as one read transaction sees it.
 pub type View = Tables<redb::ReadOnlyTable<Bytes, Bytes>>;
@@ -71,6 +71,37 @@ impl Store {
             tracing::debug!(%error, "the head file lags");
         }
         Ok(value)
+    }
+
+    /// Records typed events in one stream, all or none.
+    pub fn record<M: Machine>(
+        &self,
+        replica: &mut Typed<M>,
+        author: &Author,
+        events: impl IntoIterator<Item = M::Event>,
+    ) -> Result<()> {
+        let recorded = self.write(|tx| {
+            tx.edit(replica, |stream| {
+                events.into_iter().try_for_each(|it| stream.record(author, it))
+            })
+        });
+        // After a refusal the replica may hold events that did not commit.
+        recorded.or_else(|error| self.read(|view| replica.catch_up(view)).and(Err(error)))
+    }
+
+    /// The newest stream of this journal's own that was named after `about`, and that `is_it` picks.
+    pub fn find<M: Machine>(
+        &self,
+        about: &str,
+        is_it: impl Fn(&M::Summary) -> bool,
+    ) -> Result<Option<Typed<M>>> {
+        self.read(|view| {
+            let (cards, local) =
+                (view.cards::<M>(&format!("{}-", text::slug(about)))?, view.local()?);
+            let found =
+                cards.into_iter().rfind(|it| is_it(&it.summary) && !local.is_foreign(&it.stream));
+            found.map(|card| view.load(&card.stream)).transpose()
+        })
     }
 
     /// Lets go of the file, so that it can be reopened or another process can repair it.

@@ -5,6 +5,7 @@ use super::list::Row;
 use crate::cli::Exit;
 use crate::episode::packet::Packet;
 use crate::episode::progress::{Round, Statement};
+use crate::mission::Summary;
 use crate::{Result, text};
 
 /// Print an episode; with --json, its plan, reports, verdicts and packets too
@@ -24,6 +25,7 @@ struct Shown<'a> {
     rounds: &'a [Round],
     blockers: &'a [String],
     packets: &'a [Packet],
+    missions: &'a [Summary],
 }
 
 impl Args {
@@ -31,6 +33,8 @@ impl Args {
         let (listing, recorded) = here.folder.show(&self.episode)?;
         let (text, episode) =
             (recorded.text.trim_start_matches('\u{feff}'), recorded.episode.as_ref());
+        let mut missions = crate::mission::live::summaries(here.folder.store)?;
+        missions.retain(|mission| mission.episode == listing.id);
         if here.format.json {
             here.ui.json(&Shown {
                 row: Row::from(&listing),
@@ -38,10 +42,14 @@ impl Args {
                 rounds: episode.map_or(&[], |it| &it.rounds),
                 blockers: episode.map_or(&[], |it| &it.blockers),
                 packets: episode.map_or(&[], |it| &it.packets),
+                missions: &missions,
                 text,
             });
         } else {
             here.ui.say(text::unix_lines(text).trim_end());
+            for Summary { id, state, .. } in &missions {
+                here.ui.say(format_args!("\nmission: {id} ({state})"));
+            }
         }
         Ok(Exit::DONE)
     }

@@ -23,7 +23,7 @@ use crate::{Actor, Error, Result, StreamId, Timestamp, files as fs};
 
 /// One agent's folder, and the means to act on it.
 pub struct Folder<'a> {
-    store: &'a Store,
+    pub store: &'a Store,
     pub path: PathBuf,
     actor: Actor,
     /// Whether text that looks like a credential is let through.
@@ -48,6 +48,17 @@ impl<'a> Folder<'a> {
     pub fn all(store: &Store) -> Result<Vec<(StreamId, PathBuf)>> {
         let located = store.read(|view| view.located::<Agent>())?;
         Ok(located.into_iter().map(|(card, folder)| (card.stream, folder)).collect())
+    }
+
+    /// Whether any agent has an episode with exactly this id.
+    pub fn any_has(store: &Store, id: &str) -> Result<bool> {
+        for (stream, _) in Self::all(store)? {
+            let agent = store.read(|view| view.load::<Agent>(&stream))?;
+            if agent.state()?.listings.values().any(|listing| listing.id == id) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The agent, who has no episodes if the journal has not met it.

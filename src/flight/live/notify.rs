@@ -181,10 +181,6 @@ impl Notice {
         let post = move || {
             crate::http::agent(TIMEOUT)
                 .post(&url)
-                // Following a redirect would turn the post into a GET, which succeeds and tells nobody.
-                .config()
-                .max_redirects(0)
-                .build()
                 .header("Title", "contrail")
                 .content_type("text/plain; charset=utf-8")
                 .send(&message)

@@ -1,0 +1,29 @@
+use super::Here;
+use crate::cli::Exit;
+use crate::mission::live::Setback;
+use crate::text;
+
+/// Open a prepared mission's seat, once
+#[derive(clap::Args)]
+pub struct Args {
+    /// The mission, as PROMPT.vN
+    mission: String,
+    /// The person who gave the word. Without one, the exit code is 3
+    #[arg(long, value_name = "WHO", num_args = 0..=1)]
+    authorized_by: Option<String>,
+}
+
+impl Args {
+    pub(super) fn run(self, here: &Here<'_>) -> Result<Exit, Setback> {
+        let launched =
+            here.missions.launch(&self.mission, &self.authorized_by.unwrap_or_default(), None)?;
+        Ok(here.report(launched, |record| {
+            let session = record.launch.as_ref().and_then(|launch| launch.seat.session.as_deref());
+            here.ui.say(format_args!("launched {}", record.id));
+            here.ui.say(format_args!(
+                "watch it: tmux attach -t {}",
+                text::shell_word(session.unwrap_or_default())
+            ));
+        }))
+    }
+}

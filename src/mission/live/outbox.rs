@@ -1,0 +1,236 @@
+//! Delivers what the journal already has: observations to their trace, and relations to their episode.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::langfuse::Langfuse;
+use super::providers::poll;
+use super::remote::{Miss, Request, encoded};
+use super::{Done, LOCK_WAIT, Missions};
+use crate::journal::{Machine, Typed};
+use crate::mission::event::MissionEvent;
+use crate::mission::names::Domain;
+use crate::mission::record::{Record, Relation};
+use crate::mission::trace::{Kind, Span, TraceEvent, TraceRef};
+use crate::mission::{Mission, Trace};
+use crate::{Error, Result, Timestamp};
+
+impl Missions<'_> {
+    pub fn observe(
+        &self,
+        id: &str,
+        kind: Kind,
+        summary: String,
+        detail: Option<String>,
+    ) -> Result<Done<Record>> {
+        [&summary].into_iter().chain(&detail).try_for_each(|text| self.screen(text))?;
+        let mut mission = self.open(id, LOCK_WAIT)?;
+        self.record(
+            &mut mission,
+            &self.journal.author(),
+            MissionEvent::Observed { kind, summary, detail },
+        )?;
+        self.deliver(&mut mission)
+    }
+
+    /// Adds research to a trace, with no mission.
+    pub fn research(
+        &self,
+        trace: &str,
+        domain: Option<Domain>,
+        summary: String,
+        detail: Option<String>,
+    ) -> Result<Done<TraceRef>> {
+        [&summary].into_iter().chain(&detail).try_for_each(|text| self.screen(text))?;
+        let trace = self.rooted_trace(trace, domain, None)?;
+        let shortfalls = self.flush(&trace, Some(self.research_span(summary, detail)))?;
+        Ok(Done { value: trace, shortfalls: shortfalls.into_values().collect() })
+    }
+
+    /// Sends everything that is owed, for one mission or for all. Gives how many things it delivered.
+    pub fn sync(&self, only: Option<&str>) -> Result<Done<usize>> {
+        let mut done = Done { value: 0, shortfalls: Vec::new() };
+        let owing = |all: Vec<super::Summary>| {
+            all.into_iter().filter(|it| it.undelivered > 0).map(|it| it.id).collect()
+        };
+        let ids: Vec<String> =
+            only.map_or_else(|| self.list().map(owing), |id| Ok(vec![id.into()]))?;
+        let mut flushed = Vec::new();
+        for id in ids {
+            let mut mission = self.open(&id, LOCK_WAIT)?;
+            let before = mission.state()?.summary().undelivered;
+            done.shortfalls.extend(self.hold(&mut mission)?);
+            let Done { value: record, shortfalls } = self.deliver(&mut mission)?;
+            done.shortfalls.extend(shortfalls);
+            done.value += before.saturating_sub(mission.state()?.summary().undelivered);
+            flushed.push(record.trace.id);
+        }
+        let traces = self.store().read(|view| {
+            let (mut cards, local) = (view.cards::<Trace>("")?, view.local()?);
+            cards.retain(|it| {
+                only.is_none() && it.summary.undelivered > 0 && !local.is_foreign(&it.stream)
+            });
+            Ok(cards.into_iter().map(|card| card.summary))
+        })?;
+        for trace in traces.filter(|trace| !flushed.contains(&trace.about.id)) {
+            let failed = self.flush(&trace.about, None)?;
+            done.value += trace.undelivered.saturating_sub(failed.len());
+            done.shortfalls.extend(failed.into_values());
+        }
+        Ok(done)
+    }
+
+    pub(super) fn research_span(&self, summary: String, detail: Option<String>) -> Span {
+        let (id, by) =
+            (format!("{:016x}", fastrand::u64(1..)), Some(self.journal.actor.name().into()));
+        Span { id, kind: Kind::Research, at: Timestamp::now(), by, summary, detail, prompt: None }
+    }
+
+    /// Takes a mission's unsent observations to its trace, and records how each fared.
+    pub(super) fn deliver(&self, mission: &mut Typed<Mission>) -> Result<Done<Record>> {
+        let _turn = self.lock(&format!("deliver {}", mission.state()?.record.id), LOCK_WAIT)?;
+        self.store().read(|view| mission.catch_up(view))?;
+        let Mission { record, mut unsent, .. } = mission.state()?.clone();
+        let spans: Vec<Span> =
+            record.observations.iter().filter_map(|it| unsent.remove(it.id.as_ref()?)).collect();
+        let failed = self.flush(&record.trace, spans.clone())?;
+        for Span { id, .. } in spans {
+            let error = failed.get(&id).cloned();
+            self.record(mission, &self.driver(), MissionEvent::ObservationSent { id, error })?;
+        }
+        Ok(Done {
+            value: mission.state()?.record.clone(),
+            shortfalls: failed.into_values().collect(),
+        })
+    }
+
+    /// Journals `spans` in their trace, and sends all that Langfuse lacks. Says why, for each that it could not.
+    pub(super) fn flush(
+        &self,
+        about: &TraceRef,
+        spans: impl IntoIterator<Item = Span>,
+    ) -> Result<BTreeMap<String, String>> {
+        let _turn = self.lock(&about.id, LOCK_WAIT)?;
+        let mut trace = self.trace_stream(about.domain, about.provider, &about.id)?;
+        let new = spans.into_iter().filter(|span| !trace.get().is_some_and(|it| it.has(&span.id)));
+        let opened = trace.get().is_none().then(|| TraceEvent::TraceOpened(about.clone()));
+        let events: Vec<TraceEvent> =
+            opened.into_iter().chain(new.map(TraceEvent::SpanAdded)).collect();
+        self.store().record(&mut trace, &self.driver(), events)?;
+
+        let Trace { spans, undelivered, .. } = trace.state()?.clone();
+        let (mut failed, mut trouble) = (BTreeMap::new(), None);
+        for span in spans {
+            let Some(tried) = undelivered.get(&span.id) else { continue };
+            // One failure speaks for the rest, which keeps their order and spares a timeout for each.
+            if trouble.is_none() {
+                let langfuse = self.langfuse(about.domain, about.provider);
+                trouble = langfuse
+                    .and_then(|it| {
+                        it.map_or(Ok(()), |it| self.send(&it, &mut trace, about, &span, *tried))
+                    })
+                    .err();
+            }
+            if let Some::<&Error>(error) = trouble.as_ref() {
+                failed.insert(
+                    span.id,
+                    format!("the {} observation was not sent: {error}", span.kind),
+                );
+            }
+        }
+        Ok(failed)
+    }
+
+    /// Resending a span may duplicate it, so one that was `tried` is looked for until that try has settled.
+    fn send(
+        &self,
+        langfuse: &Langfuse<'_>,
+        trace: &mut Typed<Trace>,
+        about: &TraceRef,
+        span: &Span,
+        tried: Option<Timestamp>,
+    ) -> Result<()> {
+        let mut record = |event| self.store().record(trace, &self.driver(), [event]);
+        let id = || span.id.clone();
+        if let Some(settled_at) = tried {
+            let wait =
+                Duration::from_millis(settled_at.since(Timestamp::now()).0).min(self.services.lag);
+            if poll(wait, || {
+                Ok(langfuse.trace(&about.id)?.filter(|it| it.spans.contains(&span.id)))
+            })?
+            .is_some()
+            {
+                return record(TraceEvent::SpanDelivered { span: id() });
+            }
+        }
+        let after = |lag: Duration| Timestamp::now().plus_secs(lag.as_secs());
+        record(TraceEvent::SendStarted { span: id(), settled_at: after(self.services.lag) })?;
+        let Err(miss) = langfuse.send(about, span) else {
+            return record(TraceEvent::SpanDelivered { span: id() });
+        };
+        let settled_at = after(match miss {
+            Miss::Unreachable | Miss::Status(..500) => Duration::ZERO,
+            // The server itself says that it failed, and is seldom wrong.
+            Miss::Status(500 | 503) => self.services.lag / 6,
+            _ => self.services.lag,
+        });
+        let error = langfuse.error(miss);
+        record(TraceEvent::SendFailed { span: id(), error: error.to_string(), settled_at })
+            .and(Err(error))
+    }
+
+    /// Asks the episode door to hold each relation that is not held, and says what it refused.
+    pub(super) fn hold(&self, mission: &mut Typed<Mission>) -> Result<Vec<String>> {
+        let (record, mut shortfalls) = (mission.state()?.record.clone(), Vec::new());
+        for mut relation in record.episode.relations.iter().filter(|it| !it.held).cloned() {
+            let before = relation.status.clone();
+            shortfalls.extend(self.knock(&record, &mut relation, false));
+            if let crate::mission::record::Reply::Status(status) = relation.status
+                && relation.status != before
+            {
+                self.record(
+                    mission,
+                    &self.driver(),
+                    MissionEvent::RelationAnswered { relation: relation.relation, status },
+                )?;
+            }
+        }
+        Ok(shortfalls)
+    }
+
+    /// Calls the door for one relation, if there is a door, and says why if it is still not held.
+    pub(super) fn knock(
+        &self,
+        record: &Record,
+        relation: &mut Relation,
+        dry_run: bool,
+    ) -> Option<String> {
+        let door = self.services.door.as_ref()?;
+        let mut body = json!({"reference": relation.reference, "name": record.prompt.name, "relation": relation.relation, "dryRun": dry_run});
+        if relation.reference == record.trace.reference {
+            (body["name"], body["session"]) =
+                (json!(record.trace.name), json!(record.trace.session));
+        }
+        let request = Request {
+            url: format!(
+                "{}/api/chronicle/episodes/{}/tracing",
+                door.url.trim_end_matches('/'),
+                encoded(&record.episode.r#ref)
+            ),
+            headers: Vec::from_iter(
+                door.token.as_ref().map(|token| ("authorization", format!("Bearer {}", token.0))),
+            ),
+            body: Some(&body.to_string()),
+            timeout: self.services.timeout,
+        };
+        let answered = request.send().map(|reply| reply.status);
+        if let Ok(status) | Err(Miss::Status(status)) = answered {
+            relation.answer(status);
+        }
+        answered.err().map(|miss| {
+            format!("the relation {} is not held: the episode door {miss}", relation.relation)
+        })
+    }
+}
