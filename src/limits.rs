@@ -18,7 +18,9 @@ pub const COMMAND_BYTES: usize = 100_000;
 /// `inflight.md`, one of its archive files, an episode file, or a hook's payload.
 pub const DOCUMENT_BYTES: usize = 16 * MIB;
 /// A mission's prompt, or the detail of an observation. Escaped as JSON, either fits in an event.
-pub const PROMPT_BYTES: usize = MIB / 4;
+pub const PROMPT_BYTES: usize = MIB / 8;
+/// A seat's command and folders. tmux takes 16 KiB in all.
+pub const SEAT_BYTES: usize = 8192;
 pub const JOBS: u32 = 1024;
 pub const JSON_DEPTH: usize = 128;
 /// A stream's name, an event's type or key, an actor's name.

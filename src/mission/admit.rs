@@ -48,7 +48,12 @@ pub fn check_word(authorized_by: &str, actor: &Actor) -> Result<()> {
 impl Mission {
     pub fn allows_launch(&self) -> Result<()> {
         require!(
-            self.record.state == Stage::Prepared && self.intent.is_none(),
+            self.intent.is_none(),
+            "a launch of {} is under way, and a mission launches once", self.record.id;
+            "`contrail mission show` finds out whether its seat opened"
+        );
+        require!(
+            self.record.state == Stage::Prepared && !self.record.launch.as_ref().is_some_and(|it| it.executed),
             "mission {} is already launched, and a mission launches once", self.record.id;
             "to run it again, create a new version of the prompt and prepare that"
         );

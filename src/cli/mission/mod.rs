@@ -107,8 +107,7 @@ impl Command {
             Self::List => here.print(&missions.list()?, |all| show::list(ui, all)),
             Self::Sync { mission } => {
                 let Done { value: delivered, shortfalls } = missions.sync(mission.as_deref())?;
-                let pending: usize =
-                    missions.list()?.iter().map(|mission| mission.undelivered).sum();
+                let pending = missions.owed()?;
                 let value = json!({"delivered": delivered, "pending": pending});
                 here.report(Done { value, shortfalls }, |_| {
                     ui.say(format_args!(

@@ -66,7 +66,7 @@ impl Args {
         Ok(here.report(prepared, |record| {
             show::record(here.ui, record);
             here.ui.say(match dry_run {
-                true => "(dry run: nothing was recorded or sent)".into(),
+                true => "(dry run: nothing was recorded)".into(),
                 false => format!(
                     "next, on a person's word: contrail mission launch {} --authorized-by WHO",
                     record.id

@@ -8,9 +8,9 @@ use crate::cli::context::{seconds, variable};
 use crate::input::Document;
 use crate::mission::live::{Door, Keys, Services};
 use crate::mission::names::Domain;
-use crate::{Error, Result, files, text};
+use crate::{Error, Result, files, input, limits, text};
 
-const SEATS_VARIABLES: [&str; 8] = [
+const SEATS_VARIABLES: [&str; 10] = [
     "PATH",
     "HOME",
     "XDG_DATA_HOME",
@@ -19,18 +19,12 @@ const SEATS_VARIABLES: [&str; 8] = [
     "MIADI_ENV_FILE",
     "MIADI_SRC",
     "MIADI_API_URL",
+    "CONTRAIL_HTTP_TIMEOUT_SECS",
+    "CONTRAIL_TRACE_WAIT_SECS",
 ];
 
 pub fn services() -> Result<Services> {
-    let file = variable("MIADI_ENV_FILE")
-        .map(PathBuf::from)
-        .or_else(|| Some(PathBuf::from(variable("MIADI_SRC")?).join(".env")));
-    let file = file
-        .map(|file| Document::read(&file))
-        .transpose()?
-        .flatten()
-        .map(|file| file.text)
-        .unwrap_or_default();
+    let file = env_file()?;
     let setting = |name: &str| {
         variable(name).map(|value| value.trim().into()).or_else(|| assigned(&file, name))
     };
@@ -47,7 +41,6 @@ pub fn services() -> Result<Services> {
                     domain,
                     Keys { base_url, public: public.into(), secret: secret.into() },
                 );
-                variables.extend(names);
             }
             [None, None, _] => {}
             _ => {
@@ -58,6 +51,8 @@ pub fn services() -> Result<Services> {
                 .hint("set both to use Langfuse, or neither to use the journal"));
             }
         }
+        // Those that are unset too, so that a running tmux server lends the seat none of its own.
+        variables.extend(names);
     }
     let home = variable("MIADI_RUN_HOME")
         .map(PathBuf::from)
@@ -82,17 +77,25 @@ pub fn services() -> Result<Services> {
     })
 }
 
+/// A file that is named has to exist, or a typo would quietly swap Langfuse for the journal.
+fn env_file() -> Result<String> {
+    if let Some(file) = variable("MIADI_ENV_FILE") {
+        let text = input::read_text(file.as_ref(), limits::DOCUMENT_BYTES);
+        return text.map_err(|error| error.within("MIADI_ENV_FILE"));
+    }
+    let Some(folder) = variable("MIADI_SRC") else { return Ok(String::new()) };
+    Ok(Document::read(&PathBuf::from(folder).join(".env"))?.map(|it| it.text).unwrap_or_default())
+}
+
 /// The value of the last `NAME=value` line. It is literal: nothing in it is expanded or run.
 fn assigned(file: &str, name: &str) -> Option<String> {
     let value = file.split(['\n', '\r']).rev().find_map(|line| {
         let (key, value) = line.split_once('=')?;
-        key.trim()
-            .trim_start_matches("export ")
-            .trim()
-            .eq_ignore_ascii_case(name)
-            .then(|| value.trim())
+        let mut words = key.split_whitespace().skip_while(|word| *word == "export");
+        (words.next()?.eq_ignore_ascii_case(name) && words.next().is_none()).then_some(value)
     })?;
-    let quoted = |quote| Some(value.strip_prefix(quote)?.split_once(quote)?.0);
-    let value = quoted('"').or_else(|| quoted('\'')).or_else(|| value.split(" #").next())?.trim();
+    let quoted = |quote| Some(value.trim().strip_prefix(quote)?.split_once(quote)?.0);
+    let bare = || value.split(" #").next()?.split("\t#").next();
+    let value = quoted('"').or_else(|| quoted('\'')).or_else(bare)?.trim();
     (!value.is_empty()).then(|| value.into())
 }

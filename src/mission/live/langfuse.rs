@@ -129,6 +129,7 @@ impl Langfuse<'_> {
 
     /// A trace, if any of it can be read yet.
     pub fn trace(&self, id: &str) -> Result<Option<Sighted>> {
+        let id = &encoded(id);
         let OldTrace { name, session_id, observations: rows } = match self.rows(id)? {
             Some(observations) => OldTrace { observations, ..OldTrace::default() },
             None => self.get(&format!("traces/{id}"))?.unwrap_or_default(),

@@ -45,9 +45,16 @@ impl Missions<'_> {
             LauncherKind::Tmux => {
                 tmux::open(&record, &self.claim(&mission)?, &self.services.variables)
             }
-            LauncherKind::Companion => self
-                .tide_run(&record, authorized_by)
-                .unwrap_or_else(|| self.look(&mission).ok().flatten().ok_or_else(cut_short)),
+            LauncherKind::Companion => match self.tide_run(&record, authorized_by) {
+                Some(opened) => opened,
+                // If even looking fails, the intent stays open, which bars a second seat.
+                None => self
+                    .look(&mission)
+                    .map_err(|error| {
+                        Fault::NoSeat.of(error.within("tide was killed, and the seat may be open"))
+                    })?
+                    .ok_or_else(cut_short),
+            },
         };
         self.conclude(&mut mission, opened.clone())?;
         let seat = opened.map_err(|error| Fault::NoSeat.of(error))?;

@@ -1,6 +1,6 @@
 //! Delivers what the journal already has: observations to their trace, and relations to their episode.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde_json::json;
@@ -51,35 +51,48 @@ impl Missions<'_> {
 
     /// Sends everything that is owed, for one mission or for all. Gives how many things it delivered.
     pub fn sync(&self, only: Option<&str>) -> Result<Done<usize>> {
-        let mut done = Done { value: 0, shortfalls: Vec::new() };
         let owing = |all: Vec<super::Summary>| {
             all.into_iter().filter(|it| it.undelivered > 0).map(|it| it.id).collect()
         };
-        let ids: Vec<String> =
-            only.map_or_else(|| self.list().map(owing), |id| Ok(vec![id.into()]))?;
-        let mut flushed = Vec::new();
+        let ids: Vec<String> = match only {
+            Some(id) => vec![self.show(id)?.id],
+            None => owing(self.list()?),
+        };
+        let (before, mut shortfalls, mut flushed) = (self.owed()?, Vec::new(), Vec::new());
         for id in ids {
             let mut mission = self.open(&id, LOCK_WAIT)?;
-            let before = mission.state()?.summary().undelivered;
-            done.shortfalls.extend(self.hold(&mut mission)?);
-            let Done { value: record, shortfalls } = self.deliver(&mut mission)?;
-            done.shortfalls.extend(shortfalls);
-            done.value += before.saturating_sub(mission.state()?.summary().undelivered);
-            flushed.push(record.trace.id);
+            shortfalls.extend(self.hold(&mut mission)?);
+            let delivered = self.deliver(&mut mission)?;
+            shortfalls.extend(delivered.shortfalls);
+            flushed.push(delivered.value.trace.id);
         }
-        let traces = self.store().read(|view| {
-            let (mut cards, local) = (view.cards::<Trace>("")?, view.local()?);
-            cards.retain(|it| {
-                only.is_none() && it.summary.undelivered > 0 && !local.is_foreign(&it.stream)
-            });
-            Ok(cards.into_iter().map(|card| card.summary))
-        })?;
-        for trace in traces.filter(|trace| !flushed.contains(&trace.about.id)) {
-            let failed = self.flush(&trace.about, None)?;
-            done.value += trace.undelivered.saturating_sub(failed.len());
-            done.shortfalls.extend(failed.into_values());
+        for Trace { about, .. } in self.owing::<Trace>(|it| only.is_none() && it.undelivered > 0)? {
+            if !flushed.contains(&about.id) {
+                shortfalls.extend(self.flush(&about, None)?.into_values());
+            }
         }
-        Ok(done)
+        Ok(Done { value: before.saturating_sub(self.owed()?), shortfalls })
+    }
+
+    /// How many observations and relations are still to be delivered, with a mission or without.
+    pub fn owed(&self) -> Result<usize> {
+        let (mut spans, mut relations) = (BTreeSet::new(), 0);
+        for mission in self.owing::<Mission>(|it| it.undelivered > 0)? {
+            relations += mission.record.episode.relations.iter().filter(|it| !it.held).count();
+            spans.extend(mission.unsent.into_keys());
+        }
+        let traces = self.owing::<Trace>(|it| it.undelivered > 0)?;
+        spans.extend(traces.into_iter().flat_map(|trace| trace.undelivered.into_keys()));
+        Ok(spans.len() + relations)
+    }
+
+    fn owing<M: Machine + Clone>(&self, owes: impl Fn(&M::Summary) -> bool) -> Result<Vec<M>> {
+        self.store().read(|view| {
+            let (cards, local) = (view.cards::<M>("")?, view.local()?);
+            let owing =
+                cards.iter().filter(|it| owes(&it.summary) && !local.is_foreign(&it.stream));
+            owing.map(|card| view.load::<M>(&card.stream)?.state().cloned()).collect()
+        })
     }
 
     pub(super) fn research_span(&self, summary: String, detail: Option<String>) -> Span {

@@ -31,11 +31,9 @@ impl Missions<'_> {
     pub fn prepare(&self, order: Order) -> Result<Done<Record>, Setback> {
         names::check_prompt_name(&order.prompt)?;
         tide::check_values(&order.episode, &order.launcher)?;
-        self.screen(&format!(
-            "{}\n{}",
-            order.episode,
-            order.launcher.seat_command.as_deref().unwrap_or_default()
-        ))?;
+        let Launcher { seat, seat_command, session, .. } = &order.launcher;
+        let mut typed = [&order.episode, seat].into_iter().chain(seat_command).chain(session);
+        typed.try_for_each(|text| self.screen(text))?;
         let id = names::mission_id(&order.prompt, order.version);
         let turn = self.lock(&id, LOCK_WAIT)?;
         if self.find_or_adopt(&id)?.is_some() {

@@ -83,7 +83,7 @@ impl Missions<'_> {
             process::output_within(&mut command(record, brief), b"", Duration::from_secs(60))
                 .map_err(|cause| no_plan(cause.to_string()))?;
         // It exits 4 for a state that it refuses, and may still say which.
-        let plan = serde_json::from_slice(&output.stdout)
+        let plan = serde_json::from_str(&self.scrubbed(&output.stdout))
             .ok()
             .filter(|_| matches!(output.status.code(), Some(0 | 4)));
         plan.ok_or_else(|| {
@@ -119,7 +119,7 @@ impl Missions<'_> {
         };
         let (code, ran) = (
             output.status.code()?,
-            serde_json::from_slice::<Ran>(&output.stdout).unwrap_or_default(),
+            serde_json::from_str::<Ran>(&self.scrubbed(&output.stdout)).unwrap_or_default(),
         );
         if code != 3 && (code != 0 || ran.executed == Some(false)) {
             let again = format!(
@@ -164,8 +164,12 @@ impl Missions<'_> {
     }
 
     fn quote(&self, output: &[u8]) -> String {
-        let said = credential::mask(&self.services.scrub(&String::from_utf8_lossy(output)));
+        let said = credential::mask(&self.scrubbed(output));
         text::clip(&text::one_line(&said), 500).into_owned()
+    }
+
+    fn scrubbed(&self, output: &[u8]) -> String {
+        self.services.scrub(&String::from_utf8_lossy(output))
     }
 }
 

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use crate::error::IoContext;
 use crate::mission::record::{Launcher, Record, Seat};
 use crate::worker::is_installed;
-use crate::{Error, Result, process, text};
+use crate::{Error, Result, limits, process, text};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 const GATEKEEPER: &str = r#"ln -s opened "$1" 2>/dev/null && cd "$2" || exit; export CONTRAIL_BRIEF="$3" CONTRAIL_MISSION="$4"; shift 4; exec "$@""#;
@@ -24,6 +24,9 @@ pub fn plan(record: &mut Record) -> Result<()> {
         return Err(Error::input("the tmux launcher needs a seat to run")
             .hint("give --seat claude, --seat codex or --seat-command CMD; tide's seats need --launcher tide"));
     }
+    let folders: usize = launcher.add_dirs.iter().map(|it| it.as_os_str().len()).sum();
+    let bytes = folders + launcher.seat_command.as_ref().map_or(0, String::len);
+    limits::check_size("the seat's command line", bytes, limits::SEAT_BYTES)?;
     let session = launcher.session.get_or_insert_with(|| record.id.replace('.', "_"));
     if session.starts_with('-')
         || session.is_empty()
