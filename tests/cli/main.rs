@@ -6,5 +6,6 @@
 mod episode;
 mod flight;
 mod journal;
+mod mission;
 mod sandbox;
 mod tracker;

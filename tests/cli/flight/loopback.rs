@@ -8,6 +8,8 @@ use std::sync::{Arc, Mutex};
 pub struct Request {
     /// The request line and the headers, in lower case.
     pub head: String,
+    /// The same, as they were sent.
+    pub sent_head: String,
     pub body: String,
 }
 
@@ -55,8 +57,9 @@ fn read(stream: &TcpStream) -> Option<Request> {
     while !head.ends_with("\r\n\r\n") {
         reader.read_line(&mut head).ok().filter(|read| *read > 0)?;
     }
+    let sent_head = head.clone();
     head.make_ascii_lowercase();
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     reader.take(length.unwrap_or(0)).read_to_string(&mut body).ok()?;
-    Some(Request { head, body })
+    Some(Request { head, sent_head, body })
 }

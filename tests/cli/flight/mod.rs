@@ -8,7 +8,7 @@ mod config;
 mod demo;
 mod kills;
 mod landing;
-mod loopback;
+pub mod loopback;
 mod notify;
 pub mod process;
 mod real_agents;

@@ -1,0 +1,164 @@
+//! The tmux launcher, with real tmux.
+
+use std::process::Stdio;
+
+use serde_json::json;
+
+use super::{Desk, FOLDER, ID, LAUNCH, SEAT, TEXT, each};
+use crate::sandbox::eventually;
+
+/// A seat that does as its brief says, by running the commands in it.
+const OBEDIENT: &str =
+    r#"grep '^       ' "$CONTRAIL_BRIEF" | sh -e > read.txt 2>&1; echo $? > ended"#;
+
+fn assert_one_seat(desk: &Desk) {
+    desk.wait_for("seats");
+    desk.declines(LAUNCH, 4).says("launches once");
+    assert_eq!(each(&desk.record()["observations"], "kind"), json!(["preparation", "execution"]));
+    assert_eq!(desk.lines("seats"), ["seat"]);
+}
+
+fn assert_returns(desk: &Desk) {
+    desk.write("seat.sh", OBEDIENT);
+    desk.mission(LAUNCH).ok().says("tmux attach");
+    desk.wait_for("ended");
+    assert_eq!(desk.read("read.txt"), format!("{TEXT}recorded return on {ID}\n"));
+    let record = desk.record();
+    assert_eq!([&record["state"], &record["launch"]["authorized_by"]], ["returned", "ops"]);
+    assert_eq!(
+        each(&record["observations"], "kind"),
+        json!(["preparation", "execution", "return"])
+    );
+}
+
+#[test]
+fn prepare_starts_nothing_and_the_seat_reads_its_text_and_returns() {
+    let Some(desk) = Desk::with_tmux() else { return };
+    desk.prepared("--seat-command 'sh seat.sh;'");
+    assert!(!desk.exists("tmux.log"));
+    assert_returns(&desk);
+    desk.run("verify").ok();
+}
+
+#[test]
+fn a_running_server_lends_the_seat_none_of_its_own_settings() {
+    let Some(desk) = Desk::with_tmux() else { return };
+    let other = "CONTRAIL_HOME=$SANDBOX/other MIADI_ENV_FILE=absent ENG_LANGFUSE_PUBLIC_KEY=half";
+    desk.shell(&format!("{other} real-tmux new-session -d -s other cat")).ok();
+    let options = || desk.shell("real-tmux show-options -g").ok().stdout;
+    let before = options();
+    desk.prepared("--seat-command 'sh seat.sh'");
+    assert_returns(&desk);
+    assert_eq!(options(), before);
+}
+
+#[test]
+fn a_preset_gets_the_instruction_as_an_argument() {
+    for preset in ["claude", "codex"] {
+        let Some(desk) = Desk::with_tmux() else { return };
+        desk.install(preset, r#"printf '%s\n' "$CONTRAIL_BRIEF" "$@" > part; mv part words"#);
+        desk.prepared(&format!("--seat {preset} --add-dir 'a $(b) #{{c}};'"));
+        desk.mission(LAUNCH).ok();
+        desk.wait_for("words");
+        let (words, folder) =
+            (desk.lines("words"), desk.workspace.join(FOLDER).canonicalize().unwrap());
+        let (folder, added) = (folder.to_str().unwrap(), desk.workspace.join("a $(b) #{c};"));
+        assert_eq!(words[0], format!("{folder}/brief.md"));
+        assert!(words[1].starts_with(&format!("Read {} first", words[0])), "{words:?}");
+        assert_eq!(words[2..], ["--add-dir", folder, "--add-dir", added.to_str().unwrap()]);
+    }
+}
+
+#[test]
+fn a_session_of_that_name_or_a_failing_tmux_leaves_the_mission_prepared() {
+    let Some(desk) = Desk::with_tmux() else { return };
+    desk.prepared(&format!("{SEAT} --session beds"));
+    desk.shell("real-tmux new-session -d -s beds cat").ok();
+    desk.declines(LAUNCH, 7).says("exists already");
+    desk.shell("real-tmux rename-session -t beds beds-old").ok();
+    desk.write("before-tmux", "echo no room >&2; exit 1");
+    desk.mission(LAUNCH).exits(7).says("no room");
+    desk.write("before-tmux", "");
+    desk.mission(LAUNCH).ok();
+    assert_one_seat(&desk);
+}
+
+#[test]
+fn sixteen_launches_at_once_open_one_seat() {
+    let Some(desk) = Desk::with_tmux() else { return };
+    desk.prepared(SEAT);
+    let start = || desk.mission_command(LAUNCH).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    let launches: Vec<_> = (0..16).map(|_| start().unwrap()).collect();
+    let mut codes: Vec<_> =
+        launches.into_iter().map(|mut it| it.wait().unwrap().code().unwrap()).collect();
+    codes.sort_unstable();
+    assert_eq!(codes, [&[0][..], &[4; 15]].concat());
+    assert_one_seat(&desk);
+}
+
+/// Launches, with `script` in place of the call to tmux that has `verb` in it.
+fn killed_at(verb: &str, script: &str) -> Option<Desk> {
+    let desk = Desk::with_tmux()?;
+    desk.prepared(SEAT);
+    desk.write(
+        "before-tmux",
+        format!(
+            r#"case "$*" in *{verb}*) rm before-tmux; {script}; echo over > over; exit;; esac"#
+        ),
+    );
+    assert_eq!(desk.mission(LAUNCH).code, None);
+    Some(desk)
+}
+
+#[test]
+fn a_kill_before_the_seat_opens_leaves_the_mission_to_launch_again() {
+    for verb in ["has-session", "new-session"] {
+        let Some(desk) = killed_at(verb, "kill -9 $PPID") else { return };
+        assert_eq!(desk.record()["state"], "prepared");
+        desk.mission(LAUNCH).ok();
+        assert_one_seat(&desk);
+    }
+}
+
+#[test]
+fn after_a_kill_the_next_command_finds_the_seat_even_if_it_has_closed() {
+    let opened = r#"real-tmux "$@"; until [ -s seats ]; do sleep 0.02; done"#;
+    for then in [":", "real-tmux kill-server"] {
+        let Some(desk) = killed_at("new-session", &format!("{opened}; {then}; kill -9 $PPID"))
+        else {
+            return;
+        };
+        assert_eq!(each(&desk.mission("list --json").ok().json(), "state"), json!(["launched"]));
+        desk.mission("sync").ok();
+        assert_eq!(each(&desk.record()["observations"], "ok"), json!([true, true]));
+        assert_one_seat(&desk);
+    }
+}
+
+#[test]
+fn a_kill_during_the_call_gives_one_seat_whoever_wins_the_race() {
+    for _ in 0..4 {
+        let Some(desk) = killed_at("new-session", r#"real-tmux "$@" & kill -9 $PPID; wait"#) else {
+            return;
+        };
+        // The next launch finds the seat, opens it, or meets the loser's session as it closes.
+        eventually("it is launched", || desk.mission(LAUNCH).code == Some(4));
+        desk.wait_for("over");
+        assert_one_seat(&desk);
+    }
+}
+
+#[test]
+fn a_tmux_client_that_outlives_its_launch_opens_no_seat() {
+    let late = r#"kill -9 $PPID; until [ -e go ] || [ ! -d "$SANDBOX" ]; do sleep 0.02; done; real-tmux "$@" || exit"#;
+    let Some(desk) = killed_at("new-session", late) else { return };
+    desk.mission(LAUNCH).ok();
+    desk.wait_for("seats");
+    desk.shell("real-tmux rename-session first").ok();
+    desk.write("go", "");
+    desk.wait_for("over");
+    eventually("the late session closes", || {
+        desk.shell("real-tmux ls -F '#S'").stdout == "first\n"
+    });
+    assert_one_seat(&desk);
+}
