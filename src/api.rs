@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use crate::episode::{self, Agent};
 use crate::flight::Flight;
+use crate::inbox::Dismissals;
 use crate::journal::{Appended, Author, Kind, Kinds, Store};
 use crate::mission::{Mission, Prompt, Trace};
 use crate::tracker::{self, Tracker};
@@ -18,6 +19,7 @@ use crate::{
 /// Every machine. A new one joins the journal by being listed here.
 pub(crate) const MACHINES: Kinds = Kinds(&[
     Kind::of::<Flight>(),
+    Kind::of::<Dismissals>(),
     Kind::of::<Mission>(),
     Kind::of::<Prompt>(),
     Kind::of::<Trace>(),

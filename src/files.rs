@@ -72,7 +72,10 @@ pub fn replace_unedited(
     access: Access,
 ) -> Result<bool> {
     // Through a link, and not over it.
-    let path = resolve(path)?;
+    let mut path = resolve(path)?;
+    if let Ok(missing) = path.read_link() {
+        path = resolve(&path.with_file_name("").join(missing))?;
+    }
     let draft = write_draft(&path, bytes, access)?;
     if read_if_present(&path)?.as_deref() != expected {
         return remove_if_present(&draft).map(|()| false);

@@ -1,8 +1,9 @@
-//! The client for every request that leaves the process.
+//! The client for every request that leaves the process, and the spelling of URLs.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ureq::tls::TlsConfig;
 
 /// A client that gives up on a request, from its first byte to its last, after `timeout`.
@@ -14,4 +15,11 @@ pub fn agent(timeout: Duration) -> ureq::Agent {
     let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build();
     let config = ureq::Agent::config_builder().timeout_global(Some(timeout)).tls_config(tls);
     config.max_redirects(0).http_status_as_error(false).build().new_agent()
+}
+
+/// Text as one segment of a path, or as a value in a query.
+pub fn encoded(text: &str) -> String {
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    utf8_percent_encode(text, ESCAPED).to_string()
 }

@@ -38,10 +38,12 @@ mod generated;
 mod git;
 mod harness;
 mod http;
+mod inbox;
 mod input;
 mod journal;
 mod json;
 mod limits;
+mod mcp;
 mod mission;
 mod process;
 #[cfg(test)]
@@ -51,6 +53,7 @@ mod seeded;
 mod text;
 mod time;
 mod tracker;
+mod web;
 mod worker;
 
 pub use api::Journal;

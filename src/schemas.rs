@@ -23,6 +23,7 @@ fn schemas() -> Vec<(String, Schema)> {
         events::<crate::mission::Mission>(),
         events::<crate::mission::Prompt>(),
         events::<crate::mission::Trace>(),
+        events::<crate::inbox::Dismissals>(),
         events::<Local>(),
     ]
 }

@@ -112,6 +112,13 @@ impl FromStr for Timestamp {
 pub(crate) struct WallClock(NaiveDateTime);
 
 impl WallClock {
+    /// The moment at which this machine's clock shows it, if it ever does.
+    pub fn in_local_zone(self) -> Option<Timestamp> {
+        Some(Timestamp::from_unix_millis(
+            self.0.and_local_timezone(Local).earliest()?.timestamp_millis(),
+        ))
+    }
+
     pub fn day(self) -> Day {
         Day(self.0.date())
     }

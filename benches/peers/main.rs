@@ -9,6 +9,7 @@
 mod append;
 mod episode;
 mod flight;
+mod inbox;
 mod measure;
 mod table;
 mod tracker;
@@ -23,6 +24,7 @@ const GROUPS: &[Group] = &[
     ("append", append::run),
     ("episode", episode::run),
     ("flight", flight::run),
+    ("inbox", inbox::run),
     ("tracker", tracker::run),
 ];
 

@@ -71,6 +71,16 @@ pub fn seconds(name: &str) -> Result<Option<Duration>> {
     variable(name).map(read).transpose()
 }
 
+/// Reads a name.
+pub fn not_blank(name: &str) -> Result<String, &'static str> {
+    Some(name.trim().to_owned()).filter(|name| !name.is_empty()).ok_or("it is blank")
+}
+
+/// This binary.
+pub fn program() -> Result<PathBuf> {
+    std::env::current_exe().doing("find", "this program".as_ref())
+}
+
 fn home() -> Result<PathBuf> {
     let home = match std::env::var_os("CONTRAIL_HOME").filter(|home| !home.is_empty()) {
         Some(home) => PathBuf::from(home),
@@ -99,7 +109,7 @@ fn actor() -> Actor {
 // The flags below are shared by many commands. They have no doc comments of their own, because
 // clap would show those as the help of each command that flattens them.
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Format {
     /// Print JSON
     #[arg(long, display_order = 800)]

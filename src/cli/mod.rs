@@ -8,13 +8,21 @@ mod config;
 mod context;
 mod demo;
 mod diagnostics;
+mod doctor;
+#[cfg(test)]
+mod documented;
 mod episode;
 mod flight;
+mod inbox;
 mod inflight;
 mod journal;
+mod manuals;
+mod mcp;
 mod mission;
 #[cfg(test)]
 mod reference;
+mod serve;
+mod setup;
 mod ui;
 
 use std::ffi::OsString;
@@ -29,7 +37,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// An exact, replayable journal and flight driver for coding agents that work overnight
 ///
-/// Start with `contrail demo`.
+/// Start with `contrail demo`. With no command, it shows the inbox.
 #[derive(Parser)]
 #[command(name = "contrail", version, max_term_width = 100)]
 struct Cli {
@@ -37,7 +45,7 @@ struct Cli {
     #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 900)]
     verbose: u8,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 // Building every command's arguments would be a tenth of an `append`, so only the chosen one's are
@@ -47,6 +55,10 @@ struct Cli {
 enum Command {
     /// Fly an example that builds a small program in a scratch repository
     Demo(demo::Args),
+    /// Show what needs you, in every workspace, with the command that deals with each
+    Inbox(inbox::Args),
+    /// Serve the inbox, the flights and the journal as a web page, on this machine only
+    Serve(serve::Args),
     /// Fly a graph of milestones in parallel, parking only the decisions that a person must make
     #[command(subcommand)]
     Flight(flight::Command),
@@ -58,6 +70,16 @@ enum Command {
     Inflight(inflight::Args),
     #[command(flatten)]
     Journal(journal::Command),
+    /// Give Claude Code or Codex the tracker's hooks, the MCP server and four skills
+    Setup(setup::Args),
+    /// Serve the commands to an agent as MCP tools, over stdio
+    Mcp(mcp::Args),
+    /// Check the journal, git, tmux, the workers and the hooks; exit 1 if any is broken
+    Doctor(doctor::Args),
+    /// Print the script that completes contrail's commands in a shell
+    Completions(manuals::Completions),
+    /// Print the man page
+    Man(manuals::Man),
 }
 
 /// How a command that ran to its end turned out.
@@ -95,16 +117,17 @@ pub fn main() -> ExitCode {
         return inflight::hook::run(rest).into();
     }
     let cli = match tool {
-        0 => Cli { verbose: 0, command: Command::Inflight(inflight::Args::parse()) },
+        0 => Cli { verbose: 0, command: Some(Command::Inflight(inflight::Args::parse())) },
         _ if called.is_some_and(|name| name == "miadi-run") => {
-            Cli { verbose: 0, command: Command::Mission(mission::Args::parse()) }
+            Cli { verbose: 0, command: Some(Command::Mission(mission::Args::parse())) }
         }
         _ => Cli::parse(),
     };
     diagnostics::install(cli.verbose);
     bad_page::report_as_damage();
-    let (ui, manner) = (Ui::new(), cli.command.manner());
-    let outcome = Context::from_environment(&ui).and_then(|mut cx| cli.command.run(&mut cx));
+    let command = cli.command.unwrap_or(Command::Inbox(inbox::Args::default()));
+    let (ui, manner) = (Ui::new(), command.manner());
+    let outcome = Context::from_environment(&ui).and_then(|mut cx| command.run(&mut cx));
     let exit = ui.finish(outcome).unwrap_or_else(|error| {
         let (prefix, exit) = manner(&error);
         ui.error_as(prefix, &error);
@@ -117,11 +140,18 @@ impl Command {
     fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         match self {
             Self::Demo(args) => args.run(cx),
+            Self::Inbox(args) => args.run(cx),
+            Self::Serve(args) => args.run(cx),
             Self::Flight(command) => command.run(cx),
             Self::Episode(args) => args.run(cx),
             Self::Mission(args) => args.run(cx),
             Self::Inflight(args) => args.run(cx),
             Self::Journal(command) => command.run(cx),
+            Self::Setup(args) => args.run(cx),
+            Self::Mcp(args) => args.run(),
+            Self::Doctor(args) => args.run(cx),
+            Self::Completions(args) => args.run(cx),
+            Self::Man(args) => args.run(cx),
         }
     }
 

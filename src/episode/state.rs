@@ -158,8 +158,6 @@ impl Listing {
             digest: Digest::of(text.as_bytes()),
         }
     }
-
-    #[expect(dead_code, reason = "the inbox will list failed episodes")]
     pub fn has_failed(&self) -> bool {
         self.status == Status::Failed.to_string()
     }
@@ -168,6 +166,8 @@ impl Listing {
 impl Machine for Agent {
     const KIND: &'static str = "episode";
     const PROJECTION: u32 = 2;
+    /// Each event reads or rewrites a whole file, so replaying costs far more than loading.
+    const TAIL_PERCENT: usize = 10;
     type Event = EpisodeEvent;
     type Summary = ();
 
@@ -201,6 +201,10 @@ impl Machine for Agent {
             )
         };
         listing.map(change).into_iter().collect()
+    }
+
+    fn is_settled(&self) -> bool {
+        self.heartbeats.is_empty()
     }
 
     fn place(&self) -> Option<Place> {

@@ -27,6 +27,7 @@ fn check_role(event: &FlightEvent, role: Role) -> Result<()> {
     use FlightEvent as E;
     let decision = match event {
         E::GateAnswered(_) => "answer a gate",
+        E::QuestionFolded { .. } => "fold a cold question",
         E::GraphAmended { .. } => "amend a flight",
         E::NodeRerouted { .. } => "reroute a flight",
         E::NodeRetried { .. } => "retry a leg",
@@ -109,6 +110,7 @@ impl Flight {
             E::WaveDone { .. }
                 | E::NotificationFailed { .. }
                 | E::NodeRerouted { .. }
+                | E::QuestionFolded { .. }
                 | E::FlightSuperseded { .. }
         );
         match &self.ended {
@@ -154,6 +156,11 @@ impl Flight {
                 _ => self.with_status(node, NodeStatus::Failed, "retried").map(drop),
             },
             E::NodeRerouted { node, to } => self.admit_reroute(self.route().locate(node)?, to),
+            E::QuestionFolded { question, into } => {
+                require!((1..=self.cold.len()).contains(question), "there is no cold question {question}"; "`contrail inbox` lists them");
+                require!(!into.trim().is_empty(), "the fold target is blank"; "name the document or the milestone that will settle it");
+                Ok(())
+            }
             E::WaveDone { wave, width } => {
                 out_of_turn(self.board.closable(self.ended.is_some()) == Some((*wave, *width)))
             }

@@ -86,6 +86,15 @@ impl Flight {
                 self.say(None, format!("wave {wave} done, {width} wide"));
             }
             E::NodeRerouted { node, to } => self.reroute(&node, &to, who),
+            E::QuestionFolded { question, into } => {
+                self.say(
+                    None,
+                    format!("cold question {question} folded by {who}{}", after_colon(Some(&into))),
+                );
+                if let Some(cold) = self.cold.get_mut(question.wrapping_sub(1)) {
+                    cold.folds_into = Some(into);
+                }
+            }
             E::FlightPaused { reason } => {
                 self.paused = Some(reason);
                 self.say(None, format!("paused: {}", reason.explanation()));
@@ -153,7 +162,11 @@ impl Flight {
             }
             E::LegDone { work, commit, .. } => return self.finish_leg(ix, work, commit),
             E::GateDecided { decision, .. } => return self.decide(ix, decision, None),
-            E::GateAnswered(answer) => return self.decide(ix, answer.decision(), Some(who)),
+            E::GateAnswered(answer) => {
+                let relayed =
+                    answer.relayed_by.as_ref().map(|agent| format!("{who} (relayed by {agent})"));
+                return self.decide(ix, answer.decision(), Some(relayed.as_deref().unwrap_or(who)));
+            }
             E::AttemptStalled { quiet_secs, .. } => {
                 let quiet = Span::from_secs(quiet_secs);
                 (
@@ -235,7 +248,13 @@ impl Flight {
             if !(is_retry
                 && self.cold.iter().any(|cold| cold.node == node && cold.question == *question))
             {
-                self.cold.push(ColdQuestion { node: node.clone(), question: question.clone() });
+                let (node, question) = (node.clone(), question.clone());
+                self.cold.push(ColdQuestion {
+                    node,
+                    question,
+                    at: self.updated_at,
+                    folds_into: None,
+                });
             }
         }
     }

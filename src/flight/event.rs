@@ -130,6 +130,12 @@ pub enum FlightEvent {
         to: Id,
     },
 
+    /// A person said where a cold question belongs. Questions count from 1.
+    QuestionFolded {
+        question: usize,
+        into: String,
+    },
+
     FlightPaused {
         reason: Pause,
     },
@@ -283,11 +289,25 @@ pub struct Answer {
     pub predicted: String,
     pub observed: String,
     pub gap: String,
+    /// The evidence that the person was shown.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shown: Option<Shown>,
+    /// The agent that passed the person's answer on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub relayed_by: Option<String>,
+}
+
+/// The commit that the flight's branch had reached, and the digest of the gate's artifact.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Shown {
+    pub commit: Option<String>,
+    pub artifact: Option<Digest>,
 }
 
 impl Answer {
     pub fn new(node: Id, Decision { pick, predicted, observed, gap }: Decision) -> Self {
-        Self { node, pick, predicted, observed, gap }
+        Self { node, pick, predicted, observed, gap, shown: None, relayed_by: None }
     }
 
     pub fn decision(&self) -> Decision {

@@ -121,6 +121,9 @@ pub enum Evidence {
 pub struct ColdQuestion {
     pub node: Id,
     pub question: String,
+    pub at: Timestamp,
+    /// Where a person has said that it belongs. Until then it is open.
+    pub folds_into: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -309,6 +312,11 @@ impl Machine for Flight {
 
     fn changes(&self) -> Vec<String> {
         self.log.iter().filter(|line| line.version == self.version).map(Line::to_string).collect()
+    }
+
+    fn is_settled(&self) -> bool {
+        let is_over = matches!(self.status(), Status::Complete | Status::Abandoned);
+        self.place().is_none() || is_over && self.cold.iter().all(|cold| cold.folds_into.is_some())
     }
 
     fn place(&self) -> Option<Place> {

@@ -4,6 +4,7 @@ pub mod claude_code;
 mod hooks;
 mod node;
 mod settings;
+pub mod setup;
 
 pub use self::hooks::Hook;
 pub use self::settings::Settings;

@@ -12,7 +12,7 @@ use crate::input::{self, Document};
 use crate::journal::to_pretty_json;
 use crate::{Error, Result, credential, text};
 
-const BOM: &str = "\u{feff}";
+pub(super) const BOM: &str = "\u{feff}";
 
 pub struct Settings {
     pub path: PathBuf,

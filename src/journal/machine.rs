@@ -22,6 +22,8 @@ pub trait Machine: Serialize + DeserializeOwned + 'static {
     /// Raise this when the shape or the meaning of the state or its summary changes. Caches from
     /// any other projection are then ignored.
     const PROJECTION: u32;
+    /// How large the events since a snapshot may grow, in percent of it, before the next is taken.
+    const TAIL_PERCENT: usize = 400;
 
     /// An enum of structs: the variant is the event's `type`, and its fields are the `data`.
     type Event: Serialize + DeserializeOwned;
@@ -54,6 +56,12 @@ pub trait Machine: Serialize + DeserializeOwned + 'static {
 
     fn render(&self) -> Vec<Projection> {
         Vec::new()
+    }
+
+    /// Whether nothing in it can need a person any more. The journal indexes the streams that are
+    /// not, so that the inbox does not slow as finished ones pile up.
+    fn is_settled(&self) -> bool {
+        true
     }
 
     /// A file that the latest event wrote, and that the state does not keep.
@@ -155,6 +163,7 @@ pub fn typed<M: Machine>(event: &Event) -> Result<M::Event> {
 /// A machine with its type erased, for the commands that take a stream of any kind.
 pub trait State {
     fn projection(&self) -> u32;
+    fn tail_percent(&self) -> usize;
     /// Admits an event and applies it.
     fn accept(&mut self, event: &Event) -> Result<()>;
     /// Applies an event that was admitted earlier.
@@ -168,6 +177,7 @@ pub trait State {
     fn place(&self) -> Option<Place>;
     fn render(&self) -> Vec<Projection>;
     fn shed(&self) -> Option<Projection>;
+    fn is_settled(&self) -> bool;
 }
 
 pub(super) fn step<M: Machine>(state: &mut Option<M>, event: M::Event, stamp: &Stamp<'_>) {
@@ -180,6 +190,10 @@ pub(super) fn step<M: Machine>(state: &mut Option<M>, event: M::Event, stamp: &S
 impl<M: Machine> State for Option<M> {
     fn projection(&self) -> u32 {
         M::PROJECTION
+    }
+
+    fn tail_percent(&self) -> usize {
+        M::TAIL_PERCENT
     }
 
     fn accept(&mut self, event: &Event) -> Result<()> {
@@ -230,5 +244,9 @@ impl<M: Machine> State for Option<M> {
 
     fn shed(&self) -> Option<Projection> {
         self.as_ref().and_then(M::shed)
+    }
+
+    fn is_settled(&self) -> bool {
+        self.as_ref().is_none_or(M::is_settled)
     }
 }

@@ -25,6 +25,7 @@ mod store;
 mod stream;
 mod tables;
 mod tx;
+mod unsettled;
 mod verify;
 
 pub use batch::read_batch;

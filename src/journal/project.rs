@@ -9,7 +9,6 @@ use serde::Serialize;
 use super::machine::State;
 use super::{Projection, Replica, Store, StreamId, Upkeep, View};
 use crate::Result;
-use crate::error::IoContext;
 use crate::files::{self, Access};
 
 /// What `rebuild` found.
@@ -100,7 +99,7 @@ impl Store {
 
     fn lock_folder(&self, folder: &Path) -> Result<File> {
         files::create_dir(folder, Access::Shared)?;
-        files::lock(File::open(folder).doing("open", folder)?, folder, self.lock_wait)
+        files::lock_folder(folder, self.lock_wait)
     }
 }
 

@@ -109,11 +109,12 @@ impl<S: State + ?Sized> Replica<S> {
         Ok(())
     }
 
-    /// A snapshot, once the events since the last one outweigh it several times. That keeps the
+    /// A snapshot, once the events since the last one reach a set share of it. That keeps the
     /// cost of all snapshots linear in the history, and the cost of loading linear in the state.
     pub(super) fn snapshot_if_due(&mut self) -> Option<Cached> {
         const LEAST_TAIL_BYTES: usize = 8 << 10;
-        if self.tail_bytes < LEAST_TAIL_BYTES.max(4 * self.snapshot_bytes) {
+        let due_bytes = self.snapshot_bytes * self.state.tail_percent() / 100;
+        if self.tail_bytes < LEAST_TAIL_BYTES.max(due_bytes) {
             return None;
         }
         let snapshot = self.snapshot();

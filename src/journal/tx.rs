@@ -9,6 +9,7 @@ use super::replica::Typed;
 use super::tables::{Bytes, Tables, scoped, version_key};
 use super::{
     Author, Digest, Draft, Event, FORMAT, Head, Kinds, Machine, Replica, StreamId, record,
+    unsettled,
 };
 use crate::{Error, Result};
 
@@ -147,6 +148,7 @@ impl<'t> Tx<'t> {
         if let Some(snapshot) = replica.snapshot_if_due() {
             snapshot.write(&mut self.tables.snapshots, replica.stream())?;
         }
+        unsettled::mark(&mut self.tables.cards, replica.stream(), !replica.state.is_settled())?;
         replica.card().write(&mut self.tables.cards, replica.stream())
     }
 

@@ -91,7 +91,7 @@ impl Store {
                     .is_none_or(|cached| *cached == replica.snapshot());
                 sound &= card.as_ref().filter(here).is_none_or(|cached| *cached == replica.card());
             }
-            if !sound {
+            if !sound || view.is_marked(&tip.stream)? == replica.state.is_settled() {
                 miscached.push(replica);
             }
         }

@@ -174,6 +174,10 @@ impl Machine for Mission {
         &self.record
     }
 
+    fn is_settled(&self) -> bool {
+        self.record.state == Stage::Returned
+    }
+
     fn place(&self) -> Option<Place> {
         Some(Place { workspace: self.home.clone(), folder: self.record.id.clone().into() })
     }

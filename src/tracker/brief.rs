@@ -10,6 +10,7 @@ use crate::text;
 const BYTES: usize = 6000;
 /// What the others' entries are left, however long the session's own are.
 const OTHERS_BYTES: usize = 3000;
+const FLIGHTS_BYTES: usize = 500;
 /// Past this many bytes of one-line entries, `check` complains and `trim` archives.
 pub const HEADLINE_COST: usize = 5000;
 
@@ -17,6 +18,8 @@ pub struct Brief<'a> {
     pub yours: Vec<Entry<'a>>,
     pub others: Vec<Entry<'a>>,
     pub roster: &'a Roster,
+    /// The flights that wait for a person.
+    pub flights: &'a [String],
 }
 
 impl<'a> Brief<'a> {
@@ -27,12 +30,12 @@ impl<'a> Brief<'a> {
                 .zip(entry.owner())
                 .is_some_and(|(session, owner)| roster.speaks_for(session, &owner))
         });
-        Self { yours, others, roster }
+        Self { yours, others, roster, flights: &[] }
     }
 
     /// `None` if nothing is open.
     pub fn text(&self, occasion: &str) -> Option<String> {
-        if self.yours.is_empty() && self.others.is_empty() {
+        if self.yours.is_empty() && self.others.is_empty() && self.flights.is_empty() {
             return None;
         }
         let mut brief = format!(
@@ -47,10 +50,26 @@ impl<'a> Brief<'a> {
         };
         let lines: Vec<String> =
             self.others.iter().map(|entry| line(*entry, &self.status(*entry))).collect();
-        let room = BYTES - brief.len() - heading.len();
+        let flights = self.flights_line();
+        let room = BYTES - brief.len() - heading.len() - flights.len();
         let yours = in_full(&self.yours, room - self.kept_for_others(length(&lines), room));
-        brief.extend([yours.as_str(), &heading, &self.in_lines(lines, room - yours.len())]);
+        brief.extend([
+            yours.as_str(),
+            &heading,
+            &self.in_lines(lines, room - yours.len()),
+            &flights,
+        ]);
         Some(brief.trim_end().to_owned())
+    }
+
+    fn flights_line(&self) -> String {
+        if self.flights.is_empty() {
+            return String::new();
+        }
+        let names = text::printable(&text::list(self.flights)).into_owned();
+        let kept = &names[..names.floor_char_boundary(FLIGHTS_BYTES)];
+        let cut = if kept.len() < names.len() { "..." } else { "" };
+        format!("Flights that wait for a person (`contrail inbox`): {kept}{cut}\n")
     }
 
     /// How much of `room` the others' lines keep. Naming every entry comes before either share.

@@ -23,6 +23,8 @@ pub struct Tracker {
     pub sheet: Sheet,
     /// When each entry that has changed hands last did.
     pub(super) taken: BTreeMap<Key, Timestamp>,
+    /// When each entry was last said to wait, by a command.
+    pub waited: BTreeMap<Key, Timestamp>,
     #[serde(skip)]
     pub(super) latest: Option<TrackerEvent>,
 }
@@ -48,6 +50,7 @@ impl Tracker {
             file,
             sheet: Sheet::default(),
             taken: BTreeMap::new(),
+            waited: BTreeMap::new(),
             latest: None,
         }
     }
@@ -86,6 +89,7 @@ impl Tracker {
                 self.rewrite(entry, |entry| entry.with_state(State::Active));
             }
             TrackerEvent::EntryWaiting { entry, on } => {
+                self.waited.insert(entry.clone(), at);
                 self.rewrite(entry, |entry| entry.with_waiting(on.as_deref()));
             }
             TrackerEvent::EntryTaken { entry, from, to, .. } => {
@@ -115,6 +119,7 @@ impl Tracker {
         for key in keys {
             blocks.remove(key);
             self.taken.remove(key);
+            self.waited.remove(key);
         }
         order.retain(|key| blocks.contains_key(key));
     }
@@ -170,6 +175,11 @@ impl Machine for Tracker {
     fn changes(&self) -> Vec<String> {
         let effects = self.latest.iter().flat_map(TrackerEvent::effects);
         effects.map(|(key, what)| format!("{key}: {what}")).collect()
+    }
+
+    fn is_settled(&self) -> bool {
+        // Its file can be edited at any time.
+        false
     }
 
     fn place(&self) -> Option<Place> {

@@ -12,7 +12,7 @@ use std::path::Path;
 
 pub use self::spec::{Program, Worker};
 pub use self::step::{Ending, Launch, Step};
-pub use self::transcript::tail;
+pub use self::transcript::{last_bytes, tail};
 pub use self::usage::{Usage, Usd};
 pub use self::watchdog::{Pulse, Watch};
 use crate::error::IoContext;

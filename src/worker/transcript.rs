@@ -25,6 +25,14 @@ pub fn tail(log: &Path) -> String {
     last_words(&read_end(log, 16 << 10).0)
 }
 
+/// More of a log's end than its [`tail`], for a person to read.
+pub fn last_bytes(log: &Path, most_bytes: u64) -> String {
+    let (text, is_cut) = read_end(log, most_bytes);
+    let whole_lines =
+        text.split_once('\n').filter(|_| is_cut).map_or(text.as_str(), |(_, rest)| rest);
+    credential::mask(whole_lines).trim().to_owned()
+}
+
 /// [`tail`], for a log in which an agent has printed its JSON. Of that, only what it said is kept.
 pub(super) fn spoken_tail(log: &Path) -> String {
     // One line may hold a whole file that the agent read.

@@ -5,7 +5,9 @@
 
 mod episode;
 mod flight;
+mod inbox;
 mod journal;
 mod mission;
 mod sandbox;
 mod tracker;
+mod web;

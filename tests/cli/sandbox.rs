@@ -185,3 +185,13 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH")?;
     std::env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file())
 }
+
+/// Says that this test cannot run here. It writes past the harness, which hides what passing tests print.
+pub fn skipped(for_want_of: &str) {
+    let thread = std::thread::current();
+    let _ = writeln!(
+        std::io::stderr(),
+        "skipped {}: it needs {for_want_of}",
+        thread.name().unwrap_or_default()
+    );
+}

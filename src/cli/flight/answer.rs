@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::steer;
-use crate::cli::context::{Force, Format};
+use crate::cli::context::{Force, Format, not_blank};
 use crate::cli::{Context, Exit};
 use crate::flight::event::{Answer, Decision};
 use crate::flight::report::read_answers;
@@ -33,6 +33,12 @@ pub struct Args {
     /// Answer several gates, all or none, from a JSON list of {node, pick, predicted, observed, gap}; - is stdin
     #[arg(long, conflicts_with_all = ["node", "pick", "predicted", "observed", "gap"])]
     file: Option<PathBuf>,
+    /// For an agent that passes an answer on: the person who gave it
+    #[arg(long, value_name = "NAME", requires = "relayed_by", value_parser = not_blank)]
+    person: Option<String>,
+    /// That agent
+    #[arg(long, value_name = "AGENT", requires = "person", value_parser = not_blank)]
+    relayed_by: Option<String>,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -42,7 +48,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.force.apply(cx);
-        let answers = match &self.file {
+        let mut answers = match &self.file {
             Some(file) => {
                 read_answers(&input::read_text(file, limits::REPORT_BYTES)?, &input::name(file))?
             }
@@ -54,6 +60,10 @@ impl Args {
                 vec![Answer::new(node.trim().into(), decision)]
             }
         };
+        answers.iter_mut().for_each(|answer| answer.relayed_by.clone_from(&self.relayed_by));
+        if let Some(person) = self.person {
+            cx.journal.actor.name = person;
+        }
         steer(cx, &self.flight, &self.format, |handle| handle.answer(answers))
     }
 }

@@ -29,8 +29,8 @@ impl Args {
         if !cx.ui.is_interactive() {
             return Err(Error::input("harvest asks questions, and there is no terminal").hint(
                 format!(
-                    "use `{} --file ANSWERS`, or one `answer` for each gate",
-                    handle.flight().command("answer", None)
+                    "use `contrail flight answer {} --file ANSWERS`, or one `answer` for each gate",
+                    crate::text::shell_word(&self.flight)
                 ),
             ));
         }
@@ -58,17 +58,18 @@ pub fn ask_at_gates(ui: &Ui, handle: &mut Handle<'_>) -> Result<()> {
             return Ok(());
         };
         show_frame(ui, handle, ix);
-        let before = flight.version;
+        let (before, shown) = (flight.version, Some(handle.shown_at(flight.route().id(ix))));
         let (predicted, observed) =
             (ui.ask("What did you predict")?, ui.ask("What did you observe")?);
         let gap = ui.ask("What is the gap (\"none\" will do)")?;
         let node = flight.node(ix);
         let labels: Vec<&str> = node.options().iter().map(|option| option.label.as_str()).collect();
         let pick = labels[ui.choose("Your pick", &labels)?].to_owned();
-        match handle
-            .answer(vec![Answer::new(node.id.clone(), Decision { pick, predicted, observed, gap })])
-        {
-            Err(error) if error.kind() == ErrorKind::Credential => ui.error(&error),
+        let answer = Answer::new(node.id.clone(), Decision { pick, predicted, observed, gap });
+        match handle.answer(vec![Answer { shown, ..answer }]) {
+            Err(error) if matches!(error.kind(), ErrorKind::Credential | ErrorKind::Conflict) => {
+                ui.error(&error)
+            }
             answered => answered?,
         }
         ui.note("");

@@ -11,6 +11,7 @@ mod harvest;
 mod list;
 mod logs;
 mod menu;
+mod new;
 mod next;
 mod options;
 mod pause;
@@ -48,6 +49,7 @@ use crate::{Result, limits};
 /// in this workspace, or the name of a flight's stream.
 #[derive(clap::Subcommand)]
 pub enum Command {
+    New(new::Args),
     Validate(validate::Args),
     Menu(menu::Args),
     Rehearse(rehearse::Args),
@@ -76,6 +78,7 @@ pub enum Command {
 impl Command {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         match self {
+            Self::New(args) => args.run(cx),
             Self::Validate(args) => args.run(cx),
             Self::Menu(args) => args.run(cx),
             Self::Rehearse(args) => args.run(cx),

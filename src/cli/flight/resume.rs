@@ -5,9 +5,8 @@ use super::options::Options;
 use super::progress::Progress;
 use crate::Result;
 use crate::cli::config::Config;
-use crate::cli::context::{Force, Format};
+use crate::cli::context::{Force, Format, program};
 use crate::cli::{Context, Exit};
-use crate::error::IoContext;
 use crate::flight::live::{Endpoints, Handle};
 use crate::flight::settings::Settings;
 
@@ -95,7 +94,7 @@ pub fn fly(handle: &mut Handle<'_>, settings: Settings, endpoints: &Endpoints) -
 }
 
 fn resume_command(cx: &Context<'_>, handle: &Handle<'_>) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe().doing("find", "this program".as_ref())?);
+    let mut command = Command::new(program()?);
     command
         .args(["flight", "resume", handle.flight().stream.as_str()])
         .env("CONTRAIL_HOME", cx.journal.store.home());

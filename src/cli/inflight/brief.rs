@@ -9,7 +9,7 @@ use crate::tracker::brief::Brief;
 use crate::tracker::entry::Entry;
 use crate::tracker::live::Desk;
 use crate::tracker::session::Roster;
-use crate::{Result, Timestamp};
+use crate::{Journal, Result, Timestamp, inbox};
 
 /// Print what a session is told when it starts: its own entries, and a line for each other
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, ui: &Ui, desk: &mut Desk<'_>) -> Result<Exit> {
+    pub fn run(self, ui: &Ui, desk: &mut Desk<'_>, journal: &Journal) -> Result<Exit> {
         let session = self.session.sign_in(desk)?;
         let (sheet, roster) = match self.at.as_deref().map(point).transpose()? {
             // Who was alive then is no part of the history.
@@ -37,13 +37,14 @@ impl Args {
                 (sheet, roster)
             }
         };
-        let brief = Brief::new(&sheet, session.as_ref(), &roster);
+        let flights = if self.at.is_none() { inbox::waiting_flights(journal)? } else { Vec::new() };
+        let brief = Brief { flights: &flights, ..Brief::new(&sheet, session.as_ref(), &roster) };
         let text = brief.text("session start");
         if self.format.json {
             let facts = |entries: &[Entry<'_>]| {
                 json!(entries.iter().map(|it| it.facts()).collect::<Vec<_>>())
             };
-            ui.json(&json!({"session": session, "yours": facts(&brief.yours), "others": facts(&brief.others), "text": text}));
+            ui.json(&json!({"session": session, "yours": facts(&brief.yours), "others": facts(&brief.others), "flights": flights, "text": text}));
         } else {
             ui.say(text.as_deref().unwrap_or("nothing open"));
         }

@@ -12,7 +12,7 @@ use crate::cli::{Context, Exit, Ui};
 use crate::journal::unreadable_page;
 use crate::tracker::live::hook::{Call, Occasion, Payload};
 use crate::tracker::live::{Desk, Logged, Paths};
-use crate::{Error, ErrorKind, Result, input, limits, text};
+use crate::{Error, ErrorKind, Result, inbox, input, limits, text};
 
 /// An agent is kept waiting meanwhile.
 const LOCK_WAIT: Duration = Duration::from_millis(250);
@@ -51,7 +51,8 @@ fn take(ui: &Ui, paths: &Paths, words: &Words<'_>) -> Result<()> {
         Some(id) => id.parse()?,
         None => surroundings::session().ok_or_else(|| Error::refused("no session"))?,
     };
-    let claude_event = claude_event.filter(|_| words.harness == Some("claude-code"));
+    let claude_event =
+        claude_event.filter(|_| matches!(words.harness, Some("claude-code" | "codex")));
     let call = Call { paths, occasion, session, payload };
     let mut told = call.beat()?;
     if occasion == Occasion::SessionStart {
@@ -59,9 +60,10 @@ fn take(ui: &Ui, paths: &Paths, words: &Words<'_>) -> Result<()> {
         let mut cx = Context::from_environment(ui);
         cx.iter_mut().for_each(|cx| cx.journal.store.lock_wait = LOCK_WAIT);
         let journal = cx.as_ref().map(|cx| &cx.journal).map_err(Error::clone);
+        let flights = journal.clone().and_then(inbox::waiting_flights).unwrap_or_default();
         let mut desk = journal.map(|it| Desk::new(&it.store, paths.clone(), it.actor.clone()));
         desk.iter_mut().for_each(|desk| call.catch_up(desk, audit::stale_after(None)));
-        told = call.brief(desk)?;
+        told = call.brief(desk, &flights)?;
     }
     tell(ui, told, claude_event);
     Ok(())
@@ -75,7 +77,7 @@ fn brief_on_panic(call: &Call<'_>, claude_event: Option<&'static str>) {
         let call =
             Call { paths: &paths, occasion, session: session.clone(), payload: payload.clone() };
         let ui = Ui::new();
-        tell(&ui, call.brief(Err(unreadable_page())).unwrap_or_default(), claude_event);
+        tell(&ui, call.brief(Err(unreadable_page()), &[]).unwrap_or_default(), claude_event);
         ui.flush();
         std::process::exit(0);
     }));

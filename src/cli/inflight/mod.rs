@@ -113,7 +113,7 @@ impl Args {
             Command::Done(args) => args.run(ui, desk),
             Command::Wait(args) => args.run(ui, desk),
             Command::Take(args) => args.run(ui, desk),
-            Command::Brief(args) => args.run(ui, desk),
+            Command::Brief(args) => args.run(ui, desk, journal),
             Command::Sessions(args) => args.run(ui, desk),
             Command::Show(args) => args.run(ui, desk),
             Command::Log(args) => args.run(ui, desk),

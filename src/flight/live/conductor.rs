@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::driver::{Driver, Scope, block_on};
+use super::driver::{Driver, Scope};
 use super::hangar::DriverLock;
 use super::sortie::Sortie;
 use super::{Endpoints, Handle};
@@ -15,6 +15,7 @@ use crate::flight::graph::Id;
 use crate::flight::packet::Packet;
 use crate::flight::phase::{Phase, Stage};
 use crate::flight::report::Report;
+use crate::worker::block_on;
 use crate::{Result, credential, text};
 
 /// A node that is the conductor's to run.

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::driver::block_on;
 use super::notify::Notice;
 use super::{Endpoints, Handle};
 use crate::error::IoContext;
 use crate::flight::settings::Settings;
+use crate::worker::block_on;
 use crate::{Error, Result, files, worker};
 
 impl Handle<'_> {

@@ -335,11 +335,3 @@ impl Signals {
         }
     }
 }
-
-/// Runs the driver's futures. Only the commands that drive pay for a runtime.
-pub(super) fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime
-        .map_err(|cause| Error::failed(format!("cannot start the driver: {cause}")))?
-        .block_on(future)
-}

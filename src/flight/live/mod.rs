@@ -5,6 +5,7 @@ mod awake;
 mod conductor;
 mod detach;
 mod driver;
+mod evidence;
 mod fork;
 mod hangar;
 mod landing;
@@ -65,6 +66,10 @@ impl<'a> Flights<'a> {
         }
         let name = name.strip_prefix("flight/").unwrap_or(name);
         self.newest(name)?.ok_or_else(|| self.not_found(name))
+    }
+
+    pub fn liveness_of(&self, flight: &Flight) -> Liveness {
+        flight.liveness(Hangar::of(self.journal.store.home(), &flight.stream).has_driver())
     }
 
     fn exact_stream(&self, name: &str) -> Result<Option<StreamId>> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rustix::process::{Signal, kill_process};
 
 use super::awake::Awake;
-use super::driver::{Driver, Observer, Scope, block_on};
+use super::driver::{Driver, Observer, Scope};
 use super::hangar::DriverLock;
 use super::sortie::Sortie;
 use super::{Endpoints, Handle};
@@ -18,6 +18,7 @@ use crate::flight::next::Launcher;
 use crate::flight::phase::{Phase, Stage};
 use crate::flight::settings::Settings;
 use crate::git::Repository;
+use crate::worker::block_on;
 use crate::{Error, Result, text};
 
 /// Long enough to outlast a `status` that is looking at the lock.
@@ -99,7 +100,9 @@ impl Handle<'_> {
     }
 
     /// Records answers, all or none. One that abandons the flight also stops its legs.
-    pub fn answer(&mut self, answers: Vec<Answer>) -> Result<()> {
+    pub fn answer(&mut self, mut answers: Vec<Answer>) -> Result<()> {
+        self.catch_up()?;
+        answers.iter_mut().try_for_each(|answer| self.attest(answer))?;
         let abandons = |answer: &Answer| {
             let gate = self.flight().route().find(&answer.node).map(|ix| self.flight().node(ix));
             gate.and_then(|gate| gate.option(&answer.pick)).is_some_and(|option| option.abandons())

@@ -9,8 +9,9 @@ use crate::text::{code_span, markdown};
 /// The frame of each parked gate and the cold questions; no file if there are neither.
 pub fn parked(flight: &Flight) -> Option<String> {
     let gates = flight.board.with_status(NodeStatus::Parked).filter(|_| flight.ended.is_none());
-    let blocks: Vec<String> =
-        gates.flat_map(|ix| frame(flight, ix)).chain(cold_questions(flight, "##")).collect();
+    let is_any_open = flight.cold.iter().any(|cold| cold.folds_into.is_none());
+    let cold = cold_questions(flight, "##").filter(|_| is_any_open);
+    let blocks: Vec<String> = gates.flat_map(|ix| frame(flight, ix)).chain(cold).collect();
     let title = format!("# Parked gates — {}", markdown(flight.name.as_str()));
     (!blocks.is_empty()).then(|| document([title].into_iter().chain(blocks)))
 }
@@ -112,9 +113,11 @@ fn checkpoint(checkpoint: &CheckpointView) -> [String; 2] {
 fn cold_questions(flight: &Flight, heading: &str) -> impl Iterator<Item = String> {
     let lines = flight.cold.iter().map(|cold| {
         let (question, origin) = (markdown(&cold.question), markdown(cold.node.as_str()));
-        format!(
-            "[ ] {question} *(from: flight, origin: {origin})* → folds into: [architect assigns]"
-        )
+        let (mark, into) = cold
+            .folds_into
+            .as_deref()
+            .map_or((' ', "[architect assigns]".into()), |into| ('x', markdown(into)));
+        format!("[{mark}] {question} *(from: flight, origin: {origin})* → folds into: {into}")
     });
     [format!("{heading} Cold questions"), bullets(lines)]
         .into_iter()

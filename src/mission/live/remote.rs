@@ -3,8 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
+pub use crate::http::encoded;
 use crate::{http, limits};
 
 const TRIES: u32 = 4;
@@ -121,11 +120,4 @@ impl fmt::Display for Miss {
             Self::Garbled => f.write_str("gave a reply that cannot be read"),
         }
     }
-}
-
-/// Text as one segment of a path, or as a value in a query.
-pub fn encoded(text: &str) -> String {
-    const ESCAPED: &AsciiSet =
-        &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-    utf8_percent_encode(text, ESCAPED).to_string()
 }

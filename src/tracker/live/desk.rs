@@ -210,13 +210,8 @@ impl<'a> Desk<'a> {
 }
 
 fn own_trackers(store: &Store) -> Result<Vec<(StreamId, PathBuf)>> {
-    let (cards, local) = store.read(|view| Ok((view.cards::<Tracker>("")?, view.local()?)))?;
-    let located = cards.into_iter().filter_map(|card| {
-        let file =
-            local.workspace(&card.stream, card.place.as_ref()?)?.join(card.summary.file_name);
-        Some((card.stream, file))
-    });
-    Ok(located.collect())
+    let located = store.read(|view| view.located::<Tracker>())?.into_iter();
+    Ok(located.map(|(card, folder)| (card.stream, folder.join(card.summary.file_name))).collect())
 }
 
 /// Writes the files, unless the tracker's has been saved since it was `found`. Says whether it did.

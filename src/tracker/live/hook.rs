@@ -122,7 +122,7 @@ impl Call<'_> {
     }
 
     /// What a session that starts is told. If the journal will not answer, the file alone does.
-    pub fn brief(&self, desk: Result<Desk<'_>>) -> Result<Option<String>> {
+    pub fn brief(&self, desk: Result<Desk<'_>>, flights: &[String]) -> Result<Option<String>> {
         let read = desk.and_then(|mut desk| match desk.exists()? {
             true => Ok(desk.read()?.sheet),
             false => Ok(Sheet::default()),
@@ -138,7 +138,7 @@ impl Call<'_> {
             _ => "session start",
         };
         let roster = self.paths.roster(sheet.owners(), false);
-        Ok(Brief::new(&sheet, Some(&self.session), &roster).text(occasion))
+        Ok(Brief { flights, ..Brief::new(&sheet, Some(&self.session), &roster) }.text(occasion))
     }
 
     fn log(&self, error: &Error) {

@@ -27,11 +27,10 @@ fn codex_flies() {
 }
 
 /// Gives the programs' folder inside the namespace. Outside it, runs `test` again inside.
-#[allow(clippy::print_stderr)]
 fn isolated(test: &str) -> Option<PathBuf> {
     const INSIDE: &str = "CONTRAIL_TEST_ISOLATED";
     let Some(folder) = std::env::var_os("CONTRAIL_TEST_AGENTS") else {
-        eprintln!("skipped: CONTRAIL_TEST_AGENTS is not set");
+        crate::sandbox::skipped("CONTRAIL_TEST_AGENTS");
         return None;
     };
     if std::env::var_os(INSIDE).is_some() {

@@ -13,10 +13,9 @@ struct Terminal<'a> {
 
 impl<'a> Terminal<'a> {
     /// Runs a shell command, and then shows its exit code. `None` if there is no tmux.
-    #[expect(clippy::print_stderr, reason = "a test that skips says so")]
     fn open(sandbox: &'a Sandbox, command: &str) -> Option<Self> {
         let Some(tmux) = find_program("tmux") else {
-            eprintln!("skipped: tmux is not installed");
+            crate::sandbox::skipped("tmux");
             return None;
         };
         let (terminal, script) =

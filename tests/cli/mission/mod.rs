@@ -49,10 +49,9 @@ impl Desk {
     }
 
     /// Its `tmux` logs its arguments, and runs `before-tmux` first if there is such a file.
-    #[expect(clippy::print_stderr, reason = "a test that skips says so")]
     fn with_tmux() -> Option<Self> {
         let Some(tmux) = find_program("tmux") else {
-            eprintln!("skipped: tmux is not installed");
+            crate::sandbox::skipped("tmux");
             return None;
         };
         let desk = Self::new();

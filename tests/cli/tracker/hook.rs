@@ -266,9 +266,8 @@ fn nothing_of_a_tool_is_stored() {
 }
 
 #[test]
-#[allow(clippy::print_stderr)]
 fn tool_hooks_sync_nothing_and_leave_the_journal_shut() {
-    let Some(strace) = find_program("strace") else { return eprintln!("skipped: no strace") };
+    let Some(strace) = find_program("strace") else { return crate::sandbox::skipped("strace") };
     let sandbox = Sandbox::with_app();
     sandbox.write("payload", json!({"session_id": "w1", "cwd": sandbox.app()}).to_string());
     let trace = |arguments: &[&str]| {
@@ -278,7 +277,7 @@ fn tool_hooks_sync_nothing_and_leave_the_journal_shut() {
     };
     let added = trace(&["add", "mailer"]);
     if !added.stderr.contains("execve(") {
-        return eprintln!("skipped: strace may not trace here");
+        return crate::sandbox::skipped("leave to trace");
     }
     added.ok().says("sync(").says("journal.redb");
     sandbox.hook("post-tool", "w2", json!({}));

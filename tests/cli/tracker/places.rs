@@ -80,7 +80,7 @@ fn the_session_comes_from_the_first_setting_that_names_one() {
 fn of_two_harnesses_the_nearer_ancestor_is_asking() {
     let sandbox = Sandbox::new();
     if sandbox.sh("command -v ps").code != Some(0) {
-        return eprintln!("skipped: ps is not installed");
+        return crate::sandbox::skipped("ps");
     }
     std::os::unix::fs::symlink("/bin/sh", sandbox.root.join("bin/hermes")).unwrap();
     let me = |script: &str| {

@@ -1,0 +1,79 @@
+use super::context::{Force, Format};
+use super::ui::{ACTION, ATTENTION, DIM};
+use super::{Context, Exit, Ui};
+use crate::inbox::{self, Item};
+use crate::time::Span;
+use crate::{Result, text};
+
+/// Show what needs you, in every workspace, with the command that deals with each
+#[derive(Default, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    format: Format,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Take items that need no action off the list
+    Dismiss {
+        /// The items' ids
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
+    /// Say where a cold question belongs, which closes it
+    Fold {
+        /// The question's id in the inbox
+        id: String,
+        /// The document or the milestone that will settle it
+        #[arg(long, value_name = "TARGET")]
+        into: String,
+        #[command(flatten)]
+        force: Force,
+    },
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        match self.command {
+            Some(Command::Dismiss { ids }) => {
+                inbox::dismiss(&cx.journal, &ids)?;
+                cx.ui.say(format_args!("dismissed {}", text::list(&ids)));
+            }
+            Some(Command::Fold { id, into, force }) => {
+                force.apply(cx);
+                inbox::fold(&cx.journal, &id, &into)?;
+                cx.ui.say(format_args!("{id} folds into {}", text::one_line(&into)));
+            }
+            None if self.format.json => cx.ui.json(&inbox::items(&cx.journal)?),
+            None => print(cx.ui, &inbox::items(&cx.journal)?),
+        }
+        Ok(Exit::DONE)
+    }
+}
+
+fn print(ui: &Ui, items: &[Item]) {
+    if items.is_empty() {
+        ui.say("Nothing needs you.");
+        return ui
+            .note("`contrail demo` flies an example, and `contrail --help` lists the commands.");
+    }
+    for Item { id, kind, subject, summary, age_secs, command, workspace, node, .. } in items {
+        let node = node.as_ref().map(|node| format!(" › {node}")).unwrap_or_default();
+        ui.say_tagged(
+            ATTENTION,
+            format_args!("{:<15}", kind.label()),
+            format_args!("{subject}{node}: {summary}"),
+        );
+        ui.say_tagged(
+            DIM,
+            format_args!("{id:<15}{} ago, in {}", Span::from_secs(*age_secs), workspace.display()),
+            "",
+        );
+        ui.say_tagged(ACTION, format_args!("{:15}{command}\n", ""), "");
+    }
+    if items.iter().any(|item| item.dismissible) {
+        ui.note("`contrail inbox dismiss ID` takes off the list what needs no action.");
+    }
+}

@@ -1,0 +1,15 @@
+use super::Exit;
+use super::context::program;
+use crate::Result;
+
+/// Serve the commands to an agent as MCP tools, over stdio
+///
+/// `contrail setup` registers it with Claude Code or Codex.
+#[derive(clap::Args)]
+pub struct Args {}
+
+impl Args {
+    pub fn run(self) -> Result<Exit> {
+        crate::mcp::serve(program()?).map(|()| Exit::DONE)
+    }
+}

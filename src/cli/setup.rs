@@ -1,0 +1,97 @@
+use std::path::PathBuf;
+
+use super::context::{program, variable};
+use super::{Context, Exit};
+use crate::harness::setup::Harness;
+use crate::harness::{Hook, claude_code};
+use crate::tracker::live::hook::claude_code_hooks;
+use crate::{Error, Result};
+
+/// Give Claude Code or Codex the tracker's hooks, the MCP server and four skills
+///
+/// It prints a diff by default. A file of yours is copied before it is changed.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The harness
+    harness: Name,
+    /// Write the files
+    #[arg(long)]
+    apply: bool,
+    /// Take it all out again; a diff too, unless --apply is given
+    #[arg(long)]
+    remove: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Name {
+    ClaudeCode,
+    Codex,
+}
+
+impl Args {
+    pub fn run(self, cx: &Context<'_>) -> Result<Exit> {
+        let (ui, program) = (cx.ui, program()?.display().to_string());
+        let changes = self.harness.locate()?.changes((!self.remove).then_some(&program))?;
+        for change in &changes {
+            if !self.apply {
+                ui.say(change.diff());
+                continue;
+            }
+            let copy = change.apply()?.map(|copy| format!(" (a copy is in {})", copy.display()));
+            ui.say(format_args!("changed {}{}", change.path().display(), copy.unwrap_or_default()));
+        }
+        match (changes.is_empty(), self.apply) {
+            (true, _) => ui.say("nothing to change"),
+            (false, false) => ui.say("(dry run; add --apply to do it)"),
+            (false, true) => ui.note("Restart the harness for it to take effect."),
+        }
+        let caveat = match self.harness {
+            _ if self.remove => None,
+            Name::Codex => Some("Codex runs hooks only once you have trusted them there".into()),
+            Name::ClaudeCode => {
+                claude_code::check_hooks_allowed(claude_code::MANAGED_FOLDER.as_ref())
+                    .err()
+                    .map(|it| it.to_string())
+            }
+        };
+        caveat.iter().for_each(|caveat| ui.note(format_args!("note: {caveat}")));
+        Ok(Exit::DONE)
+    }
+}
+
+impl Name {
+    pub fn locate(self) -> Result<Harness> {
+        let home = std::env::home_dir()
+            .ok_or_else(|| Error::input("there is no home folder").hint("set HOME"))?;
+        Ok(match self {
+            Self::ClaudeCode => {
+                let moved = variable("CLAUDE_CONFIG_DIR").map(PathBuf::from);
+                let folder = moved.clone().unwrap_or_else(|| home.join(".claude"));
+                Harness {
+                    hooks_file: folder.join("settings.json"),
+                    hooks: claude_code_hooks().into(),
+                    servers_file: moved.unwrap_or(home).join(".claude.json"),
+                    skills: folder.join("skills"),
+                }
+            }
+            Self::Codex => {
+                let folder =
+                    variable("CODEX_HOME").map_or_else(|| home.join(".codex"), PathBuf::from);
+                // Codex has these three events, and tools of other names.
+                let [start, before, after, ..] = claude_code_hooks();
+                let for_codex = |hook: Hook| Hook {
+                    arguments: hook.arguments.replace("claude-code", "codex"),
+                    matcher: None,
+                    is_async: false,
+                    ..hook
+                };
+                Harness {
+                    hooks_file: folder.join("hooks.json"),
+                    hooks: [start, before, after].map(for_codex).into(),
+                    servers_file: folder.join("config.toml"),
+                    skills: home.join(".agents/skills"),
+                }
+            }
+        })
+    }
+}

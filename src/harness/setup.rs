@@ -1,0 +1,242 @@
+//! Wires contrail into a harness: the tracker's hooks, the MCP server, and the skills.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use similar::TextDiff;
+
+use super::node::Node;
+use super::settings::BOM;
+use super::{Hook, Settings};
+use crate::error::IoContext;
+use crate::files::{self, Access};
+use crate::input::Document;
+use crate::{Error, Result, credential, text};
+
+const SERVER: &str = "contrail";
+const SKILLS: [(&str, &str); 4] = [
+    ("contrail-flights", include_str!("../../docs/skills/contrail-flights/SKILL.md")),
+    ("contrail-episodes", include_str!("../../docs/skills/contrail-episodes/SKILL.md")),
+    ("contrail-missions", include_str!("../../docs/skills/contrail-missions/SKILL.md")),
+    ("contrail-tracker", include_str!("../../docs/skills/contrail-tracker/SKILL.md")),
+];
+
+/// Where one harness keeps what is set up.
+pub struct Harness {
+    pub hooks_file: PathBuf,
+    pub hooks: Vec<Hook>,
+    /// JSON, or TOML if it is named so.
+    pub servers_file: PathBuf,
+    pub skills: PathBuf,
+}
+
+/// A change to one file.
+pub enum Change {
+    Json(Settings),
+    /// With no text, the file goes.
+    Text {
+        path: PathBuf,
+        found: Option<Document>,
+        text: Option<String>,
+        is_ours: bool,
+    },
+}
+
+#[derive(Serialize)]
+struct Server<'a> {
+    r#type: &'a str,
+    command: &'a str,
+    args: [&'a str; 1],
+}
+
+impl Harness {
+    /// The program that is registered as the MCP server, if one is.
+    pub fn server(&self) -> Result<Option<String>> {
+        if !self.has_toml() {
+            let settings = Settings::read(&self.servers_file)?;
+            return Ok(settings
+                .root
+                .get("mcpServers")
+                .and_then(|all| all.get(SERVER)?.get("command")?.text()));
+        }
+        let text = Document::read(&self.servers_file)?.map(|found| found.text).unwrap_or_default();
+        let table = parse_toml(&self.servers_file, &text)?;
+        Ok(table
+            .get("mcp_servers")
+            .and_then(|all| Some(all.get(SERVER)?.get("command")?.as_str()?.into())))
+    }
+
+    fn has_toml(&self) -> bool {
+        self.servers_file.extension() == Some("toml".as_ref())
+    }
+
+    /// What would make `program` the harness's contrail; with none, what would take contrail out.
+    pub fn changes(&self, program: Option<&str>) -> Result<Vec<Change>> {
+        let mut hooks = Settings::read(&self.hooks_file)?;
+        match program.map(|program| format!("{} inflight", text::shell_word(program))) {
+            Some(tracker) => {
+                self.hooks.iter().try_for_each(|hook| hooks.add_hook(hook, &tracker))?
+            }
+            None => hooks.remove_hooks(&self.hooks),
+        }
+        let server = if self.has_toml() {
+            in_toml(&self.servers_file, program)
+        } else {
+            in_json(&self.servers_file, program)
+        };
+        let mut changes = vec![Change::Json(hooks), server?];
+        for (name, skill) in SKILLS {
+            let path = self.skills.join(name).join("SKILL.md");
+            let found = Document::read(&path)?;
+            let is_ours = found.as_ref().is_none_or(|found| found.text == skill);
+            changes.push(Change::Text {
+                text: program.map(|_| skill.into()),
+                path,
+                found,
+                is_ours,
+            });
+        }
+        changes.retain(|change| match change {
+            Change::Json(settings) => settings.is_changed(),
+            Change::Text { found, text, .. } => {
+                found.as_ref().map(|found| &found.text) != text.as_ref()
+            }
+        });
+        Ok(changes)
+    }
+}
+
+fn in_json(path: &Path, program: Option<&str>) -> Result<Change> {
+    let mut settings = Settings::read(path)?;
+    if let Some(command) = program {
+        let ours = Node::of(&Server { r#type: "stdio", command, args: ["mcp"] });
+        let server = settings
+            .root
+            .get_or("mcpServers", Node::Object(Vec::new()))
+            .and_then(|all| all.get_or(SERVER, ours));
+        let slot = server
+            .and_then(|server| server.get_or("command", Node::of(&command)))
+            .ok_or_else(|| {
+                Error::input(format!("{}: mcpServers.{SERVER} is not an object", path.display()))
+                    .hint("correct it, or take it out")
+            })?;
+        *slot = Node::of(&command);
+    } else if let Some(Node::Object(servers)) = settings.root.get_mut("mcpServers")
+        && let Some(at) = servers.iter().position(|(name, _)| name == SERVER)
+    {
+        servers.remove(at);
+        if servers.is_empty()
+            && let Node::Object(members) = &mut settings.root
+        {
+            members.retain(|(key, _)| key != "mcpServers");
+        }
+    }
+    Ok(Change::Json(settings))
+}
+
+/// Only the lines of our own table change, so the rest of the file keeps its comments and layout.
+fn in_toml(path: &Path, program: Option<&str>) -> Result<Change> {
+    const TABLE: &str = "[mcp_servers.contrail";
+    let found = Document::read(path)?;
+    let before = found.as_ref().map_or("", |found| &found.text);
+    let line_end = if before.contains("\r\n") { "\r\n" } else { "\n" };
+    let command =
+        program.map(|program| format!("command = {}{line_end}", crate::journal::to_json(&program)));
+    let (mut text, mut table, mut is_there) = (String::new(), None, false);
+    for line in before.split_inclusive('\n') {
+        if line.trim_start().starts_with('[') {
+            table =
+                line.trim_start().strip_prefix(TABLE).filter(|rest| rest.starts_with([']', '.']));
+        }
+        let is_command = line.split('=').next().is_some_and(|key| key.trim() == "command");
+        match (table, &command) {
+            // A comment here may be about the table that follows.
+            (Some(_), None) if !line.trim_start().starts_with('#') => {}
+            (Some(rest), Some(command)) if is_command && rest.starts_with(']') => {
+                (text, is_there) = (text + command, true)
+            }
+            _ => text += line,
+        }
+    }
+    if let Some(command) = command.filter(|_| !is_there) {
+        let gap = if text.is_empty() || text.ends_with('\n') { "" } else { line_end };
+        text += &format!("{gap}{TABLE}]{line_end}{command}args = [\"mcp\"]{line_end}");
+    }
+    parse_toml(path, &text)?;
+    let text = (found.is_some() || !text.is_empty()).then_some(text);
+    Ok(Change::Text { path: path.into(), found, text, is_ours: false })
+}
+
+fn parse_toml(path: &Path, text: &str) -> Result<toml::Table> {
+    text.parse().map_err(|cause: toml::de::Error| {
+        Error::input(format!(
+            "{} is not valid TOML, or would not be: {}",
+            path.display(),
+            cause.message()
+        ))
+        .hint("correct it, or take out a contrail server that is written in another form")
+    })
+}
+
+impl Change {
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Json(settings) => &settings.path,
+            Self::Text { path, .. } => path,
+        }
+    }
+
+    pub fn diff(&self) -> String {
+        match self {
+            Self::Json(settings) => settings.diff(),
+            Self::Text { path, found, text, .. } => {
+                let [before, after] = [found.as_ref().map(|it| &it.text), text.as_ref()]
+                    .map(|it| text::unix_lines(it.map_or("", |it| it)));
+                let name = path.display().to_string();
+                credential::mask(
+                    &TextDiff::from_lines(&before, &after)
+                        .unified_diff()
+                        .header(&name, &name)
+                        .to_string(),
+                )
+            }
+        }
+    }
+
+    /// Makes the change, and gives the copy of whatever of the person's own it wrote over.
+    pub fn apply(&self) -> Result<Option<PathBuf>> {
+        const BACKUP: &str = "contrail-bak";
+        let (path, found, text, is_ours) = match self {
+            Self::Json(settings) => return settings.save(BACKUP),
+            Self::Text { path, found, text, is_ours } => (path, found, text, is_ours),
+        };
+        let (folder, found) =
+            (path.parent().unwrap_or(path), found.as_ref().map(|it| it.bytes.as_slice()));
+        let backup =
+            found.filter(|_| !is_ours).map(|_| files::copy_aside(path, BACKUP)).transpose()?;
+        let Some(text) = text else {
+            files::remove_if_present(path)?;
+            let _ = std::fs::remove_dir(folder);
+            return Ok(backup);
+        };
+        files::create_dir(folder, Access::Private)?;
+        let mark =
+            if found.is_some_and(|bytes| bytes.starts_with(BOM.as_bytes())) { BOM } else { "" };
+        let kept = path.metadata().map(|it| it.permissions());
+        match files::replace_unedited(
+            path,
+            found,
+            [mark, text].concat().as_bytes(),
+            Access::Private,
+        )? {
+            true => kept
+                .map_or(Ok(()), |kept| std::fs::set_permissions(path, kept))
+                .doing("write", path)
+                .map(|()| backup),
+            false => {
+                Err(Error::conflict(format!("{} changed meanwhile", path.display()))
+                    .hint("try again"))
+            }
+        }
+    }
+}

@@ -1,0 +1,261 @@
+//! Asks each machine what it is waiting for.
+
+use std::path::{Path, PathBuf};
+
+use super::{Item, Need};
+use crate::episode::Agent;
+use crate::flight::explain::Liveness;
+use crate::flight::live::Flights;
+use crate::flight::phase::{NodeStatus, Phase};
+use crate::flight::{Flight, Status};
+use crate::journal::{Machine, Typed};
+use crate::mission::Mission;
+use crate::mission::record::Stage;
+use crate::text::{clip, one_line, shell_word};
+use crate::tracker::Tracker;
+use crate::tracker::live::{Desk, Paths};
+use crate::{Digest, Journal, Result, StreamId, Timestamp};
+
+pub fn all(journal: &Journal) -> Result<Vec<Item>> {
+    let mut items = flights(journal)?;
+    for (agent, folder) in unsettled::<Agent>(journal)? {
+        items.extend(episodes(agent.state()?, &folder));
+    }
+    for (mission, home) in unsettled::<Mission>(journal)? {
+        items.push(awaited(mission.stream(), mission.state()?, &home));
+    }
+    for (tracker, folder) in
+        unsettled::<Tracker>(journal)?.into_iter().filter(|(_, folder)| folder.is_dir())
+    {
+        let paths = Paths {
+            tracker: folder.join(tracker.state()?.summary().file_name),
+            ..Paths::default()
+        };
+        let read = Desk::new(&journal.store, paths.clone(), journal.actor.clone()).read();
+        let read = read.inspect_err(|error| tracing::warn!("{error}; its hand edits are left out"));
+        items.extend(entries(read.as_ref().unwrap_or(tracker.state()?), &paths));
+    }
+    let needs_its_folder = |item: &&mut Item| item.kind <= Need::FailedEpisode;
+    for item in items.iter_mut().filter(needs_its_folder).filter(|item| !item.workspace.is_dir()) {
+        item.summary += " (its folder is gone: say where it has moved, or dismiss this)";
+        item.command = format!("contrail relocate {} NEW", shell_word(item.workspace.display()));
+    }
+    Ok(items)
+}
+
+/// Each flight that waits for a person, as `NAME (NEED)`.
+pub fn waiting_flights(journal: &Journal) -> Result<Vec<String>> {
+    let mut items = flights(journal)?;
+    items.retain(|item| !item.dismissible);
+    items.sort_by(|one, other| (&one.stream, one.kind).cmp(&(&other.stream, other.kind)));
+    items.dedup_by(|later, first| later.stream == first.stream);
+    Ok(items.iter().map(|item| format!("{} ({})", item.subject, item.kind.label())).collect())
+}
+
+fn unsettled<M: Machine>(journal: &Journal) -> Result<Vec<(Typed<M>, PathBuf)>> {
+    journal.store.read(|view| view.unsettled::<M>())
+}
+
+/// Where some items come from.
+struct Source<'a> {
+    stream: &'a StreamId,
+    workspace: &'a Path,
+}
+
+impl Source<'_> {
+    /// `key` tells it from the stream's other items of its kind.
+    fn item(
+        &self,
+        kind: Need,
+        key: &str,
+        subject: &str,
+        summary: &str,
+        since: Timestamp,
+        command: String,
+    ) -> Item {
+        let identity = format!("{} {kind:?} {key}", self.stream);
+        Item {
+            id: Digest::of(identity.as_bytes()).to_string()[..8].into(),
+            subject: subject.into(),
+            summary: clip(&one_line(summary), 300).into(),
+            age_secs: Timestamp::now().since(since).0 / 1000,
+            // Nothing can be done about a flight whose workspace is gone.
+            dismissible: kind > Need::PausedFlight || !self.workspace.is_dir(),
+            stream: self.stream.clone(),
+            workspace: self.workspace.into(),
+            node: None,
+            question: None,
+            kind,
+            since,
+            command,
+        }
+    }
+}
+
+fn flights(journal: &Journal) -> Result<Vec<Item>> {
+    let mut items = Vec::new();
+    for (replica, workspace) in unsettled::<Flight>(journal)? {
+        let (flight, source) =
+            (replica.state()?, Source { stream: replica.stream(), workspace: &workspace });
+        let liveness = Flights { journal, workspace: workspace.clone() }.liveness_of(flight);
+        items.extend(held_nodes(flight, liveness, &source));
+        items.extend(held_flight(flight, liveness, &source));
+        for (cold, number) in
+            flight.cold.iter().zip(1..).filter(|(cold, _)| cold.folds_into.is_none())
+        {
+            let item = source.item(
+                Need::ColdQuestion,
+                &number.to_string(),
+                flight.name.as_str(),
+                &cold.question,
+                cold.at,
+                String::new(),
+            );
+            let command = format!("contrail inbox fold {} --into TARGET", item.id);
+            items.push(Item {
+                node: Some(cold.node.to_string()),
+                question: Some(number),
+                command,
+                ..item
+            });
+        }
+    }
+    Ok(items)
+}
+
+fn held_nodes(flight: &Flight, liveness: Liveness, source: &Source<'_>) -> Vec<Item> {
+    let statuses = [NodeStatus::Parked, NodeStatus::Failed, NodeStatus::Running];
+    let held = statuses
+        .into_iter()
+        .flat_map(|status| flight.board.with_status(status))
+        .filter(|_| flight.ended.is_none());
+    let stream = shell_word(&flight.stream);
+    let item = |ix| {
+        let (node, history) = (flight.node(ix), flight.history(ix));
+        let why = format!("contrail flight why {stream} {}", shell_word(&node.id));
+        let (kind, summary, since, command) = match &flight.board[ix] {
+            Phase::Parked(parking) => (
+                Need::ParkedGate,
+                node.description.clone(),
+                parking.since,
+                format!("contrail flight harvest {stream}"),
+            ),
+            Phase::Running(stage) => {
+                let since = stage.stalled_since().filter(|_| liveness.has_driver())?;
+                (Need::StalledFlight, "no output and no file change".into(), since, why)
+            }
+            _ => {
+                let said = flight.log.iter().rfind(|line| line.node.as_ref() == Some(&node.id));
+                let since = said.map(|line| line.at).or(history.started_at)?;
+                (Need::BlockedFlight, history.last_failure.as_ref()?.message.clone(), since, why)
+            }
+        };
+        let item = source.item(
+            kind,
+            &format!("{} {}", node.id, history.attempt),
+            flight.name.as_str(),
+            &summary,
+            since,
+            command,
+        );
+        Some(Item { node: Some(node.id.to_string()), ..item })
+    };
+    held.filter_map(item).collect()
+}
+
+fn held_flight(flight: &Flight, liveness: Liveness, source: &Source<'_>) -> Option<Item> {
+    let resume = if flight.conducted { "next" } else { "resume" };
+    let (kind, verb) = match flight.status() {
+        Status::Flying if liveness == Liveness::NoDriver => (Need::DriverlessFlight, resume),
+        Status::Paused => (Need::PausedFlight, "why"),
+        Status::Error => (Need::BlockedFlight, "why"),
+        _ => return None,
+    };
+    let hold =
+        flight.holds(liveness, Timestamp::now()).into_iter().find(|hold| hold.node.is_none())?;
+    let command = format!("contrail flight {verb} {}", shell_word(&flight.stream));
+    Some(source.item(
+        kind,
+        &flight.version.to_string(),
+        flight.name.as_str(),
+        &hold.reason,
+        flight.updated_at,
+        command,
+    ))
+}
+
+/// An imported episode failed long ago, and is left out.
+fn episodes(agent: &Agent, folder: &Path) -> Vec<Item> {
+    let source = Source { stream: &agent.stream, workspace: folder };
+    let failed = agent.listings.values().filter(|listing| listing.has_failed());
+    let items = failed.filter_map(|listing| {
+        let command = format!(
+            "contrail episode show {} --dir {}",
+            shell_word(&listing.id),
+            shell_word(folder.display())
+        );
+        let summary = format!("{}. {}", listing.title.trim_end_matches('.'), listing.outcome);
+        Some(source.item(
+            Need::FailedEpisode,
+            &listing.path,
+            &listing.id,
+            &summary,
+            listing.own.as_ref()?.closed_at?,
+            command,
+        ))
+    });
+    items.collect()
+}
+
+fn awaited(stream: &StreamId, mission: &Mission, home: &Path) -> Item {
+    let (source, about) = (Source { stream, workspace: home }, mission.summary());
+    let (id, session) = (&about.id, about.session.unwrap_or_default());
+    let (kind, summary, command) = match about.state {
+        _ if about.launching => (
+            Need::MissionToLaunch,
+            "a launch is under way, or was cut short".into(),
+            format!("contrail mission show {id}"),
+        ),
+        Stage::Prepared => (
+            Need::MissionToLaunch,
+            format!("prepared for {}", about.episode),
+            format!("contrail mission launch {id} --authorized-by WHO"),
+        ),
+        _ => (
+            Need::MissionToReturn,
+            format!("launched in tmux session {session}"),
+            format!("contrail mission observe {id} --kind return --summary TEXT"),
+        ),
+    };
+    source.item(kind, "", id, &summary, about.since, command)
+}
+
+fn entries(tracker: &Tracker, paths: &Paths) -> Vec<Item> {
+    let source = Source { stream: &tracker.stream, workspace: paths.folder() };
+    let open = tracker.sheet.entries().filter(|(_, entry)| entry.is_open());
+    let items = open.filter_map(|(key, entry)| {
+        let (on, headline) = (entry.waiting_on()?, entry.headline());
+        let waited = tracker.waited.get(key).copied();
+        let written = entry
+            .day()
+            .and_then(|day| day.at(entry.stamp().get(11..).unwrap_or("00:00"))?.in_local_zone());
+        let name = entry.id().map_or_else(|| shell_word(entry.label()), String::from);
+        let command = format!(
+            "contrail inflight wait {name} --clear --file {}",
+            shell_word(paths.tracker.display())
+        );
+        let (subject, summary) = (
+            entry.id().map_or("entry".into(), |id| format!("#{id}")),
+            format!("{headline} Waits on {on}"),
+        );
+        Some(source.item(
+            Need::WaitingEntry,
+            &format!("{key} {on} {}", waited.map_or(0, Timestamp::unix_millis)),
+            &subject,
+            &summary,
+            waited.or(written).unwrap_or_else(Timestamp::now),
+            command,
+        ))
+    });
+    items.collect()
+}

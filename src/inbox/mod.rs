@@ -1,0 +1,122 @@
+//! One answer to "what needs me?", across every workspace and all four machines.
+
+mod dismissals;
+mod gather;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+pub use self::dismissals::Dismissals;
+use self::dismissals::InboxEvent;
+pub use self::gather::waiting_flights;
+use crate::error::require;
+use crate::flight::event::FlightEvent;
+use crate::flight::live::Flights;
+use crate::journal::Typed;
+use crate::{Error, Journal, Result, StreamId, Timestamp, files};
+
+/// In the order in which they are listed: what holds up the most work comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Need {
+    ParkedGate,
+    BlockedFlight,
+    StalledFlight,
+    DriverlessFlight,
+    PausedFlight,
+    FailedEpisode,
+    MissionToLaunch,
+    MissionToReturn,
+    WaitingEntry,
+    ColdQuestion,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Item {
+    /// It stays the same while the need does, and a need that comes back gets a new one.
+    pub id: String,
+    pub kind: Need,
+    /// The flight, the episode, the mission or the entry.
+    pub subject: String,
+    pub summary: String,
+    pub since: Timestamp,
+    pub age_secs: u64,
+    /// What deals with it, from any folder.
+    pub command: String,
+    /// Whether nothing is held up if it is never dealt with.
+    pub dismissible: bool,
+    pub stream: StreamId,
+    pub workspace: PathBuf,
+    pub node: Option<String>,
+    /// A cold question's number in its flight.
+    pub question: Option<usize>,
+}
+
+impl Need {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::ParkedGate => "gate to decide",
+            Self::BlockedFlight => "blocked",
+            Self::StalledFlight => "stalled",
+            Self::DriverlessFlight => "no driver",
+            Self::PausedFlight => "paused",
+            Self::FailedEpisode => "failed episode",
+            Self::MissionToLaunch => "awaits launch",
+            Self::MissionToReturn => "awaits return",
+            Self::WaitingEntry => "waiting",
+            Self::ColdQuestion => "cold question",
+        }
+    }
+}
+
+/// Everything that waits and has not been dismissed; within each kind, the oldest first.
+pub fn items(journal: &Journal) -> Result<Vec<Item>> {
+    let mut items = gather::all(journal)?;
+    if !items.is_empty() {
+        let dismissals = dismissals(journal)?;
+        items.retain(|item| {
+            !(item.dismissible && dismissals.get().is_some_and(|it| it.has(&item.id)))
+        });
+    }
+    items.sort_by_key(|item| (item.kind, item.since));
+    Ok(items)
+}
+
+/// Takes items off the list, all or none.
+pub fn dismiss(journal: &Journal, ids: &[String]) -> Result<()> {
+    let (items, mut events) = (items(journal)?, Vec::new());
+    for id in ids {
+        let item = find(&items, id)?;
+        require!(item.dismissible, "{id} holds up work, so it cannot be dismissed"; "deal with it: {}", item.command;
+            "or end the flight with `contrail flight abandon {}`", item.stream);
+        events
+            .push(InboxEvent::ItemDismissed { item: item.id.clone(), about: item.stream.clone() });
+    }
+    // Without it, two first dismissals at once would each begin a stream.
+    let _turn =
+        files::lock_file(&journal.store.home().join("inbox.lock"), journal.store.lock_wait)?;
+    journal.store.record(&mut dismissals(journal)?, &journal.author(), events)
+}
+
+/// Gives a cold question its fold target.
+pub fn fold(journal: &Journal, id: &str, into: &str) -> Result<()> {
+    let Item { stream, workspace, question, .. } = find(&gather::all(journal)?, id)?.clone();
+    let question = question.ok_or_else(|| {
+        Error::input(format!("{id} is not a cold question")).hint("only those are folded")
+    })?;
+    let folded = FlightEvent::QuestionFolded { question, into: crate::text::one_line(into) };
+    Flights { journal, workspace }.open(stream.as_str())?.decide([folded])
+}
+
+fn find<'a>(items: &'a [Item], id: &str) -> Result<&'a Item> {
+    items.iter().find(|item| item.id.eq_ignore_ascii_case(id.trim())).ok_or_else(|| {
+        Error::not_found(format!("the inbox has no item {id:?}"))
+            .hint("`contrail inbox` lists them")
+    })
+}
+
+fn dismissals(journal: &Journal) -> Result<Typed<Dismissals>> {
+    const NAME: &str = "dismissed";
+    Ok(journal.store.find(NAME, |()| true)?.unwrap_or_else(|| Typed::fresh(NAME)))
+}

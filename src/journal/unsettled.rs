@@ -1,0 +1,51 @@
+//! The index of streams that may still need a person. It lives beside their cards.
+
+use std::path::PathBuf;
+
+use redb::ReadableTable;
+
+use super::damage::Stored;
+use super::tables::{Bytes, Table, Tables};
+use super::{Machine, StreamId, Typed};
+use crate::Result;
+
+/// No stream's name begins with it.
+const PREFIX: &str = "!";
+
+pub(super) fn mark(
+    cards: &mut redb::Table<'_, Bytes, Bytes>,
+    stream: &StreamId,
+    is_unsettled: bool,
+) -> Result<()> {
+    let key = format!("{PREFIX}{stream}");
+    let was_unsettled = cards.get(key.as_bytes()).stored()?.is_some();
+    match (was_unsettled, is_unsettled) {
+        (false, true) => cards.insert(key.as_bytes(), [].as_slice()).stored().map(drop),
+        (true, false) => cards.remove(key.as_bytes()).stored().map(drop),
+        _ => Ok(()),
+    }
+}
+
+impl<T: Table> Tables<T> {
+    pub(super) fn is_marked(&self, stream: &StreamId) -> Result<bool> {
+        Ok(self.cards.get(format!("{PREFIX}{stream}").as_bytes()).stored()?.is_some())
+    }
+
+    /// `M`'s unsettled streams that are this journal's own, each with its workspace as of today.
+    pub fn unsettled<M: Machine>(&self) -> Result<Vec<(Typed<M>, PathBuf)>> {
+        let (local, prefix) = (self.local()?, format!("{PREFIX}{}/", M::KIND));
+        let mut found = Vec::new();
+        for row in self.cards.range(prefix.as_bytes()..).stored()? {
+            let key = String::from_utf8_lossy(row.stored()?.0.value()).into_owned();
+            if !key.starts_with(&prefix) {
+                break;
+            }
+            let replica = self.load::<M>(&StreamId::stored(&key[PREFIX.len()..]))?;
+            let place = replica.get().and_then(M::place);
+            let workspace =
+                place.and_then(|place| Some(local.workspace(replica.stream(), &place)?.to_owned()));
+            found.extend(workspace.map(|workspace| (replica, workspace)));
+        }
+        Ok(found)
+    }
+}

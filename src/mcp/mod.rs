@@ -1,0 +1,81 @@
+//! `contrail mcp`: the commands as tools for an agent, over stdio.
+//!
+//! Each call runs the command itself, so the two doors cannot come to differ in any rule.
+
+mod call;
+mod tools;
+
+use std::path::PathBuf;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+
+use self::tools::TOOLS;
+use crate::{Error, Result, worker};
+
+const INSTRUCTIONS: &str = "contrail records long-running work in a journal, and enforces its rules. Start with `inbox`. \
+    A gate's answer and a mission's launch are a person's to give: ask them, and pass on only what they said.";
+
+struct Server {
+    program: PathBuf,
+}
+
+/// Serves until the client leaves. `program` is this binary.
+pub fn serve(program: PathBuf) -> Result<()> {
+    let failed = |cause: String| {
+        Error::failed(format!("the MCP session failed: {cause}"))
+            .hint("an MCP client starts this command; see `contrail setup`")
+    };
+    worker::block_on(async {
+        let session = Server { program }
+            .serve(rmcp::transport::stdio())
+            .await
+            .map_err(|cause| failed(cause.to_string()))?;
+        session.waiting().await.map(drop).map_err(|cause| failed(cause.to_string()))
+    })
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("contrail", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let described =
+            TOOLS.iter().map(|tool| rmcp::model::Tool::new(tool.name, tool.about, tool.schema()));
+        Ok(ListToolsResult::with_all_items(described.collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let tool = TOOLS.iter().find(|tool| tool.name == request.name);
+        let tool = tool.ok_or_else(|| {
+            ErrorData::invalid_params(format!("there is no tool {:?}", request.name), None)
+        })?;
+        let agent =
+            context.client_info().map(|client| client.name).filter(|name| !name.trim().is_empty());
+        let arguments = request.arguments.unwrap_or_default();
+        let called =
+            tool.call(&self.program, &arguments, agent.as_deref().unwrap_or("an MCP client"));
+        Ok(match called.await {
+            Ok(texts) => {
+                CallToolResult::success(texts.into_iter().map(ContentBlock::text).collect())
+            }
+            Err(refusal) => CallToolResult::error(vec![ContentBlock::text(refusal)]),
+        }
+        .into())
+    }
+}

@@ -1,0 +1,89 @@
+//! Which page or action each address is.
+
+use std::path::PathBuf;
+
+use hyper::Method;
+use maud::html;
+
+use super::guard::Guard;
+use super::message::{Reply, Request};
+use super::pages::{episodes, flight, flights, gate, inbox, log, missions, tracker};
+use super::{artifacts, layout};
+use crate::flight::live::{Flights, Handle};
+use crate::{Error, Journal, Result, http};
+
+/// One request that the guard has let in.
+pub struct Visit<'a> {
+    pub journal: &'a Journal,
+    pub guard: &'a Guard,
+    pub request: &'a Request,
+}
+
+impl Visit<'_> {
+    pub fn reply(&self) -> Reply {
+        self.route().unwrap_or_else(|error| {
+            let page = self.page(
+                "",
+                "That did not work",
+                html! { h1 { "That did not work" } (layout::problem(&error)) },
+            );
+            Reply { status: layout::status_of(&error), ..page }
+        })
+    }
+
+    fn route(&self) -> Result<Reply> {
+        // hyper leaves out the body of a reply to HEAD.
+        let method =
+            if self.request.method == Method::HEAD { &Method::GET } else { &self.request.method };
+        match (method, &self.request.segments()[..]) {
+            (&Method::GET, []) => inbox::page(self),
+            (&Method::POST, ["inbox", item, "dismiss"]) => inbox::dismiss(self, item),
+            (&Method::POST, ["inbox", item, "fold"]) => inbox::fold(self, item),
+            (&Method::GET, ["flights"]) => flights::page(self),
+            (&Method::GET, ["flights", name]) => flight::page(self, name),
+            (&Method::POST, ["flights", name, "resume"]) => gate::resume(self, name),
+            (&Method::GET, ["flights", name, "gates", node]) => gate::page(self, name, node, None),
+            (&Method::POST, ["flights", name, "gates", node]) => gate::answer(self, name, node),
+            (&Method::GET, ["artifacts", name, _key, path @ ..]) => {
+                artifacts::serve(self, name, path)
+            }
+            (&Method::GET, ["episodes"]) => episodes::page(self),
+            (&Method::GET, ["episodes", agent, episode]) => episodes::one(self, agent, episode),
+            (&Method::GET, ["missions"]) => missions::page(self),
+            (&Method::GET, ["tracker"]) => tracker::page(self),
+            (&Method::GET, ["log"]) => log::page(self),
+            (&Method::GET, ["head"]) => Ok(Reply::text(200, &self.journal.head()?.to_string())),
+            (&Method::GET, ["assets", "app.css"]) => {
+                Ok(Reply::of("text/css", include_str!("assets/app.css")))
+            }
+            (&Method::GET, ["assets", "app.js"]) => {
+                Ok(Reply::of("text/javascript", include_str!("assets/app.js")))
+            }
+            _ => Err(Error::not_found("there is no such page").hint("start from the inbox")),
+        }
+    }
+
+    /// The address of one of our pages, with the token.
+    pub fn link(&self, path: &[&str], query: &[(&str, &str)]) -> String {
+        let mut encoded = form_urlencoded::Serializer::new(String::new());
+        encoded.append_pair("token", &self.guard.token).extend_pairs(query);
+        format!("{}?{}", path_of(path), encoded.finish())
+    }
+
+    /// The flight whose stream has this name.
+    pub fn flight(&self, name: &str) -> Result<Handle<'_>> {
+        self.flights().open(&format!("flight/{name}"))
+    }
+
+    /// The page belongs to no workspace.
+    pub fn flights(&self) -> Flights<'_> {
+        Flights { journal: self.journal, workspace: PathBuf::from("/") }
+    }
+}
+
+pub fn path_of(segments: &[&str]) -> String {
+    format!(
+        "/{}",
+        segments.iter().map(|segment| http::encoded(segment)).collect::<Vec<_>>().join("/")
+    )
+}

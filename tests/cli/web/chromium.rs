@@ -1,0 +1,123 @@
+//! Just enough WebDriver to work headless Chromium as a person would.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::sandbox::{Sandbox, eventually, find_program, skipped};
+
+pub struct Browser {
+    driver: Child,
+    session: String,
+}
+
+impl Browser {
+    /// `None` where there is no Chromium.
+    pub fn start(sandbox: &Sandbox) -> Option<Self> {
+        let Some((driver, chromium)) = find_program("chromedriver").zip(find_program("chromium"))
+        else {
+            skipped("chromium and chromedriver");
+            return None;
+        };
+        let mut driver = sandbox
+            .program(driver)
+            .arg("--port=0")
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(driver.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
+        let port = lines.find_map(|line| {
+            Some(line.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned())
+        });
+        let mut browser =
+            Self { driver, session: format!("http://127.0.0.1:{}/session", port.unwrap()) };
+        let mut flags = vec![
+            "--headless",
+            "--disable-gpu",
+            "--disable-quic",
+            "--no-first-run",
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--disable-sync",
+            "--disable-dev-shm-usage",
+            "--window-size=1280,900",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        ];
+        flags.extend(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+        let wanted = json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"binary": chromium, "args": flags}}}});
+        browser.session += &format!("/{}", browser.post("", wanted)["sessionId"].as_str().unwrap());
+        Some(browser)
+    }
+
+    #[track_caller]
+    pub fn post(&self, path: &str, body: Value) -> Value {
+        let mut reply =
+            agent().post(format!("{}{path}", self.session)).send(body.to_string()).unwrap();
+        let text = reply.body_mut().read_to_string().unwrap();
+        assert!(reply.status().is_success(), "{path} {body}: {text}");
+        serde_json::from_str::<Value>(&text).unwrap()["value"].take()
+    }
+
+    pub fn go(&self, url: &str) {
+        self.post("/url", json!({ "url": url }));
+    }
+
+    #[track_caller]
+    pub fn eval(&self, expression: &str) -> Value {
+        self.post("/execute/sync", json!({"script": format!("return {expression}"), "args": []}))
+    }
+
+    #[track_caller]
+    pub fn until_shows(&self, selector: &str, text: &str) {
+        let shows = format!(
+            "document.querySelector({})?.textContent.includes({})",
+            json!(selector),
+            json!(text)
+        );
+        eventually(&format!("{selector} shows {text:?}"), || self.eval(&shows) == true);
+    }
+
+    #[track_caller]
+    pub fn element(&self, selector: &str) -> Value {
+        self.post("/element", json!({"using": "css selector", "value": selector}))
+    }
+
+    /// Clicks with the mouse. A live part may be swapped at any moment, so this goes by position.
+    pub fn click(&self, selector: &str) {
+        self.press(selector, 0.5, 0.5);
+    }
+
+    /// Presses at one fraction of an element's width, and lets go at another.
+    pub fn press(&self, selector: &str, from: f64, to: f64) {
+        let find = format!("document.querySelector({})", json!(selector));
+        let rect = self.eval(&format!(
+            "({find}.scrollIntoView({{block: 'center'}}), {find}.getBoundingClientRect())"
+        ));
+        let [x, y, width, height] =
+            ["x", "y", "width", "height"].map(|key| rect[key].as_f64().unwrap());
+        let at = |part: f64| json!({"type": "pointerMove", "x": (x + width * part) as i64, "y": (y + height / 2.0) as i64});
+        let steps = json!([at(from), {"type": "pointerDown", "button": 0}, at(to), {"type": "pointerUp", "button": 0}]);
+        self.post(
+            "/actions",
+            json!({"actions": [{"type": "pointer", "id": "mouse", "actions": steps}]}),
+        );
+    }
+
+    pub fn type_into(&self, selector: &str, text: &str) {
+        let element = self.element(selector);
+        let id = element.as_object().unwrap().values().next().unwrap().as_str().unwrap();
+        self.post(&format!("/element/{id}/value"), json!({ "text": text }));
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        let _ = (agent().delete(&self.session).call(), self.driver.kill(), self.driver.wait());
+    }
+}
+
+fn agent() -> ureq::Agent {
+    ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().new_agent()
+}
