@@ -57,7 +57,12 @@ impl Document {
         let size = path.metadata().map_or(0, |metadata| metadata.len());
         limits::check_size(&name, size as usize, limits::DOCUMENT_BYTES)?;
         let Some(bytes) = crate::files::read_if_present(path)? else { return Ok(None) };
-        Ok(Some(Self { text: decode(&bytes).map_err(|error| error.within(name))?, bytes }))
+        let text = decode(&bytes).map_err(|error| {
+            let sound = &bytes[..encoding_rs::Encoding::utf8_valid_up_to(&bytes)];
+            error
+                .within(format_args!("{name}: line {}", sound.split(|byte| *byte == b'\n').count()))
+        })?;
+        Ok(Some(Self { text, bytes }))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use super::entry::Entry;
 use super::event::{Edit, TrackerEvent};
 use super::sheet::{Block, Key, Sheet};
 use super::{Tracker, lines};
@@ -17,6 +18,8 @@ pub struct Base {
     archived: BTreeMap<Key, String>,
     /// The entries that have been restored since, which the same buffer must not delete again.
     restored: BTreeSet<Key>,
+    /// The blocks that a save has deleted since.
+    deleted: BTreeSet<Key>,
 }
 
 impl Base {
@@ -27,7 +30,8 @@ impl Base {
     /// Takes note of an event that came after the base.
     pub fn note(&mut self, later: &TrackerEvent) {
         match later {
-            TrackerEvent::FileEdited(Edit { written, typed, .. }) => {
+            TrackerEvent::FileEdited(Edit { written, typed, deleted, .. }) => {
+                self.deleted.extend(deleted.keys().cloned());
                 for (key, Block { part, text }) in written {
                     let text = typed.get(key).unwrap_or(text).clone();
                     self.typed.entry(key.clone()).or_default().push(Block { part: *part, text });
@@ -47,6 +51,23 @@ impl Base {
         self.sheet.blocks().chain(typed).chain(ours.blocks())
     }
 
+    /// The saved entries that stay out of `ours` because an earlier save deleted them.
+    pub fn left_deleted<'a>(
+        &self,
+        ours: &Sheet,
+        saved: &'a [Block],
+    ) -> impl Iterator<Item = Entry<'a>> {
+        let gone = self.deleted.iter().filter(|key| !ours.blocks.contains_key(key));
+        let gone: BTreeSet<&Block> = gone.filter_map(|key| self.sheet.blocks.get(key)).collect();
+        saved.iter().filter(move |block| gone.contains(block)).filter_map(Block::entry)
+    }
+
+    /// Whether the blocks with these keys are no longer in the order that they had.
+    fn is_reordered<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) -> bool {
+        let places: BTreeMap<&Key, usize> = self.sheet.order.iter().zip(0..).collect();
+        !keys.into_iter().filter_map(|key| places.get(key)).is_sorted()
+    }
+
     /// The text that a saved block was edited from. Nothing says which buffer an earlier save came
     /// from, so one counts only if this save carries all of it on.
     fn origin(&self, key: &Key, saved: &Block) -> Option<&str> {
@@ -63,6 +84,7 @@ pub fn merge(tracker: &Tracker, base: &Base, saved: &[Block]) -> Option<Edit> {
     let keys = identify(base, ours, saved);
     let mut used: BTreeSet<Key> = known.iter().map(|(key, _)| (*key).clone()).collect();
 
+    let has_moved = base.is_reordered(keys.iter().flatten().copied());
     let mut edit = Edit::default();
     let mut their_order = Vec::new();
     for (n, (block, key)) in saved.iter().zip(keys).enumerate() {
@@ -70,7 +92,9 @@ pub fn merge(tracker: &Tracker, base: &Base, saved: &[Block]) -> Option<Edit> {
             let id = block.entry().and_then(|entry| Some(Key(entry.id()?.into())));
             id.filter(|id| used.insert(id.clone())).unwrap_or(Key::nameless(tracker.version + 1, n))
         });
-        if !known.contains(&(&key, block)) {
+        // Cut in one save and pasted in the next, an entry was only being moved.
+        let is_pasted = has_moved && base.deleted.contains(&key) && !ours.blocks.contains_key(&key);
+        if is_pasted || !known.contains(&(&key, block)) {
             let latest = ours.blocks.get(&key).map(|it| &it.text).or(base.archived.get(&key));
             edit.write(&key, base.origin(&key, block), latest, block);
         }
@@ -84,7 +108,7 @@ pub fn merge(tracker: &Tracker, base: &Base, saved: &[Block]) -> Option<Edit> {
             edit.deleted.insert(key.clone(), block.clone());
         }
     }
-    edit.arrange(ours, &base.sheet.order, &their_order);
+    edit.arrange(ours, &their_order, has_moved);
     (!edit.written.is_empty() || edit.order != ours.order).then_some(edit)
 }
 
@@ -132,9 +156,7 @@ impl Edit {
     }
 
     /// Settles the order: theirs if they moved anything, else ours, with the other's new blocks woven in.
-    fn arrange(&mut self, ours: &Sheet, base: &[Key], theirs: &[Key]) {
-        let places: BTreeMap<&Key, usize> = base.iter().zip(0..).collect();
-        let has_moved = !theirs.iter().filter_map(|key| places.get(key)).is_sorted();
+    fn arrange(&mut self, ours: &Sheet, theirs: &[Key], has_moved: bool) {
         let mut order =
             if has_moved { weave(theirs, &ours.order) } else { weave(&ours.order, theirs) };
         if order.iter().filter_map(|key| self.outcome(ours, key)).any(Block::needs_live) {

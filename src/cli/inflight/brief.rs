@@ -9,14 +9,14 @@ use crate::tracker::brief::Brief;
 use crate::tracker::entry::Entry;
 use crate::tracker::live::Desk;
 use crate::tracker::session::Roster;
-use crate::{Journal, Result, Timestamp, inbox};
+use crate::{Journal, Point, Result, Timestamp, inbox};
 
 /// Print what a session is told when it starts: its own entries, and a line for each other
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     session: Session,
-    /// The tracker as it was then: a version, a UTC time, or an age such as 2h
+    /// The tracker as it was then: a version, a local time, or an age such as 2h
     #[arg(long, value_name = "TIME")]
     at: Option<String>,
     #[command(flatten)]
@@ -26,7 +26,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, ui: &Ui, desk: &mut Desk<'_>, journal: &Journal) -> Result<Exit> {
         let session = self.session.sign_in(desk)?;
-        let (sheet, roster) = match self.at.as_deref().map(point).transpose()? {
+        let (sheet, roster) = match self.at.as_deref().map(local_point).transpose()? {
             // Who was alive then is no part of the history.
             Some(point) => {
                 (desk.read_at(point).map_err(as_usage)?.sheet, Roster::empty(Timestamp::now()))
@@ -50,4 +50,15 @@ impl Args {
         }
         Ok(Exit::DONE)
     }
+}
+
+/// The tracker's heads are in local time, so here a time that names no zone is too.
+fn local_point(text: &str) -> Result<Point> {
+    let names_no_zone = text.get(10..).is_some_and(|time| !time.contains(['Z', 'z', '+', '-']));
+    let local = text
+        .parse::<Timestamp>()
+        .ok()
+        .filter(|_| names_no_zone)
+        .and_then(|at| at.universal().in_local_zone());
+    local.map_or_else(|| point(text), |at| Ok(Point::Time(at)))
 }

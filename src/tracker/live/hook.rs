@@ -124,7 +124,14 @@ impl Call<'_> {
     /// What a session that starts is told. If the journal will not answer, the file alone does.
     pub fn brief(&self, desk: Result<Desk<'_>>, flights: &[String]) -> Result<Option<String>> {
         let read = desk.and_then(|mut desk| match desk.exists()? {
-            true => Ok(desk.read()?.sheet),
+            true => match desk.read() {
+                // Here it is the file that cannot be read, and the journal that can.
+                Err(error) if error.kind() == crate::ErrorKind::Input => {
+                    self.log(&error);
+                    Ok(desk.catch_up()?.ok_or(error)?.sheet.clone())
+                }
+                read => Ok(read?.sheet),
+            },
             false => Ok(Sheet::default()),
         });
         let sheet = read.or_else(|error| {

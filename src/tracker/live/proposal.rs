@@ -122,10 +122,21 @@ impl<'a> Proposal<'a> {
                 self.masked = vec![self.paths.tracker.clone()];
             }
         }
-        let Some(edit) = merge(&self.tracker, &base, &blocks) else { return Ok(()) };
-        let ids: Vec<String> =
-            edit.written.values().filter_map(|block| Some(block.entry()?.id()?.into())).collect();
-        self.observe(TrackerEvent::FileEdited(edit), ids)
+        if let Some(edit) = merge(&self.tracker, &base, &blocks) {
+            let ids = edit
+                .written
+                .values()
+                .filter_map(|block| Some(block.entry()?.id()?.into()))
+                .collect();
+            self.observe(TrackerEvent::FileEdited(edit), ids)?;
+        }
+        for entry in base.left_deleted(&self.tracker.sheet, &blocks) {
+            tracing::warn!(
+                "{} was deleted after the saved file was opened, and stays so; `inflight restore` brings it back",
+                entry.name()
+            );
+        }
+        Ok(())
     }
 
     /// The state that a file with this revision was edited from, as far as that is known.

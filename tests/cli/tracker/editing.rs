@@ -168,3 +168,21 @@ fn a_tracker_that_is_a_link_stays_one() {
     sandbox.add_entry("linked");
     assert!(sandbox.read("notes.md").contains("linked"));
 }
+
+#[test]
+fn an_entry_that_is_cut_in_one_save_and_pasted_in_the_next_has_only_moved() {
+    let (sandbox, buffer) = opened();
+    let cut = buffer.replace(ONE, "");
+    assert_eq!(save(&sandbox, &cut), NAMELESS);
+    sandbox.write(TRACKER, &buffer);
+    sandbox.inflight("brief").ok().says("#aaaa was deleted after the saved file was opened");
+    assert_eq!(save(&sandbox, &format!("{cut}\n{ONE}\n")), format!("{NAMELESS}\n\n{ONE}"));
+}
+
+#[test]
+fn a_byte_that_is_not_text_is_placed_and_leaves_a_session_its_brief() {
+    let (sandbox, buffer) = opened();
+    sandbox.write(TRACKER, [buffer.as_bytes(), b"caf\xe9\n"].concat());
+    sandbox.inflight("add more").exits(2).says(&format!("line {}:", buffer.lines().count() + 1));
+    sandbox.run_with_input("inflight hook session-start", r#"{"session_id": "a"}"#).ok().says(ONE);
+}

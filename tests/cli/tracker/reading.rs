@@ -94,6 +94,9 @@ fn a_brief_can_be_had_as_it_was() {
     for point in [then["at"].as_str().unwrap(), &then["version"].to_string()] {
         sandbox.inflight(&format!("brief --at {point}")).ok().says("untagged: early.");
     }
+    let zoneless = format!("brief --at {}", then["at"].as_str().unwrap().trim_end_matches('Z'));
+    sandbox.inflight_with(&[("TZ", "UTC0")], &zoneless).ok().says("untagged: early.");
+    sandbox.inflight_with(&[("TZ", "WEST8")], &zoneless).ok().says("nothing open");
     sandbox.inflight("brief --at 2020-01-01").exits(2);
     sandbox.inflight("brief --at whenever").exits(2);
 }
