@@ -73,6 +73,23 @@ pub fn markdown(text: &str) -> String {
     escaped
 }
 
+/// `text` with every line after its first indented, so that none can open anything.
+pub fn hanging(text: &str, indent: &str) -> String {
+    printable(&unix_lines(text)).trim().replace('\n', &format!("\n{indent}"))
+}
+
+/// [`markdown`], but text of several lines keeps them, as an indented code block.
+pub fn markdown_lines(text: &str, indent: &str) -> String {
+    match unix_lines(text).trim().split_once('\n') {
+        Some((first, rest)) => {
+            let lines =
+                printable(rest.trim_start_matches('\n')).replace('\n', &format!("\n{indent}    "));
+            format!("{}\n\n{indent}    {lines}", markdown(first))
+        }
+        None => markdown(text),
+    }
+}
+
 /// A Markdown code span that holds `text`, whatever backticks are in it.
 pub fn code_span(text: &str) -> String {
     let text = one_line(text);

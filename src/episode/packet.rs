@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Agent;
 use super::handoff::{Notes, Role, Topic};
 use super::progress::{Episode, MOST_EVALUATIONS, Statement};
-use crate::text::one_line;
+use crate::text::hanging;
 use crate::time::Day;
 
 const OLDER_MAIL: &str =
@@ -275,7 +275,7 @@ impl Prompt {
             if n == 0 {
                 let _ = writeln!(self.0, "\n## {title}");
             }
-            let _ = writeln!(self.0, "- {}", one_line(&item.to_string()));
+            let _ = writeln!(self.0, "- {}", hanging(&item.to_string(), "    "));
         }
     }
 

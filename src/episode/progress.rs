@@ -8,7 +8,7 @@ use super::document::{self, SECTIONS};
 use super::event::{Beginning, Closing, Status, Verdict};
 use super::handoff::{Notes, Role, Topic};
 use super::packet::Packet;
-use crate::text::{self, markdown};
+use crate::text::{self, markdown_lines};
 use crate::worker::{Usage, Worker};
 use crate::{Digest, Timestamp};
 
@@ -207,8 +207,9 @@ impl Episode {
         let [objective, context, actions, evidence, outcome, reflection, follow_ups] = SECTIONS;
         let mut all = Vec::new();
         let mut add = |title, heading: &str, lead: &str, bullets: Vec<String>| {
-            let parts =
-                [markdown(lead), bullets.join("\n")].into_iter().filter(|part| !part.is_empty());
+            let parts = [markdown_lines(lead, ""), bullets.join("\n")]
+                .into_iter()
+                .filter(|part| !part.is_empty());
             let body = parts.collect::<Vec<_>>().join("\n\n");
             let is_bare = heading.is_empty() || body.is_empty();
             all.push((title, if is_bare { body } else { format!("### {heading}\n\n{body}") }));
@@ -241,7 +242,8 @@ impl Episode {
                 closing.reflection.as_deref().unwrap_or_default(),
                 Vec::new(),
             );
-            let items = closing.follow_ups.iter().map(|item| format!("- {}", markdown(item)));
+            let items =
+                closing.follow_ups.iter().map(|item| format!("- {}", markdown_lines(item, "  ")));
             add(follow_ups, "At close", "", items.collect());
         }
         all
@@ -257,5 +259,7 @@ pub(super) fn impose_status(text: &mut String, status: Option<String>, evaluatio
 fn bullets(notes: &Notes, is_wanted: impl Fn(Topic) -> bool) -> Vec<String> {
     let wanted = notes.0.iter().filter(|(topic, _)| is_wanted(**topic));
     let items = wanted.flat_map(|(topic, items)| items.iter().map(move |item| (topic, item)));
-    items.map(|(topic, item)| format!("- {}: {}", topic.label(), markdown(item))).collect()
+    items
+        .map(|(topic, item)| format!("- {}: {}", topic.label(), markdown_lines(item, "  ")))
+        .collect()
 }

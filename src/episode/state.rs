@@ -117,7 +117,9 @@ impl Agent {
         let mut matches: Vec<&Listing> =
             self.listings.values().filter(|it| it.id == name || it.path == name).collect();
         if matches.is_empty() {
-            matches.extend(self.listings.values().filter(|it| it.id.contains(name)));
+            matches.extend(self.listings.values().filter(|it| {
+                it.id.contains(name) || name.ends_with(".md") && it.path.ends_with(name)
+            }));
         }
         match matches[..] {
             [listing] => Ok(listing),

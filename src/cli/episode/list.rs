@@ -68,6 +68,10 @@ impl Args {
         let rows: Vec<Row<'_>> = rows.collect();
         if here.format.json {
             here.ui.json(&rows);
+        } else if rows.is_empty() && !agent.listings.is_empty() {
+            here.ui.note(
+                "no episode matches; `contrail episode stats` names the statuses and domains",
+            );
         } else if rows.is_empty() {
             here.ui.note("no episodes; `contrail episode begin` starts one, and `import` takes in existing files");
         } else {

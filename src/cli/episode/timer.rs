@@ -49,6 +49,7 @@ impl Command {
                 Ok(Exit::DONE)
             }
             Self::Add { title, time, date, weekdays, description } => {
+                [&title, &description].into_iter().try_for_each(|text| here.folder.screen(text))?;
                 let schedule =
                     Schedule::new(&time, date.as_deref().map(str::parse).transpose()?, &weekdays)?;
                 let id = here.folder.exclusively(|folder| {

@@ -1,7 +1,7 @@
 use super::Here;
 use crate::cli::Exit;
 use crate::episode::live::todos;
-use crate::{Result, Timestamp, credential, text};
+use crate::{Result, Timestamp, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -55,8 +55,7 @@ impl Command {
                 [&title, &description]
                     .into_iter()
                     .chain(&subtasks)
-                    .filter(|_| !force)
-                    .try_for_each(|it| credential::refuse(it))?;
+                    .try_for_each(|text| here.folder.screen(text))?;
                 let id = here.folder.exclusively(|folder| {
                     todos::add(folder, today, &title, &description, &subtasks)
                 })?;

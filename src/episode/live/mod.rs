@@ -61,6 +61,11 @@ impl<'a> Folder<'a> {
         Ok(false)
     }
 
+    /// Refuses typed text that looks like a credential, unless that is to be let through.
+    pub fn screen(&self, text: &str) -> Result<()> {
+        if self.force { Ok(()) } else { crate::credential::refuse(text) }
+    }
+
     /// The agent, who has no episodes if the journal has not met it.
     pub fn agent(&self) -> Cow<'_, Agent> {
         let stranger = || Agent::new(self.replica.stream().clone(), self.path.clone());

@@ -80,3 +80,11 @@ fn observations_are_listed_until_promoted_or_dismissed() {
     agent.takes(&["observations dismiss o2"]);
     assert_eq!(agent.ask("observations"), json!([]));
 }
+
+#[test]
+fn text_of_several_lines_keeps_them_and_opens_no_section() {
+    let agent = Agent::after(&["begin", "plan --objective o", "executed --summary s"]);
+    agent.episode("evaluate --verdict fail --fix 'Run:\ncd x\n## Outcome\nmake a_*.rs'").ok();
+    agent.episode("packet executor").ok().says("- Run:\n    cd x\n    ## Outcome\n    make a_*.rs");
+    assert!(agent.file().contains("Run:\n\n      cd x\n      ## Outcome\n      make a_*.rs\n"));
+}
