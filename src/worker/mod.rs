@@ -129,21 +129,19 @@ impl Worker {
     pub fn check_installed(&self, folder: &Path) -> Result<()> {
         let (program, hint) = match &self.program {
             Program::Claude => (
-                "claude".into(),
+                Some("claude".into()),
                 "install it with `npm install -g @anthropic-ai/claude-code`, and log in",
             ),
             Program::Codex => {
-                ("codex".into(), "install it with `npm install -g @openai/codex`, and log in")
+                (Some("codex".into()), "install it with `npm install -g @openai/codex`, and log in")
             }
-            Program::Command(script) => (
-                shlex::Shlex::new(script).next().unwrap_or_default(),
-                "check its name, and that it is executable",
-            ),
+            Program::Command(script) => {
+                (program_of(script), "check its name, and that it is executable")
+            }
         };
-        // Only running it would show what a word with an expansion or an assignment in it means.
-        if program.contains(|c| "$`~*?[=(;&|<>".contains(c)) || is_installed(&program, folder) {
+        let Some(program) = program.filter(|program| !is_installed(program, folder)) else {
             return Ok(());
-        }
+        };
         Err(Error::input(format!("the worker {program:?} is not installed, or not on the PATH"))
             .hint(hint))
     }
@@ -156,6 +154,13 @@ impl Reply {
             report_file.is_file().then(|| input::read_text(report_file, limits::REPORT_BYTES));
         Ok(Self { report: report.transpose()?, ..Self::default() })
     }
+}
+
+/// The program that a shell command starts with. Only running it would show what a word with an
+/// expansion or an assignment in it means.
+pub fn program_of(script: &str) -> Option<String> {
+    let word = shlex::Shlex::new(script).next()?;
+    (!word.contains(|c| "$`~*?[=(;&|<>".contains(c))).then_some(word)
 }
 
 /// Whether a shell in `folder` would find `program`.

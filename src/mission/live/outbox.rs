@@ -15,7 +15,7 @@ use crate::mission::names::Domain;
 use crate::mission::record::{Record, Relation};
 use crate::mission::trace::{Kind, Span, TraceEvent, TraceRef};
 use crate::mission::{Mission, Trace};
-use crate::{Error, Result, Timestamp};
+use crate::{Error, ErrorKind, Result, Timestamp};
 
 impl Missions<'_> {
     pub fn observe(
@@ -138,7 +138,7 @@ impl Missions<'_> {
         for span in spans {
             let Some(tried) = undelivered.get(&span.id) else { continue };
             // One failure speaks for the rest, which keeps their order and spares a timeout for each.
-            if trouble.is_none() {
+            if trouble.as_ref().is_none_or(|error: &Error| error.kind() == ErrorKind::Input) {
                 let langfuse = self.langfuse(about.domain, about.provider);
                 trouble = langfuse
                     .and_then(|it| {
@@ -189,7 +189,9 @@ impl Missions<'_> {
             Miss::Status(500 | 503) => self.services.lag / 6,
             _ => self.services.lag,
         });
-        let error = langfuse.error(miss);
+        // A span that is itself refused says nothing of the next.
+        let kind = if miss == Miss::Status(400) { ErrorKind::Input } else { ErrorKind::Failed };
+        let error = langfuse.error(miss).with_kind(kind);
         record(TraceEvent::SendFailed { span: id(), error: error.to_string(), settled_at })
             .and(Err(error))
     }

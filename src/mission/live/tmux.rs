@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use crate::error::IoContext;
 use crate::mission::record::{Launcher, Record, Seat};
-use crate::worker::is_installed;
+use crate::worker::{is_installed, program_of};
 use crate::{Error, Result, limits, process, text};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -46,8 +46,9 @@ pub fn check_ready(record: &Record) -> Result<()> {
         return Err(Error::failed(format!("the seat's folder {} is gone", folder.display()))
             .hint("put it back"));
     }
-    if seat_command.is_none() && !is_installed(seat, folder) {
-        return Err(Error::failed(format!("the seat {seat:?} is not on the PATH"))
+    let program = seat_command.as_deref().map_or(Some(seat.clone()), program_of);
+    if let Some(missing) = program.filter(|program| !is_installed(program, folder)) {
+        return Err(Error::failed(format!("the seat {missing:?} is not on the PATH"))
             .hint("install it; the mission stays prepared"));
     }
     let session = session(record);

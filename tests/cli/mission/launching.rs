@@ -162,3 +162,13 @@ fn a_tmux_client_that_outlives_its_launch_opens_no_seat() {
     });
     assert_one_seat(&desk);
 }
+
+#[test]
+fn a_mistyped_seat_command_does_not_use_up_the_launch() {
+    let Some(desk) = Desk::with_tmux() else { return };
+    desk.prepared("--seat-command 'no-such-agent --go'");
+    desk.declines(LAUNCH, 7).says("\"no-such-agent\" is not on the PATH");
+    desk.install("no-such-agent", "echo $1 > started");
+    desk.mission(LAUNCH).ok();
+    desk.wait_for("started");
+}
