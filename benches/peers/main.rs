@@ -11,6 +11,8 @@ mod episode;
 mod flight;
 mod inbox;
 mod measure;
+#[cfg(feature = "temporal")]
+mod pool;
 mod table;
 mod tracker;
 
@@ -25,6 +27,8 @@ const GROUPS: &[Group] = &[
     ("episode", episode::run),
     ("flight", flight::run),
     ("inbox", inbox::run),
+    #[cfg(feature = "temporal")]
+    ("pool", pool::run),
     ("tracker", tracker::run),
 ];
 

@@ -38,20 +38,34 @@ impl fmt::Display for Cost {
 }
 
 pub struct Table {
-    skipped: Vec<String>,
+    remarks: Vec<String>,
 }
 
 impl Table {
     pub fn begin() -> Self {
         println!("| Work | contrail | Peer | Ratio | Target | Result |\n|---|---|---|---|---|---|");
-        Self { skipped: Vec::new() }
+        Self { remarks: Vec::new() }
     }
 
     /// The target is met if ours is at most `target` times the peer's.
-    pub fn row<F: Figure>(&mut self, work: &str, peer: &str, [ours, theirs]: [F; 2], target: f64) {
+    pub fn row<F: Figure>(
+        &mut self,
+        work: &str,
+        peer: &str,
+        [ours, theirs]: [F; 2],
+        target: impl Into<Option<f64>>,
+    ) {
         let ratio = ours.amount() / theirs.amount();
-        let result = if ratio <= target { "met" } else { "MISSED" };
-        println!("| {work} | {ours} | {peer}: {theirs} | {ratio:.2} | {target} | {result} |");
+        let judge = |target: f64| {
+            format!("{target:.2} | {}", if ratio <= target { "met" } else { "MISSED" })
+        };
+        let verdict = target.into().map_or("none | ".into(), judge);
+        println!("| {work} | {ours} | {peer}: {theirs} | {ratio:.2} | {verdict} |");
+    }
+
+    /// Adds a line under the table.
+    pub fn remark(&mut self, line: String) {
+        self.remarks.push(line);
     }
 
     /// Finds a peer's program on the path, or else notes that `work` is skipped.
@@ -59,7 +73,7 @@ impl Table {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let mut files = std::env::split_paths(&path).map(|folder| folder.join(program));
         files.find(|file| file.is_file()).or_else(|| {
-            self.skipped.push(format!("Skipped {work}: `{program}` is not installed."));
+            self.remark(format!("Skipped {work}: `{program}` is not installed."));
             None
         })
     }
@@ -69,6 +83,6 @@ impl Table {
         if cfg!(debug_assertions) {
             println!("This is a debug build, so the figures mean nothing.");
         }
-        self.skipped.iter().for_each(|line| println!("{line}"));
+        self.remarks.iter().for_each(|line| println!("{line}"));
     }
 }

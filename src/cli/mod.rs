@@ -24,6 +24,7 @@ mod reference;
 mod serve;
 mod setup;
 mod ui;
+mod worker;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -70,6 +71,8 @@ enum Command {
     Inflight(inflight::Args),
     #[command(flatten)]
     Journal(journal::Command),
+    /// Fly other machines' legs, taken from a Temporal queue
+    Worker(worker::Args),
     /// Give Claude Code or Codex the tracker's hooks, the MCP server and four skills
     Setup(setup::Args),
     /// Serve the commands to an agent as MCP tools, over stdio
@@ -147,6 +150,7 @@ impl Command {
             Self::Mission(args) => args.run(cx),
             Self::Inflight(args) => args.run(cx),
             Self::Journal(command) => command.run(cx),
+            Self::Worker(args) => args.run(cx),
             Self::Setup(args) => args.run(cx),
             Self::Mcp(args) => args.run(),
             Self::Doctor(args) => args.run(cx),

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::event::Failure;
@@ -13,7 +13,7 @@ use crate::StreamId;
 use crate::journal::to_json;
 
 /// What a worker is asked for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Task {
     Leg,
@@ -21,7 +21,7 @@ pub enum Task {
     Artifact,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Packet {
     #[serde(rename = "pathId")]
     pub flight: Id,

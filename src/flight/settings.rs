@@ -3,9 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::graph::Node;
 use crate::error::require;
 use crate::worker::{Program, Usage, Usd, Worker};
-use crate::{Result, limits};
+use crate::{Result, limits, text};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -19,6 +20,44 @@ pub struct Settings {
     pub worker: Option<Worker>,
     pub budget: Budget,
     pub notify: Notify,
+    /// Where legs run, if not on the driver's machine. Only the driver looks at it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<Pool>,
+}
+
+/// Machines that take legs from a Temporal queue, and the git remote that they share with the driver.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Pool {
+    pub address: String,
+    pub queue: String,
+    pub remote: String,
+    /// How long a worker may send no heartbeat before it counts as lost.
+    pub lost_after_secs: u64,
+}
+
+impl Pool {
+    /// What a node gives as its queue to stay on the driver's machine.
+    const LOCAL: &str = "local";
+
+    fn check(&self) -> Result<()> {
+        for value in [&self.address, &self.queue, &self.remote] {
+            require!(
+                !value.trim().is_empty() && !value.starts_with('-') && !value.contains(text::is_control),
+                "the address, the queue or the remote is blank, begins with a dash, or is not one line"; "correct it"
+            );
+            // Over HTTP a token often stands where the user's name would.
+            let (scheme, rest) = value.split_once("://").unwrap_or_default();
+            let user = rest.split('/').next().and_then(|host| Some(host.rsplit_once('@')?.0));
+            require!(
+                user.is_none_or(|user| scheme.contains("ssh") && !user.contains(':')),
+                "the address or the remote holds a login, which would be recorded and sent to the queue";
+                "leave it out, and give each machine a credential helper or an SSH key"
+            );
+        }
+        require!(self.remote.starts_with('/') || self.remote.contains(':'), "the remote is not a URL"; "give one that the workers can reach too");
+        require!((3..=86_400).contains(&self.lost_after_secs), "a worker must have from 3 seconds to a day"; "change --lost-after-secs");
+        Ok(())
+    }
 }
 
 impl Default for Settings {
@@ -32,6 +71,7 @@ impl Default for Settings {
             worker: None,
             budget,
             notify: Notify::None,
+            pool: None,
         }
     }
 }
@@ -42,7 +82,15 @@ impl Settings {
         self.jobs.map_or(if claimed { usize::MAX } else { 4 }, |jobs| jobs as usize)
     }
 
+    /// The pool that a node is sent to, with the node's own queue. A gate always stays.
+    pub fn pool_for(&self, node: &Node) -> Option<Pool> {
+        let pool = self.pool.clone().filter(|_| node.gate.is_none())?;
+        let queue = node.queue.clone().unwrap_or(pool.queue);
+        (!queue.eq_ignore_ascii_case(Pool::LOCAL)).then_some(Pool { queue, ..pool })
+    }
+
     pub fn check(&self) -> Result<()> {
+        self.pool.iter().try_for_each(Pool::check)?;
         let most = limits::JOBS;
         require!(self.jobs.is_none_or(|jobs| (1..=most).contains(&jobs)), "jobs must be from 1 to {most}"; "change --jobs");
         require!(self.max_waves > 0 && self.stall_secs > 0, "max_waves and stall_secs must be at least 1"; "raise them");

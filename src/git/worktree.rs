@@ -59,6 +59,16 @@ impl Worktree {
         Ok(())
     }
 
+    /// Moves on to the commit that `remote` has as `name`, if it has one.
+    #[cfg(feature = "temporal")]
+    pub fn take_up(&self, remote: &str, name: &str) -> Result<()> {
+        if self.run(["ls-remote", "--", remote, name])?.is_empty() {
+            return Ok(());
+        }
+        self.run(["fetch", "--quiet", "--no-tags", "--", remote, name])?;
+        self.run(["checkout", "--quiet", "--force", "--detach", "FETCH_HEAD"]).map(drop)
+    }
+
     /// Turns the worktree into the plain folder `to`, which is no longer git's concern.
     pub fn set_aside(&self, to: &Path) -> Result<()> {
         fs::rename(&self.path, to).doing("move", &self.path)?;

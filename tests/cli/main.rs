@@ -8,6 +8,7 @@ mod flight;
 mod inbox;
 mod journal;
 mod mission;
+mod pool;
 mod sandbox;
 mod tracker;
 mod web;

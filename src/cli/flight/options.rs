@@ -5,7 +5,8 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::cli::config::{Config, WorkerOptions};
-use crate::flight::settings::{Budget, Notify, Settings};
+use crate::flight::live::pool;
+use crate::flight::settings::{Budget, Notify, Pool, Settings};
 use crate::worker::Usd;
 use crate::{Error, ErrorKind, Result};
 
@@ -15,6 +16,53 @@ pub struct Options {
     flight: FlightOptions,
     #[command(flatten)]
     worker: WorkerOptions,
+    #[command(flatten)]
+    pool: PoolOptions,
+}
+
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Other machines")]
+struct PoolOptions {
+    /// Send legs to the workers of this Temporal server, as HOST:PORT; `none` brings them back
+    #[arg(long, value_name = "ADDRESS")]
+    temporal: Option<String>,
+    /// The task queue, for legs that name none of their own
+    #[arg(long)]
+    queue: Option<String>,
+    /// A git remote that this machine and the workers can all push to
+    #[arg(long, value_name = "URL")]
+    remote: Option<String>,
+    /// How long a worker may send no heartbeat before its leg starts again [default: 60]
+    #[arg(long, value_name = "SECS")]
+    lost_after_secs: Option<u64>,
+}
+
+impl PoolOptions {
+    fn over(self, present: Option<&Pool>) -> Result<Option<Pool>> {
+        let Self { temporal, queue, remote, lost_after_secs } = self;
+        let is_named =
+            [&temporal, &queue, &remote].iter().any(|it| it.is_some()) || lost_after_secs.is_some();
+        if temporal.as_deref() == Some("none") || !is_named {
+            return Ok(present.cloned().filter(|_| !is_named));
+        }
+        pool::check_built()?;
+        // The workers are elsewhere, so a folder goes by its whole path.
+        let remote = remote
+            .map(|it| Path::new(&it).canonicalize().map_or(it, |path| path.display().to_string()));
+        let needed = |given: Option<String>, kept: fn(&Pool) -> &String| {
+            given.or(present.map(kept).cloned()).ok_or_else(|| {
+                Error::input("a pool needs --temporal, --queue and --remote").hint("give all three")
+            })
+        };
+        Ok(Some(Pool {
+            address: needed(temporal, |pool| &pool.address)?,
+            queue: needed(queue, |pool| &pool.queue)?,
+            remote: needed(remote, |pool| &pool.remote)?,
+            lost_after_secs: lost_after_secs
+                .or(present.map(|pool| pool.lost_after_secs))
+                .unwrap_or(60),
+        }))
+    }
 }
 
 #[derive(Clone, Default, clap::Args, Deserialize)]
@@ -65,14 +113,18 @@ impl FlightOptions {
 impl Options {
     /// The settings of a new flight: the flags, over `contrail.toml`, over the defaults.
     pub fn for_arming(self, config: &Config) -> Result<Settings> {
-        let Self { flight, worker } = self.anchored();
-        Self { flight: flight.or(config.flight.clone()), worker: worker.or(config.worker.clone()) }
-            .over(&Settings::default())
+        let Self { flight, worker, pool } = self.anchored();
+        Self {
+            flight: flight.or(config.flight.clone()),
+            worker: worker.or(config.worker.clone()),
+            pool,
+        }
+        .over(&Settings::default())
     }
 
     /// `present` with the flags that were given. A flight keeps its settings until they are changed.
     pub fn over(self, present: &Settings) -> Result<Settings> {
-        let Self { flight, worker } = self.anchored();
+        let Self { flight, worker, pool } = self.anchored();
         if flight.budget_usd.is_some_and(|usd| !usd.is_finite() || usd < 0.0) {
             return Err(Error::input("the budget is not an amount of dollars")
                 .hint("give a number such as 25 or 7.50"));
@@ -89,6 +141,7 @@ impl Options {
                 second_tranche: flight.second_tranche || present.budget.second_tranche,
             },
             notify: flight.notify.unwrap_or(present.notify),
+            pool: pool.over(present.pool.as_ref())?,
         };
         settings.check().map_err(|error| error.with_kind(ErrorKind::Input)).map(|()| settings)
     }

@@ -31,6 +31,13 @@ impl Args {
             let ids = text::list(flight.board.with_status(status).map(|ix| flight.route().id(ix)));
             cx.ui.field(&status.to_string(), Some(ids.as_str()).filter(|ids| !ids.is_empty()));
         }
+        let places = handle.places();
+        for node in flight.board.running().map(|ix| flight.route().id(ix)) {
+            cx.ui.field(
+                "running",
+                places.get(node).map(|place| format!("{node}, with {place}")).as_deref(),
+            );
+        }
         summary.remarks();
         summary.next_steps();
         Ok(Exit::DONE)

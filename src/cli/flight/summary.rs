@@ -1,5 +1,6 @@
 //! Where a flight stands and exactly what to type next, as every flight command ends.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anstyle::Style;
@@ -8,6 +9,7 @@ use serde::Serialize;
 use crate::cli::ui::{ACTION, ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN};
 use crate::cli::{Exit, Ui};
 use crate::flight::explain::{Hold, Liveness};
+use crate::flight::graph::Id;
 use crate::flight::live::Handle;
 use crate::flight::phase::NodeStatus;
 use crate::flight::render::{Lesson, ReportCard, StateFile};
@@ -24,6 +26,7 @@ pub struct Summary<'a> {
     liveness: Liveness,
     workspace: &'a Path,
     is_imported: bool,
+    handle: &'a Handle<'a>,
 }
 
 #[derive(Serialize)]
@@ -32,6 +35,8 @@ struct Json<'a> {
     state: StateFile<'a>,
     liveness: Liveness,
     holds: Vec<Hold>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    places: BTreeMap<&'a Id, String>,
 }
 
 impl<'a> Summary<'a> {
@@ -42,6 +47,7 @@ impl<'a> Summary<'a> {
             liveness: handle.liveness(),
             workspace: handle.workspace(),
             is_imported: handle.is_imported(),
+            handle,
         }
     }
 
@@ -59,7 +65,12 @@ impl<'a> Summary<'a> {
             return self.print();
         }
         let holds = self.flight.holds(self.liveness, Timestamp::now());
-        self.ui.json(&Json { state: StateFile::of(self.flight), liveness: self.liveness, holds });
+        self.ui.json(&Json {
+            state: StateFile::of(self.flight),
+            liveness: self.liveness,
+            holds,
+            places: self.handle.places(),
+        });
         self.flight.status().into()
     }
 

@@ -19,10 +19,11 @@ impl Args {
         let handle = cx.flight(&self.flight)?;
         let (flight, liveness, now) = (handle.flight(), handle.liveness(), Timestamp::now());
         let node = self.node.map(|node| flight.route().locate(&node.as_str().into())).transpose();
-        let holds = match node.map_err(|error| error.with_kind(ErrorKind::NotFound))? {
+        let mut holds = match node.map_err(|error| error.with_kind(ErrorKind::NotFound))? {
             Some(ix) => flight.holds_on(ix, liveness, now),
             None => flight.holds(liveness, now),
         };
+        holds.extend(handle.pool_holds());
         if self.format.json {
             cx.ui.json(&serde_json::json!({ "status": flight.status(), "liveness": liveness, "holds": holds }));
         } else {

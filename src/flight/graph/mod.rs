@@ -95,6 +95,9 @@ pub struct Node {
     /// A leg that changes more lines than this counts as an overrun.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_changed_lines: Option<u64>,
+    /// In a flight with a pool: the queue that takes this leg, or `local` to keep it here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queue: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gate: Option<Box<Gate>>,
 }

@@ -82,6 +82,7 @@ fn node(spot: Spot<'_>) -> Node {
         "check",
         "timeout_secs",
         "max_changed_lines",
+        "queue",
         "gate",
     ]);
     Node {
@@ -95,6 +96,7 @@ fn node(spot: Spot<'_>) -> Node {
         check: command(&fields, "check"),
         timeout_secs: fields.count("timeout_secs"),
         max_changed_lines: fields.count("max_changed_lines"),
+        queue: fields.text("queue").map(|queue| queue.trim().into()),
         gate: fields.get("gate").map(gate).map(Box::new),
     }
 }

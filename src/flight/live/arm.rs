@@ -53,7 +53,8 @@ impl<'a> Flights<'a> {
         }
         let mutates = route.nodes().any(|ix| route.node(ix).is_mutating());
         // A conductor with no repository looks after its own files.
-        let uses_git = mutates && (!conducted || self.workspace.join(".git").exists());
+        let uses_git = (mutates || settings.pool.is_some())
+            && (!conducted || self.workspace.join(".git").exists());
         let branch = uses_git.then(|| Branch { name: branch_name(&path), base: String::new() });
         let workspace = self.workspace.clone();
         let mut arming = Arming {
@@ -70,8 +71,8 @@ impl<'a> Flights<'a> {
 
         // Everything that can refuse comes before anything is changed.
         arming.check()?;
-        if let Some(worker) = arming.settings.worker.as_ref().filter(|_| !conducted) {
-            worker.check_installed(&self.workspace)?;
+        if !conducted {
+            arming.settings.check_worker(&route, &self.workspace)?;
         }
         if let Some(branch) = &mut arming.branch {
             branch.base = self.base_commit()?;
@@ -260,4 +261,17 @@ pub(super) fn branch_name(name: &Id) -> String {
     let is_legal =
         is_plain && !name.contains("..") && !name.ends_with('.') && !name.ends_with(".lock");
     format!("flight/{}", if is_legal { name.into() } else { text::slug(name) })
+}
+
+impl Settings {
+    /// Fails if the agent is not installed, unless it is needed only on a pool's machines.
+    pub(super) fn check_worker(&self, route: &Route, workspace: &std::path::Path) -> Result<()> {
+        let mut nodes = route.nodes().map(|ix| route.node(ix));
+        let is_needed = self.pool.is_none()
+            || nodes.any(|node| node.needs_agent() && self.pool_for(node).is_none());
+        self.worker
+            .iter()
+            .filter(|_| is_needed)
+            .try_for_each(|worker| worker.check_installed(workspace))
+    }
 }

@@ -272,7 +272,7 @@ impl<'h, 'j> Driver<'h, 'j> {
             let sortie = Sortie::of(&self.site, flight, ix);
             self.sorties.spawn(async move {
                 let outcome = match duty {
-                    Duty::Work => sortie.fly(fresh).await,
+                    Duty::Work => sortie.fly_anywhere(fresh).await,
                     Duty::Land => sortie.land(has_ended).await,
                 };
                 (sortie, outcome)

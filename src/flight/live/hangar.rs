@@ -54,6 +54,11 @@ impl Hangar {
         self.folder.join(format!("logs/{stem}.report.json"))
     }
 
+    /// Says where an attempt was sent, if it was.
+    pub fn posting(&self, stem: &str) -> PathBuf {
+        self.folder.join(format!("logs/{stem}.posting.json"))
+    }
+
     pub fn driver_log(&self) -> PathBuf {
         self.folder.join("driver.log")
     }

@@ -125,6 +125,9 @@ impl Sortie {
             self.step("check").forget();
         }
         let Some((repository, _)) = self.site.git.clone() else { return };
+        if is_done {
+            self.tidy_remote().await;
+        }
         let landed = match &self.stage {
             Stage::Delivered(delivery) if is_done && node.is_mutating() => {
                 delivery.branch.clone().filter(|branch| hangar.owns_branch(branch))

@@ -10,6 +10,7 @@ mod fork;
 mod hangar;
 mod landing;
 mod notify;
+pub mod pool;
 mod sortie;
 mod steer;
 mod verdict;

@@ -17,6 +17,7 @@ use crate::flight::event::{Failure, FailureKind, FlightEvent};
 use crate::flight::graph::Ix;
 use crate::flight::packet::{Packet, Task};
 use crate::flight::phase::{Phase, Stage};
+use crate::flight::settings::Pool;
 use crate::git::{Repository, Worktree};
 use crate::journal::to_json;
 use crate::worker::{Assignment, Ending, Launch, Pulse, Step, Watch, Worker};
@@ -50,9 +51,11 @@ pub struct Sortie {
     /// The commit that the journal says the flight's branch has reached.
     pub recorded_tip: Option<String>,
     pub setup: Option<String>,
-    stall_secs: u64,
+    pub stall_secs: u64,
     /// Kept across steps, so that a stall in one is cleared by life in the next.
-    stalled: AtomicBool,
+    pub stalled: AtomicBool,
+    /// Where a fresh launch is sent, if not to this machine.
+    pub pool: Option<Pool>,
 }
 
 /// Why a sortie cannot go on to its next step.
@@ -93,6 +96,7 @@ impl Sortie {
             setup: flight.route().plan.dag.setup.clone(),
             stall_secs: flight.settings.stall_secs,
             stalled: stage.stalled_since().is_some().into(),
+            pool: flight.settings.pool_for(&packet.node),
             recorded_tip: flight.tip().map(str::to_owned),
             packet,
             stem,
@@ -201,12 +205,20 @@ impl Sortie {
             stop,
             stall_secs: self.stall_secs,
             folder: self.folder(),
-            stalled: self.stalled.load(Ordering::Relaxed),
+            stalled: self.is_stalled(),
             on_pulse,
         }
     }
 
-    fn tell(&self, pulse: Pulse) {
+    pub fn is_stalled(&self) -> bool {
+        self.stalled.load(Ordering::Relaxed)
+    }
+
+    pub fn is_deferred(&self) -> bool {
+        matches!(self.stage, Stage::Deferred { .. })
+    }
+
+    pub fn tell(&self, pulse: Pulse) {
         let (node, attempt) = (self.packet.node.id.clone(), self.packet.attempt);
         self.stalled.store(matches!(pulse, Pulse::Stalled { .. }), Ordering::Relaxed);
         let _ = self.site.news.send(match pulse {

@@ -70,10 +70,8 @@ impl Handle<'_> {
         settings.check()?;
         flight.check_runnable(&settings)?;
         if flight.status() != Status::Complete {
-            settings
-                .worker
-                .iter()
-                .try_for_each(|worker| worker.check_installed(&self.workspace))?;
+            settings.check_worker(flight.route(), &self.workspace)?;
+            self.check_pool(&settings)?;
             endpoints.warn_if_mute(settings.notify);
         }
         if let Some(branch) = flight

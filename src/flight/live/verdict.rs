@@ -65,7 +65,7 @@ impl Sortie {
     async fn work(&self, fresh: bool, receipt: &mut Receipt) -> Result<Report, Setback> {
         let (node, step) = (&self.packet.node, self.work_step());
         // A deferred attempt's worker has been heard already. To read it again would defer it again.
-        let is_deferred = matches!(self.stage, Stage::Deferred { .. });
+        let is_deferred = self.is_deferred();
         if is_deferred || !fresh && !step.exists() && !self.step("artifact").exists() {
             self.step("setup").end().await;
             let ending = if is_deferred || self.stage == Stage::Claimed {

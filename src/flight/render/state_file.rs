@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::flight::event::{Failure, Pause};
 use crate::flight::graph::Id;
@@ -57,7 +57,7 @@ struct Failed<'a> {
 }
 
 /// A checkpoint as files, packets and the report card show it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CheckpointView {
     pub node: Id,
     #[serde(flatten)]
@@ -66,13 +66,13 @@ pub struct CheckpointView {
     pub wave: u32,
     pub took_ms: u64,
     /// What all of the node's attempts spent.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub tokens: u64,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub cost_usd: f64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Lesson {
     Leg {
@@ -80,11 +80,11 @@ pub enum Lesson {
         what_proved: Option<String>,
         mvt_overrun: bool,
         evidence: Evidence,
-        #[serde(skip_serializing_if = "is_default")]
+        #[serde(default, skip_serializing_if = "is_default")]
         changed_lines: u64,
-        #[serde(skip_serializing_if = "is_default")]
+        #[serde(default, skip_serializing_if = "is_default")]
         commit: Option<String>,
-        #[serde(skip_serializing_if = "is_default")]
+        #[serde(default, skip_serializing_if = "is_default")]
         patch: Option<String>,
     },
     Gate {

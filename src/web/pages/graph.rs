@@ -128,6 +128,10 @@ fn node(view: &View<'_>, ix: Ix, (x, y): (usize, usize)) -> Markup {
     let state = match phase {
         Phase::Done { pick: Some(pick) } => format!("picked {pick}"),
         Phase::Running(stage) if stage.stalled_since().is_some() => "stalled".into(),
+        Phase::Running(_) if node.gate.is_none() => {
+            let place = view.handle.place_of(&node.id, view.then.history(ix).attempt);
+            place.map_or("running".into(), |place| format!("running, {place}"))
+        }
         _ if node.gate.is_some() => format!("{}, {}", node.sort(), phase.status()),
         _ => phase.status().to_string(),
     };

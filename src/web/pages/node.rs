@@ -34,7 +34,7 @@ pub fn panel(view: &View<'_>, ix: Ix) -> Markup {
             a #close.button href=(view.link(None)) data-swap { "Close" }
         }
         p { (node.description) }
-        (facts([("Hypothesis", node.hypothesis.clone()), ("Smallest test", node.mvt.clone()), ("Done when", node.done_condition.clone())]))
+        (facts([("Hypothesis", node.hypothesis.clone()), ("Smallest test", node.mvt.clone()), ("Done when", node.done_condition.clone()), ("Worker", view.handle.place_of(&node.id, attempt))]))
         @if let Some(hold) = hold {
             h3 { "Where it stands" }
             p { (hold.reason) }

@@ -1,0 +1,259 @@
+//! A pool's worker: fetches a job's commit, flies its sortie, and pushes what came of it.
+//!
+//! It has no journal, and shares no file with the driver.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{mpsc, watch};
+
+use super::job::{Beat, Job, Parcel};
+use super::temporal::Server;
+use crate::files::{self, Access};
+use crate::flight::event::{Failure, FailureKind, FlightEvent, Receipt};
+use crate::flight::live::hangar::Hangar;
+use crate::flight::live::sortie::{Site, Sortie, blocking};
+use crate::flight::live::verdict::Outcome;
+use crate::flight::phase::Stage;
+use crate::git::{Repository, Worktree};
+use crate::journal::to_json;
+use crate::{Error, Result, StreamId, text, worker};
+
+const LOG_BYTES: u64 = 64 << 10;
+
+pub struct Hand {
+    pub name: String,
+    /// Holds a repository for each remote, and a hangar for each flight.
+    folder: PathBuf,
+    api_key: Option<String>,
+    tell: fn(&str),
+}
+
+/// Works for a queue until it is told to stop. `tell` hears of each leg.
+pub fn serve(home: &Path, address: &str, queue: &str, jobs: usize, tell: fn(&str)) -> Result<()> {
+    let folder = home.join("pool").join(text::slug(queue));
+    let _lock =
+        files::lock_file(&folder.join("worker.lock"), Duration::from_secs(1)).map_err(|_| {
+            Error::busy(format!("this home has a worker for {queue:?} already"))
+                .hint("raise its --jobs, or give this one another CONTRAIL_HOME")
+        })?;
+    let host = Command::new("uname")
+        .arg("-n")
+        .output()
+        .map(|it| String::from_utf8_lossy(&it.stdout).trim().to_owned());
+    let name = format!("{}@{}", std::process::id(), host.unwrap_or_default());
+    let runtime = tokio::runtime::Runtime::new()
+        .map_err(|cause| Error::failed(format!("cannot start a runtime: {cause}")))?;
+    runtime.block_on(async {
+        end_orphans(&folder).await;
+        let server = Server::connect(address).await?;
+        server.is_polled(queue).await?;
+        tell(&format!("{name} takes up to {} at once from {queue}", text::count(jobs, "leg")));
+        let hand = Hand { name, folder, api_key: server.api_key.clone(), tell };
+        server.serve(queue, jobs, hand).await
+    })
+}
+
+/// The legs of a worker that was killed have been given to others by now.
+async fn end_orphans(folder: &Path) {
+    let names = files::names_in(&folder.join("flights")).into_iter();
+    for stream in names.filter_map(|name| format!("flight/{name}").parse::<StreamId>().ok()) {
+        let hangar = Hangar::of(folder, &stream);
+        for (stem, status) in hangar.scratch_files() {
+            let step = worker::Step { status, log: hangar.log(&stem) };
+            if step.is_running() {
+                step.end().await;
+            }
+            step.forget();
+        }
+    }
+}
+
+impl Hand {
+    /// Takes a [`Job`] and gives a [`Parcel`]. It cannot fail, so a missing parcel means a lost worker.
+    pub async fn fly(
+        &self,
+        job: &str,
+        stop: watch::Receiver<bool>,
+        beat: &watch::Sender<Beat>,
+    ) -> String {
+        let mut parcel = Parcel {
+            worker: self.name.clone(),
+            outcome: Ok(Vec::new()),
+            log_tail: String::new(),
+            is_pushed: false,
+        };
+        parcel.outcome = match serde_json::from_str(job) {
+            Ok(job) => self
+                .see_through(job, stop, beat, &mut parcel)
+                .await
+                .map_err(|error| error.to_string()),
+            Err(cause) => {
+                Err(format!("the job cannot be read ({cause}); run the same contrail everywhere"))
+            }
+        };
+        // A leg inherits this process's environment, and may print it.
+        let key = self.api_key.as_deref().filter(|key| !key.is_empty());
+        key.iter().fold(to_json(&parcel), |json, key| json.replace(key, "[redacted: key]"))
+    }
+
+    async fn see_through(
+        &self,
+        job: Job,
+        stop: watch::Receiver<bool>,
+        beat: &watch::Sender<Beat>,
+        parcel: &mut Parcel,
+    ) -> Result<Outcome> {
+        let (remote, refs, (news, mut heard)) =
+            (job.remote.clone(), job.refs.clone(), mpsc::unbounded_channel());
+        (self.tell)(&format!(
+            "{}: {}, attempt {}",
+            job.packet.flight, job.packet.node.id, job.packet.attempt
+        ));
+        let sortie = self.sortie(job, stop, news).await?;
+        let (repository, base) =
+            sortie.site.git.clone().expect("a job's sortie is made with a repository");
+        let flown = async {
+            if sortie.packet.continued
+                && let Err(halt) = take_up(&sortie, &remote, &refs.work).await
+            {
+                return sortie.close(Err(halt.into()), Receipt::default()).await;
+            }
+            sortie.fly(true).await
+        };
+        let pulses = async {
+            while let Some(pulse) = heard.recv().await {
+                let quiet = if let FlightEvent::AttemptStalled { quiet_secs, .. } = pulse {
+                    Some(quiet_secs)
+                } else {
+                    None
+                };
+                beat.send_modify(|beat| beat.quiet_secs = quiet);
+            }
+            std::future::pending().await
+        };
+        let outcome: Outcome =
+            tokio::select! { outcome = flown => outcome, never = pulses => never };
+        parcel.log_tail = worker::last_bytes(&sortie.site.hangar.log(&sortie.stem), LOG_BYTES);
+
+        // Work that is neither delivered nor failed has no branch yet, and this worktree is about to go.
+        if matches!(
+            outcome.first(),
+            Some(FlightEvent::AttemptDeferred { .. } | FlightEvent::LegDone { .. })
+        ) {
+            sortie.salvage(&mut Failure::new(FailureKind::Lost, "")).await;
+        }
+        let branch = sortie.site.hangar.branch(&sortie.stem);
+        parcel.is_pushed = sortie
+            .in_worktree(move |worktree| {
+                let has_work = repository.tip_of(&branch)?.is_some();
+                if has_work {
+                    let pushed = repository.run([
+                        "push",
+                        "--quiet",
+                        "--force",
+                        "--no-verify",
+                        "--",
+                        &remote,
+                        &format!("refs/heads/{branch}:{}", refs.work),
+                    ]);
+                    pushed.map_err(|error| {
+                        error.within(format_args!(
+                            "its work is in {}, and was not pushed",
+                            worktree.path().display()
+                        ))
+                    })?;
+                }
+                let _ = (
+                    worktree.remove(),
+                    repository.delete_branch(&branch),
+                    repository.delete_branch(&base),
+                );
+                Ok(has_work)
+            })
+            .await?;
+        let scratch = sortie.site.hangar.scratch_files().filter(|(stem, _)| *stem == sortie.stem);
+        scratch.for_each(|(_, file)| _ = std::fs::remove_file(file));
+        Ok(outcome)
+    }
+
+    /// The job's sortie, with its commit fetched onto a branch that stands for the flight's.
+    async fn sortie(
+        &self,
+        job: Job,
+        stop: watch::Receiver<bool>,
+        news: mpsc::UnboundedSender<FlightEvent>,
+    ) -> Result<Sortie> {
+        let Job { packet, launch, deferrals, agent, setup, stall_secs, remote, base, refs } = job;
+        let (hangar, stem) = (
+            Hangar::of(&self.folder, &packet.stream),
+            Hangar::stem(&packet.node.id, packet.attempt),
+        );
+        let (root, branch) = (
+            self.folder.join("repositories").join(text::slug(&remote)),
+            format!("base/{}", hangar.branch(&stem)),
+        );
+        let (repository, place) =
+            (Repository::at(&root), (hangar.clone(), root.clone(), branch.clone()));
+        blocking(move || {
+            let (repository, (hangar, root, branch)) = (Repository::at(&place.1), place);
+            files::create_dir(&root, Access::Private)?;
+            // One fetch at a time, or two would each download the same objects.
+            let _turns = (
+                hangar.take_turn("git.lock")?,
+                files::lock_folder(&root, Duration::from_secs(3600))?,
+            );
+            if !root.join(".git/HEAD").exists() {
+                repository.run(["init", "--quiet"])?;
+            }
+            // A ref that stays tells the remote what this repository has already.
+            repository.run([
+                "fetch",
+                "--quiet",
+                "--no-tags",
+                "--",
+                &remote,
+                &format!("+{}:refs/latest", refs.base),
+            ])?;
+            repository
+                .run(["update-ref", "--end-of-options", &format!("refs/heads/{branch}"), &base])
+                .map(drop)
+        })
+        .await?;
+        let worktree = Some(Worktree::at(&repository, hangar.worktree(&stem)));
+        let folder = hangar.worktree(&stem).with_file_name("");
+        let site = Arc::new(Site {
+            hangar,
+            workspace: root,
+            folder,
+            git: Some((repository, branch)),
+            stop,
+            news,
+        });
+        let (stage, stalled) = (Stage::Working, false.into());
+        Ok(Sortie {
+            site,
+            packet,
+            stem,
+            stage,
+            launch,
+            deferrals,
+            agent,
+            worktree,
+            recorded_tip: None,
+            setup,
+            stall_secs,
+            stalled,
+            pool: None,
+        })
+    }
+}
+
+/// Sets a worktree up with what the attempt had done, perhaps elsewhere, before its quota ran out.
+async fn take_up(sortie: &Sortie, remote: &str, work: &str) -> Result<(), Failure> {
+    sortie.prepare().await?;
+    let (remote, work) = (remote.to_owned(), work.to_owned());
+    Ok(sortie.in_worktree(move |worktree| worktree.take_up(&remote, &work)).await?)
+}

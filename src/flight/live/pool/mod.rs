@@ -1,0 +1,149 @@
+//! Legs on other machines. This is the one seam between them and local ones.
+//!
+//! A pool's worker flies the very [`Sortie`] that the driver would have, and sends back the events
+//! that it ended in. The driver alone commits them and lands the work, so the flight's machine
+//! cannot tell where a leg ran.
+
+#[cfg(feature = "temporal")]
+mod dispatch;
+#[cfg(feature = "temporal")]
+mod hand;
+#[cfg(feature = "temporal")]
+mod job;
+#[cfg(feature = "temporal")]
+mod temporal;
+
+#[cfg(not(feature = "temporal"))]
+#[path = "absent.rs"]
+mod dispatch;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::dispatch::{check_built, serve};
+use super::Handle;
+use super::hangar::Hangar;
+use super::sortie::Sortie;
+use super::verdict::Outcome;
+use crate::error::require;
+use crate::files::{self, Access};
+use crate::flight::explain::Hold;
+use crate::flight::graph::{Id, Ix};
+use crate::flight::phase::NodeStatus;
+use crate::flight::settings::{Pool, Settings};
+use crate::journal::to_json;
+use crate::{Result, input, text};
+
+/// Where an attempt was sent. It is noted beside its log before it is sent, so a later driver
+/// looks in the same place whatever the settings are by then.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Posting {
+    #[serde(flatten)]
+    pool: Pool,
+    /// The version that set it going.
+    launch: u64,
+    /// Who has taken it up.
+    worker: Option<String>,
+}
+
+impl Posting {
+    fn read(hangar: &Hangar, stem: &str) -> Option<Self> {
+        input::read_typed(&hangar.posting(stem)).ok().flatten()
+    }
+
+    fn write(&self, hangar: &Hangar, stem: &str) -> Result<()> {
+        files::replace(&hangar.posting(stem), to_json(self).as_bytes(), Access::Private)
+    }
+}
+
+impl Sortie {
+    /// Does the node's work wherever it belongs. Unless it is `fresh`, it is only followed.
+    pub async fn fly_anywhere(&self, fresh: bool) -> Outcome {
+        let posting = match fresh {
+            true => {
+                self.pool.clone().map(|pool| Posting { pool, launch: self.launch, worker: None })
+            }
+            false => Posting::read(&self.site.hangar, &self.stem)
+                .filter(|it| it.launch == self.launch && !self.is_deferred()),
+        };
+        let Some(posting) = posting else { return self.fly(fresh).await };
+        let flown = async {
+            posting.write(&self.site.hangar, &self.stem)?;
+            dispatch::fly(self, posting).await
+        };
+        match flown.await {
+            Ok(outcome) => outcome,
+            Err(halt) => self.close(Err(halt.into()), Default::default()).await,
+        }
+    }
+
+    /// Clears up the remote once a leg that ran elsewhere is done.
+    pub async fn tidy_remote(&self) {
+        if let Some(posting) = Posting::read(&self.site.hangar, &self.stem) {
+            dispatch::tidy(self, posting).await;
+        }
+    }
+}
+
+impl Handle<'_> {
+    /// Refuses a pool that cannot be used, before any leg is spent on finding that out.
+    pub(super) fn check_pool(&self, settings: &Settings) -> Result<()> {
+        let Some(pool) = &settings.pool else { return Ok(()) };
+        require!(
+            self.flight().branch.is_some(),
+            "this flight was armed with no branch, so a pool has no commit to fetch";
+            "start it again with --new"
+        );
+        dispatch::reach(pool, &self.workspace)
+    }
+
+    /// Where a node's attempt ran or runs, in words; `None` if on this machine.
+    pub fn place_of(&self, node: &Id, attempt: u32) -> Option<String> {
+        let Posting { pool, worker, .. } =
+            Posting::read(&self.hangar, &Hangar::stem(node, attempt))?;
+        Some(format!("{} on queue {}", worker.as_deref().unwrap_or("no worker yet"), pool.queue))
+    }
+
+    /// Where each node that has started ran or runs, if the flight has a pool.
+    pub fn places(&self) -> BTreeMap<&Id, String> {
+        let flight = self.flight();
+        let started = flight.histories.iter().filter(|_| flight.settings.pool.is_some());
+        started
+            .map(|(node, it)| {
+                (node, self.place_of(node, it.attempt).unwrap_or("this machine".into()))
+            })
+            .collect()
+    }
+
+    /// What keeps the legs that were sent to a pool from being taken up. It asks the server.
+    pub fn pool_holds(&self) -> Vec<Hold> {
+        let flight = self.flight();
+        let posting = |ix: Ix| {
+            Posting::read(
+                &self.hangar,
+                &Hangar::stem(flight.route().id(ix), flight.history(ix).attempt),
+            )
+        };
+        let waiting = flight
+            .board
+            .with_status(NodeStatus::Running)
+            .filter_map(posting)
+            .filter(|it| it.worker.is_none());
+        let pools: BTreeMap<_, _> =
+            waiting.map(|it| ((it.pool.address.clone(), it.pool.queue.clone()), it.pool)).collect();
+        let hold = |pool: Pool| {
+            let [address, queue] = [&pool.address, &pool.queue].map(text::shell_word);
+            let (reason, commands) = match dispatch::is_polled(&pool) {
+                Ok(true) => return None,
+                Ok(false) => (
+                    format!("no worker is polling the queue {queue}"),
+                    vec![format!("contrail worker --temporal {address} --queue {queue}")],
+                ),
+                Err(error) => (error.to_string(), Vec::new()),
+            };
+            Some(Hold { node: None, status: None, reason, details: Vec::new(), commands })
+        };
+        pools.into_values().filter_map(hold).collect()
+    }
+}
