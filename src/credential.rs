@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, text};
 
 /// Gives the length of the credential that starts the text, if one does.
 type Shape = fn(&str) -> Option<usize>;
@@ -35,6 +35,11 @@ pub fn refuse(text: &str) -> Result<()> {
     })
 }
 
+/// [`refuse`]s, unless a person has `forced` the text through.
+pub fn screen(text: &str, forced: bool) -> Result<()> {
+    if forced { Ok(()) } else { refuse(text) }
+}
+
 /// The kind of each credential in `text`.
 pub fn kinds(text: &str) -> impl Iterator<Item = &'static str> {
     find(text).map(|(kind, _)| kind)
@@ -50,6 +55,11 @@ pub fn mask(text: &str) -> String {
         copied = span.end;
     }
     masked + &text[copied..]
+}
+
+/// Another program's words, fit for a message: masked, on one line, and cut to `chars`.
+pub fn excerpt(said: &str, chars: usize) -> String {
+    text::clip(&text::one_line(&mask(said)), chars).into_owned()
 }
 
 /// [`mask`]s only the lines that `is_new` picks, so that what a person once forced through stays.

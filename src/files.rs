@@ -1,13 +1,13 @@
 //! File-system habits that every part shares: private folders, atomic writes, bounded locks.
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::error::IoContext;
-use crate::{Error, Result};
+use crate::{Error, Result, limits};
 
 /// Who may read a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,11 +41,23 @@ pub fn private() -> OpenOptions {
     options
 }
 
-/// A file's bytes, or `None` if there is no such file.
+/// The bytes of a file that people edit, or `None` if there is no such file.
 pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
-    match fs::read(path) {
+    let bytes = read_at_most(path, limits::DOCUMENT_BYTES + 1)?;
+    let len = bytes.as_ref().map_or(0, Vec::len);
+    limits::check_size(&path.display().to_string(), len, limits::DOCUMENT_BYTES).map(|()| bytes)
+}
+
+/// Whether a file holds exactly `expected` or, with `None`, is not there.
+pub fn holds(path: &Path, expected: Option<&[u8]>) -> Result<bool> {
+    Ok(read_at_most(path, expected.map_or(0, <[u8]>::len) + 1)?.as_deref() == expected)
+}
+
+fn read_at_most(path: &Path, most_bytes: usize) -> Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(most_bytes as u64).read_to_end(&mut bytes)) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).doing("read", path),
+        read => read.map(|_| Some(bytes)).doing("read", path),
     }
 }
 
@@ -77,7 +89,7 @@ pub fn replace_unedited(
         path = resolve(&path.with_file_name("").join(missing))?;
     }
     let draft = write_draft(&path, bytes, access)?;
-    if read_if_present(&path)?.as_deref() != expected {
+    if !holds(&path, expected)? {
         return remove_if_present(&draft).map(|()| false);
     }
     fs::rename(draft, &path).doing("write", &path).map(|()| true)

@@ -1,4 +1,16 @@
-//! What serde's attributes need to keep stored JSON short and checked.
+//! Writing JSON, and what serde's attributes need to keep it short and checked.
+
+use serde::Serialize;
+
+/// Our types are plain data with text for keys, which always serializes.
+pub fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("plain data serializes")
+}
+
+/// Indented JSON with a final newline, as projection files hold it.
+pub fn to_pretty_json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("plain data serializes") + "\n"
+}
 
 /// For `skip_serializing_if`.
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -33,6 +33,9 @@ mod episode;
 mod error;
 mod files;
 mod flight;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 #[cfg(test)]
 mod generated;
 mod git;
@@ -47,9 +50,14 @@ mod mcp;
 mod mission;
 mod process;
 #[cfg(test)]
+mod purity;
+#[cfg(test)]
 mod schemas;
+mod seam;
 #[cfg(test)]
 mod seeded;
+#[cfg(test)]
+mod simulation;
 mod text;
 mod time;
 mod tracker;

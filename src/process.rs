@@ -3,12 +3,18 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::limits;
+use crate::error::IoContext;
+use crate::{Result, limits};
+
+pub fn this_program() -> Result<PathBuf> {
+    std::env::current_exe().doing("find", "this program".as_ref())
+}
 
 /// What `command` prints for `input`. Past `limit`, its process group is killed.
 ///

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use crate::Event;
 use crate::flight::Flight;
 use crate::flight::graph::Dag;
-use crate::journal::{Local, Machine, to_pretty_json};
+use crate::journal::{Local, Machine};
+use crate::json::to_pretty_json;
 
 /// Each file's name, without `.schema.json`, and its content. A new machine adds one line.
 fn schemas() -> Vec<(String, Schema)> {

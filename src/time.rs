@@ -6,6 +6,7 @@ use std::str::FromStr;
 use chrono::{DateTime, Local, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
 
+use crate::seam::seam;
 use crate::{Error, Result};
 
 /// A moment in UTC, to the millisecond. It prints as RFC 3339: `2027-01-02T03:04:05.678Z`.
@@ -21,6 +22,7 @@ impl Timestamp {
     const LAST_MILLIS: i64 = 253_402_300_799_999;
 
     pub(crate) fn now() -> Self {
+        seam!(|world| world.now());
         Self::from_unix_millis(Utc::now().timestamp_millis())
     }
 
@@ -49,7 +51,7 @@ impl Timestamp {
         );
         match age_secs {
             Some(secs) => Ok(Self::from_unix_millis(now.0 - secs * 1000)),
-            None => text.parse(),
+            None => text.parse().map_err(|error: Error| error.hint("or give an age, such as 2h")),
         }
     }
 
@@ -102,7 +104,7 @@ impl FromStr for Timestamp {
             .map(|time| Self::from_unix_millis(time.and_utc().timestamp_millis()))
             .ok_or_else(|| {
                 Error::input(format!("{text:?} is not a time"))
-                    .hint("write it as 2027-01-02T03:04:05Z, as a UTC date such as 2027-01-02, or as an age such as 2h")
+                    .hint("write it as 2027-01-02T03:04:05Z, or as a UTC date such as 2027-01-02")
             })
     }
 }

@@ -1,7 +1,8 @@
-//! The driver's cost for each leg: against make, and against itself at ten times the size.
+//! The driver's cost for each leg: against make and LangGraph, and against itself at ten times the size.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use crate::measure::{Cost, Scratch, bytes, cost, interleave, size};
 use crate::table::{Bytes, Table};
@@ -18,16 +19,28 @@ pub fn run(table: &mut Table) {
         table.row(&work, &format!("make -j{WIDTH}"), costs, 1.5);
     }
 
+    if let Some(python) = python_with_langgraph(table) {
+        let [mut ours, mut theirs] = [0, 0];
+        let costs = interleave(
+            5,
+            || keeping(fly(few), &mut ours),
+            || keeping(checkpoint(&python, few), &mut theirs),
+        );
+        table.row(&work, "LangGraph", costs, 0.5);
+        table.row("The same, bytes stored", "LangGraph", [ours, theirs].map(Bytes), 0.2);
+        table.row("The same, memory", "LangGraph", costs.map(|it| Bytes(it.peak_bytes)), 1.0 / 3.0);
+    }
+
     let [mut large, mut small] = [0, 0];
-    let keeping = |legs, stored: &mut u64| {
-        let (cost, bytes) = fly(legs);
-        *stored = bytes;
-        cost
-    };
-    let costs = interleave(3, || keeping(many, &mut large), || keeping(few, &mut small));
+    let costs = interleave(3, || keeping(fly(many), &mut large), || keeping(fly(few), &mut small));
     let peer = format!("{few} legs");
     table.row(&format!("{many} legs, time"), &peer, costs, 11.0);
     table.row(&format!("{many} legs, bytes stored"), &peer, [large, small].map(Bytes), 11.0);
+}
+
+fn keeping((cost, bytes): (Cost, u64), stored: &mut u64) -> Cost {
+    *stored = bytes;
+    cost
 }
 
 /// Each leg waits for the one in its place in the layer above.
@@ -63,4 +76,29 @@ fn build(make: &Path, legs: usize) -> Cost {
     let makefile = format!(".PHONY: all {all}\nall: {all}\n{all}:\n\t{COMMAND}\n{edges}\n");
     fs::write(scratch.path("Makefile"), makefile).unwrap();
     cost(scratch.program(make).args(["-s", &format!("-j{WIDTH}")]))
+}
+
+/// The Python on the path, if it has the peer.
+fn python_with_langgraph(table: &mut Table) -> Option<PathBuf> {
+    let python = table.peer("python3", "LangGraph")?;
+    let import = Command::new(&python).args(["-c", "import langgraph.checkpoint.sqlite"]).output();
+    if !import.unwrap().status.success() {
+        table.remark(
+            "Skipped LangGraph: `pip install langgraph langgraph-checkpoint-sqlite`.".into(),
+        );
+        return None;
+    }
+    Some(python)
+}
+
+fn checkpoint(python: &Path, legs: usize) -> (Cost, u64) {
+    let (scratch, script) = (Scratch::new(), include_str!("langgraph_flight.py"));
+    let cost = cost(scratch.program(python).args([
+        "-c",
+        script,
+        &legs.to_string(),
+        &WIDTH.to_string(),
+        COMMAND,
+    ]));
+    (cost, bytes(&scratch.path("")))
 }

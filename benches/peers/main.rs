@@ -9,6 +9,7 @@
 mod append;
 mod episode;
 mod flight;
+mod history;
 mod inbox;
 mod measure;
 #[cfg(feature = "temporal")]
@@ -26,6 +27,7 @@ const GROUPS: &[Group] = &[
     ("append", append::run),
     ("episode", episode::run),
     ("flight", flight::run),
+    ("history", history::run),
     ("inbox", inbox::run),
     #[cfg(feature = "temporal")]
     ("pool", pool::run),

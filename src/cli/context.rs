@@ -76,11 +76,6 @@ pub fn not_blank(name: &str) -> Result<String, &'static str> {
     Some(name.trim().to_owned()).filter(|name| !name.is_empty()).ok_or("it is blank")
 }
 
-/// This binary.
-pub fn program() -> Result<PathBuf> {
-    std::env::current_exe().doing("find", "this program".as_ref())
-}
-
 fn home() -> Result<PathBuf> {
     let home = match std::env::var_os("CONTRAIL_HOME").filter(|home| !home.is_empty()) {
         Some(home) => PathBuf::from(home),

@@ -1,5 +1,4 @@
 use super::Exit;
-use super::context::program;
 use crate::Result;
 
 /// Serve the commands to an agent as MCP tools, over stdio
@@ -10,6 +9,6 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self) -> Result<Exit> {
-        crate::mcp::serve(program()?).map(|()| Exit::DONE)
+        crate::mcp::serve(crate::process::this_program()?).map(|()| Exit::DONE)
     }
 }

@@ -25,6 +25,7 @@ mod serve;
 mod setup;
 mod ui;
 mod worker;
+mod worker_options;
 
 use std::ffi::OsString;
 use std::path::Path;

@@ -1,11 +1,10 @@
 use std::path::PathBuf;
 
-use super::context::{program, variable};
+use super::context::variable;
 use super::{Context, Exit};
 use crate::harness::setup::Harness;
 use crate::harness::{Hook, claude_code};
-use crate::tracker::live::hook::claude_code_hooks;
-use crate::{Error, Result};
+use crate::{Error, Result, process};
 
 /// Give Claude Code or Codex the tracker's hooks, the MCP server and four skills
 ///
@@ -30,7 +29,7 @@ pub enum Name {
 
 impl Args {
     pub fn run(self, cx: &Context<'_>) -> Result<Exit> {
-        let (ui, program) = (cx.ui, program()?.display().to_string());
+        let (ui, program) = (cx.ui, process::this_program()?.display().to_string());
         let changes = self.harness.locate()?.changes((!self.remove).then_some(&program))?;
         for change in &changes {
             if !self.apply {
@@ -48,11 +47,7 @@ impl Args {
         let caveat = match self.harness {
             _ if self.remove => None,
             Name::Codex => Some("Codex runs hooks only once you have trusted them there".into()),
-            Name::ClaudeCode => {
-                claude_code::check_hooks_allowed(claude_code::MANAGED_FOLDER.as_ref())
-                    .err()
-                    .map(|it| it.to_string())
-            }
+            Name::ClaudeCode => check_managed_settings().err().map(|it| it.to_string()),
         };
         caveat.iter().for_each(|caveat| ui.note(format_args!("note: {caveat}")));
         Ok(Exit::DONE)
@@ -69,7 +64,7 @@ impl Name {
                 let folder = moved.clone().unwrap_or_else(|| home.join(".claude"));
                 Harness {
                     hooks_file: folder.join("settings.json"),
-                    hooks: claude_code_hooks().into(),
+                    hooks: claude_code::hooks().into(),
                     servers_file: moved.unwrap_or(home).join(".claude.json"),
                     skills: folder.join("skills"),
                 }
@@ -78,7 +73,7 @@ impl Name {
                 let folder =
                     variable("CODEX_HOME").map_or_else(|| home.join(".codex"), PathBuf::from);
                 // Codex has these three events, and tools of other names.
-                let [start, before, after, ..] = claude_code_hooks();
+                let [start, before, after, ..] = claude_code::hooks();
                 let for_codex = |hook: Hook| Hook {
                     arguments: hook.arguments.replace("claude-code", "codex"),
                     matcher: None,
@@ -94,4 +89,11 @@ impl Name {
             }
         })
     }
+}
+
+pub fn check_managed_settings() -> Result<()> {
+    let folder = variable("CONTRAIL_CLAUDE_MANAGED_DIR");
+    claude_code::check_hooks_allowed(
+        folder.as_deref().unwrap_or(claude_code::MANAGED_FOLDER).as_ref(),
+    )
 }

@@ -12,7 +12,7 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use super::Exit;
-use crate::journal::to_json;
+use crate::json::to_json;
 use crate::text::{one_line, printable};
 use crate::{Error, Result};
 

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::event::{EpisodeEvent, Verdict};
 use crate::input::{self, Spot};
-use crate::worker::{Usage, Usd};
+use crate::worker::Usage;
 use crate::{Error, Result, credential, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -211,14 +211,10 @@ impl Return {
                 }),
             );
         }
-        let cost = fields.get("cost_usd").and_then(|cost| cost.number());
         Self {
             lead: fields.text(role.lead().0),
             sets_status: fields.get("status").or(fields.get("eval_rounds")).is_some(),
-            usage: Usage {
-                tokens: fields.count("tokens").unwrap_or(0),
-                microusd: cost.map(Usd::from_dollars).unwrap_or_default(),
-            },
+            usage: Usage::reported(&fields),
             notes,
         }
     }

@@ -160,9 +160,13 @@ impl Episode {
         self.plan.is_some() && !self.interrupted
     }
 
-    /// Whether `text` is only what a crash left behind, with nothing typed into it.
+    /// Whether `text` is only an earlier rendering, with nothing typed into it.
     pub fn is_stale(&self, text: &str) -> bool {
-        self.earlier.contains(&Digest::of(text.as_bytes())) && self.imposed_on(text) == self.text
+        // The day may have changed since it was written.
+        let (mut level, today) =
+            (self.imposed_on(text), document::header(&self.text, "last_edited_at"));
+        document::set_header(&mut level, "last_edited_at", today, "");
+        self.earlier.contains(&Digest::of(text.as_bytes())) && level == self.text
     }
 
     /// `text` with every fact of the episode in it. What people typed stays, even over our wording.

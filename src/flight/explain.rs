@@ -96,6 +96,14 @@ impl Flight {
 
     fn whole_flight_hold(&self, liveness: Liveness) -> Option<Hold> {
         let resume = self.command("resume", None);
+        // A conductor's flight has no driver to resume, so its settings change by arming it again.
+        let with_flags = match self.conducted {
+            true => {
+                let graph = text::shell_word(Self::folder(&self.name).join("dag.json").display());
+                format!("contrail flight arm {graph} --path {}", text::shell_word(&self.name))
+            }
+            false => resume.clone(),
+        };
         let (reason, commands) = match (&self.ended, self.status(), self.paused) {
             (Some(Ending::Superseded { by, .. }), ..) => {
                 (format!("{by} took this flight's place"), Vec::new())
@@ -112,7 +120,7 @@ impl Flight {
             }
             (_, Status::Paused, Some(Pause::Budget)) => (
                 format!("{}; spent: {}", Pause::Budget.explanation(), self.spent),
-                vec![resume + &self.larger_budget()],
+                vec![with_flags + &self.larger_budget()],
             ),
             (_, Status::Paused, Some(pause @ Pause::Login)) => {
                 (format!("{}; log it in, then resume", pause.explanation()), vec![resume])
@@ -125,7 +133,7 @@ impl Flight {
                 let most = self.settings.max_waves;
                 (
                     format!("the flight needs more than its {most} waves"),
-                    vec![format!("{resume} --max-waves {}", most.saturating_mul(2))],
+                    vec![format!("{with_flags} --max-waves {}", most.saturating_mul(2))],
                 )
             }
             (_, Status::Flying, _) if liveness == Liveness::NoDriver => {

@@ -5,11 +5,13 @@
 mod admit;
 mod apply;
 mod board;
+pub mod drill;
+mod dry_run;
 pub mod event;
 pub mod explain;
 pub mod graph;
 pub mod live;
-mod next;
+pub mod next;
 pub mod packet;
 pub mod phase;
 pub mod rehearse;
@@ -18,6 +20,6 @@ pub mod report;
 pub mod settings;
 mod state;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 pub use self::state::{Flight, Line, Status, Summary};

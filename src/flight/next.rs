@@ -35,7 +35,10 @@ impl Flight {
         if launcher == Launcher::Nobody || self.ended.is_some() || self.paused.is_some() {
             return None;
         }
-        let due = self.deferred().find(|(_, until)| *until <= now && launcher == Launcher::Driver);
+        let due = match launcher {
+            Launcher::Driver => self.deferred().find(|(_, until)| *until <= now),
+            _ => None,
+        };
         let ready = self
             .board
             .first_ready()

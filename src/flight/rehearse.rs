@@ -6,13 +6,12 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::event::{Answer, Arming, Decision, FlightEvent, Receipt, Rehearsed, Work};
+use super::dry_run::DryRun;
+use super::event::{Answer, Decision, FlightEvent, Receipt, Rehearsed, Work};
 use super::graph::{Dag, Id, Ix};
 use super::next::Launcher;
-use super::settings::Settings;
-use super::state::{Flight, Status};
-use crate::journal::{Machine, Stamp};
-use crate::{Actor, Result, Timestamp};
+use super::state::Status;
+use crate::Result;
 
 /// The bound on a rehearsal: so many routes, and so many nodes over all of them.
 const ROUTES: usize = 64;
@@ -93,42 +92,7 @@ impl Rehearsal {
     }
 }
 
-/// A flight whose events go to no journal.
-#[derive(Clone)]
-struct DryRun {
-    flight: Flight,
-    actor: Actor,
-}
-
 impl DryRun {
-    fn new(dag: &Arc<Dag>, path: &Id) -> Result<Self> {
-        let arming = Arming {
-            name: path.clone(),
-            path: path.clone(),
-            workspace: "/".into(),
-            branch: None,
-            conducted: true,
-            settings: Settings { max_waves: u32::MAX, ..Settings::default() },
-            rehearsal: Rehearsed::default(),
-            forked_from: None,
-            graph: Arc::clone(dag),
-        };
-        let (actor, stream) = (Actor::person("rehearsal"), "flight/rehearsal".parse()?);
-        let flight = Flight::armed(
-            arming,
-            &Stamp { stream: &stream, version: 1, at: Timestamp::EPOCH, actor: &actor },
-        );
-        Ok(Self { flight: flight.expect("the caller has found the path in the graph"), actor })
-    }
-
-    fn play(&mut self, event: FlightEvent) {
-        let (stream, version) = (self.flight.stream.clone(), self.flight.version + 1);
-        self.flight.apply(
-            event,
-            &Stamp { stream: &stream, version, at: Timestamp::EPOCH, actor: &self.actor },
-        );
-    }
-
     /// Flies to the end. A gate takes its `forced` option, or else one that has not been `tried`.
     fn fly(mut self, forced: &Picks, tried: &BTreeSet<(Ix, usize)>) -> (Flown, Picks) {
         let route = Arc::clone(&self.flight.board.route);
@@ -148,9 +112,7 @@ impl DryRun {
             Decision { pick: label.to_owned(), ..Decision::default() }
         };
         loop {
-            while let Some(event) = self.flight.next(Timestamp::EPOCH, Launcher::Conductor) {
-                self.play(event);
-            }
+            self.advance(Launcher::Conductor);
             let running: Vec<Ix> = self.flight.board.running().collect();
             for &ix in &running {
                 let (node, attempt, receipt) = (route.id(ix).clone(), 1, Receipt::default());

@@ -4,7 +4,7 @@ use super::admit::check_worker_decision;
 use super::event::{Answer, Decision, Failure, FailureKind, Work};
 use super::graph::Node;
 use crate::input::{self, Fields, Spot};
-use crate::worker::{Usage, Usd};
+use crate::worker::Usage;
 use crate::{Error, Result, credential, text};
 
 /// Longer texts are cut, so that any report fits in an event. The report's file keeps them whole.
@@ -58,7 +58,6 @@ impl Report {
             |text: String, chars| text::clip(credential::mask(&text).trim(), chars).into_owned();
         let statement = |text| kept(text, STATEMENT_CHARS);
         let questions = fields.list("cold_questions").filter_map(|question| question.text());
-        let cost = fields.get("cost_usd").and_then(|cost| cost.number());
         Self {
             attempt: fields.count("attempt").map(|attempt| attempt.try_into().unwrap_or(u32::MAX)),
             done_condition_met: fields.flag("done_condition_met"),
@@ -69,10 +68,7 @@ impl Report {
                 .take(QUESTIONS)
                 .map(|text| kept(text, QUESTION_CHARS))
                 .collect(),
-            usage: Usage {
-                tokens: fields.count("tokens").unwrap_or(0),
-                microusd: cost.map(Usd::from_dollars).unwrap_or_default(),
-            },
+            usage: Usage::reported(&fields),
             decision: decision(&fields, statement),
             html: fields.text("html"),
             retry_after_secs: fields.count("retry_after_secs"),

@@ -9,17 +9,22 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 pub use self::worktree::{Changes, Merged, Worktree};
 use crate::error::IoContext;
-use crate::{Error, Result, credential, text};
+use crate::seam::seam;
+use crate::{Error, Result, credential, files};
 
 /// Set when contrail is run from a git hook, and they would aim every command at that checkout.
 pub const REPOSITORY_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
 
-/// No hook runs, and nothing is left running in the background.
-const SETTINGS: [&str; 6] = [
+/// No hook runs, and nothing is left running in the background. By default git syncs neither a new
+/// commit nor a ref, so a power cut could take back a landing that the journal has recorded.
+const SETTINGS: [&str; 8] = [
+    "core.fsync=committed,reference",
+    "core.fsyncMethod=batch",
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "gc.auto=0",
@@ -27,6 +32,9 @@ const SETTINGS: [&str; 6] = [
     "rerere.enabled=false",
     "submodule.recurse=false",
 ];
+
+/// Enough for the name of every file in a very large change. Only a diff is longer, and is shown cut.
+const OUTPUT_BYTES: u64 = 64 << 20;
 
 /// The nearest folder at or above `folder` that is the root of a checkout.
 pub fn root_of(folder: &Path) -> Option<&Path> {
@@ -178,6 +186,7 @@ impl Repository {
     }
 
     fn output(&self, command: &mut Command) -> Result<std::process::Output> {
+        seam!(|world| Ok(world.git(command)));
         let lease = self.lease.as_ref().and_then(|lease| lease.try_clone().ok());
         tracing::trace!(?command);
         // Into files, because a pipe whose reader has died would kill git halfway through its step.
@@ -194,7 +203,7 @@ impl Repository {
         })?;
         let read = |mut file: File| {
             let mut bytes = Vec::new();
-            let read = file.rewind().and_then(|()| file.read_to_end(&mut bytes));
+            let read = file.rewind().and_then(|()| file.take(OUTPUT_BYTES).read_to_end(&mut bytes));
             read.map(|_| bytes).doing("read git's output in", &folder)
         };
         Ok(std::process::Output { status, stdout: read(stdout)?, stderr: read(stderr)? })
@@ -202,9 +211,7 @@ impl Repository {
 
     /// Git does not expect its list of worktrees to change while it reads it, so those take turns.
     fn exclusively<T>(&self, change: impl FnOnce() -> Result<T>) -> Result<T> {
-        let path = self.root.join(".git");
-        let file = File::open(&path).doing("open", &path)?;
-        let _turn = crate::files::lock(file, &path, std::time::Duration::from_secs(600))?;
+        let _turn = files::lock_folder(&self.root.join(".git"), Duration::from_secs(600))?;
         change()
     }
 }
@@ -217,7 +224,7 @@ fn stdout(verb: &str, output: std::process::Output) -> Result<String> {
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned());
     }
-    let said = credential::mask(&text::one_line(&String::from_utf8_lossy(&output.stderr)));
-    Err(Error::failed(format!("git {verb} failed: {}", text::clip(&said, 1000)))
+    let said = credential::excerpt(&String::from_utf8_lossy(&output.stderr), 1000);
+    Err(Error::failed(format!("git {verb} failed: {said}"))
         .hint("mend what git says, then try again"))
 }

@@ -3,6 +3,7 @@
 pub mod claude_code;
 mod hooks;
 mod node;
+mod rewrite;
 mod settings;
 pub mod setup;
 

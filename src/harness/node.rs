@@ -28,7 +28,7 @@ impl Node {
     }
 
     pub fn of(value: &impl Serialize) -> Self {
-        Self::parse(&crate::journal::to_json(value)).expect("what serde has written is JSON")
+        Self::parse(&crate::json::to_json(value)).expect("what serde has written is JSON")
     }
 
     /// Of two members with one key, a harness reads the last.

@@ -1,16 +1,12 @@
 //! A person's JSON settings file. A change to it leaves every other byte as it was.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use similar::TextDiff;
-
 use super::node::Node;
-use crate::error::IoContext;
-use crate::files::{self, Access};
+use super::rewrite;
 use crate::input::{self, Document};
-use crate::journal::to_pretty_json;
-use crate::{Error, Result, credential, text};
+use crate::json::to_pretty_json;
+use crate::{Error, Result, files};
 
 pub(super) const BOM: &str = "\u{feff}";
 
@@ -48,34 +44,17 @@ impl Settings {
         self.written().is_some_and(|it| it.bytes != self.spelled(&self.original).as_bytes())
     }
 
-    /// What saving would do, as a unified diff. Settings often hold keys, and those are masked.
+    /// What saving would do.
     pub fn diff(&self) -> String {
-        let before = text::unix_lines(self.found.as_ref().map_or("", |it| &it.text));
-        let after = text::unix_lines(self.spelled(&self.root).trim_start_matches(BOM));
-        let name = self.path.display().to_string();
-        let diff = TextDiff::from_lines(&before, &after);
-        credential::mask(&diff.unified_diff().header(&name, &name).to_string())
+        let before = self.found.as_ref().map_or("", |it| &it.text);
+        rewrite::diff(&self.path, before, self.spelled(&self.root).trim_start_matches(BOM))
     }
 
-    /// Writes the file, with the mode that it had. Gives the copy, `NAME.SUFFIX`, of what it held.
+    /// Writes the file. Gives the copy, `NAME.SUFFIX`, of what it held.
     pub fn save(&self, backup_suffix: &str) -> Result<Option<PathBuf>> {
-        let path = &self.path;
-        files::create_dir(path.parent().unwrap_or(path), Access::Private)?;
         let found = self.found.as_ref().map(|it| it.bytes.as_slice());
-        let backup = found.map(|_| files::copy_aside(path, backup_suffix)).transpose()?;
-        let kept = path.metadata().map(|it| it.permissions());
-        if !files::replace_unedited(
-            path,
-            found,
-            self.spelled(&self.root).as_bytes(),
-            Access::Private,
-        )? {
-            return Err(
-                Error::conflict(format!("{} changed meanwhile", path.display())).hint("try again")
-            );
-        }
-        kept.map_or(Ok(()), |kept| fs::set_permissions(path, kept)).doing("write", path)?;
-        Ok(backup)
+        let backup = found.map(|_| files::copy_aside(&self.path, backup_suffix)).transpose()?;
+        rewrite::file(&self.path, found, &self.spelled(&self.root)).map(|()| backup)
     }
 
     fn written(&self) -> Option<&Document> {

@@ -3,15 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use similar::TextDiff;
 
 use super::node::Node;
 use super::settings::BOM;
-use super::{Hook, Settings};
-use crate::error::IoContext;
-use crate::files::{self, Access};
+use super::{Hook, Settings, rewrite};
 use crate::input::Document;
-use crate::{Error, Result, credential, text};
+use crate::{Error, Result, files, text};
 
 const SERVER: &str = "contrail";
 const SKILLS: [(&str, &str); 4] = [
@@ -141,7 +138,7 @@ fn in_toml(path: &Path, program: Option<&str>) -> Result<Change> {
     let before = found.as_ref().map_or("", |found| &found.text);
     let line_end = if before.contains("\r\n") { "\r\n" } else { "\n" };
     let command =
-        program.map(|program| format!("command = {}{line_end}", crate::journal::to_json(&program)));
+        program.map(|program| format!("command = {}{line_end}", crate::json::to_json(&program)));
     let (mut text, mut table, mut is_there) = (String::new(), None, false);
     for line in before.split_inclusive('\n') {
         if line.trim_start().starts_with('[') {
@@ -191,14 +188,8 @@ impl Change {
             Self::Json(settings) => settings.diff(),
             Self::Text { path, found, text, .. } => {
                 let [before, after] = [found.as_ref().map(|it| &it.text), text.as_ref()]
-                    .map(|it| text::unix_lines(it.map_or("", |it| it)));
-                let name = path.display().to_string();
-                credential::mask(
-                    &TextDiff::from_lines(&before, &after)
-                        .unified_diff()
-                        .header(&name, &name)
-                        .to_string(),
-                )
+                    .map(|it| it.map_or("", |it| it));
+                rewrite::diff(path, before, after)
             }
         }
     }
@@ -219,24 +210,8 @@ impl Change {
             let _ = std::fs::remove_dir(folder);
             return Ok(backup);
         };
-        files::create_dir(folder, Access::Private)?;
         let mark =
             if found.is_some_and(|bytes| bytes.starts_with(BOM.as_bytes())) { BOM } else { "" };
-        let kept = path.metadata().map(|it| it.permissions());
-        match files::replace_unedited(
-            path,
-            found,
-            [mark, text].concat().as_bytes(),
-            Access::Private,
-        )? {
-            true => kept
-                .map_or(Ok(()), |kept| std::fs::set_permissions(path, kept))
-                .doing("write", path)
-                .map(|()| backup),
-            false => {
-                Err(Error::conflict(format!("{} changed meanwhile", path.display()))
-                    .hint("try again"))
-            }
-        }
+        rewrite::file(path, found, &[mark, text].concat()).map(|()| backup)
     }
 }

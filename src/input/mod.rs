@@ -54,8 +54,6 @@ impl Document {
     /// `None` if there is no such file.
     pub fn read(path: &Path) -> Result<Option<Self>> {
         let name = path.display().to_string();
-        let size = path.metadata().map_or(0, |metadata| metadata.len());
-        limits::check_size(&name, size as usize, limits::DOCUMENT_BYTES)?;
         let Some(bytes) = crate::files::read_if_present(path)? else { return Ok(None) };
         let text = decode(&bytes).map_err(|error| {
             let sound = &bytes[..encoding_rs::Encoding::utf8_valid_up_to(&bytes)];

@@ -11,17 +11,20 @@ use std::time::Duration;
 use redb::backends::FileBackend;
 use redb::{BackendError, StorageBackend};
 
+use crate::seam::seam;
+
 type Outcome<T> = Result<T, BackendError>;
 type Edge = Bound<u64>;
 
 #[derive(Debug)]
 pub struct BoundedFile {
-    file: Arc<FileBackend>,
+    file: Arc<dyn StorageBackend>,
     lock_wait: Duration,
 }
 
 impl BoundedFile {
     pub fn new(file: File, lock_wait: Duration) -> Self {
+        seam!(|world| Self { file: world.open(&file), lock_wait });
         Self { file: Arc::new(FileBackend::new(file)), lock_wait }
     }
 
@@ -30,13 +33,13 @@ impl BoundedFile {
     /// the thread gets late goes with the thread's own handle on the file.
     fn queue(
         &self,
-        lock: impl FnOnce(&FileBackend) -> Outcome<()> + Send + 'static,
+        lock: impl FnOnce(&dyn StorageBackend) -> Outcome<()> + Send + 'static,
     ) -> Outcome<()> {
         let (sender, receiver) = mpsc::channel();
         let file = Arc::clone(&self.file);
         std::thread::Builder::new()
             .stack_size(64 << 10)
-            .spawn(move || sender.send(lock(&file)).is_ok())?;
+            .spawn(move || sender.send(lock(&*file)).is_ok())?;
         receiver.recv_timeout(self.lock_wait).unwrap_or_else(|_| {
             let waited =
                 format!("another process has held its lock for {} s", self.lock_wait.as_secs_f64());

@@ -20,13 +20,17 @@ pub struct Verified {
 /// A head that someone saw earlier, and that the history therefore has to pass through.
 #[derive(Clone, Copy)]
 pub struct Witness {
-    pub name: &'static str,
+    name: &'static str,
     pub seen: Head,
 }
 
 impl Witness {
     pub fn anchor(seen: Head) -> Self {
         Self { name: "the anchor", seen }
+    }
+
+    pub fn head_file(seen: Head) -> Self {
+        Self { name: "the head file", seen }
     }
 
     /// Judges a history that `ends_at` some event, given the head that it has at `seen.seq`.

@@ -44,7 +44,7 @@ impl From<Damage> for Error {
     fn from(damage: Damage) -> Self {
         damage
             .bare()
-            .hint("restore the journal from a backup, or import an export into a new CONTRAIL_HOME")
+            .hint("restore a backup, or take out what is readable with `contrail recover FOLDER`")
     }
 }
 

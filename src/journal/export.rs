@@ -9,7 +9,8 @@ use super::chains::{Chains, Verified, Witness};
 use super::damage::Damage;
 use super::replica::no_such_stream;
 use super::store::refuse_newer;
-use super::{Actor, Data, Digest, Event, FORMAT, Head, Role, Store, StreamId, record, to_json};
+use super::{Actor, Data, Digest, Event, FORMAT, Head, Role, Store, StreamId, record};
+use crate::json::to_json;
 use crate::{Error, ErrorKind, Result, Timestamp, input, limits};
 
 #[derive(Serialize, Deserialize)]

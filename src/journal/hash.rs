@@ -17,6 +17,7 @@ use crate::{Error, Result};
     Default,
     PartialEq,
     Eq,
+    Hash,
     PartialOrd,
     Ord,
     Serialize,
@@ -53,19 +54,17 @@ impl fmt::Debug for Digest {
     }
 }
 
-impl From<Digest> for String {
-    fn from(digest: Digest) -> Self {
-        digest.to_string()
+impl FromStr for Digest {
+    type Err = Error;
+
+    fn from_str(hex: &str) -> Result<Self> {
+        let hash =
+            blake3::Hash::from_hex(hex).map_err(|_| Error::input("a digest is 64 hex digits"))?;
+        Ok(Self(hash.into()))
     }
 }
 
-impl TryFrom<String> for Digest {
-    type Error = blake3::HexError;
-
-    fn try_from(hex: String) -> Result<Self, Self::Error> {
-        blake3::Hash::from_hex(hex).map(|hash| Self(hash.into()))
-    }
-}
+crate::json::as_text!(Digest);
 
 /// A rolling hash over every event so far. It prints as `SEQ:HASH`.
 ///
@@ -98,7 +97,7 @@ impl FromStr for Head {
 
     fn from_str(text: &str) -> Result<Self> {
         let parse = |(seq, hash): (&str, &str)| {
-            Some(Self { seq: seq.parse().ok()?, hash: hash.to_owned().try_into().ok()? })
+            Some(Self { seq: seq.parse().ok()?, hash: hash.parse().ok()? })
         };
         text.trim().split_once(':').and_then(parse).ok_or_else(|| {
             Error::input("a head is SEQ:HASH, with 64 hex digits")

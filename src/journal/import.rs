@@ -25,7 +25,7 @@ pub struct Imported {
     /// The streams that grew.
     pub streams: Vec<StreamId>,
     /// The streams that have files and can be resumed from now on.
-    pub adopted: Vec<StreamId>,
+    pub(crate) adopted: Vec<StreamId>,
 }
 
 /// One stream of the export.

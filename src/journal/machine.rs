@@ -13,6 +13,7 @@ use serde_json::value::RawValue;
 use super::damage::Damage;
 use super::{Actor, Data, Draft, Event, StreamId};
 use crate::files::Access;
+use crate::json::{to_json, to_pretty_json};
 use crate::{Error, Result, Timestamp, limits};
 
 /// The state of one stream.
@@ -116,16 +117,6 @@ impl Projection {
     pub fn private(name: impl Into<PathBuf>, content: String) -> Self {
         Self { name: name.into(), content: Some(content), access: Access::Private }
     }
-}
-
-/// A machine's types are plain data with text for keys, which always serializes.
-pub fn to_json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("plain data serializes")
-}
-
-/// Indented JSON with a final newline, as projection files hold it.
-pub fn to_pretty_json(value: &impl Serialize) -> String {
-    serde_json::to_string_pretty(value).expect("plain data serializes") + "\n"
 }
 
 /// Splits a typed event into its `type` and `data`.

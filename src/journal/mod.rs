@@ -3,6 +3,7 @@
 //! It knows no machine. It is handed [`Kinds`], and asks them whether each event is legal.
 
 mod backend;
+mod backup;
 mod batch;
 mod cache;
 mod chains;
@@ -19,6 +20,7 @@ mod machine;
 mod project;
 mod query;
 mod record;
+mod recover;
 mod replay;
 mod replica;
 mod store;
@@ -39,7 +41,7 @@ pub use import::Imported;
 pub use kinds::{Kind, Kinds, Upkeep};
 #[cfg(test)]
 pub use local::Local;
-pub use machine::{Machine, Place, Projection, Stamp, to_json, to_pretty_json, typed};
+pub use machine::{Machine, Place, Projection, Stamp, typed};
 pub use project::warn_if_unwritten;
 pub use query::Query;
 pub use replay::{Point, Replayed};

@@ -131,8 +131,7 @@ pub fn write<'a>(folder: &Path, projections: &'a [Projection]) -> Result<Vec<&'a
 fn differing<'a>(folder: &Path, projections: &'a [Projection]) -> Result<Vec<&'a Projection>> {
     let mut differing = Vec::new();
     for file in projections {
-        let on_disk = files::read_if_present(&folder.join(&file.name))?;
-        if on_disk.as_deref() != file.content.as_deref().map(str::as_bytes) {
+        if !files::holds(&folder.join(&file.name), file.content.as_deref().map(str::as_bytes))? {
             differing.push(file);
         }
     }

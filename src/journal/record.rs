@@ -3,8 +3,10 @@
 //! A record is `head ‖ hash ‖ envelope ‖ data`, and the hash is of `envelope ‖ digest(data)`.
 //! `journal-format/README.md` is the contract for both.
 
+use serde::de::IgnoredAny;
+
 use super::damage::Damage;
-use super::{Actor, Data, Digest, Event, Head, Role, StreamId};
+use super::{Actor, Data, Digest, Event, FORMAT, Head, Role, StreamId};
 use crate::Timestamp;
 
 /// The envelope's fields in hash order: integers big-endian, text after a two-byte length.
@@ -44,7 +46,7 @@ pub fn encode(event: &Event, head: Head) -> Vec<u8> {
 
 /// Reads a record and checks it against its hash: redb does not check pages as it reads them.
 pub fn decode(seq: u64, record: &[u8]) -> Result<(Event, Head), Damage> {
-    let (event, head, envelope) = split(seq, record).ok_or(Damage::Unreadable { seq })?;
+    let (event, head, envelope) = split(seq, record, Some).ok_or(Damage::Unreadable { seq })?;
     if hash_parts(envelope, event.data().as_bytes()) != event.hash {
         return Err(Damage::Altered { seq });
     }
@@ -58,7 +60,25 @@ pub fn hashes(seq: u64, record: &[u8]) -> Result<(Head, Digest), Damage> {
     Ok((Head { seq, hash: head }, hash))
 }
 
-fn split(seq: u64, record: &[u8]) -> Option<(Event, Head, &[u8])> {
+/// The record that `bytes` start with, if a whole one does. Its `seq` is not in it, and reads as 0.
+pub fn carve(bytes: &[u8]) -> Option<(Event, Head)> {
+    const HASHES_BYTES: usize = 64;
+    let format = u32::from_be_bytes(*bytes.get(HASHES_BYTES..)?.first_chunk()?);
+    (1..=FORMAT).contains(&format).then_some(())?;
+    // Only redb knew the record's length, but the data is one JSON object, which ends of itself.
+    let (event, head, envelope) = split(0, bytes, |rest| {
+        let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<IgnoredAny>();
+        values.next()?.ok().map(|_| &rest[..values.byte_offset()])
+    })?;
+    (hash_parts(envelope, event.data().as_bytes()) == event.hash).then_some((event, head))
+}
+
+/// `data_in` says how much of what follows the envelope is the data.
+fn split<'a>(
+    seq: u64,
+    record: &'a [u8],
+    data_in: impl FnOnce(&'a [u8]) -> Option<&'a [u8]>,
+) -> Option<(Event, Head, &'a [u8])> {
     let mut reader = Reader(record);
     let head = Head { seq, hash: reader.digest()? };
     let hash = reader.digest()?;
@@ -75,7 +95,7 @@ fn split(seq: u64, record: &[u8]) -> Option<(Event, Head, &[u8])> {
         actor: Actor { name: reader.text()?.to_owned(), role: reader.role()? },
         key: Some(reader.text()?).filter(|key| !key.is_empty()).map(str::to_owned),
         prev: reader.digest()?,
-        data: Data::stored(str::from_utf8(reader.0).ok()?),
+        data: Data::stored(str::from_utf8(data_in(reader.0)?).ok()?),
     };
     Some((event, head, &from_envelope[..from_envelope.len() - reader.0.len()]))
 }

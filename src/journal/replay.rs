@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::machine::to_pretty_json;
 use super::replica::no_such_stream;
 use super::{Event, Machine, Projection, Store, StreamId, Typed, View, project};
 use crate::files::{self, Access};
+use crate::json::to_pretty_json;
 use crate::{Error, Result, Timestamp};
 
 /// A point in a stream's history.

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::cache::Cached;
-use super::machine::{State, to_json};
+use super::machine::State;
 use super::tables::{Table, Tables};
 use super::{Digest, Event, Kinds, Machine, Place, StreamId, Tip};
+use crate::json::to_json;
 use crate::{Error, Result, Timestamp};
 
 /// A state, with the point in its stream that it has reached.

@@ -1,6 +1,6 @@
 //! The database file: opening it, and running one transaction at a time against it.
 
-use std::fs::{File, OpenOptions};
+use std::fs::OpenOptions;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -9,11 +9,13 @@ use redb::backends::InMemoryBackend;
 use redb::{ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadableDatabase};
 
 use super::backend::BoundedFile;
+use super::chains::Witness;
 use super::damage::{Damage, Stored};
 use super::tables::{Bytes, META, Table, Tables};
-use super::{Author, FORMAT, Kinds, Machine, Tx, Typed, head_file};
+use super::{Author, FORMAT, Head, Kinds, Machine, Tx, Typed, head_file};
 use crate::error::IoContext;
 use crate::files::{self, Access};
+use crate::seam::seam;
 use crate::{Error, Result, text};
 
 /// The journal as one read transaction sees it.
@@ -66,7 +68,7 @@ impl Store {
         let value = write(&mut tx)?;
         let Some(after) = tx.finish()? else { return Ok(value) };
         self.or_reopen(transaction.commit().stored())?;
-        tracing::debug!(events = after.seq - before.seq, head = %after, "committed");
+        committed(before, after);
         if let Err(error) = head_file::advance(self, before, after) {
             tracing::debug!(%error, "the head file lags");
         }
@@ -118,7 +120,7 @@ impl Store {
         self.handle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn path(&self) -> PathBuf {
+    pub(super) fn path(&self) -> PathBuf {
         self.home.join("journal.redb")
     }
 
@@ -154,6 +156,8 @@ impl Store {
     }
 
     fn open_to_read(&self) -> Result<Handle> {
+        // Read first: a head file read later could be ahead of the view.
+        let seen = head_file::read(self).unwrap_or_default();
         let handle = match builder().open_read_only_with_backend(self.backend(false)?) {
             Err(DatabaseError::RepairAborted) => {
                 tracing::debug!("a writer was killed; opening to write repairs the journal");
@@ -161,7 +165,13 @@ impl Store {
             }
             opened => Handle::Reader(Arc::new(opened.stored()?)),
         };
-        check_format(&handle.begin_read()?.open_table(META).stored()?)?;
+        let transaction = handle.begin_read()?;
+        check_format(&transaction.open_table(META).stored()?)?;
+        // One flipped bit can make redb fall back on an earlier commit, which nothing else would show.
+        let view = Tables::open(|table| transaction.open_table(table))?;
+        if let Err(lost) = view.check_witness(Witness::head_file(seen)) {
+            tracing::warn!("{lost}; run `contrail verify`");
+        }
         Ok(handle)
     }
 
@@ -178,8 +188,7 @@ impl Store {
     /// Builds a journal under another name and moves it into place, so that none is seen half made.
     fn create(&self) -> Result<()> {
         files::create_dir(&self.home, Access::Private)?;
-        let home = File::open(&self.home).doing("open", &self.home)?;
-        let home = files::lock(home, &self.home, self.lock_wait)?;
+        let home = files::lock_folder(&self.home, self.lock_wait)?;
         if self.path().exists() {
             return Ok(());
         }
@@ -201,6 +210,11 @@ impl Handle {
             Self::Writer(database) => database.begin_read().stored(),
         }
     }
+}
+
+fn committed(before: Head, after: Head) {
+    seam!(|world| world.acknowledge(after));
+    tracing::debug!(events = after.seq - before.seq, head = %after, "committed");
 }
 
 fn builder() -> redb::Builder {

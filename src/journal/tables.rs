@@ -76,7 +76,7 @@ impl<T: Table> Tables<T> {
     }
 
     /// The head as it was after event `seq`, if the journal is that long.
-    pub(super) fn head_at(&self, seq: u64) -> Result<Option<Head>> {
+    pub fn head_at(&self, seq: u64) -> Result<Option<Head>> {
         match seq {
             0 => Ok(Some(Head::default())),
             _ => Ok(self.hashes(seq)?.map(|(head, _)| head)),

@@ -14,15 +14,18 @@ use crate::{Error, ErrorKind, Result};
 impl Store {
     /// Verifies everything, and that the history passes through `anchor`. Stops at the first fault.
     pub fn verify(&self, anchor: Option<Head>) -> Result<Verified> {
+        let verified = self.read(|view| self.verify_history(view, anchor))?;
+        self.check_head_file().map(|()| verified)
+    }
+
+    /// Fails if the history does not pass through the head that the file beside it has seen.
+    pub(super) fn check_head_file(&self) -> Result<()> {
         // Read first: a head file read later could be ahead of the view.
-        let seen = head_file::read(self);
-        self.read(|view| {
-            let verified = self.verify_history(view, anchor)?;
-            let witness = |seen| view.check_witness(Witness { name: "the head file", seen });
-            seen.and_then(witness).map_err(|error| {
-                error.hint("if you restored a backup, `contrail verify --accept-rollback` records the loss")
-            })?;
-            Ok(verified)
+        let witness = |seen| self.read(|view| view.check_witness(Witness::head_file(seen)));
+        head_file::read(self).and_then(witness).map_err(|error| {
+            error.hint(
+                "if you restored a backup, `contrail verify --accept-rollback` records the loss",
+            )
         })
     }
 
@@ -133,7 +136,7 @@ impl View {
         Ok(chains.verified())
     }
 
-    fn check_witness(&self, witness: Witness) -> Result<()> {
+    pub(super) fn check_witness(&self, witness: Witness) -> Result<()> {
         let checked = witness.check(self.head_at(witness.seen.seq)?, self.head()?.seq);
         checked.map_err(|damage| {
             damage

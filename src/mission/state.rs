@@ -10,7 +10,8 @@ use super::event::{Dossier, MissionEvent};
 use super::record::{Launch, Observation, Record, Stage};
 use super::trace::{Kind, Span};
 use crate::files::Access;
-use crate::journal::{Machine, Place, Projection, Stamp, to_pretty_json};
+use crate::journal::{Machine, Place, Projection, Stamp};
+use crate::json::to_pretty_json;
 use crate::{Digest, Result, Timestamp};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -157,11 +158,16 @@ impl Machine for Mission {
     }
 
     fn summary(&self) -> Summary {
-        let Record { id, state, prepared_at, episode, trace, launcher, launch, .. } = &self.record;
+        let Record {
+            id, state, prepared_at, episode, trace, launcher, launch, observations, ..
+        } = &self.record;
+        let returned_at = observations.iter().find(|it| it.kind == Kind::Return).map(|it| it.at);
         Summary {
             id: id.clone(),
             state: *state,
-            since: launch.as_ref().and_then(|launch| launch.at).unwrap_or(*prepared_at),
+            since: returned_at
+                .or(launch.as_ref().and_then(|launch| launch.at))
+                .unwrap_or(*prepared_at),
             episode: episode.r#ref.clone(),
             trace: trace.id.clone(),
             session: launcher.session.clone(),

@@ -12,7 +12,7 @@ pub mod event;
 pub mod history;
 mod lines;
 pub mod live;
-mod merge;
+pub mod merge;
 pub mod past;
 pub mod session;
 pub mod sheet;

@@ -1,7 +1,8 @@
 //! Workers: the agents and commands that do a machine's work, as processes that outlive it.
 
-mod claude;
-mod codex;
+pub mod claude;
+pub mod codex;
+mod runtime;
 mod spec;
 mod step;
 mod transcript;
@@ -10,6 +11,7 @@ mod watchdog;
 
 use std::path::Path;
 
+pub use self::runtime::{block_on, blocking};
 pub use self::spec::{Program, Worker};
 pub use self::step::{Ending, Launch, Step};
 pub use self::transcript::{last_bytes, tail};
@@ -173,12 +175,4 @@ pub fn is_installed(program: &str, folder: &Path) -> bool {
     let mut shell = std::process::Command::new(step::SHELL);
     shell.args(["-c", r#"command -v -- "$1""#, "sh", program]).current_dir(folder);
     shell.output().is_ok_and(|output| output.status.success())
-}
-
-/// Runs futures that start and watch steps. Only the commands that do so pay for a runtime.
-pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime
-        .map_err(|cause| Error::failed(format!("cannot start a runtime: {cause}")))?
-        .block_on(future)
 }

@@ -49,6 +49,17 @@ impl fmt::Display for Program {
 }
 
 impl Worker {
+    /// The worker of this name, with no options.
+    pub fn of(name: &str) -> Self {
+        Self {
+            program: name.into(),
+            model: None,
+            effort: None,
+            permission_mode: None,
+            allow_tools: Vec::new(),
+        }
+    }
+
     /// Refuses values that the worker's program would take for options of its own.
     pub fn check(&self) -> Result<()> {
         if matches!(&self.program, Program::Command(script) if script.trim().is_empty() || script.contains('\0'))

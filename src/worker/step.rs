@@ -23,6 +23,7 @@ use tokio::process::{Child, Command};
 use super::Watch;
 use super::watchdog::Watchdog;
 use crate::error::IoContext;
+use crate::seam::seam;
 use crate::time::Span;
 use crate::{Result, files, git};
 
@@ -118,7 +119,9 @@ impl Step {
         if *watch.stop.borrow() {
             return Ok(Ending::Stopped);
         }
-        let mut child = self.spawn(launch)?;
+        let (status, log) = self.open()?;
+        seam!(|world| Ok(world.run(self, launch, (status, log), watch).await));
+        let mut child = self.spawn(launch, status, log)?;
         let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
         let watched = self.watch(watch, async {
             let signal = child.wait().await.ok().and_then(|status| status.signal());
@@ -169,7 +172,8 @@ impl Step {
         let _ = (fs::remove_file(&self.status), fs::remove_file(self.watched_file()));
     }
 
-    fn spawn(&self, launch: Launch) -> Result<Child> {
+    /// The status file and the log, locked for the shell to inherit.
+    fn open(&self) -> Result<(File, File)> {
         let log = files::private().append(true).open(&self.log).doing("open", &self.log)?;
         let mut status =
             files::private().truncate(true).open(&self.status).doing("create", &self.status)?;
@@ -177,6 +181,10 @@ impl Step {
         prepared
             .and_then(|log| status.write_all(format!("{}\n", log.len()).as_bytes()))
             .doing("write", &self.status)?;
+        Ok((status, log))
+    }
+
+    fn spawn(&self, launch: Launch, status: File, log: File) -> Result<Child> {
         let mut command = Command::new(SHELL);
         git::REPOSITORY_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
         command
@@ -244,6 +252,7 @@ fn is_alive(process: Pid) -> bool {
 
 /// Ends every process of a group: politely, and then not.
 async fn end_group(group: Option<Pid>) {
+    seam!(|world| world.end_group(group));
     let Some(group) = group.filter(|group| kill_process_group(*group, Signal::TERM).is_ok()) else {
         return;
     };

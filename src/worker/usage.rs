@@ -6,6 +6,8 @@ use std::ops::AddAssign;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::input::Fields;
+
 /// Millionths of a US dollar. Whole numbers add up the same way on every replay.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -28,6 +30,17 @@ pub struct Usage {
     /// Input and output tokens, cached ones included.
     pub tokens: u64,
     pub microusd: Usd,
+}
+
+impl Usage {
+    /// What a worker's report says that it spent.
+    pub fn reported(fields: &Fields<'_>) -> Self {
+        let cost = fields.get("cost_usd").and_then(|cost| cost.number());
+        Self {
+            tokens: fields.count("tokens").unwrap_or(0),
+            microusd: cost.map(Usd::from_dollars).unwrap_or_default(),
+        }
+    }
 }
 
 impl AddAssign for Usage {

@@ -5,11 +5,12 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use tokio::sync::watch;
+use tokio::time::Instant;
 
-use super::Step;
+use super::{Step, blocking};
 use crate::time::Span;
 
 const TICK: Duration = Duration::from_millis(200);
@@ -96,9 +97,7 @@ impl<'a> Watchdog<'a> {
         // Walking a large tree is dear, so it is done seldom, and only while the log is quiet.
         if !is_alive && (is_due || self.since_scan >= (limit / 4).min(Duration::from_secs(120))) {
             let (folder, since) = (self.watch.folder.to_owned(), self.last_life);
-            is_alive = tokio::task::spawn_blocking(move || changed_since(folder, since))
-                .await
-                .unwrap_or(false);
+            is_alive = blocking(move || Ok(changed_since(folder, since))).await.unwrap_or(false);
             self.since_scan = Duration::ZERO;
         }
         if is_alive {

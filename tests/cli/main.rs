@@ -7,6 +7,8 @@ mod episode;
 mod flight;
 mod inbox;
 mod journal;
+#[cfg(target_os = "linux")]
+mod limits;
 mod mission;
 mod pool;
 mod sandbox;

@@ -1,6 +1,7 @@
 use super::Here;
 use super::begin::Naming;
-use crate::cli::config::{Config, WorkerOptions};
+use crate::cli::config::Config;
+use crate::cli::worker_options::WorkerOptions;
 use crate::cli::{Context, Exit};
 use crate::episode::event::{Crew, Status};
 use crate::episode::handoff::Role;

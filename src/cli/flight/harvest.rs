@@ -38,8 +38,8 @@ impl Args {
             cx.ui.note("no gate is parked");
         }
         ask_at_gates(cx.ui, &mut handle)?;
-        if handle.liveness().has_driver() {
-            cx.ui.note("the flight has a driver, which goes on from here");
+        if handle.liveness().has_driver() || handle.flight().conducted {
+            cx.ui.note("the flight has a driver or a conductor, which goes on from here");
             return Ok(Exit::DONE);
         }
         let (settings, endpoints) =

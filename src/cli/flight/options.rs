@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use crate::cli::config::{Config, WorkerOptions};
+use crate::cli::config::Config;
+use crate::cli::worker_options::WorkerOptions;
 use crate::flight::live::pool;
 use crate::flight::settings::{Budget, Notify, Pool, Settings};
 use crate::worker::Usd;

@@ -1,13 +1,16 @@
 use std::path::PathBuf;
 
+use super::options::Options;
 use super::{menu, read_graph};
+use crate::cli::config::Config;
 use crate::cli::context::Format;
 use crate::cli::ui::{ATTENTION, BOLD};
 use crate::cli::{Context, Exit, Ui};
 use crate::flight::Status;
+use crate::flight::drill::{Drill, QUOTA_SECS, USUAL_SECS};
 use crate::flight::rehearse::{Flown, Rehearsal};
-use crate::flight::settings::Settings;
-use crate::{Error, Result, text};
+use crate::time::Span;
+use crate::{Error, Result, limits, text};
 
 /// Fly a path with no effects, through every option of every gate
 ///
@@ -19,20 +22,41 @@ pub struct Args {
     /// The path to rehearse
     #[arg(long)]
     path: Option<String>,
-    /// Exit 14 if more waves than this would be needed
-    #[arg(long, value_name = "N", default_value_t = Settings::default().max_waves)]
-    max_waves: u32,
+    /// Exit 14 if more waves than this would be needed [default: 500]
+    #[arg(long, value_name = "N")]
+    max_waves: Option<u32>,
+    /// Put each leg through a failure, a crash and a quota stop, and list the costliest first
+    #[arg(long)]
+    faults: bool,
+    /// With --faults: how many nodes run at once [default: 4]
+    #[arg(short, long, value_name = "N", requires = "faults", value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::JOBS)))]
+    jobs: Option<u32>,
     #[command(flatten)]
     format: Format,
+}
+
+#[derive(serde::Serialize)]
+struct Json<'a> {
+    #[serde(flatten)]
+    rehearsal: &'a Rehearsal,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    faults: Option<Drill>,
 }
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         let dag = read_graph(&self.dag)?;
-        let rehearsal =
-            Rehearsal::of(&dag, &menu::choose_path(cx.ui, &dag, self.path.as_deref())?)?;
+        let path = menu::choose_path(cx.ui, &dag, self.path.as_deref())?;
+        let defaults =
+            Options::default().for_arming(&Config::load(cx, &cx.flights()?.workspace)?)?;
+        let max_waves = self.max_waves.unwrap_or(defaults.max_waves);
+        let rehearsal = Rehearsal::of(&dag, &path)?;
+        let drill = || Drill::of(&dag, &path, &rehearsal, self.jobs.or(defaults.jobs));
+        let faults = self.faults.then(drill).transpose()?;
         if self.format.json {
-            cx.ui.json(&rehearsal);
+            cx.ui.json(&Json { rehearsal: &rehearsal, faults });
+        } else if let Some(drill) = faults {
+            show_drill(cx.ui, &drill);
         } else {
             rehearsal.routes.iter().zip(1..).for_each(|(flown, number)| show(cx.ui, flown, number));
             let Rehearsal { routes, waves, width, untried } = &rehearsal;
@@ -48,8 +72,8 @@ impl Args {
                 ));
             }
         }
-        Ok(if rehearsal.waves > self.max_waves {
-            too_many_waves(cx.ui, rehearsal.waves, self.max_waves)
+        Ok(if rehearsal.waves > max_waves {
+            too_many_waves(cx.ui, rehearsal.waves, max_waves)
         } else {
             Exit::DONE
         })
@@ -88,4 +112,28 @@ fn show(ui: &Ui, flown: &Flown, number: usize) {
         }
     }
     ui.say(format_args!("  {}\n", flown.status));
+}
+
+fn show_drill(ui: &Ui, Drill { risks, untried }: &Drill) {
+    let delay =
+        |span: Span| if span == Span(0) { "no delay".into() } else { format!("{span} later") };
+    let rows = risks.iter().map(|risk| {
+        let held = match risk.held_nodes {
+            0 => "nothing".into(),
+            nodes => format!("{}, {}", text::count(nodes, "node"), risk.held_ms),
+        };
+        [risk.node.to_string(), held, delay(risk.crash_ms), risk.quota_ms.map_or("-".into(), delay)]
+    });
+    ui.table(["LEG", "A FAILURE HOLDS BACK", "A CRASH", "A QUOTA STOP"], rows);
+    ui.note(format_args!(
+        "A node takes its timeout_secs, or else {}; a quota stop lasts {}; you answer at once.",
+        Span::from_secs(USUAL_SECS),
+        Span::from_secs(QUOTA_SECS)
+    ));
+    if *untried > 0 {
+        ui.note(format_args!(
+            "The drill reached its bound with {} untried.",
+            text::count(*untried, "leg")
+        ));
+    }
 }

@@ -1,11 +1,9 @@
-use std::process::Command;
-
 use super::Summary;
 use super::options::Options;
 use super::progress::Progress;
 use crate::Result;
 use crate::cli::config::Config;
-use crate::cli::context::{Force, Format, program};
+use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
 use crate::flight::live::{Endpoints, Handle};
 use crate::flight::settings::Settings;
@@ -38,7 +36,7 @@ impl Args {
             let endpoints = Config::load(cx, handle.workspace())?.notify;
             let has_returned = |code| matches!(code, 0 | 3 | 10..=14);
             return handle
-                .supervise(resume_command(cx, &handle)?, has_returned, &endpoints)
+                .supervise(handle.resume_command()?, has_returned, &endpoints)
                 .map(|()| Exit::DONE);
         }
         let settings = self.options.over(&handle.flight().settings)?;
@@ -67,7 +65,7 @@ impl Flying {
             fly(handle, settings, &endpoints)?;
             return Ok(Summary::new(cx.ui, handle).print_as(self.format.json));
         }
-        let mut supervisor = resume_command(cx, handle)?;
+        let mut supervisor = handle.resume_command()?;
         supervisor.arg("--supervise");
         let log = handle.detach(settings, &endpoints, supervisor)?;
         let summary = Summary::new(cx.ui, handle);
@@ -91,12 +89,4 @@ impl Flying {
 pub fn fly(handle: &mut Handle<'_>, settings: Settings, endpoints: &Endpoints) -> Result<()> {
     let mut progress = Progress::new(handle.flight());
     handle.fly(settings, endpoints, &mut progress)
-}
-
-fn resume_command(cx: &Context<'_>, handle: &Handle<'_>) -> Result<Command> {
-    let mut command = Command::new(program()?);
-    command
-        .args(["flight", "resume", handle.flight().stream.as_str()])
-        .env("CONTRAIL_HOME", cx.journal.store.home());
-    Ok(command)
 }

@@ -139,9 +139,10 @@ impl<'a> Summary<'a> {
                 );
             }
         }
-        if !flight.cold.is_empty() && self.is_steerable() {
+        let open = flight.cold.iter().filter(|cold| cold.folds_into.is_none()).count();
+        if open > 0 && self.is_steerable() {
             remark(
-                &text::count(flight.cold.len(), "cold question"),
+                &text::count(open, "cold question"),
                 format!("see {}", Flight::folder(&flight.name).join("parked.md").display()),
             );
         }

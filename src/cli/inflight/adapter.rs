@@ -3,12 +3,11 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::cli::context::{Format, variable};
+use crate::cli::setup::check_managed_settings;
 use crate::cli::{Exit, Ui};
-use crate::error::IoContext;
 use crate::harness::{Settings, claude_code};
 use crate::tracker::live::Paths;
-use crate::tracker::live::hook::claude_code_hooks;
-use crate::{Error, Result, Timestamp, text};
+use crate::{Error, Result, Timestamp, process, text};
 
 /// Wire the tracker's hooks into a harness's settings; it prints a diff by default
 #[derive(clap::Args)]
@@ -46,7 +45,7 @@ impl Args {
         let folder = variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| "~/.claude".into());
         let file =
             self.settings.clone().unwrap_or_else(|| PathBuf::from(folder).join("settings.json"));
-        let (mut settings, hooks) = (Settings::read(&paths.expanded(&file))?, claude_code_hooks());
+        let (mut settings, hooks) = (Settings::read(&paths.expanded(&file))?, claude_code::hooks());
         match self.action {
             Action::Status => return self.status(ui, &settings),
             Action::Uninstall => settings.remove_hooks(&hooks),
@@ -87,7 +86,7 @@ impl Args {
     }
 
     fn status(&self, ui: &Ui, settings: &Settings) -> Result<Exit> {
-        let hooks = claude_code_hooks().map(|hook| (hook.event, settings.command_for(&hook)));
+        let hooks = claude_code::hooks().map(|hook| (hook.event, settings.command_for(&hook)));
         let count = hooks.iter().filter(|(_, command)| command.is_some()).count();
         let file = settings.path.display().to_string();
         let blocked = check_managed_settings().err().map(|error| error.to_string());
@@ -109,16 +108,9 @@ impl Args {
     }
 }
 
-fn check_managed_settings() -> Result<()> {
-    let folder = variable("CONTRAIL_CLAUDE_MANAGED_DIR");
-    claude_code::check_hooks_allowed(
-        folder.as_deref().unwrap_or(claude_code::MANAGED_FOLDER).as_ref(),
-    )
-}
-
 /// This command as a shell has to be given it, whatever the harness's PATH.
 fn program() -> Result<String> {
-    let binary = std::env::current_exe().doing("find", "this program".as_ref())?;
+    let binary = process::this_program()?;
     let verb = if binary.ends_with("inflight") { "" } else { " inflight" };
     Ok(format!("{}{verb}", text::shell_word(binary.display())))
 }

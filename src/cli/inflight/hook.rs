@@ -96,14 +96,7 @@ fn read_payload() -> Result<Payload> {
     if std::io::stdin().is_terminal() {
         return Ok(Payload::default());
     }
-    match input::read_argument("-", limits::DOCUMENT_BYTES)?.trim() {
-        "" => Ok(Payload::default()),
-        // serde would also take a list, as the fields in their order.
-        json if json.starts_with('{') => {
-            serde_json::from_str(json).map_err(|cause| input::syntax_error(&cause))
-        }
-        _ => Err(Error::input("not an object")),
-    }
+    Payload::read(&input::read_argument("-", limits::DOCUMENT_BYTES)?)
 }
 
 impl<'a> Words<'a> {

@@ -123,7 +123,10 @@ impl Args {
             Command::Restore(args) => args.run(ui, desk),
             Command::Audit(args) => args.run(ui, desk),
             Command::Adapter(args) => args.run(ui, &desk.paths),
-            Command::Hook { words } => Ok(hook::run(&words)),
+            Command::Hook { mut words } => {
+                words.extend(self.file.into_iter().flat_map(|file| ["--file".into(), file.into()]));
+                Ok(hook::run(&words))
+            }
             Command::Plugin(command) => command.run(ui, &desk.paths),
         }
     }

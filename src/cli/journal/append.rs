@@ -48,7 +48,7 @@ impl Args {
         cx.journal.append_placed(drafts, |Appended { event, repeated }| {
             added += usize::from(!repeated);
             if self.format.json {
-                lines.push(journal::to_json(&event));
+                lines.push(crate::json::to_json(&event));
             } else if !self.batch {
                 let verb = if repeated { "already have" } else { "appended" };
                 lines.push(format!(

@@ -1,11 +1,13 @@
 //! The commands that work on any stream.
 
 mod append;
+mod backup;
 mod export;
 mod head;
 mod import;
 mod log;
 mod rebuild;
+mod recover;
 mod relocate;
 mod replay;
 mod streams;
@@ -25,6 +27,8 @@ pub enum Command {
     Verify(verify::Args),
     Export(export::Args),
     Import(import::Args),
+    Backup(backup::Args),
+    Recover(recover::Args),
     Relocate(relocate::Args),
 }
 
@@ -40,6 +44,8 @@ impl Command {
             Self::Verify(args) => args.run(cx),
             Self::Export(args) => args.run(cx),
             Self::Import(args) => args.run(cx),
+            Self::Backup(args) => args.run(cx),
+            Self::Recover(args) => args.run(cx),
             Self::Relocate(args) => args.run(cx),
         }
     }

@@ -3,7 +3,7 @@
 use super::Folder;
 use crate::episode::event::{EpisodeEvent, Found};
 use crate::files::{self, Access};
-use crate::{Digest, Error, Result, credential, limits};
+use crate::{Digest, Error, Result, credential};
 
 impl Folder<'_> {
     pub(super) fn tend_latest(&mut self) -> Result<()> {
@@ -31,8 +31,6 @@ impl Folder<'_> {
     /// An episode file's very text, byte order mark included, so that it can come back the same.
     pub(super) fn read(&self, path: &str) -> Result<Option<String>> {
         let file = self.path.join(path);
-        let size = file.metadata().map_or(0, |metadata| metadata.len());
-        limits::check_size(path, size as usize, limits::DOCUMENT_BYTES)?;
         let text = files::read_if_present(&file)?.map(String::from_utf8).transpose();
         text.map_err(|_| Error::input(format!("{path} is not UTF-8 text")).hint("save it as UTF-8"))
     }

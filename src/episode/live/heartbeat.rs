@@ -14,9 +14,8 @@ use crate::episode::handoff::{Return, Role};
 use crate::episode::packet::Packet;
 use crate::episode::progress::{Episode, Next, Running};
 use crate::error::require;
-use crate::files::{self, Access};
 use crate::worker::{self, Assignment, Ending, Reply, Step, Trouble, Watch, block_on};
-use crate::{Digest, Error, Result, text};
+use crate::{Digest, Error, ErrorKind, Result, credential, files, text};
 
 /// How a heartbeat stopped.
 pub enum Halt {
@@ -178,7 +177,7 @@ impl Folder<'_> {
             episode: id(),
             reason: format!(
                 "the {role} {}; its output is in {}",
-                gist_of(&why),
+                credential::excerpt(&why, 500),
                 step.log.display()
             ),
         };
@@ -199,12 +198,7 @@ impl Folder<'_> {
                 let recorded =
                     said.tidied().into_event(role, id()).and_then(|event| record(Some(event)));
                 match recorded {
-                    Err(error)
-                        if matches!(
-                            error.kind(),
-                            crate::ErrorKind::Refused | crate::ErrorKind::Input
-                        ) =>
-                    {
+                    Err(error) if matches!(error.kind(), ErrorKind::Refused | ErrorKind::Input) => {
                         record(Some(blocked(format!("returned an unusable report: {error}"))))?;
                     }
                     recorded => recorded?,
@@ -232,11 +226,13 @@ impl Folder<'_> {
 
     /// The right to begin and to drive. It is the folder's, since a new agent has no stream yet.
     pub(super) fn lock_driver(&self) -> Result<File> {
-        files::create_dir(&self.hangar(), Access::Private)?;
-        files::lock_file(&self.hangar().join("driver.lock"), Duration::from_secs(1)).map_err(|_| {
-            Error::busy("a heartbeat is running in this folder")
-                .hint("wait for it to end, or stop it with Ctrl-C")
-        })
+        match files::lock_file(&self.hangar().join("driver.lock"), Duration::from_secs(1)) {
+            Err(error) if error.kind() == ErrorKind::Busy => {
+                Err(Error::busy("a heartbeat is running in this folder")
+                    .hint("wait for it to end, or stop it with Ctrl-C"))
+            }
+            locked => locked,
+        }
     }
 
     fn check_crew(&self, crew: &Crew) -> Result<()> {
@@ -288,8 +284,4 @@ impl Outcome {
             (ending, _) => Self::Failed(ending.to_string()),
         }
     }
-}
-
-fn gist_of(trouble: &str) -> String {
-    text::clip(&crate::credential::mask(&text::one_line(trouble)), 500).into_owned()
 }

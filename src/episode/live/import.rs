@@ -58,7 +58,7 @@ impl Folder<'_> {
         paths.retain(|path| document::is_episode_path(path));
         for batch in paths.chunks(BATCH) {
             self.turn(|folder| {
-                let mut events = Vec::new();
+                let (mut events, mut edited) = (Vec::new(), BTreeSet::new());
                 for path in batch {
                     let is_own = folder.agent().listings.get(path).map(|it| it.own.is_some());
                     match (folder.news_of(path), is_own) {
@@ -72,10 +72,11 @@ impl Folder<'_> {
                             events.push(EpisodeEvent::FileEdited(folder.found(path, &text, "")?));
                             adopted.edited += 1;
                         }
-                        (Ok(Some(_)), Some(true)) => {
-                            adopted.edited += folder.restore(Some(path), Upkeep::Refresh)?.len();
-                        }
+                        (Ok(Some(_)), Some(true)) => drop(edited.insert(path.as_str())),
                     }
+                }
+                if !edited.is_empty() {
+                    adopted.edited += folder.restore(Some(&edited), Upkeep::Refresh)?.len();
                 }
                 if events.is_empty() { Ok(()) } else { folder.record(|_, _| Ok(events)) }
             })?;
@@ -86,8 +87,9 @@ impl Folder<'_> {
     /// One episode, with whatever has been typed into its file.
     pub fn show(&mut self, name: &str) -> Result<(Listing, Recorded)> {
         let path = self.agent().find(name)?.path.clone();
-        self.turn(|folder| folder.restore(Some(&path), Upkeep::Refresh))?;
-        let recorded = self.recorded(Some(&path))?.remove(&path).unwrap_or_default();
+        let only = BTreeSet::from([path.as_str()]);
+        self.turn(|folder| folder.restore(Some(&only), Upkeep::Refresh))?;
+        let recorded = self.recorded(Some(&only))?.remove(&path).unwrap_or_default();
         Ok((self.agent().find(&path)?.clone(), recorded))
     }
 
@@ -113,15 +115,15 @@ impl Folder<'_> {
         }
     }
 
-    /// The episode at `only`, or else all, from the events alone.
-    fn recorded(&self, only: Option<&str>) -> Result<BTreeMap<String, Recorded>> {
+    /// The episodes at the paths in `only`, or else all, from the events alone.
+    fn recorded(&self, only: Option<&BTreeSet<&str>>) -> Result<BTreeMap<String, Recorded>> {
         let mut all: BTreeMap<String, Recorded> = BTreeMap::new();
         let note = |_: &_, then: &Agent| {
-            if let Some(latest) = then.latest.as_ref().filter(|it| only == Some(&it.path)) {
+            let is_named = |path: &str| only.is_some_and(|only| only.contains(path));
+            if let Some(latest) = then.latest.as_ref().filter(|it| is_named(&it.path)) {
                 all.entry(latest.path.clone()).or_default().episode = Some(latest.clone());
             }
-            let wanted =
-                then.written.as_ref().filter(|(path, _)| only.is_none_or(|only| only == path));
+            let wanted = then.written.as_ref().filter(|(path, _)| only.is_none() || is_named(path));
             let Some((path, text)) = wanted else { return };
             let recorded = all.entry(path.clone()).or_default();
             recorded.text.clone_from(text);
@@ -134,7 +136,7 @@ impl Folder<'_> {
     }
 
     /// Records the edits in files that differ from the journal, and brings back those that are gone.
-    fn restore(&mut self, only: Option<&str>, upkeep: Upkeep) -> Result<Vec<PathBuf>> {
+    fn restore(&mut self, only: Option<&BTreeSet<&str>>, upkeep: Upkeep) -> Result<Vec<PathBuf>> {
         let mut differing = Vec::new();
         for (path, Recorded { mut text, drafts, .. }) in self.recorded(only)? {
             let Ok(found) = self

@@ -1,6 +1,6 @@
 //! The mailbox. It is the harness's too, so lines are only ever appended.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{File, OpenOptions};
 use std::io::{BufReader, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -11,10 +11,11 @@ use crate::episode::packet::Mail;
 use crate::error::IoContext;
 use crate::files::{self, Access};
 use crate::input::{self, Record};
-use crate::journal::to_json;
+use crate::json::to_json;
 use crate::{Result, Timestamp, limits};
 
 const HUMAN: &str = "human";
+const NAMELESS: usize = 20;
 
 /// What each contact has sent since the last message that was read, oldest first.
 pub fn unread(folder: &Path) -> Result<Vec<Mail>> {
@@ -33,6 +34,12 @@ pub fn unread(folder: &Path) -> Result<Vec<Mail>> {
                 mail.push((id, message));
             }
         }
+        // No cursor can move past mail with no id, so old mail of that sort must not crowd out the new.
+        let mut surplus =
+            mail.iter().filter(|(id, _)| id.is_none()).count().saturating_sub(NAMELESS);
+        mail.retain(|(id, _)| {
+            id.is_some() || surplus.checked_sub(1).map(|left| surplus = left).is_none()
+        });
         let pointer = |(id, message): (_, String)| Mail {
             contact: contact.into(),
             file: format!("mailbox/{name}"),
@@ -125,8 +132,8 @@ fn lines(folder: &Path, contact: &str) -> Result<impl Iterator<Item = Record> + 
 }
 
 fn cursor(folder: &Path, contact: &str) -> Option<String> {
-    let bytes = fs::read(folder.join("Runtime/mailbox_read_last_id").join(contact)).ok()?;
-    Some(input::decode(&bytes).ok()?.trim().into())
+    let file = folder.join("Runtime/mailbox_read_last_id").join(contact);
+    Some(input::read_text(&file, limits::REPORT_BYTES).ok()?.trim().into())
 }
 
 fn text(line: &Record, key: &str) -> Option<String> {

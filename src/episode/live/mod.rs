@@ -3,6 +3,7 @@
 mod files;
 mod heartbeat;
 mod import;
+mod lists;
 mod mailbox;
 mod steps;
 pub mod timers;
@@ -17,8 +18,7 @@ pub use self::steps::Opening;
 use super::Agent;
 use super::event::EpisodeEvent;
 use super::state::Errand;
-use crate::input::{Document, Record};
-use crate::journal::{Author, Machine, Store, Typed, to_pretty_json, warn_if_unwritten};
+use crate::journal::{Author, Store, Typed, warn_if_unwritten};
 use crate::{Actor, Error, Result, StreamId, Timestamp, files as fs};
 
 /// One agent's folder, and the means to act on it.
@@ -39,7 +39,7 @@ impl<'a> Folder<'a> {
                 .hint("name the agent's working folder"));
         }
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let replica = Typed::new(StreamId::fresh(Agent::KIND, &name));
+        let replica = Typed::fresh(&name);
         let mut folder = Self { store, path, actor, force: false, replica };
         folder.catch_up().map(|()| folder)
     }
@@ -63,7 +63,7 @@ impl<'a> Folder<'a> {
 
     /// Refuses typed text that looks like a credential, unless that is to be let through.
     pub fn screen(&self, text: &str) -> Result<()> {
-        if self.force { Ok(()) } else { crate::credential::refuse(text) }
+        crate::credential::screen(text, self.force)
     }
 
     /// The agent, who has no episodes if the journal has not met it.
@@ -88,8 +88,12 @@ impl<'a> Folder<'a> {
         self.catch_up()?;
         self.tend_latest()?;
         let acted = act(self);
+        // If a commit has failed and the journal cannot be read, the replica may be ahead of it.
+        if acted.is_err() && self.catch_up().is_err() {
+            return acted;
+        }
         warn_if_unwritten(self.tend_latest());
-        if let Err(error) = self.run_errands() {
+        if let Err(error) = self.catch_up().and_then(|()| self.run_errands()) {
             tracing::warn!("{error}; the next episode command tries again");
         }
         acted
@@ -144,52 +148,6 @@ impl<'a> Folder<'a> {
             ))
         })
     }
-}
-
-/// Changes one of the harness's JSON lists, unless `change` leaves it as it was.
-fn change_list<I, T>(file: &Path, mut change: impl FnMut(&mut Vec<I>) -> Result<T>) -> Result<T>
-where
-    I: serde::Serialize + serde::de::DeserializeOwned,
-{
-    // The harness takes no lock, so a write of its own that gets in between starts this over.
-    for _ in 0..3 {
-        let found = Document::read(file)?.map(|found| found.bytes);
-        let mut list: Vec<I> = crate::input::read_typed(file)?.unwrap_or_default();
-        let before = to_pretty_json(&list);
-        let value = change(&mut list).map_err(|error| error.within(file.display()))?;
-        let after = to_pretty_json(&list);
-        if after == before {
-            return Ok(value);
-        }
-        fs::create_dir(file.parent().unwrap_or(file), fs::Access::Shared)?;
-        if fs::replace_unedited(file, found.as_deref(), after.as_bytes(), fs::Access::Shared)? {
-            return Ok(value);
-        }
-    }
-    Err(Error::conflict(format!("{} kept changing", file.display())).hint("try again"))
-}
-
-/// The id after the highest that `list` has with this letter.
-fn next_id(list: &[Record], letter: char) -> String {
-    let number = |item: &Record| {
-        item.text("id").ok()??.to_lowercase().strip_prefix(letter)?.parse::<u32>().ok()
-    };
-    format!(
-        "{letter}{}",
-        list.iter().filter_map(number).max().map_or(1, |highest| u64::from(highest) + 1)
-    )
-}
-
-/// A new todo or timer, with the members that both have.
-fn new_item(id: &str, title: &str, description: &str) -> Result<Record> {
-    if title.trim().is_empty() {
-        return Err(Error::input("the title is blank").hint("say what is to be done"));
-    }
-    let mut item = Record::default();
-    for (key, value) in [("id", id), ("title", title.trim()), ("description", description)] {
-        item.set(key, &value);
-    }
-    Ok(item)
 }
 
 /// One line of another's text, fit for a packet.

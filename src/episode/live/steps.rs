@@ -1,14 +1,13 @@
 //! One function for each step, for an agent that routes its own subagents and for `run` alike.
 
-use std::fs;
-
 use super::{Folder, gist, mailbox, timers, todos};
 use crate::episode::event::{Beginning, Closing, Crew, EpisodeEvent, Remarks, Status};
 use crate::episode::handoff::{Return, Role, Topic, status_refusal};
 use crate::episode::packet::{Packet, Situation};
 use crate::episode::progress::Episode;
 use crate::episode::{Agent, document};
-use crate::{Error, Result, Timestamp, credential, text};
+use crate::worker::Usage;
+use crate::{Error, Result, Timestamp, credential, input, limits, text};
 
 /// What is said of an episode as it begins.
 #[derive(Default)]
@@ -30,9 +29,7 @@ impl Folder<'_> {
     pub(super) fn begin_with(&mut self, opening: Opening, crew: Option<Crew>) -> Result<Episode> {
         let is_new_heartbeat = opening.heartbeat.is_some() || crew.is_some();
         let beginning = opening.into_beginning(crew)?;
-        if !self.force {
-            credential::refuse(&crate::journal::to_json(&beginning))?;
-        }
+        self.screen(&crate::json::to_json(&beginning))?;
         self.turn(|folder| {
             if let Some(left_over) = folder.agent().open().filter(|_| is_new_heartbeat).cloned() {
                 let (episode, by_heartbeat) = (left_over.id.clone(), beginning.heartbeat.clone());
@@ -61,6 +58,9 @@ impl Folder<'_> {
 
     /// Records what a role returned.
     pub fn report(&mut self, named: Option<&str>, role: Role, said: Return) -> Result<Episode> {
+        if said.usage != Usage::default() {
+            tracing::warn!("tokens and cost are counted only under `episode run`");
+        }
         // The turn takes a typed status out, so the file is looked at first.
         let file = self.agent().open().map(|open| self.read(&open.path)).transpose()?.flatten();
         let has_status = file.is_some_and(|text| document::header(&text, "status").is_some());
@@ -193,9 +193,7 @@ impl Folder<'_> {
             .filter(|it| it.closed_at.is_some() && !it.interrupted)
             .map(|it| it.begun_at);
         let last_heartbeat = closed.max().map(Timestamp::local);
-        let goal = fs::read(self.path.join("Runtime/goal"))
-            .ok()
-            .and_then(|bytes| crate::input::decode(&bytes).ok());
+        let goal = input::read_text(&self.path.join("Runtime/goal"), limits::REPORT_BYTES).ok();
         let mut todos = todos::list(&self.path, now.day())?;
         todos.retain(|todo| !todo.done);
         todos.iter_mut().for_each(|todo| todo.title = gist(&todo.title));

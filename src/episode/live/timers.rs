@@ -5,7 +5,8 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{change_list, gist, new_item, next_id};
+use super::gist;
+use super::lists::{change_list, new_item, next_id};
 use crate::episode::packet::Reminder;
 use crate::input::{self, Record};
 use crate::time::{Day, WallClock};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{change_list, new_item, next_id};
+use super::lists::{change_list, new_item, next_id};
 use crate::episode::event::TodoRef;
 use crate::episode::packet::Todo;
 use crate::input::{self, Record};

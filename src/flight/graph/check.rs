@@ -182,6 +182,11 @@ impl Checker<'_> {
                 r#"add one, such as {"id": "main", "edges": [["a", "b"]]}"#,
             );
         }
+        if dag.paths.len() > limits::GRAPH_PATHS {
+            let problem =
+                format!("the graph has more than the limit of {} paths", limits::GRAPH_PATHS);
+            return self.findings.fault("paths", problem, "split it into several graphs");
+        }
         self.ids("paths", dag.paths.iter().map(|path| &path.id));
         let shared = Arc::new(dag.clone());
         for (at, path) in dag.paths.iter().enumerate() {

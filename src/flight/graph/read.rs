@@ -170,7 +170,7 @@ fn path(spot: Spot<'_>) -> Path {
 }
 
 fn edge(spot: Spot<'_>) -> Edge {
-    if spot.raw().starts_with('{') {
+    if spot.is_object() {
         let fields = spot.fields(&["from", "to"]);
         return Edge(id(fields.need("from")), id(fields.need("to")));
     }

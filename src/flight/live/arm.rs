@@ -4,7 +4,7 @@ use std::fs::File;
 use std::sync::Arc;
 
 use super::{Flights, Handle};
-use crate::error::{IoContext, require};
+use crate::error::require;
 use crate::files::{self, Access};
 use crate::flight::event::{Arming, Branch, FlightEvent};
 use crate::flight::graph::{Dag, Id, Plan, Route};
@@ -12,7 +12,8 @@ use crate::flight::rehearse::Rehearsal;
 use crate::flight::settings::Settings;
 use crate::flight::{Flight, render};
 use crate::git::Repository;
-use crate::journal::{Author, Data, Editor, Machine, Typed, to_json};
+use crate::journal::{Author, Data, Editor, Machine, Typed};
+use crate::json::to_json;
 use crate::{Error, Result, Role, StreamId, text};
 
 /// What a person asks to fly.
@@ -146,11 +147,7 @@ impl<'a> Flights<'a> {
     pub(super) fn arming_turn(&self) -> Result<File> {
         let folder = self.journal.store.home().join("flights");
         files::create_dir(&folder, Access::Private)?;
-        files::lock(
-            File::open(&folder).doing("open", &folder)?,
-            &folder,
-            self.journal.store.lock_wait,
-        )
+        files::lock_folder(&folder, self.journal.store.lock_wait)
     }
 
     /// On many disks, names that differ only in letter case would share a folder and a branch.

@@ -3,12 +3,15 @@
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
+use crate::seam::seam;
+
 /// The system's inhibitor, running `cat` on a pipe from this process: however this process ends,
 /// the pipe closes and the machine may sleep again.
 pub struct Awake(Option<Child>);
 
 impl Awake {
     pub fn hold() -> Self {
+        seam!(|_world| Self(None));
         let (program, words): (_, &[_]) = if cfg!(target_os = "macos") {
             ("caffeinate", &["-i", "cat"])
         } else {

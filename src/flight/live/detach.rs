@@ -13,6 +13,14 @@ use crate::worker::block_on;
 use crate::{Error, Result, files, worker};
 
 impl Handle<'_> {
+    /// The command that resumes this flight from any folder.
+    pub fn resume_command(&self) -> Result<Command> {
+        let mut command = Command::new(crate::process::this_program()?);
+        command.args(["flight", "resume", self.flight().stream.as_str()]);
+        command.env("CONTRAIL_HOME", self.journal.store.home());
+        Ok(command)
+    }
+
     /// Starts `supervisor` in the background, and waits until its driver has the flight.
     /// Gives the file that takes their output.
     pub fn detach(

@@ -5,11 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use super::Handle;
 use super::hangar::DriverLock;
@@ -173,6 +174,15 @@ impl<'h, 'j> Driver<'h, 'j> {
                 }
             }
             tokio::select! {
+                biased;
+                request = signals.next() => {
+                    self.pending.push(FlightEvent::FlightPaused { reason: Pause::Interrupted });
+                    match (request, std::mem::replace(&mut interrupted, true)) {
+                        (Request::Leave, _) => return self.commit(Launcher::Nobody).map(|()| self.sorties.abort_all()),
+                        (Request::Pause, false) => observer.pausing(self.handle.flight()),
+                        (Request::Pause | Request::Stop, _) => drop(self.stop.send_replace(true)),
+                    }
+                }
                 Some(joined) = self.sorties.join_next() => {
                     // Sorties that are about to end share this commit, and so its sync.
                     tokio::task::yield_now().await;
@@ -184,14 +194,6 @@ impl<'h, 'j> Driver<'h, 'j> {
                     }
                 }
                 Some(event) = self.news.recv() => self.pending.push(event),
-                request = signals.next() => {
-                    self.pending.push(FlightEvent::FlightPaused { reason: Pause::Interrupted });
-                    match (request, std::mem::replace(&mut interrupted, true)) {
-                        (Request::Leave, _) => return self.commit(Launcher::Nobody).map(|()| self.sorties.abort_all()),
-                        (Request::Pause, false) => observer.pausing(self.handle.flight()),
-                        (Request::Pause | Request::Stop, _) => drop(self.stop.send_replace(true)),
-                    }
-                }
                 () = tokio::time::sleep(POLL) => {}
             }
         }

@@ -140,7 +140,7 @@ impl Hangar {
     }
 
     fn entries(&self, folder: &str) -> impl Iterator<Item = (String, PathBuf)> + use<> {
-        let entries = fs::read_dir(self.folder.join(folder)).into_iter().flatten().flatten();
-        entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()))
+        let folder = self.folder.join(folder);
+        files::names_in(&folder).into_iter().map(move |name| (name.clone(), folder.join(name)))
     }
 }

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::hangar::Hangar;
-use super::sortie::{Halt, Site, Sortie, blocking};
+use super::sortie::{Site, Sortie};
 use super::verdict::Outcome;
 use crate::flight::Flight;
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Receipt, Work};
 use crate::flight::phase::{Delivery, NodeStatus, Stage};
 use crate::git::{Merged, Repository, Worktree};
+use crate::worker::blocking;
 use crate::{Error, Result, text};
 
 /// How often a landing starts over because someone else has moved the branch.
@@ -35,7 +36,7 @@ impl Sortie {
         self.close(ended, receipt).await
     }
 
-    async fn check_and_land(&self, delivery: &Delivery) -> Result<(Work, Option<String>), Halt> {
+    async fn check_and_land(&self, delivery: &Delivery) -> Result<(Work, Option<String>), Failure> {
         let mut work = delivery.work.clone();
         // An earlier driver's commands may still be running in the worktree that is about to change.
         self.step("setup").end().await;

@@ -19,8 +19,8 @@ use crate::flight::packet::{Packet, Task};
 use crate::flight::phase::{Phase, Stage};
 use crate::flight::settings::Pool;
 use crate::git::{Repository, Worktree};
-use crate::journal::to_json;
-use crate::worker::{Assignment, Ending, Launch, Pulse, Step, Watch, Worker};
+use crate::json::to_json;
+use crate::worker::{Assignment, Ending, Launch, Pulse, Step, Watch, Worker, blocking};
 use crate::{Error, Result};
 
 /// What all the sorties of one driver share.
@@ -58,10 +58,7 @@ pub struct Sortie {
     pub pool: Option<Pool>,
 }
 
-/// Why a sortie cannot go on to its next step.
-pub type Halt = Failure;
-
-impl From<Error> for Halt {
+impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self::new(FailureKind::Engine, crate::credential::mask(&error.to_string()))
     }
@@ -118,7 +115,7 @@ impl Sortie {
     }
 
     /// Makes the worktree and runs the graph's `setup` in it.
-    pub async fn prepare(&self) -> Result<(), Halt> {
+    pub async fn prepare(&self) -> Result<(), Failure> {
         let Some((_, branch)) = self.site.git.clone() else { return Ok(()) };
         self.in_worktree(move |worktree| worktree.create(&branch)).await?;
         let Some(setup) = &self.setup else { return Ok(()) };
@@ -143,7 +140,7 @@ impl Sortie {
         name: &str,
         script: &str,
         kind: FailureKind,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), Failure> {
         let step = self.step(name);
         if step.exists() {
             step.end().await;
@@ -269,7 +266,7 @@ impl Sortie {
 }
 
 /// `Ok` if a step exited 0. One that was stopped or vanished is lost, and has not failed.
-pub fn succeeded(ending: Ending, what: &str, kind: FailureKind) -> Result<(), Halt> {
+pub fn succeeded(ending: Ending, what: &str, kind: FailureKind) -> Result<(), Failure> {
     let kind = match ending {
         Ending::SUCCESS => return Ok(()),
         Ending::Stopped | Ending::Vanished => FailureKind::Lost,
@@ -277,11 +274,4 @@ pub fn succeeded(ending: Ending, what: &str, kind: FailureKind) -> Result<(), Ha
         Ending::Exited(_) | Ending::Killed(_) => kind,
     };
     Err(Failure::new(kind, format!("{what} {ending}")))
-}
-
-/// Runs something that blocks, without holding up the other sorties.
-pub async fn blocking<T: Send + 'static>(
-    run: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    tokio::task::spawn_blocking(run).await.map_err(|cause| Error::failed(cause.to_string()))?
 }

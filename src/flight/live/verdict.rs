@@ -1,16 +1,10 @@
 //! Takes a sortie from its worker's start to the event that says how it went.
 
-use std::fs;
-
-use super::sortie::{Halt, Sortie, blocking, succeeded};
-use crate::error::IoContext;
-use crate::flight::Flight;
+use super::sortie::{Sortie, succeeded};
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Pause, Receipt, Work};
-use crate::flight::packet::Task;
 use crate::flight::phase::Stage;
 use crate::flight::report::Report;
-use crate::git::Changes;
-use crate::worker::{self, Ending, Reply, Step, Trouble};
+use crate::worker::{self, Ending, Reply, Step, Trouble, blocking};
 use crate::{Digest, Error, Result, Timestamp, credential, text};
 
 /// An agent that is still out of quota after this many waits is not going to get any.
@@ -21,7 +15,7 @@ pub type Outcome = Vec<FlightEvent>;
 
 /// Why a sortie ends without its node being done.
 pub enum Setback {
-    Halt(Halt),
+    Fail(Failure),
     /// Its agent cannot work for now; with a `pause`, not until a person has acted.
     Defer {
         until: Timestamp,
@@ -30,9 +24,9 @@ pub enum Setback {
     },
 }
 
-impl<T: Into<Halt>> From<T> for Setback {
-    fn from(halt: T) -> Self {
-        Self::Halt(halt.into())
+impl<T: Into<Failure>> From<T> for Setback {
+    fn from(failure: T) -> Self {
+        Self::Fail(failure.into())
     }
 }
 
@@ -92,7 +86,7 @@ impl Sortie {
     }
 
     /// Reads what a worker left. What it spent goes on the receipt however it ended.
-    async fn collect(
+    pub async fn collect(
         &self,
         step: Step,
         ending: Ending,
@@ -108,8 +102,7 @@ impl Sortie {
             reply.map_or_else(|error| (Reply::default(), Some(error)), |reply| (reply, None));
         let report = unreadable
             .map_or_else(|| Report::read(reply.report.as_deref().unwrap_or_default()), Err);
-        let tidy =
-            |text: &str| text::clip(&credential::mask(&text::one_line(text)), 300).into_owned();
+        let tidy = |text: &str| credential::excerpt(text, 300);
         receipt.usage += reply.usage;
         receipt.denied_tools.extend(reply.denied_tools.iter().take(20).map(|tool| tidy(tool)));
         if let Ok(report) = &report {
@@ -206,7 +199,7 @@ impl Sortie {
         })
     }
 
-    pub async fn check(&self) -> Result<(), Halt> {
+    pub async fn check(&self) -> Result<(), Failure> {
         match &self.packet.node.check {
             Some(check) => self.run_to_success("check", check, FailureKind::Check).await,
             None => Ok(()),
@@ -222,7 +215,7 @@ impl Sortie {
         let (node, attempt) = (self.packet.node.id.clone(), self.packet.attempt);
         let ended = match ended {
             // A gate never fails: what its worker could not decide goes to a person.
-            Err(Setback::Halt(failure))
+            Err(Setback::Fail(failure))
                 if self.packet.node.gate.is_some() && failure.kind != FailureKind::Lost =>
             {
                 self.park(Some(failure.message), &mut receipt).await
@@ -244,7 +237,7 @@ impl Sortie {
                     .chain(pause.map(|reason| FlightEvent::FlightPaused { reason }))
                     .collect()
             }
-            Err(Setback::Halt(mut failure)) => {
+            Err(Setback::Fail(mut failure)) => {
                 self.salvage(&mut failure).await;
                 let log = self.site.hangar.log(&self.stem);
                 failure.tail = match self.agent.as_ref().filter(|_| self.packet.node.run.is_none())
@@ -260,133 +253,6 @@ impl Sortie {
                     }
                     _ => FlightEvent::LegFailed { node, attempt, failure, receipt },
                 }]
-            }
-        }
-    }
-
-    /// Parks a gate, with its artifact if that can be made. Only being stopped prevents it.
-    async fn park(
-        &self,
-        note: Option<String>,
-        receipt: &mut Receipt,
-    ) -> Result<FlightEvent, Setback> {
-        let (artifact, trouble) = match self.make_artifact(receipt).await {
-            Ok(artifact) => (artifact, None),
-            Err(Setback::Halt(failure)) if failure.kind == FailureKind::Lost => {
-                return Err(failure.into());
-            }
-            Err(
-                Setback::Halt(Failure { message, .. }) | Setback::Defer { reason: message, .. },
-            ) => (None, Some(format!("there is no artifact: {message}"))),
-        };
-        let note = [note, trouble]
-            .into_iter()
-            .flatten()
-            .reduce(|first, second| format!("{first}; {second}"));
-        let (node, attempt) = (self.packet.node.id.clone(), self.packet.attempt);
-        Ok(FlightEvent::GateParked {
-            node,
-            attempt,
-            note,
-            artifact,
-            receipt: self.seal(receipt).await,
-        })
-    }
-
-    fn makes_artifact(&self) -> bool {
-        let artifact = self.packet.node.gate.as_ref().and_then(|gate| gate.artifact.as_ref());
-        artifact.is_some_and(|artifact| artifact.run.is_some() || self.agent.is_some())
-    }
-
-    async fn make_artifact(&self, receipt: &mut Receipt) -> Result<Option<Digest>, Setback> {
-        if !self.makes_artifact() {
-            return Ok(None);
-        }
-        let script =
-            self.packet.node.gate.as_ref().and_then(|gate| gate.artifact.as_ref()?.run.as_ref());
-        let (step, draft) = (self.step("artifact"), self.site.hangar.scratch(&self.stem, "page"));
-        let ending = if step.exists() {
-            self.adopt(&step).await
-        } else {
-            let redirected = script.map(|script| format!("exec >\"$CONTRAIL_ARTIFACT\"\n{script}"));
-            let mut launch = self.worker_launch(Task::Artifact, redirected.as_deref())?;
-            launch.env.push(("CONTRAIL_ARTIFACT", draft.clone().into()));
-            self.run(&step, launch).await?
-        };
-        if let Some(html) = self.collect(step, ending, script.is_none(), receipt).await?.html {
-            fs::write(&draft, html).doing("write", &draft)?;
-        }
-        if draft.metadata().map_or(0, |page| page.len()) == 0 {
-            return Err(Failure::new(FailureKind::Report, "its worker gave no page").into());
-        }
-        let page = self.artifact_path(&Flight::artifact_file(&self.packet.node.id))?;
-        Ok(Some(
-            blocking(move || {
-                fs::copy(&draft, &page).doing("write", &page).and_then(|_| Digest::of_file(&page))
-            })
-            .await?,
-        ))
-    }
-
-    /// What the leg has changed, if it has a worktree.
-    async fn changes(&self) -> Result<Option<Changes>> {
-        let Some((_, branch)) = self.site.git.clone() else { return Ok(None) };
-        let prepared = self.prepared_tree();
-        self.in_worktree(move |worktree| worktree.changes(&branch, prepared.as_deref()))
-            .await
-            .map(Some)
-    }
-
-    /// Commits `changes` to the attempt's own branch, and names that.
-    async fn keep(&self, changes: Changes, what_proved: Option<&str>) -> Result<String> {
-        let (branch, message) =
-            (self.site.hangar.branch(&self.stem), self.commit_message(what_proved));
-        self.in_worktree(move |worktree| {
-            worktree.commit_to(&branch, &changes, &message).map(|()| branch)
-        })
-        .await
-    }
-
-    async fn keep_as_patch(&self, changes: Changes) -> Result<Digest> {
-        let file = self.artifact_path(&Flight::patch_file(&self.packet.node.id))?;
-        self.in_worktree(move |worktree| {
-            worktree.write_patch(&changes, &file).and_then(|()| Digest::of_file(&file))
-        })
-        .await
-    }
-
-    /// Puts the work of an attempt that did not succeed where it will be kept, and says where.
-    pub async fn salvage(&self, failure: &mut Failure) {
-        let has_worked =
-            self.work_step().exists() || self.deferrals > 0 || self.stage == Stage::Claimed;
-        let is_kept = matches!(self.stage, Stage::Delivered(_));
-        if is_kept
-            || !has_worked
-            || self.worktree.is_none()
-            || !self.folder().exists()
-            || self.packet.node.gate.is_some()
-        {
-            return;
-        }
-        let kept = async {
-            let Some(changes) = self.changes().await?.filter(|changes| !changes.files.is_empty())
-            else {
-                return Ok(None);
-            };
-            self.keep(changes, None).await.map(Some)
-        };
-        match kept.await {
-            Ok(branch) => failure.branch = branch,
-            Err::<_, Error>(error) => {
-                let rescued = self.site.hangar.rescued(&self.stem);
-                let moved =
-                    self.in_worktree(|worktree| worktree.set_aside(&rescued).map(|()| rescued));
-                let place = moved.await.unwrap_or_else(|_| self.folder().into());
-                if failure.kind != FailureKind::Engine {
-                    failure.message += &format!("; {error}");
-                }
-                failure.message +=
-                    &format!("; its work could not be committed, and is in {}", place.display());
             }
         }
     }

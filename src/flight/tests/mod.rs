@@ -3,9 +3,9 @@
 //! [`scenario`] makes random graphs, [`pilot`] flies them in memory, and [`model`] says, slowly and
 //! with none of the machine's code, what should have happened.
 
-mod model;
-mod pilot;
-mod scenario;
+pub mod model;
+pub mod pilot;
+pub mod scenario;
 
 mod intrusions;
 mod recovery;

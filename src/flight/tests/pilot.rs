@@ -14,7 +14,8 @@ use crate::flight::graph::{Dag, Id, Ix};
 use crate::flight::next::{Duty, Launcher};
 use crate::flight::phase::{NodeStatus, Phase, Stage};
 use crate::flight::settings::Settings;
-use crate::journal::{Machine, Stamp, to_json};
+use crate::journal::{Machine, Stamp};
+use crate::json::to_json;
 use crate::{Actor, Result, Role, Timestamp};
 
 /// More events than any generated flight needs. It turns a livelock into a failure.

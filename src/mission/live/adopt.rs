@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::Missions;
 use crate::input::{self, Document};
-use crate::journal::{Typed, to_json};
+use crate::journal::Typed;
+use crate::json::to_json;
 use crate::mission::event::{Dossier, MissionEvent};
 use crate::mission::record::{Record, SCHEMA};
 use crate::mission::{Mission, names};

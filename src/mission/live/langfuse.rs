@@ -9,8 +9,9 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::providers::{Pinned, Sighted, Versions};
-use super::remote::{Miss, Reply, Request, encoded};
+use super::remote::{Miss, Reply, Request};
 use super::services::Keys;
+use crate::http::encoded;
 use crate::mission::names::Domain;
 use crate::mission::otlp;
 use crate::mission::trace::{Span, TraceRef};

@@ -3,7 +3,7 @@
 //! Whoever next holds the mission's lock and finds an intent with no outcome looks at the world.
 
 use super::{Done, Fault, LOCK_WAIT, Missions, Setback, tmux};
-use crate::journal::Typed;
+use crate::journal::{Machine, Typed};
 use crate::mission::Mission;
 use crate::mission::admit::check_word;
 use crate::mission::event::MissionEvent;
@@ -23,7 +23,12 @@ impl Missions<'_> {
         let turn = self.lock(id, LOCK_WAIT)?;
         let mut mission = self.open_locked(id, &turn)?;
         mission.state()?.allows_launch()?;
-        let record = mission.state()?.record.clone();
+        let mut record = mission.state()?.record.clone();
+        // The record keeps the path that the brief had before any `relocate`.
+        let (local, place) = (self.store().read(|view| view.local())?, mission.state()?.place());
+        if let Some(folder) = place.and_then(|place| local.folder(mission.stream(), &place)) {
+            record.prompt.brief = folder.join("brief.md");
+        }
         self.pinned_text(&record.prompt)?;
         self.project(&mut mission)?;
         let plan_state = match record.launcher.kind {

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod create;
+mod door;
 mod langfuse;
 mod launch;
 mod outbox;
@@ -161,6 +162,6 @@ impl Missions<'_> {
             )
             .hint("take it out"));
         }
-        if self.journal.force { Ok(()) } else { crate::credential::refuse(text) }
+        crate::credential::screen(text, self.journal.force)
     }
 }

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::time::Duration;
 
-pub use crate::http::encoded;
 use crate::{http, limits};
 
 const TRIES: u32 = 4;

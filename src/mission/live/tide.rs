@@ -164,8 +164,7 @@ impl Missions<'_> {
     }
 
     fn quote(&self, output: &[u8]) -> String {
-        let said = credential::mask(&self.scrubbed(output));
-        text::clip(&text::one_line(&said), 500).into_owned()
+        credential::excerpt(&self.scrubbed(output), 500)
     }
 
     fn scrubbed(&self, output: &[u8]) -> String {

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use crate::error::IoContext;
 use crate::mission::record::{Launcher, Record, Seat};
+use crate::seam::seam;
 use crate::worker::{is_installed, program_of};
 use crate::{Error, Result, limits, process, text};
 
@@ -45,6 +46,10 @@ pub fn check_ready(record: &Record) -> Result<()> {
     if !folder.is_dir() {
         return Err(Error::failed(format!("the seat's folder {} is gone", folder.display()))
             .hint("put it back"));
+    }
+    if !record.prompt.brief.is_file() {
+        return Err(Error::failed(format!("the brief {} is gone", record.prompt.brief.display()))
+            .hint("if its folder has moved, record that with `contrail relocate OLD NEW`"));
     }
     let program = seat_command.as_deref().map_or(Some(seat.clone()), program_of);
     if let Some(missing) = program.filter(|program| !is_installed(program, folder)) {
@@ -130,6 +135,7 @@ fn literal(word: OsString) -> OsString {
 }
 
 fn tmux(words: impl IntoIterator<Item = OsString>) -> Result<Output> {
+    seam!(|world| Ok(world.tmux(Command::new("tmux").args(words))));
     process::output_within(Command::new("tmux").args(words), b"", TIMEOUT).map_err(|cause| {
         Error::failed(format!("cannot run tmux: {cause}"))
             .hint("install tmux 3 or later; the mission stays prepared")

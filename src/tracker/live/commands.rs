@@ -180,7 +180,7 @@ impl Desk<'_> {
     }
 
     fn screen(&self, text: &str) -> Result<()> {
-        if self.force { Ok(()) } else { credential::refuse(text) }
+        credential::screen(text, self.force)
     }
 
     fn log_forced(&self, text: &str, session: Option<&SessionId>, entry_id: Option<&str>) {

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::Paths;
 use crate::files::{self, Access};
-use crate::journal::to_pretty_json;
+use crate::json::to_pretty_json;
 use crate::{Result, input};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -37,6 +37,8 @@ pub struct Root {
     pub path: PathBuf,
     #[serde(default = "Root::usual_depth")]
     pub depth: usize,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
 }
 
 impl Root {
@@ -47,7 +49,8 @@ impl Root {
 
 impl Default for AuditConfig {
     fn default() -> Self {
-        let roots = vec![Root { path: "~/code".into(), depth: Root::usual_depth() }];
+        let roots =
+            vec![Root { path: "~/code".into(), depth: Root::usual_depth(), rest: Map::new() }];
         Self { roots, ignore_branches: Vec::new(), ignore_repos: Vec::new(), rest: Map::new() }
     }
 }

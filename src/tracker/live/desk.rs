@@ -254,8 +254,7 @@ pub fn keep(store: &Store, stream: &StreamId, upkeep: Upkeep) -> Result<Vec<Path
     let Some(recorded) = desk.catch_up()?.filter(|newest| newest.stream == *stream) else {
         return Ok(Vec::new());
     };
-    let differs =
-        files::read_if_present(file)?.is_none_or(|bytes| bytes != recorded.text().as_bytes());
+    let differs = !files::holds(file, Some(recorded.text().as_bytes()))?;
     desk.change(Mode::unless(upkeep == Upkeep::Check), |proposal| {
         if upkeep != Upkeep::Refresh {
             proposal.with_past()?;

@@ -1,7 +1,6 @@
 //! The heartbeat backend: one small file a session, which hooks keep. It is never synced.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,9 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Paths;
-use crate::error::IoContext;
 use crate::files::{self, Access};
-use crate::journal::to_json;
+use crate::json::to_json;
 use crate::tracker::session::{SessionId, Sighting};
 use crate::{Result, input};
 
@@ -66,7 +64,7 @@ impl Heartbeat {
         }
         let folder = paths.sessions();
         files::create_dir(&folder, Access::Private)?;
-        let _lock = files::lock(File::open(&folder).doing("open", &folder)?, &folder, WAIT)?;
+        let _lock = files::lock_folder(&folder, WAIT)?;
         let (_, after) = changed();
         files::replace(&Self::file(paths, session), to_json(&after).as_bytes(), Access::Private)?;
         Ok(after)

@@ -8,8 +8,7 @@ use serde::Deserialize;
 use super::heartbeat::Heartbeat;
 use super::hermes::Hermes;
 use super::{Desk, Logged, Paths};
-use crate::harness::Hook;
-use crate::input::Document;
+use crate::input::{Document, syntax_error};
 use crate::time::Span;
 use crate::tracker::brief::Brief;
 use crate::tracker::session::{ACTIVE_MINUTES, SessionId};
@@ -40,25 +39,6 @@ impl Occasion {
     ];
 }
 
-/// How Claude Code is to call each hook. It waits only for those that may have something to say.
-pub fn claude_code_hooks() -> [Hook; 5] {
-    const TOOLS: Option<&str> = Some("^(Edit|Write|NotebookEdit|Bash)$");
-    let [start, before, after, moved, end, _] = Occasion::ALL.map(|(_, name, event)| Hook {
-        event: event.unwrap_or_default(),
-        matcher: None,
-        arguments: format!("hook {name} --harness claude-code"),
-        timeout_secs: None,
-        is_async: false,
-    });
-    [
-        Hook { matcher: Some("startup|resume|clear|compact"), timeout_secs: Some(10), ..start },
-        Hook { matcher: TOOLS, timeout_secs: Some(5), ..before },
-        Hook { matcher: TOOLS, is_async: true, ..after },
-        Hook { is_async: true, ..moved },
-        end,
-    ]
-}
-
 /// All that is read of a harness's JSON. A tool's input and output are never kept.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
@@ -69,6 +49,19 @@ pub struct Payload {
     new_cwd: Option<PathBuf>,
     source: Option<String>,
     reason: Option<String>,
+}
+
+impl Payload {
+    pub fn read(text: &str) -> Result<Self> {
+        match text.trim() {
+            "" => Ok(Self::default()),
+            // serde would also take a list, as the fields in their order.
+            json if json.starts_with('{') => {
+                serde_json::from_str(json).map_err(|cause| syntax_error(&cause))
+            }
+            _ => Err(Error::input("not an object")),
+        }
+    }
 }
 
 pub struct Call<'a> {

@@ -7,8 +7,7 @@ use serde::Serialize;
 use super::Paths;
 use crate::Timestamp;
 use crate::files::{self, Access};
-use crate::journal::to_json;
-use crate::json::is_default;
+use crate::json::{is_default, to_json};
 use crate::tracker::session::SessionId;
 
 #[derive(Default, Serialize)]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Paths;
 use super::config::Config;
-use crate::journal::to_json;
+use crate::json::to_json;
 use crate::tracker::session::{SessionId, Sighting};
 use crate::{Error, Result, files, process};
 

@@ -115,7 +115,7 @@ impl View<'_> {
         holds.retain(|hold| {
             hold.status != Some(NodeStatus::Running) || liveness == Liveness::Stalled
         });
-        let is_ours = self.handle.refuse_imported().is_ok();
+        let is_ours = !self.handle.is_imported();
         let can_resume = is_ours
             && !flight.conducted
             && !liveness.has_driver()

@@ -1,6 +1,5 @@
 //! A parked gate: its frame beside its artifact, and the form that decides it.
 
-use std::process::Command;
 use std::time::Duration;
 
 use maud::{Markup, html};
@@ -123,30 +122,28 @@ pub fn answer(visit: &Visit<'_>, name: &str, node: &str) -> Result<Reply> {
         return page(visit, name, node, Some(&refusal));
     }
     if field("then") == "resume" {
-        start_driver(visit, &handle).map_err(|error| error.hint("your answer is recorded"))?;
+        start_driver(&handle).map_err(|error| error.hint("your answer is recorded"))?;
     }
     Ok(Reply::see(visit.link(&["flights", name], &[])))
 }
 
 pub fn resume(visit: &Visit<'_>, name: &str) -> Result<Reply> {
-    start_driver(visit, &visit.flight(name)?)
-        .map(|()| Reply::see(visit.link(&["flights", name], &[])))
+    start_driver(&visit.flight(name)?).map(|()| Reply::see(visit.link(&["flights", name], &[])))
 }
 
 /// The driver is a process of its own, so that the flight outlives the server.
-fn start_driver(visit: &Visit<'_>, handle: &Handle<'_>) -> Result<()> {
+fn start_driver(handle: &Handle<'_>) -> Result<()> {
     if handle.liveness().has_driver()
         || !matches!(handle.flight().status(), Status::Flying | Status::Paused)
     {
         return Ok(());
     }
-    let program = std::env::current_exe().doing("find", "this program".as_ref())?;
-    let mut command = Command::new(&program);
-    command
-        .args(["flight", "resume", handle.flight().stream.as_str(), "--detach"])
-        .env("CONTRAIL_HOME", visit.journal.store.home());
-    let output = process::output_within(&mut command, b"", Duration::from_secs(90))
-        .doing("run", &program)?;
+    let output = process::output_within(
+        handle.resume_command()?.arg("--detach"),
+        b"",
+        Duration::from_secs(90),
+    )
+    .doing("run", "contrail".as_ref())?;
     if output.status.success() {
         return Ok(());
     }

@@ -122,3 +122,17 @@ fn conductors_that_ask_at_once_never_share_a_node() {
     assert_eq!(claims.len(), 4);
     assert_eq!(claims.iter().map(|it| it["packets"].as_array().unwrap().len()).sum::<usize>(), 3);
 }
+
+#[test]
+fn the_command_that_raises_a_conducted_flights_budget_works() {
+    let sandbox = Sandbox::new();
+    let thought = |id| json!({"id": id, "description": "Think", "mutating": false});
+    sandbox.plan(&[thought("a"), thought("b")], &[("a", "b")]);
+    sandbox.run("flight arm dag.json --path p --budget-tokens 100").ok();
+    claim(&sandbox);
+    sandbox.run(r#"flight report p a --data '{"tokens": 100}'"#).ok();
+    assert!(claim(&sandbox).is_empty());
+    let why = sandbox.run("flight why p --json").json();
+    sandbox.sh(why["holds"][0]["commands"][0].as_str().unwrap()).ok();
+    assert_eq!(claim(&sandbox)[0]["node"]["id"], "b");
+}

@@ -238,3 +238,40 @@ fn twice_the_legs_take_about_twice_the_bytes() {
     let growth = bytes(40) / bytes(20);
     assert!((1.8..2.1).contains(&growth), "{growth}");
 }
+
+#[test]
+fn a_drill_ranks_the_legs_by_what_their_faults_would_cost() {
+    let sandbox = Sandbox::new();
+    let thinks = json!({"id": "thinks", "description": "Think", "timeout_secs": 1800});
+    let nodes = [
+        leg("root", "true"),
+        thinks,
+        leg("aside", "true"),
+        gate("g", &[("a", "one"), ("b", "other")]),
+        leg("one", "true"),
+        leg("other", "true"),
+    ];
+    sandbox.plan(&nodes, &[("root", "thinks"), ("thinks", "g")]);
+    let faults =
+        &sandbox.run("flight rehearse dag.json --path p --faults --json").ok().json()["faults"];
+    let minutes = |ms: &Value| ms.as_u64().map(|ms| ms / 60_000);
+    let row = |it: &Value| {
+        let [held, crash, quota] = ["held_ms", "crash_ms", "quota_ms"].map(|key| minutes(&it[key]));
+        format!(
+            "{} {} {held:?} {crash:?} {quota:?}",
+            it["node"].as_str().unwrap(),
+            it["held_nodes"]
+        )
+    };
+    let expected = [
+        "root 3 Some(40) Some(10) None",
+        "thinks 2 Some(10) Some(30) Some(60)",
+        // The crash that takes this one takes `root` too.
+        "aside 0 Some(0) Some(10) None",
+        "one 0 Some(0) Some(10) None",
+        "other 0 Some(0) Some(10) None",
+    ];
+    assert_eq!(Vec::from_iter(faults["risks"].as_array().unwrap().iter().map(row)), expected);
+    sandbox.run("flight rehearse dag.json --path p --faults").ok().says("3 nodes, 40m 00s");
+    assert!(sandbox.launches().is_empty() && sandbox.head().starts_with("0:"));
+}

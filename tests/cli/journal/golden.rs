@@ -8,6 +8,7 @@ use jsonschema::Validator;
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
+use super::{database_path, open_database};
 use crate::sandbox::Sandbox;
 
 fn published(path: &str) -> PathBuf {
@@ -56,33 +57,68 @@ fn validator(name: &str) -> Validator {
     jsonschema::validator_for(&serde_json::from_str(&text).unwrap()).unwrap()
 }
 
-#[test]
-fn each_golden_journal_renders_the_same_bytes() {
-    for export in exports() {
-        let (sandbox, events) = (Sandbox::new(), events(&export));
-        sandbox.run_with_input("import -", fs::read(&export).unwrap()).ok();
-        sandbox.run("verify").ok();
-        let (golden, out) = (export.with_extension(""), sandbox.workspace.join("out"));
-        let streams: BTreeSet<_> = events.iter().map(stream).collect();
-        for (kind, name) in
-            streams.into_iter().filter(|(kind, _)| !["local", "note"].contains(kind))
-        {
-            // Only a stream that is new may be blessed: what a release has rendered stays.
-            let is_new = !golden.join(name).exists();
-            let blesses =
-                is_new && std::env::var_os("CONTRAIL_BLESS").is_some_and(|bless| bless == "1");
-            for folder in [&out].into_iter().chain(blesses.then_some(&golden)) {
-                let mut replay = sandbox.command("replay");
-                replay.arg(format!("{kind}/{name}")).arg("--out").arg(folder.join(name));
-                sandbox.finish(replay.env("TZ", "Pacific/Chatham")).ok();
-            }
-        }
-        let (rendered, expected) = (files(&out), files(&golden));
-        assert_eq!(Vec::from_iter(rendered.keys()), Vec::from_iter(expected.keys()), "{golden:?}");
-        for (file, content) in expected {
-            assert_eq!(rendered[&file], content, "{:?}", golden.join(&file));
+fn is_blessing() -> bool {
+    std::env::var_os("CONTRAIL_BLESS").is_some_and(|bless| bless == "1")
+}
+
+/// Makes format 1's database the sandbox's journal.
+pub fn restore_golden_database(sandbox: &Sandbox) {
+    fs::create_dir_all(sandbox.journal_home()).unwrap();
+    fs::copy(published("golden/v1/journal.redb"), database_path(sandbox)).unwrap();
+}
+
+/// Asserts that the sandbox's journal renders the files that are kept beside `export`.
+fn assert_renders(sandbox: &Sandbox, export: &Path) {
+    let (events, golden, out) =
+        (events(export), export.with_extension(""), tempfile::tempdir().unwrap());
+    let streams: BTreeSet<_> = events.iter().map(stream).collect();
+    for (kind, name) in streams.into_iter().filter(|(kind, _)| !["local", "note"].contains(kind)) {
+        // Only a stream that is new may be blessed: what a release has rendered stays.
+        let blesses = is_blessing() && !golden.join(name).exists();
+        for folder in [out.path()].into_iter().chain(blesses.then_some(golden.as_path())) {
+            let mut replay = sandbox.command("replay");
+            replay.arg(format!("{kind}/{name}")).arg("--out").arg(folder.join(name));
+            sandbox.finish(replay.env("TZ", "Pacific/Chatham")).ok();
         }
     }
+    let (rendered, expected) = (files(out.path()), files(&golden));
+    assert_eq!(Vec::from_iter(rendered.keys()), Vec::from_iter(expected.keys()), "{golden:?}");
+    for (file, content) in expected {
+        assert_eq!(rendered[&file], content, "{:?}", golden.join(&file));
+    }
+}
+
+#[test]
+fn each_golden_export_renders_the_same_bytes() {
+    for export in exports() {
+        let sandbox = Sandbox::new();
+        sandbox.run_with_input("import -", fs::read(&export).unwrap()).ok();
+        sandbox.run("verify").ok();
+        assert_renders(&sandbox, &export);
+    }
+}
+
+/// The database is that of a journal which has imported each export of its format.
+#[test]
+fn the_golden_database_holds_the_same_events_and_takes_more() {
+    let (sandbox, golden) = (Sandbox::new(), published("golden/v1/journal.redb"));
+    let exports = Vec::from_iter(exports().into_iter().filter(|it| it.parent() == golden.parent()));
+    if is_blessing() && !golden.exists() {
+        exports
+            .iter()
+            .for_each(|it| drop(sandbox.run_with_input("import -", fs::read(it).unwrap()).ok()));
+        open_database(&sandbox).compact(redb::CompactionMode::Maximum).unwrap();
+        fs::copy(database_path(&sandbox), &golden).unwrap();
+    }
+    restore_golden_database(&sandbox);
+    let stored: BTreeSet<String> =
+        sandbox.events("").iter().map(|it| it["hash"].to_string()).collect();
+    for export in &exports {
+        let mut events = events(export).into_iter().filter(|event| stream(event).0 != "local");
+        assert!(events.all(|event| stored.contains(&event["hash"].to_string())), "{export:?}");
+        assert_renders(&sandbox, export);
+    }
+    sandbox.sh("contrail append note/later t; contrail verify").ok();
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! The journal's commands, on streams of notes.
 
 mod append;
+mod backup;
 mod conventions;
+mod damage;
 mod faults;
 mod format;
 mod golden;

@@ -172,3 +172,17 @@ fn a_mistyped_seat_command_does_not_use_up_the_launch() {
     desk.mission(LAUNCH).ok();
     desk.wait_for("started");
 }
+
+#[test]
+fn a_relocated_missions_seat_gets_the_brief_where_it_now_is() {
+    let Some(mut desk) = Desk::with_tmux() else { return };
+    desk.prepared(r#"--seat-command 'cat "$CONTRAIL_BRIEF" > seen && echo > ended'"#);
+    let home = desk.workspace.join(FOLDER).with_file_name("").display().to_string();
+    desk.sh(&format!("mv '{home}' moved")).ok();
+    desk.set("MIADI_RUN_HOME", desk.workspace.join("moved").display().to_string());
+    desk.declines(LAUNCH, 7).says("contrail relocate");
+    desk.run(&format!("relocate '{home}' moved")).ok();
+    desk.mission(LAUNCH).ok();
+    desk.wait_for("ended");
+    assert!(desk.read("seen").contains(ID));
+}

@@ -7,6 +7,7 @@ use super::rig::{Owned, Rig, diamond};
 use crate::flight::process::{RUN, exit_code, is_gone};
 use crate::flight::{held, leg, mutating, with};
 use crate::sandbox::{Sandbox, eventually};
+use crate::web::{Server, flight_page};
 
 #[test]
 fn two_workers_land_the_same_tree_as_a_local_run() {
@@ -16,9 +17,10 @@ fn two_workers_land_the_same_tree_as_a_local_run() {
     let driver = sandbox.start(&rig.run());
 
     let places = rig.until_both_run().to_string();
-    let status = sandbox.run("flight status p").stdout;
+    let (status, page) =
+        (sandbox.run("flight status p").stdout, Server::start(sandbox).page(&flight_page(sandbox)));
     for worker in workers.iter().map(|worker| format!("{}@", worker.0.id())) {
-        assert!(places.contains(&worker) && status.contains(&worker), "{places}\n{status}");
+        [&places, &status, &page].iter().for_each(|it| assert!(it.contains(&worker), "{it}"));
     }
     sandbox.release("both");
     assert_eq!(exit_code(driver), Some(0));

@@ -121,3 +121,11 @@ fn a_link_named_inflight_is_the_tracker() {
     sandbox.sh("inflight done nothing").exits(1);
     sandbox.sh("inflight add '## x'").exits(4).says("REFUSED: ");
 }
+
+#[test]
+fn a_hook_takes_the_file_flag_before_its_name_too() {
+    let sandbox = Sandbox::new();
+    sandbox.run("inflight --file elsewhere/open.md add 'kept elsewhere'").ok();
+    let hook = "inflight --file elsewhere/open.md hook session-start";
+    sandbox.run_with_input(hook, r#"{"session_id": "s1"}"#).ok().says("kept elsewhere");
+}

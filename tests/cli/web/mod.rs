@@ -58,7 +58,7 @@ impl Server {
     }
 
     #[track_caller]
-    fn page(&self, path: &str) -> String {
+    pub fn page(&self, path: &str) -> String {
         let (status, page) = self.ask("GET", path, "");
         assert_eq!(status, 200, "{page}");
         page
@@ -72,7 +72,7 @@ impl Drop for Server {
 }
 
 /// The address of flight `p`'s page.
-fn flight_page(sandbox: &Sandbox) -> String {
+pub fn flight_page(sandbox: &Sandbox) -> String {
     sandbox.status()["stream"].as_str().unwrap().replace("flight/", "/flights/")
 }
 

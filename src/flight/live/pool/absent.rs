@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::Posting;
-use crate::flight::live::sortie::{Halt, Sortie};
+use crate::flight::event::Failure;
+use crate::flight::live::sortie::Sortie;
 use crate::flight::live::verdict::Outcome;
 use crate::flight::settings::Pool;
 use crate::{Error, Result};
@@ -35,7 +36,7 @@ pub fn is_polled(_: &Pool) -> Result<bool> {
     absent()
 }
 
-pub async fn fly(_: &Sortie, _: Posting) -> Result<Outcome, Halt> {
+pub async fn fly(_: &Sortie, _: Posting) -> Result<Outcome, Failure> {
     Ok(absent()?)
 }
 

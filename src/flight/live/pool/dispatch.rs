@@ -10,12 +10,12 @@ use super::temporal::Server;
 use crate::error::IoContext;
 use crate::flight::Flight;
 use crate::flight::event::{Failure, FailureKind, FlightEvent};
-use crate::flight::live::sortie::{Halt, Sortie, blocking};
+use crate::flight::live::sortie::Sortie;
 use crate::flight::live::verdict::Outcome;
 use crate::flight::settings::Pool;
 use crate::git::Repository;
-use crate::journal::to_json;
-use crate::worker::{Pulse, block_on};
+use crate::json::to_json;
+use crate::worker::{Pulse, block_on, blocking};
 use crate::{Digest, Error, Result, credential, files, text};
 
 const LOOK: Duration = Duration::from_secs(1);
@@ -35,7 +35,7 @@ pub fn is_polled(pool: &Pool) -> Result<bool> {
     block_on(async { Server::connect(&pool.address).await?.is_polled(&pool.queue).await })
 }
 
-pub async fn fly(sortie: &Sortie, mut posting: Posting) -> Result<Outcome, Halt> {
+pub async fn fly(sortie: &Sortie, mut posting: Posting) -> Result<Outcome, Failure> {
     // Every driver of this launch comes up with the same id, and so finds what the last one started.
     let id = format!("{}/{}@{}", sortie.packet.stream, sortie.stem, sortie.launch);
     let (address, mut stop) = (posting.pool.address.clone(), sortie.site.stop.clone());

@@ -14,11 +14,12 @@ use super::temporal::Server;
 use crate::files::{self, Access};
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Receipt};
 use crate::flight::live::hangar::Hangar;
-use crate::flight::live::sortie::{Site, Sortie, blocking};
+use crate::flight::live::sortie::{Site, Sortie};
 use crate::flight::live::verdict::Outcome;
 use crate::flight::phase::Stage;
 use crate::git::{Repository, Worktree};
-use crate::journal::to_json;
+use crate::json::to_json;
+use crate::worker::blocking;
 use crate::{Error, Result, StreamId, text, worker};
 
 const LOG_BYTES: u64 = 64 << 10;
@@ -117,9 +118,9 @@ impl Hand {
             sortie.site.git.clone().expect("a job's sortie is made with a repository");
         let flown = async {
             if sortie.packet.continued
-                && let Err(halt) = take_up(&sortie, &remote, &refs.work).await
+                && let Err(failure) = take_up(&sortie, &remote, &refs.work).await
             {
-                return sortie.close(Err(halt.into()), Receipt::default()).await;
+                return sortie.close(Err(failure.into()), Receipt::default()).await;
             }
             sortie.fly(true).await
         };

@@ -32,7 +32,7 @@ use crate::flight::explain::Hold;
 use crate::flight::graph::{Id, Ix};
 use crate::flight::phase::NodeStatus;
 use crate::flight::settings::{Pool, Settings};
-use crate::journal::to_json;
+use crate::json::to_json;
 use crate::{Result, input, text};
 
 /// Where an attempt was sent. It is noted beside its log before it is sent, so a later driver
@@ -74,7 +74,7 @@ impl Sortie {
         };
         match flown.await {
             Ok(outcome) => outcome,
-            Err(halt) => self.close(Err(halt.into()), Default::default()).await,
+            Err(failure) => self.close(Err(failure.into()), Default::default()).await,
         }
     }
 

@@ -38,8 +38,11 @@ impl Desk<'_> {
     /// `stale` is how long a session has to be idle to count as gone.
     pub fn audit(&mut self, scope: Scope, stale: Span, mode: Mode) -> Result<Report> {
         let deadline = Deadline((scope == Scope::Hook).then(|| Instant::now() + CATCH_UP_TIME));
-        let exists = self.exists()?;
-        let sheet = if exists { self.read()?.sheet } else { Sheet::default() };
+        let sheet = match mode {
+            _ if !self.exists()? => Sheet::default(),
+            Mode::DryRun => self.change(mode, |proposal| Ok(proposal.tracker().sheet.clone()))?,
+            _ => self.read()?.sheet,
+        };
         let surveys = survey(&self.paths, &sheet, scope, stale, deadline)?;
         let audit = Audit { surveys, now: Timestamp::now().local() };
 

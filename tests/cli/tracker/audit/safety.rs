@@ -105,3 +105,9 @@ fn inherited_git_variables_are_dropped() {
         [("GIT_DIR", "missing"), ("GIT_INDEX_FILE", "missing"), ("GIT_CONFIG_COUNT", "9")];
     sandbox.inflight_with(&variables, "audit").ok().says("uncommitted: 1 untracked");
 }
+
+#[test]
+fn a_dry_run_does_not_adopt_the_tracker() {
+    let sandbox = Sandbox::with_tracker("## Right now\n\n**2026-03-01 — typed by hand.**\n");
+    sandbox.changes_nothing("audit --dry-run", 0);
+}

@@ -1,0 +1,57 @@
+//! A flight whose events go to no journal, on a clock that its user moves.
+
+use std::sync::Arc;
+
+use super::event::{Arming, FlightEvent, Rehearsed};
+use super::graph::{Dag, Id};
+use super::next::Launcher;
+use super::settings::Settings;
+use super::state::Flight;
+use crate::journal::{Machine, Stamp};
+use crate::{Actor, Result, Timestamp};
+
+#[derive(Clone)]
+pub struct DryRun {
+    pub flight: Flight,
+    pub now: Timestamp,
+    actor: Actor,
+}
+
+impl DryRun {
+    pub fn new(dag: &Arc<Dag>, path: &Id) -> Result<Self> {
+        let arming = Arming {
+            name: path.clone(),
+            path: path.clone(),
+            workspace: "/".into(),
+            branch: None,
+            conducted: true,
+            settings: Settings { max_waves: u32::MAX, ..Settings::default() },
+            rehearsal: Rehearsed::default(),
+            forked_from: None,
+            graph: Arc::clone(dag),
+        };
+        let (actor, stream) = (Actor::person("rehearsal"), "flight/rehearsal".parse()?);
+        let flight = Flight::armed(
+            arming,
+            &Stamp { stream: &stream, version: 1, at: Timestamp::EPOCH, actor: &actor },
+        );
+        Ok(Self {
+            flight: flight.expect("the caller has found the path in the graph"),
+            now: Timestamp::EPOCH,
+            actor,
+        })
+    }
+
+    pub fn play(&mut self, event: FlightEvent) {
+        let (stream, version) = (self.flight.stream.clone(), self.flight.version + 1);
+        self.flight
+            .apply(event, &Stamp { stream: &stream, version, at: self.now, actor: &self.actor });
+    }
+
+    /// Plays every event that the engine owes.
+    pub fn advance(&mut self, launcher: Launcher) {
+        while let Some(event) = self.flight.next(self.now, launcher) {
+            self.play(event);
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! The programs that contrail starts: each step's shell, and a mission's seat.
+//!
+//! They leave the same traces as real ones, and note each thing that is done twice.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus, Output};
+
+use fastrand::Rng;
+use rustix::process::Pid;
+use serde_json::{Value, json};
+
+use super::faults::{Fault, Faults};
+use crate::worker::Launch;
+
+pub struct Programs {
+    rng: Rng,
+    shells: Vec<Shell>,
+    /// The label that each gate's worker picks.
+    pub picks: BTreeMap<String, String>,
+    launched: BTreeSet<String>,
+    /// The tasks that a worker has finished, with nothing since to excuse doing them again.
+    paid_for: BTreeSet<String>,
+    /// Each seat that tmux has yet to start, with its claim and its time.
+    waiting_seats: Vec<(PathBuf, i64)>,
+    pub seats_opened: usize,
+    pub done_twice: Vec<String>,
+}
+
+struct Shell {
+    id: i32,
+    /// A node, or a role in one round of an episode. A check has none.
+    task: Option<String>,
+    /// `None` once the shell has died and left a child behind.
+    status: Option<File>,
+    report: Option<(PathBuf, Value)>,
+    ends_at: i64,
+    code: Option<u8>,
+}
+
+impl Programs {
+    pub fn new(rng: Rng) -> Self {
+        Self {
+            rng,
+            shells: Vec::new(),
+            picks: BTreeMap::new(),
+            launched: BTreeSet::new(),
+            paid_for: BTreeSet::new(),
+            waiting_seats: Vec::new(),
+            seats_opened: 0,
+            done_twice: Vec::new(),
+        }
+    }
+
+    pub fn spawn(
+        &mut self,
+        launch: &Launch,
+        step: &str,
+        mut status: File,
+        faults: &mut Faults,
+        now: i64,
+    ) {
+        use Fault::*;
+        let variable = |name| launch.env.iter().find(|(key, _)| *key == name)?.1.to_str();
+        let parts = ["CONTRAIL_NODE", "CONTRAIL_EPISODE", "CONTRAIL_ROLE", "CONTRAIL_ROUND"];
+        let task: String = parts.into_iter().filter_map(variable).collect();
+        let (id, ends_at) = (self.rng.i32(2..), now + self.rng.i64(..200));
+        writeln!(status, "{id}").unwrap();
+        let mut shell =
+            Shell { id, task: None, status: Some(status), report: None, ends_at, code: Some(0) };
+
+        let is_check = step.ends_with("@check");
+        let fault = faults.strike(match (is_check, variable("CONTRAIL_SCHEMA")) {
+            (true, _) => &[WorkerFails, WorkerHangs],
+            (false, None) => &[WorkerFails, WorkerHangs, WorkerDies, WorkerReportsLate],
+            (false, Some(_)) => {
+                &[WorkerFails, WorkerHangs, WorkerDies, WorkerReportsLate, QuotaStop]
+            }
+        });
+        if !is_check {
+            let is_at_work =
+                self.shells.iter().any(|it| it.task.as_ref() == Some(&task) && it.status.is_some());
+            if !self.launched.insert(step.into()) || is_at_work || self.paid_for.contains(&task) {
+                self.done_twice
+                    .push(format!("{step} was launched for work that was running or done"));
+            }
+            let report = self.report(&task, variable("CONTRAIL_ROLE"));
+            (shell.task, shell.report) =
+                (Some(task), variable("CONTRAIL_REPORT").map(|file| (file.into(), report)));
+        } else if fault.is_some() {
+            self.paid_for.remove(&task);
+        }
+        match fault {
+            Some(WorkerFails) => shell.code = Some(1),
+            Some(QuotaStop) => shell.code = Some(75),
+            Some(WorkerHangs) => shell.ends_at = i64::MAX,
+            Some(WorkerDies) => (shell.code, shell.report) = (None, None),
+            Some(WorkerReportsLate) => (shell.status, shell.ends_at) = (None, ends_at + 400),
+            _ => {}
+        }
+        self.shells.push(shell);
+    }
+
+    fn report(&mut self, task: &str, role: Option<&str>) -> Value {
+        match role {
+            Some("planner") => json!({"objective": "Tidy up"}),
+            Some("executor") => json!({"summary": "It is tidy"}),
+            Some(_) if self.rng.u8(..3) == 0 => json!({"verdict": "fail", "fixes": ["More"]}),
+            Some(_) => json!({"verdict": "pass"}),
+            None => json!({
+                "done_condition_met": true, "what_proved": "It works", "tokens": 1, "retry_after_secs": 1,
+                "pick": self.picks.get(task), "predicted": "this", "observed": "that", "gap": "some",
+            }),
+        }
+    }
+
+    pub fn run_until(&mut self, now: i64) {
+        for shell in self.shells.extract_if(.., |shell| shell.ends_at <= now) {
+            shell
+                .report
+                .iter()
+                .for_each(|(file, report)| fs::write(file, report.to_string()).unwrap());
+            if let Some((mut status, code)) = shell.status.zip(shell.code) {
+                writeln!(status, "{code}").unwrap();
+                self.paid_for.extend(shell.task.filter(|_| code == 0));
+            }
+        }
+        self.start_seats(now);
+    }
+
+    pub fn kill(&mut self, group: Option<Pid>) {
+        self.shells.retain(|shell| Pid::from_raw(shell.id) != group);
+    }
+
+    /// A step's traces are not synced, so work that had just finished may have to be done again.
+    pub fn lose_power(&mut self) {
+        self.shells.clear();
+        self.waiting_seats.clear();
+        self.paid_for.clear();
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.waiting_seats.is_empty() && self.shells.iter().all(|shell| shell.status.is_none())
+    }
+
+    /// No session is ever found, as if each seat had ended, so only its claim shows that it ran.
+    pub fn tmux(&mut self, command: &Command, now: i64) -> Output {
+        let claim = command
+            .get_args()
+            .map(PathBuf::from)
+            .find(|it| it.extension() == Some("claim".as_ref()));
+        let status = ExitStatus::from_raw(i32::from(claim.is_none()) << 8);
+        self.waiting_seats.extend(claim.map(|claim| (claim, now + self.rng.i64(..400))));
+        Output { status, stdout: Vec::new(), stderr: Vec::new() }
+    }
+
+    pub fn start_seats(&mut self, now: i64) {
+        let due = self.waiting_seats.extract_if(.., |(_, at)| *at <= now);
+        self.seats_opened +=
+            due.filter(|(claim, _)| std::os::unix::fs::symlink("opened", claim).is_ok()).count();
+    }
+}

@@ -1,0 +1,160 @@
+//! A random graph is flown to its end. One story drives it, and another is its person.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+use super::{Story, Turn, World, episodes};
+use crate::flight::event::FlightEvent as E;
+use crate::flight::live::{Armed, Endpoints, Flights, Launchpad};
+use crate::flight::phase::NodeStatus;
+use crate::flight::settings::Settings;
+use crate::flight::tests::model::Model;
+use crate::flight::tests::pilot::decision;
+use crate::flight::tests::scenario::{PATH, Picks, Scenario, scenarios};
+use crate::flight::{Flight, Status, event::Answer};
+use crate::journal::typed;
+use crate::{Draft, ErrorKind, Event, Result, Role};
+
+struct Plan {
+    scenario: Scenario,
+    workspace: PathBuf,
+}
+
+struct Driver(Rc<Plan>);
+struct Person(Rc<Plan>);
+
+pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
+    let mut runner =
+        TestRunner::new(Config { rng_seed: RngSeed::Fixed(rng.u64(..)), ..Config::default() });
+    let mut scenario = scenarios(5, Picks::Onward).new_tree(&mut runner).unwrap().current();
+    for node in &mut scenario.dag.nodes {
+        (node.timeout_secs, node.check) = (Some(2), (rng.u8(..3) == 0).then(|| "check".into()));
+        if node.gate.is_none() {
+            node.mutating = Some(rng.bool());
+            node.run.take_if(|_| rng.bool());
+        }
+    }
+    // One leg is sure to mutate, so that every flight has a branch and worktrees.
+    let flown =
+        scenario.dag.nodes.iter_mut().filter(|node| scenario.dag.paths[0].nodes.contains(&node.id));
+    flown.filter(|node| node.gate.is_none()).take(1).for_each(|node| node.mutating = Some(true));
+    for (id, fate) in &mut scenario.fates {
+        (fate.failures, fate.ignored) = (0, false);
+        let pick = if fate.fumbles { "no such option" } else { &fate.pick };
+        world.host().programs.picks.insert(id.to_string(), pick.into());
+    }
+    let plan = Rc::new(Plan { scenario, workspace: root.join("project") });
+    fs::create_dir_all(plan.workspace.join(".git")).unwrap();
+    vec![Box::new(Driver(Rc::clone(&plan))), Box::new(Person(plan))]
+}
+
+impl Story for Driver {
+    fn go_on(&mut self, Turn { journal, .. }: Turn<'_>) -> Result<bool> {
+        let Plan { scenario, workspace } = &*self.0;
+        let (jobs, worker) = (Some(scenario.jobs), Some(episodes::worker()));
+        let settings =
+            Settings { jobs, worker, stall_secs: 1, max_waves: 1000, ..Settings::default() };
+        let (graph, path) = (Arc::new(scenario.dag.clone()), PATH.into());
+        let pad =
+            Launchpad { graph, path, settings: settings.clone(), new: false, conducted: false };
+        let (Armed::New(mut handle) | Armed::Existing(mut handle)) =
+            Flights { journal, workspace: workspace.clone() }.arm(pad)?
+        else {
+            unreachable!("the graph is small");
+        };
+        handle.fly(settings, &Endpoints::default(), &mut ())?;
+        Ok(handle.flight().status() == Status::Complete)
+    }
+
+    fn waits(&self) -> bool {
+        true
+    }
+
+    fn files(&self) -> Option<(&'static str, PathBuf)> {
+        Some(("flight", self.0.workspace.join(Flight::folder(&PATH.into()))))
+    }
+
+    /// Judges the history by the naive model of the rules, and by what git holds.
+    fn check(&self, events: &[Event], world: &World) {
+        let (scenario, git) = (&self.0.scenario, &world.host().git);
+        let (mut model, mut landed, mut accepted) =
+            (Model::new(&scenario.dag), vec![0], Vec::new());
+        for recorded in events.iter().filter(|event| event.stream.kind() == "flight") {
+            let event = typed::<Flight>(recorded).unwrap();
+            match &event {
+                E::AttemptStarted { node, .. } => {
+                    let has_slot = model.running() < scenario.jobs as usize;
+                    assert!(
+                        model.ready().contains(node) && has_slot,
+                        "rules: {node} started early"
+                    );
+                }
+                E::GateDecided { node, .. } => {
+                    assert!(!model.node(node).is_expensive(), "rules: {node}")
+                }
+                E::GateAnswered(_) => assert_eq!(recorded.actor.role, Role::Person, "rules"),
+                E::LegAccepted { node, .. } => accepted.push(node.clone()),
+                E::LegDone { node, attempt, commit, .. } => {
+                    landed.extend(commit.as_ref().map(|commit| commit.parse::<usize>().unwrap()));
+                    let mut files = git.commits[*landed.last().unwrap()].tree.iter();
+                    let has_landed =
+                        files.any(|file| file.starts_with(&format!("{node}.{attempt}@")));
+                    let should_have = model.node(node).is_mutating();
+                    assert!(
+                        has_landed == should_have || accepted.contains(node),
+                        "the work of {node}"
+                    );
+                }
+                _ => {}
+            }
+            model.observe(&event);
+        }
+        landed.reverse();
+        assert_eq!(
+            Vec::from_iter(git.log("flight/main")),
+            landed,
+            "once only: the branch's commits"
+        );
+        assert_eq!(model.statuses, Model::ending(scenario), "the faults have changed how it ends");
+    }
+}
+
+impl Story for Person {
+    fn go_on(&mut self, Turn { journal, rng, may_wait }: Turn<'_>) -> Result<bool> {
+        let mut handle = match (Flights { journal, workspace: self.0.workspace.clone() }).open(PATH)
+        {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
+            opened => opened?,
+        };
+        let flight = handle.flight();
+        let first = |status| {
+            flight.board.with_status(status).next().map(|ix| flight.route().id(ix).clone())
+        };
+        if let Some(gate) = first(NodeStatus::Parked) {
+            let decision = decision(&self.0.scenario.fates[&gate].pick);
+            handle.answer(vec![Answer::new(gate, decision)])?;
+        } else if let Some(leg) = first(NodeStatus::Failed) {
+            match may_wait && rng.u8(..4) == 0 {
+                true => handle.accept(&leg, &Endpoints::default(), &mut ())?,
+                false => handle.retry(&leg)?,
+            }
+        } else if let Some(leg) = first(NodeStatus::Running).filter(|_| rng.u8(..4) == 0) {
+            // An earlier attempt's report, in the one role that could record it.
+            let attempt = flight.histories[&leg].attempt - 1;
+            let data = serde_json::json!({"node": leg, "attempt": attempt, "receipt": {}});
+            let draft = Draft::new(flight.stream.as_str(), "leg_done", &data.to_string())?;
+            let mut driver = journal.author();
+            driver.actor.role = Role::Driver;
+            let late = journal.store.write(|tx| tx.append(draft, &driver));
+            let refusal = late.expect_err("rules: a late report was taken");
+            (refusal.kind() == ErrorKind::Refused).then_some(()).ok_or(refusal)?;
+        }
+        Ok(handle.flight().status() == Status::Complete)
+    }
+}

@@ -1,0 +1,55 @@
+//! What people do with each machine. After any failure they look at how things stand, and go on.
+
+mod episodes;
+mod flight;
+mod mission;
+mod notes;
+mod tracker;
+
+use std::path::{Path, PathBuf};
+
+use fastrand::Rng;
+
+use super::World;
+use crate::{Event, Journal, Result};
+
+pub trait Story {
+    /// Runs its next command, and says whether the story is over.
+    fn go_on(&mut self, turn: Turn<'_>) -> Result<bool>;
+
+    /// Whether its commands wait for other processes. Only one such runs at a time.
+    fn waits(&self) -> bool {
+        false
+    }
+
+    /// The kind of its stream, and the folder that its files are in.
+    fn files(&self) -> Option<(&'static str, PathBuf)> {
+        None
+    }
+
+    fn check(&self, _events: &[Event], _world: &World) {}
+}
+
+pub struct Turn<'a> {
+    pub journal: &'a Journal,
+    pub rng: &'a mut Rng,
+    pub may_wait: bool,
+}
+
+/// One long story, and one short one that shares the journal with it.
+pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
+    let mut stories: Vec<Box<dyn Story>> = match rng.u8(..4) {
+        0 => vec![Box::new(episodes::Heartbeats::new(root))],
+        _ => flight::cast(world, root, rng),
+    };
+    stories.push(match rng.u8(..3) {
+        0 => Box::new(mission::Launch::new(root)),
+        1 => Box::new(tracker::Entries::new(root)),
+        _ => Box::new(notes::Notes::default()),
+    });
+    stories
+}
+
+fn of_type<'a>(events: &'a [Event], event_type: &'a str) -> impl Iterator<Item = &'a Event> {
+    events.iter().filter(move |event| event.event_type == event_type)
+}

@@ -1,0 +1,235 @@
+//! The simulated machine, as the seams meet it: its clock, its processes and its power.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::process::{Command, Output};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use fastrand::Rng;
+use redb::StorageBackend;
+use rustix::process::Pid;
+
+use super::disk::{Disk, OpenFile};
+use super::faults::{Fault, Faults};
+use super::git::Git;
+use super::programs::Programs;
+use super::stage;
+use crate::worker::{Ending, Launch, Step, Watch};
+use crate::{Head, Timestamp};
+
+const TICK: Duration = Duration::from_millis(50);
+/// 2027-01-02, shortly before midnight, so that some stories run into the next day.
+const START_MILLIS: i64 = 1_798_934_398_000;
+/// The faults stop by then, and everything has to be over well before the end.
+const CALM_MILLIS: i64 = 15_000;
+const END_MILLIS: i64 = 300_000;
+
+thread_local!(static CURRENT: RefCell<Option<World>> = const { RefCell::new(None) });
+
+#[derive(Clone)]
+pub struct World(Arc<Mutex<Host>>);
+
+pub struct Host {
+    pub rng: Rng,
+    pub faults: Faults,
+    pub disk: Disk,
+    pub git: Git,
+    pub programs: Programs,
+    pub elapsed_millis: i64,
+    clock_behind_millis: i64,
+    /// The contrail processes, innermost last: one may run while another waits.
+    pub stack: Vec<u32>,
+    pub killed: BTreeSet<u32>,
+    /// Those that have met an error of the disk's, and so have a reason to fail.
+    pub excused: BTreeSet<u32>,
+    pub is_dark: bool,
+    /// The head after each commit that returned success.
+    pub acknowledged: Vec<Head>,
+}
+
+/// What unwinds a process that has been killed.
+pub struct Killed;
+
+impl Host {
+    pub fn is_dead(&self) -> bool {
+        self.stack.last().is_some_and(|process| self.killed.contains(process))
+    }
+
+    pub fn suffer(&mut self, fault: Fault) {
+        tracing::info!(?fault, at = self.elapsed_millis);
+        match fault {
+            Fault::Crash | Fault::CrashAtEffect => self.killed.extend(self.stack.last()),
+            Fault::PowerCut => {
+                self.killed.extend(&self.stack);
+                self.is_dark = true;
+                self.disk.lose_power(&mut self.rng);
+                self.git.lose_power();
+                self.programs.lose_power();
+            }
+            Fault::FullDisk => self.disk.full_for_writes = self.rng.u32(1..6),
+            Fault::ClockRunsBackwards => {
+                self.clock_behind_millis += self.rng.choice([70, 3000, 90_000_000]).unwrap()
+            }
+            _ => {}
+        }
+    }
+
+    fn risk(&mut self, candidates: &[Fault]) {
+        self.faults.strike(candidates).into_iter().for_each(|fault| self.suffer(fault));
+    }
+}
+
+impl World {
+    /// Makes a new world, and makes it this thread's.
+    pub(super) fn enter(mut rng: Rng) -> Self {
+        let world = Self(Arc::new(Mutex::new(Host {
+            faults: Faults::new(rng.fork()),
+            disk: Disk::default(),
+            git: Git::new(),
+            programs: Programs::new(rng.fork()),
+            elapsed_millis: 0,
+            clock_behind_millis: 0,
+            stack: Vec::new(),
+            killed: BTreeSet::new(),
+            excused: BTreeSet::new(),
+            is_dark: false,
+            acknowledged: Vec::new(),
+            rng,
+        })));
+        CURRENT.set(Some(world.clone()));
+        world
+    }
+
+    pub(super) fn leave() {
+        CURRENT.set(None);
+    }
+
+    pub fn current() -> Option<Self> {
+        CURRENT.with_borrow(Clone::clone)
+    }
+
+    pub(super) fn host(&self) -> MutexGuard<'_, Host> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn tick(&self) {
+        let host = &mut *self.host();
+        host.elapsed_millis += TICK.as_millis() as i64;
+        assert!(
+            host.elapsed_millis < END_MILLIS,
+            "liveness: the faults have stopped, and it does not end"
+        );
+        if host.elapsed_millis > CALM_MILLIS {
+            host.faults.stop();
+        }
+        if host.faults.have_stopped() {
+            host.clock_behind_millis = 0;
+        }
+        host.programs.run_until(host.elapsed_millis);
+        host.risk(&[Fault::Crash, Fault::PowerCut, Fault::ClockRunsBackwards]);
+    }
+
+    /// Has an effect, unless the process is killed just before. It may be killed just after, too.
+    fn effect<T>(&self, effect: impl FnOnce(&mut Host) -> T) -> T {
+        let survive = || {
+            self.end_if_killed();
+            self.host().risk(&[Fault::CrashAtEffect, Fault::PowerCut]);
+            self.end_if_killed();
+        };
+        survive();
+        let outcome = effect(&mut self.host());
+        survive();
+        outcome
+    }
+
+    fn end_if_killed(&self) {
+        if self.host().is_dead() {
+            std::panic::resume_unwind(Box::new(Killed));
+        }
+    }
+}
+
+/// The seams.
+impl World {
+    pub fn now(&self) -> Timestamp {
+        let host = self.host();
+        Timestamp::from_unix_millis(START_MILLIS + host.elapsed_millis - host.clock_behind_millis)
+    }
+
+    /// The journal's file. The real one only shows that it is there, and whether it is new.
+    pub fn open(&self, real: &File) -> Arc<dyn StorageBackend> {
+        if real.metadata().unwrap().len() == 0 {
+            self.host().disk.truncate();
+            real.set_len(1).unwrap();
+        }
+        Arc::new(OpenFile::new(self))
+    }
+
+    pub fn acknowledge(&self, head: Head) {
+        self.host().acknowledged.push(head);
+        self.effect(|_| ());
+    }
+
+    pub fn git(&self, command: &Command) -> Output {
+        let run = |host: &mut Host| host.git.run(command);
+        if Git::changes_something(command) {
+            return self.effect(run);
+        }
+        self.end_if_killed();
+        run(&mut self.host())
+    }
+
+    pub fn tmux(&self, command: &Command) -> Output {
+        let output = self.effect(|host| host.programs.tmux(command, host.elapsed_millis));
+        // Whoever has lived to see tmux return waits for the seat.
+        self.host().programs.start_seats(i64::MAX);
+        output
+    }
+
+    /// Starts a step's shell, which keeps `status` locked for as long as it lives.
+    pub async fn run(
+        &self,
+        step: &Step,
+        launch: Launch,
+        (status, log): (File, File),
+        watch: Watch<'_>,
+    ) -> Ending {
+        drop(log);
+        let name = step.status.file_name().unwrap().to_str().unwrap();
+        self.effect(|Host { programs, faults, git, elapsed_millis, .. }| {
+            git.work_in(&launch.folder, name);
+            programs.spawn(&launch, name, status, faults, *elapsed_millis)
+        });
+        step.adopt(watch).await
+    }
+
+    pub fn end_group(&self, group: Option<Pid>) {
+        self.end_if_killed();
+        self.host().programs.kill(group);
+    }
+
+    /// Stands for another thread: other tasks get their turn first.
+    pub async fn after_a_pause<T>(&self, run: impl FnOnce() -> T) -> T {
+        tokio::task::yield_now().await;
+        run()
+    }
+
+    /// Runs a future on the virtual clock, while the rest of the world goes on.
+    pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        let meanwhile = async {
+            loop {
+                tokio::time::sleep(TICK).await;
+                self.tick();
+                self.end_if_killed();
+                stage::interlude();
+                self.end_if_killed();
+            }
+        };
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        runtime.enable_all().start_paused(true).build().unwrap().block_on(async {
+            tokio::select! { biased; never = meanwhile => never, outcome = future => outcome }
+        })
+    }
+}
