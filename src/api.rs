@@ -8,12 +8,12 @@ use std::time::Duration;
 use crate::episode::{self, Agent};
 use crate::flight::Flight;
 use crate::inbox::Dismissals;
-use crate::journal::{Appended, Author, Kind, Kinds, Store};
+use crate::journal::{Appended, Kind, Kinds, Store};
 use crate::mission::{Mission, Prompt, Trace};
 use crate::tracker::{self, Tracker};
 use crate::{
-    Actor, Draft, Error, Event, Head, Imported, Point, Query, Replayed, Result, StreamId,
-    Timestamp, Tip, Verified, limits,
+    Actor, Draft, Error, Event, Head, Imported, Journal, Point, Query, Replayed, Result, StreamId,
+    Tip, Verified, limits,
 };
 
 /// Every machine. A new one joins the journal by being listed here.
@@ -26,13 +26,6 @@ pub(crate) const MACHINES: Kinds = Kinds(&[
     Kind::of::<Agent>().kept_by(episode::live::keep),
     Kind::of::<Tracker>().kept_by(tracker::live::keep),
 ]);
-
-/// A journal in a folder, which any number of threads and processes may use at once.
-pub struct Journal {
-    pub(crate) store: Store,
-    pub(crate) actor: Actor,
-    pub(crate) force: bool,
-}
 
 impl Journal {
     /// The journal in `home`, whose new events `actor` signs. The first append creates it.
@@ -141,10 +134,5 @@ impl Journal {
     /// Takes in an export, as history that can be read and replayed.
     pub fn import(&self, export: impl Read) -> Result<Imported> {
         self.store.import(export, false, &self.author())
-    }
-
-    /// The author of events that are recorded now.
-    pub(crate) fn author(&self) -> Author {
-        Author { actor: self.actor.clone(), at: Timestamp::now(), force: self.force }
     }
 }

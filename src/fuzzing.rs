@@ -258,8 +258,8 @@ mod tests {
     #[test]
     fn every_target_takes_its_samples() {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let targets: [(fn(&[u8]), _, _); 6] = [
-            (super::graph, "docs/examples", "dag.json"),
+        let targets = [
+            (super::graph as fn(&[u8]), "docs/examples", "dag.json"),
             (super::export, "journal-format/golden", ".jsonl"),
             (super::events, "journal-format/golden", ".jsonl"),
             (super::report, "tests/cli/flight/recorded", ".jsonl"),

@@ -64,10 +64,9 @@ mod tracker;
 mod web;
 mod worker;
 
-pub use api::Journal;
 pub use error::{Error, ErrorKind, Result};
 pub use journal::{
-    Actor, Digest, Draft, Event, Head, Imported, Point, Query, Replayed, Role, StreamId, Tip,
-    Verified,
+    Actor, Digest, Draft, Event, Head, Imported, Journal, Point, Query, Replayed, Role, StreamId,
+    Tip, Verified,
 };
 pub use time::Timestamp;

@@ -1,13 +1,15 @@
 //! Turns a flight into bytes: its four files, its diagram and its report card.
 
+mod checkpoint;
 mod diagram;
 mod markdown;
 mod report_card;
 mod state_file;
 
+pub use self::checkpoint::{CheckpointView, Lesson};
 pub use self::diagram::Diagram;
 pub use self::report_card::ReportCard;
-pub use self::state_file::{CheckpointView, Lesson, StateFile};
+pub use self::state_file::StateFile;
 use super::state::Flight;
 use crate::journal::Projection;
 use crate::json::to_pretty_json;

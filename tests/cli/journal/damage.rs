@@ -22,10 +22,11 @@ const QUERIES: [&str; 8] = [
     "flight status flight/thin-5d1c09e4a7b2 --json",
 ];
 
-type Harm = fn(&mut Vec<u8>, &mut Rng);
+type Harm = fn(&[u8], &mut Rng) -> Vec<u8>;
 
 /// Most of a database is free space, so a flip goes near a byte that is in use.
-fn flip(bytes: &mut Vec<u8>, rng: &mut Rng) {
+fn flip(whole: &[u8], rng: &mut Rng) -> Vec<u8> {
+    let mut bytes = whole.to_vec();
     for _ in 0..rng.usize(1..4) {
         // Now and then in the header, which is small and decides everything.
         let within = if rng.u8(..20) == 0 { 400 } else { bytes.len() };
@@ -33,10 +34,11 @@ fn flip(bytes: &mut Vec<u8>, rng: &mut Rng) {
             std::iter::repeat_with(|| rng.usize(..within)).find(|at| bytes[*at] != 0).unwrap();
         bytes[used.saturating_sub(rng.usize(..8))] ^= rng.u8(1..);
     }
+    bytes
 }
 
-fn cut(bytes: &mut Vec<u8>, rng: &mut Rng) {
-    bytes.truncate(rng.usize(..bytes.len()));
+fn cut(whole: &[u8], rng: &mut Rng) -> Vec<u8> {
+    whole[..rng.usize(..whole.len())].into()
 }
 
 /// Every machine's events, and enough notes for each table to be a tree of several pages.
@@ -64,7 +66,7 @@ fn tally(mut trial: impl FnMut(&mut Rng) -> Vec<&'static str>) {
         found.into_iter().for_each(|verdict| *verdicts.entry(verdict).or_default() += 1);
     }
     if asked.is_ok() {
-        writeln!(std::io::stderr(), "{:?}: {verdicts:?}", std::thread::current().name()).unwrap();
+        let _ = writeln!(std::io::stderr(), "{:?}: {verdicts:?}", std::thread::current().name());
     }
     assert!(!verdicts.contains_key("WRONG") && verdicts.contains_key("error"), "{verdicts:?}");
 }
@@ -100,9 +102,7 @@ fn harm_the_database(harm: Harm) {
     let (answers, history) =
         (QUERIES.map(|query| sandbox.run(query)), by_stream(&sandbox, "../journal"));
     tally(|rng| {
-        let mut bytes = whole.clone();
-        harm(&mut bytes, rng);
-        fs::write(&database, bytes).and_then(|()| fs::write(&head, &seen)).unwrap();
+        fs::write(&database, harm(&whole, rng)).and_then(|()| fs::write(&head, &seen)).unwrap();
 
         sandbox.sh("rm -rf saved").ok();
         let is_whole = run_bounded(&sandbox, "recover saved --json").json()["is_whole"] == true;
@@ -133,9 +133,8 @@ fn harm_the_export(harm: Harm) {
     let source = lived_in();
     let (whole, verified) = (source.run("export").ok().stdout, source.run("verify").ok().stdout);
     tally(|rng| {
-        let (sandbox, mut bytes) = (Sandbox::new(), whole.clone().into_bytes());
-        harm(&mut bytes, rng);
-        sandbox.write("export.jsonl", bytes);
+        let sandbox = Sandbox::new();
+        sandbox.write("export.jsonl", harm(whole.as_bytes(), rng));
         let verdict = judge(run_bounded(&sandbox, "verify --file export.jsonl"), |run| {
             run.stdout == verified
         });

@@ -1,0 +1,88 @@
+//! A checkpoint as files, packets and the report card show it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::flight::graph::Id;
+use crate::flight::state::{Checkpoint, Evidence, Flight, Learned};
+use crate::json::is_default;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CheckpointView {
+    pub node: Id,
+    #[serde(flatten)]
+    pub lesson: Lesson,
+    pub attempt: u32,
+    pub wave: u32,
+    pub took_ms: u64,
+    /// What all of the node's attempts spent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tokens: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cost_usd: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Lesson {
+    Leg {
+        hypothesis: Option<String>,
+        what_proved: Option<String>,
+        mvt_overrun: bool,
+        evidence: Evidence,
+        #[serde(default, skip_serializing_if = "is_default")]
+        changed_lines: u64,
+        #[serde(default, skip_serializing_if = "is_default")]
+        commit: Option<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        patch: Option<String>,
+    },
+    Gate {
+        decision: String,
+        predicted: String,
+        observed: String,
+        gap: String,
+        /// Who answered; `null` if the gate's worker decided.
+        answered_by: Option<String>,
+    },
+}
+
+impl CheckpointView {
+    pub fn all(flight: &Flight) -> Vec<Self> {
+        flight.checkpoints.iter().map(|checkpoint| Self::of(flight, checkpoint)).collect()
+    }
+
+    pub fn of(flight: &Flight, checkpoint: &Checkpoint) -> Self {
+        let Checkpoint { node, attempt, wave, took, learned } = checkpoint.clone();
+        let lesson = match learned {
+            Learned::Leg { work, overrun, evidence, commit } => Lesson::Leg {
+                hypothesis: flight
+                    .route()
+                    .find(&node)
+                    .and_then(|ix| flight.node(ix).hypothesis.clone()),
+                what_proved: work.what_proved,
+                mvt_overrun: overrun,
+                evidence,
+                changed_lines: work.changed_lines,
+                commit,
+                patch: work.patch.map(|_| Flight::patch_file(&node)),
+            },
+            Learned::Gate { decision, person } => Lesson::Gate {
+                decision: decision.pick,
+                predicted: decision.predicted,
+                observed: decision.observed,
+                gap: decision.gap,
+                answered_by: person,
+            },
+        };
+        let usage = flight.histories.get(&node).map(|history| history.usage).unwrap_or_default();
+        Self {
+            node,
+            lesson,
+            attempt,
+            wave,
+            took_ms: took.0,
+            tokens: usage.tokens,
+            cost_usd: usage.microusd.dollars(),
+        }
+    }
+}
