@@ -47,29 +47,56 @@ impl Witness {
 #[derive(Default)]
 pub struct Chains {
     pub head: Head,
-    tips: HashMap<StreamId, (u64, Digest)>,
+    tips: HashMap<StreamId, Link>,
+    /// In a run that starts midway: each stream's first event, and the link that it claims to follow.
+    loose: Option<Vec<(u64, StreamId, Link)>>,
 }
 
+/// An event's version and hash.
+type Link = (u64, Digest);
+
 impl Chains {
+    /// A run that starts after `head`. It proves nothing until it is [`join`](Self::join)ed.
+    pub fn after(head: Head) -> Self {
+        Self { head, tips: HashMap::new(), loose: Some(Vec::new()) }
+    }
+
     /// Takes the next event, whose own hash the caller has checked.
     pub fn follow(&mut self, event: &Event) -> Result<(), Damage> {
-        let tip = match self.tips.get_mut(&event.stream) {
-            Some(tip) => tip,
-            None => self.tips.entry(event.stream.clone()).or_default(),
-        };
-        if (tip.0 + 1, tip.1) != (event.version, event.prev) {
-            return Err(Damage::Unchained {
-                seq: event.seq,
-                stream: event.stream.clone(),
-                version: event.version,
-            });
+        let Event { seq, stream, .. } = event;
+        let claimed = (event.version.wrapping_sub(1), event.prev);
+        let link = (event.version, event.hash);
+        if let Some(tip) = self.tips.get_mut(stream) {
+            chained(*seq, stream, claimed, std::mem::replace(tip, link))?;
+        } else {
+            match &mut self.loose {
+                Some(loose) => loose.push((*seq, stream.clone(), claimed)),
+                None => chained(*seq, stream, claimed, Link::default())?,
+            }
+            self.tips.insert(stream.clone(), link);
         }
-        *tip = (event.version, event.hash);
         self.head = self.head.advance(event.hash);
+        Ok(())
+    }
+
+    /// Takes the run that starts where this one ends.
+    pub fn join(&mut self, next: Self) -> Result<(), Damage> {
+        for (seq, stream, claimed) in next.loose.iter().flatten() {
+            chained(*seq, stream, *claimed, self.tips.get(stream).copied().unwrap_or_default())?;
+        }
+        self.tips.extend(next.tips);
+        self.head = next.head;
         Ok(())
     }
 
     pub fn verified(&self) -> Verified {
         Verified { head: self.head, streams: self.tips.len() }
     }
+}
+
+fn chained(seq: u64, stream: &StreamId, claimed: Link, tip: Link) -> Result<(), Damage> {
+    if claimed == tip {
+        return Ok(());
+    }
+    Err(Damage::Unchained { seq, stream: stream.clone(), version: claimed.0.wrapping_add(1) })
 }

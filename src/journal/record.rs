@@ -60,6 +60,11 @@ pub fn hashes(seq: u64, record: &[u8]) -> Result<(Head, Digest), Damage> {
     Ok((Head { seq, hash: head }, hash))
 }
 
+/// The event without its data, unchecked.
+pub fn skim(seq: u64, record: &[u8]) -> Result<Event, Damage> {
+    Ok(split(seq, record, |_| Some(&[])).ok_or(Damage::Unreadable { seq })?.0)
+}
+
 /// The record that `bytes` start with, if a whole one does. Its `seq` is not in it, and reads as 0.
 pub fn carve(bytes: &[u8]) -> Option<(Event, Head)> {
     const HASHES_BYTES: usize = 64;

@@ -1,10 +1,9 @@
 //! The database's tables, and reading them. The same code reads inside a write transaction.
 
 use redb::{ReadableTable, TableDefinition};
-use serde::Serialize;
 
 use super::damage::{Damage, Stored};
-use super::{Digest, Event, Head, StreamId, record};
+use super::{Digest, Event, Head, record};
 use crate::Result;
 
 /// Keys and values are plain bytes, so that damaged ones reach our checks and not redb's decoders.
@@ -30,26 +29,6 @@ pub struct Tables<T> {
     pub(super) snapshots: T,
     /// `stream` → a machine's summary of itself, for listings.
     pub(super) cards: T,
-}
-
-/// Where a stream ends.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Tip {
-    /// The stream's name.
-    pub stream: StreamId,
-    /// The version of its latest event.
-    pub version: u64,
-    /// The `seq` of its latest event.
-    pub seq: u64,
-}
-
-pub(super) fn scoped(stream: &StreamId, rest: &[u8]) -> Vec<u8> {
-    [stream.as_str().as_bytes(), &[0], rest].concat()
-}
-
-pub(super) fn version_key(stream: &StreamId, version: u64) -> Vec<u8> {
-    scoped(stream, &version.to_be_bytes())
 }
 
 pub(super) fn number(bytes: &[u8], index: &'static str) -> Result<u64> {
@@ -83,13 +62,7 @@ impl<T: Table> Tables<T> {
         }
     }
 
-    /// The hash of a stream's event, if the stream is that long.
-    pub(super) fn hash_at(&self, stream: &StreamId, version: u64) -> Result<Option<Digest>> {
-        let Some(seq) = self.seq_of(stream, version)? else { return Ok(None) };
-        Ok(Some(self.hashes(seq)?.ok_or(Damage::Missing { seq })?.1))
-    }
-
-    fn hashes(&self, seq: u64) -> Result<Option<(Head, Digest)>> {
+    pub(super) fn hashes(&self, seq: u64) -> Result<Option<(Head, Digest)>> {
         let record = self.events.get(seq.to_be_bytes().as_slice()).stored()?;
         Ok(record.map(|record| record::hashes(seq, record.value())).transpose()?)
     }
@@ -113,66 +86,5 @@ impl<T: Table> Tables<T> {
             }
             Ok(record::decode(seq, record.value())?)
         }))
-    }
-
-    /// A stream's events after `version`, in order.
-    pub fn stream_after(
-        &self,
-        stream: &StreamId,
-        mut version: u64,
-    ) -> Result<impl Iterator<Item = Result<Event>> + use<'_, T>> {
-        let (first, last) = (version_key(stream, version + 1), version_key(stream, u64::MAX));
-        let rows = self.versions.range(first.as_slice()..=last.as_slice()).stored()?;
-        let stream = stream.clone();
-        Ok(rows.map(move |row| {
-            version += 1;
-            let event = self.event(number(row.stored()?.1.value(), "version")?)?;
-            if event.stream != stream || event.version != version {
-                return Err(Damage::Unindexed { index: "version", seq: event.seq }.into());
-            }
-            Ok(event)
-        }))
-    }
-
-    pub(super) fn seq_of(&self, stream: &StreamId, version: u64) -> Result<Option<u64>> {
-        let seq = self.versions.get(version_key(stream, version).as_slice()).stored()?;
-        seq.map(|seq| number(seq.value(), "version")).transpose()
-    }
-
-    /// The `seq` of the stream's event that carries an idempotency key.
-    pub fn seq_of_key(&self, stream: &StreamId, key: &str) -> Result<Option<u64>> {
-        let seq = self.keys.get(scoped(stream, key.as_bytes()).as_slice()).stored()?;
-        seq.map(|seq| number(seq.value(), "key")).transpose()
-    }
-
-    pub fn tip(&self, stream: &StreamId) -> Result<Option<Tip>> {
-        let (first, last) = (version_key(stream, 0), version_key(stream, u64::MAX));
-        let mut rows = self.versions.range(first.as_slice()..=last.as_slice()).stored()?;
-        let Some((key, seq)) = rows.next_back().transpose().stored()? else { return Ok(None) };
-        let version = number(key.value().get(first.len() - 8..).unwrap_or_default(), "version")?;
-        Ok(Some(Tip { stream: stream.clone(), version, seq: number(seq.value(), "version")? }))
-    }
-
-    /// The streams whose names start with `prefix`, by name. It skips over their events.
-    pub fn tips(&self, prefix: &str) -> Result<Vec<Tip>> {
-        let damaged = || Damage::Index { index: "version" };
-        let mut tips = Vec::new();
-        let mut from = prefix.as_bytes().to_vec();
-        loop {
-            let row =
-                self.versions.range(from.as_slice()..).stored()?.next().transpose().stored()?;
-            let Some((key, _)) = row.filter(|(key, _)| key.value().starts_with(prefix.as_bytes()))
-            else {
-                return Ok(tips);
-            };
-            let name = key.value().split(|byte| *byte == 0).next().unwrap_or_default();
-            let stream = StreamId::stored(str::from_utf8(name).map_err(|_| damaged())?);
-            let next = [name, &[1]].concat();
-            if next <= from {
-                return Err(damaged().into());
-            }
-            from = next;
-            tips.push(self.tip(&stream)?.ok_or_else(damaged)?);
-        }
     }
 }

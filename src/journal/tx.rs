@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use super::damage::Stored;
+use super::index::Index;
 use super::machine::{self, State};
 use super::replica::Typed;
-use super::tables::{Bytes, Tables, scoped, version_key};
+use super::tables::{Bytes, Tables};
 use super::{
     Author, Digest, Draft, Event, FORMAT, Head, Kinds, Machine, Replica, StreamId, record,
     unsettled,
@@ -134,12 +135,10 @@ impl<'t> Tx<'t> {
         let seq = self.head.seq.to_be_bytes();
         let Tables { events, versions, keys, .. } = &mut self.tables;
         events.insert(seq.as_slice(), record::encode(event, self.head).as_slice()).stored()?;
-        versions
-            .insert(version_key(&event.stream, event.version).as_slice(), seq.as_slice())
-            .stored()?;
-        if let Some(key) = &event.key {
-            keys.insert(scoped(&event.stream, key.as_bytes()).as_slice(), seq.as_slice())
-                .stored()?;
+        for (index, table) in [(Index::Version, versions), (Index::Key, keys)] {
+            if let Some(row) = index.row_of(event) {
+                table.insert(row.as_slice(), seq.as_slice()).stored()?;
+            }
         }
         Ok(())
     }

@@ -1,10 +1,8 @@
 //! Checks a journal from end to end: hashes, chains, head, indexes, rules and caches.
 
-use redb::ReadableTableMetadata;
-
 use super::cache::Cached;
-use super::chains::{Chains, Verified, Witness};
-use super::damage::{Damage, Stored};
+use super::chains::{Verified, Witness};
+use super::damage::Damage;
 use super::local::LocalEvent;
 use super::machine::State;
 use super::{Author, Head, Replica, Role, Store, View, head_file};
@@ -103,39 +101,6 @@ impl Store {
 }
 
 impl View {
-    fn check_events(&self) -> Result<Verified> {
-        let mut chains = Chains::default();
-        let mut keyed = 0;
-        for row in self.events_after(0)? {
-            let (event, head) = row?;
-            let seq = event.seq;
-            chains.follow(&event)?;
-            if chains.head != head {
-                return Err(Damage::WrongHead { seq }.into());
-            }
-            if self.seq_of(&event.stream, event.version)? != Some(seq) {
-                return Err(Damage::Unindexed { index: "version", seq }.into());
-            }
-            if let Some(key) = &event.key {
-                keyed += 1;
-                if self.seq_of_key(&event.stream, key)? != Some(seq) {
-                    return Err(Damage::Unindexed { index: "key", seq }.into());
-                }
-            }
-        }
-        let events = chains.head.seq;
-        for (index, table, rows) in [
-            ("sequence", &self.events, events),
-            ("version", &self.versions, events),
-            ("key", &self.keys, keyed),
-        ] {
-            if table.len().stored()? != rows {
-                return Err(Damage::Index { index }.into());
-            }
-        }
-        Ok(chains.verified())
-    }
-
     pub(super) fn check_witness(&self, witness: Witness) -> Result<()> {
         let checked = witness.check(self.head_at(witness.seen.seq)?, self.head()?.seq);
         checked.map_err(|damage| {

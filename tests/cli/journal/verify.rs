@@ -50,6 +50,22 @@ fn a_tampered_table_is_found() {
 }
 
 #[test]
+fn a_garbled_index_row_never_hides_an_event() {
+    let last = [b"note/a\0".as_slice(), &2_u64.to_be_bytes()].concat();
+    for (table, row, command) in [
+        ("versions", last.as_slice(), "append note/a t"),
+        ("versions", &last, "log --stream note/a"),
+        ("keys", b"note/a\0k1", "append note/a t --key k1"),
+    ] {
+        let (sandbox, mut seq, mut garbled) = (three_notes(), None, row.to_vec());
+        garbled[6] = 1;
+        tamper(&sandbox, table, row, |value| seq = value.take());
+        tamper(&sandbox, table, &garbled, |value| *value = seq);
+        sandbox.refuses(command, 1).says("index disagrees with event");
+    }
+}
+
+#[test]
 fn a_tampered_stored_head_is_found() {
     let sandbox = three_notes();
     tamper(&sandbox, "events", &2_u64.to_be_bytes(), |record| record.as_mut().unwrap()[0] ^= 1);
