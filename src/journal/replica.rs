@@ -91,7 +91,9 @@ impl<S: State + ?Sized> Replica<S> {
     pub(super) fn pass(&mut self, event: &Event) {
         const ENVELOPE_BYTES: usize = 160;
         (self.version, self.hash, self.updated) = (event.version, event.hash, event.at);
-        self.tail_bytes += ENVELOPE_BYTES + event.data().len();
+        // A first event, such as a flight's graph, loads as quickly as a snapshot of it would.
+        let part = if event.version == 1 { &mut self.snapshot_bytes } else { &mut self.tail_bytes };
+        *part += ENVELOPE_BYTES + event.data().len();
     }
 
     /// Starts again from the snapshot if there is a sound one, and from nothing if not.

@@ -75,6 +75,14 @@ impl Store {
         Ok(value)
     }
 
+    /// Makes sure that a commit whose writer died in it is either seen from now on, or never.
+    ///
+    /// Until the next write, redb shows readers the commit before such a one. Call this under the
+    /// lock that guards beginning a stream, before finding that there is none.
+    pub fn settle(&self) -> Result<()> {
+        if self.path().exists() { self.write(|_| Ok(())) } else { Ok(()) }
+    }
+
     /// Records typed events in one stream, all or none.
     pub fn record<M: Machine>(
         &self,

@@ -109,6 +109,7 @@ impl OpenFile {
         let host = &mut *self.world.host();
         let fault = host.faults.strike(&FAULTS);
         fault.into_iter().for_each(|fault| host.suffer(fault));
+        host.is_in_doubt |= fault.is_some() || host.disk.full_for_writes > 0;
         let disk = &mut host.disk;
         let failure = match fault {
             Some(Fault::Crash | Fault::PowerCut) => return Err(killed()),

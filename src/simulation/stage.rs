@@ -85,9 +85,9 @@ impl Stage {
     }
 
     fn take_turn(&self) {
-        let (process, may_wait, mut rng) = {
+        let (process, may_wait, began_in_doubt, mut rng) = {
             let mut host = self.world.host();
-            (host.rng.u32(1..), host.stack.is_empty(), host.rng.fork())
+            (host.rng.u32(1..), host.stack.is_empty(), host.is_in_doubt, host.rng.fork())
         };
         let idle = self.stories.iter().filter_map(|part| part.try_borrow_mut().ok());
         let able: Vec<_> =
@@ -107,6 +107,10 @@ impl Stage {
             Ok(Ok(is_over)) => part.is_over = is_over,
             Ok(Err(error))
                 if error.kind() != ErrorKind::Damaged && host.excused.contains(&process) => {}
+            // It decided on what it had read, and that commit then overtook it.
+            Ok(Err(error)) if error.kind() == ErrorKind::Refused && began_in_doubt => {
+                host.is_in_doubt = false;
+            }
             failed => panic!("a command failed, and not for a fault of its own: {failed:?}"),
         }
     }

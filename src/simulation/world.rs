@@ -44,6 +44,8 @@ pub struct Host {
     pub killed: BTreeSet<u32>,
     /// Those that have met an error of the disk's, and so have a reason to fail.
     pub excused: BTreeSet<u32>,
+    /// A commit that was cut short may be there after all, and only the next writer finds out.
+    pub is_in_doubt: bool,
     pub is_dark: bool,
     /// The head after each commit that returned success.
     pub acknowledged: Vec<Head>,
@@ -94,6 +96,7 @@ impl World {
             stack: Vec::new(),
             killed: BTreeSet::new(),
             excused: BTreeSet::new(),
+            is_in_doubt: false,
             is_dark: false,
             acknowledged: Vec::new(),
             rng,
@@ -169,6 +172,7 @@ impl World {
 
     pub fn acknowledge(&self, head: Head) {
         self.host().acknowledged.push(head);
+        self.host().is_in_doubt = false;
         self.effect(|_| ());
     }
 
@@ -183,6 +187,8 @@ impl World {
 
     pub fn tmux(&self, command: &Command) -> Output {
         let output = self.effect(|host| host.programs.tmux(command, host.elapsed_millis));
+        // A story has one launch among dozens of effects, so the moment before its seat is drawn out.
+        (0..10).for_each(|_| self.effect(|_| ()));
         // Whoever has lived to see tmux return waits for the seat.
         self.host().programs.start_seats(i64::MAX);
         output

@@ -85,6 +85,9 @@ impl<'a> Folder<'a> {
     /// Does `act` with the folder to itself, and its files level with the journal before and after.
     fn turn<T>(&mut self, act: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let _lock = fs::lock_folder(&self.path, self.store.lock_wait)?;
+        if self.replica.get().is_none() {
+            self.store.settle()?;
+        }
         self.catch_up()?;
         self.tend_latest()?;
         let acted = act(self);

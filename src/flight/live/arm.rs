@@ -147,7 +147,8 @@ impl<'a> Flights<'a> {
     pub(super) fn arming_turn(&self) -> Result<File> {
         let folder = self.journal.store.home().join("flights");
         files::create_dir(&folder, Access::Private)?;
-        files::lock_folder(&folder, self.journal.store.lock_wait)
+        let turn = files::lock_folder(&folder, self.journal.store.lock_wait)?;
+        self.journal.store.settle().map(|()| turn)
     }
 
     /// On many disks, names that differ only in letter case would share a folder and a branch.

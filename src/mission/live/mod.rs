@@ -138,7 +138,8 @@ impl Missions<'_> {
 
     /// Takes turns at a mission, a prompt or a trace.
     fn lock(&self, name: &str, wait: Duration) -> Result<File> {
-        files::lock_file(&self.private_file(name, "lock"), wait)
+        let turn = files::lock_file(&self.private_file(name, "lock"), wait)?;
+        self.store().settle().map(|()| turn)
     }
 
     fn private_file(&self, name: &str, extension: &str) -> PathBuf {

@@ -89,6 +89,9 @@ impl<'a> Desk<'a> {
             .hint("`inflight init` or `inflight add` makes one"));
         }
         let _lock = self.lock()?;
+        if mode != Mode::DryRun && self.catch_up()?.is_none() {
+            self.store.settle()?;
+        }
         let mut decided = None;
         for _ in 0..TRIES {
             let paths = self.paths.clone();
@@ -264,4 +267,34 @@ pub fn keep(store: &Store, stream: &StreamId, upkeep: Upkeep) -> Result<Vec<Path
         let archives = archives.map(|name| paths.archive().join(name));
         Ok(differs.then(|| file.clone()).into_iter().chain(archives).collect())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Journal;
+
+    #[test]
+    fn a_first_commit_whose_writer_died_in_it_does_not_lead_to_a_second_tracker() -> Result<()> {
+        let root = tempfile::tempdir().unwrap();
+        let paths = Paths { tracker: root.path().join("inflight.md"), ..Paths::default() };
+        let open = || Journal::new(root.path().join("home"), Actor::person("tester"));
+        let add = |journal: &Journal| {
+            let mut desk = Desk::new(&journal.store, paths.clone(), journal.actor.clone());
+            desk.add(&decide::Words::new("An entry", "")?, None, &[]).map(drop)
+        };
+        // It stays open, as a driver would, so that a reader has nothing to repair.
+        let first = open();
+        add(&first)?;
+        // redb's header as it is while a commit waits for its last sync.
+        let database = root.path().join("home/journal.redb");
+        let mut bytes = fs::read(&database).unwrap();
+        bytes[9] |= 8;
+        fs::write(database, bytes).unwrap();
+        assert!(open().streams()?.is_empty());
+
+        add(&open())?;
+        assert_eq!(open().streams()?.len(), 1);
+        Ok(())
+    }
 }
