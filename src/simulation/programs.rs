@@ -67,7 +67,7 @@ impl Programs {
         let variable = |name| launch.env.iter().find(|(key, _)| *key == name)?.1.to_str();
         let parts = ["CONTRAIL_NODE", "CONTRAIL_EPISODE", "CONTRAIL_ROLE", "CONTRAIL_ROUND"];
         let task: String = parts.into_iter().filter_map(variable).collect();
-        let (id, ends_at) = (self.rng.i32(2..), now + self.rng.i64(..200));
+        let (id, ends_at) = (self.rng.i32(2..), now + self.rng.i64(0..200));
         writeln!(status, "{id}").unwrap();
         let mut shell =
             Shell { id, task: None, status: Some(status), report: None, ends_at, code: Some(0) };
@@ -153,7 +153,7 @@ impl Programs {
             .map(PathBuf::from)
             .find(|it| it.extension() == Some("claim".as_ref()));
         let status = ExitStatus::from_raw(i32::from(claim.is_none()) << 8);
-        self.waiting_seats.extend(claim.map(|claim| (claim, now + self.rng.i64(..400))));
+        self.waiting_seats.extend(claim.map(|claim| (claim, now + self.rng.i64(0..2000))));
         Output { status, stdout: Vec::new(), stderr: Vec::new() }
     }
 
