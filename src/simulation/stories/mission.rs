@@ -91,10 +91,12 @@ impl Story for Launch {
 
     fn check(&self, events: &[Event], world: &World) {
         assert_eq!(world.host().programs.seats_opened, 1, "the mission is launched, with no seat");
-        for kind in ["preparation", "execution", "return"] {
+        // A person whose `observe` failed in its commit says it again, and both may have landed.
+        let returns = of_type(events, "observed").count();
+        for (kind, times) in [("preparation", 1), ("execution", 1), ("return", returns)] {
             let spans = of_type(events, "span_added")
                 .filter(|it| it.data().contains(&format!("\"{kind}\"")));
-            assert_eq!(spans.count(), 1, "once only: the trace's {kind}");
+            assert_eq!(spans.count(), times, "once only: the trace's {kind}");
         }
     }
 }
