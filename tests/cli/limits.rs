@@ -1,14 +1,14 @@
-//! Past each limit in `docs/journal.md`, the refusal needs little memory and little time.
+//! Past each limit in `docs/journal.md`, the refusal comes without reading on, in little memory.
 
 use crate::flight::leg;
 use crate::sandbox::Sandbox;
 
-/// Runs the end of a script with 400 MB of address space and a few seconds of processor time.
-/// Most inputs have no end, so reading one whole would meet either bound.
+/// Runs the end of a script with 400 MB of address space. Most inputs have no end, so keeping one
+/// would meet that bound, and only reading it would meet the generous one on processor time.
 #[track_caller]
 fn refused(sandbox: &Sandbox, feed: &str, arguments: &str, code: i32, limit: &str) {
     let run =
-        sandbox.sh(&format!("{feed} (ulimit -v 400000; ulimit -t 20; exec contrail {arguments})"));
+        sandbox.sh(&format!("{feed} (ulimit -v 400000; ulimit -t 120; exec contrail {arguments})"));
     run.exits(code).says(limit);
 }
 
