@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::dry_run::DryRun;
-use super::event::{Answer, Decision, Failure, FailureKind, FlightEvent, Receipt, Work};
+use super::dry_run::{self, DryRun};
+use super::event::{Answer, Decision, Failure, FailureKind, FlightEvent, Receipt};
 use super::graph::{Dag, Id, Ix, Node};
 use super::next::Launcher;
 use super::phase::NodeStatus;
@@ -140,23 +140,11 @@ impl DryRun {
                         node,
                         Decision { pick: (*pick).into(), ..Decision::default() },
                     )),
-                    None if is_gate => FlightEvent::GateParked {
-                        node,
-                        attempt,
-                        note: None,
-                        artifact: None,
-                        receipt,
-                    },
+                    None if is_gate => dry_run::parked(node, attempt),
                     None if fault == Some((ix, Fault::Failure)) => {
                         FlightEvent::LegFailed { node, attempt, failure: failure(), receipt }
                     }
-                    None => FlightEvent::LegDone {
-                        node,
-                        attempt,
-                        work: Work::default(),
-                        commit: None,
-                        receipt,
-                    },
+                    None => dry_run::done(node, attempt),
                 });
             }
         }

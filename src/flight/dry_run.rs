@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::event::{Arming, FlightEvent, Rehearsed};
+use super::event::{Arming, FlightEvent, Receipt, Rehearsed, Work};
 use super::graph::{Dag, Id};
 use super::next::Launcher;
 use super::settings::Settings;
@@ -54,4 +54,15 @@ impl DryRun {
             self.play(event);
         }
     }
+}
+
+/// A leg's end, with nothing to show for it.
+pub fn done(node: Id, attempt: u32) -> FlightEvent {
+    let (work, receipt) = (Work::default(), Receipt::default());
+    FlightEvent::LegDone { node, attempt, work, commit: None, receipt }
+}
+
+pub fn parked(node: Id, attempt: u32) -> FlightEvent {
+    let receipt = Receipt::default();
+    FlightEvent::GateParked { node, attempt, note: None, artifact: None, receipt }
 }

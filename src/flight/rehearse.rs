@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::dry_run::DryRun;
-use super::event::{Answer, Decision, FlightEvent, Receipt, Rehearsed, Work};
+use super::dry_run::{self, DryRun};
+use super::event::{Answer, Decision, FlightEvent, Receipt, Rehearsed};
 use super::graph::{Dag, Id, Ix};
 use super::next::Launcher;
 use super::state::Status;
@@ -117,22 +117,10 @@ impl DryRun {
             for &ix in &running {
                 let (node, attempt, receipt) = (route.id(ix).clone(), 1, Receipt::default());
                 let event = match route.node(ix).gate.as_ref().map(|_| choose(ix)) {
-                    None => FlightEvent::LegDone {
-                        node,
-                        attempt,
-                        work: Work::default(),
-                        commit: None,
-                        receipt,
-                    },
+                    None => dry_run::done(node, attempt),
                     Some(option) if route.node(ix).is_expensive() || option.abandons() => {
                         parked.push((ix, option));
-                        FlightEvent::GateParked {
-                            node,
-                            attempt,
-                            note: None,
-                            artifact: None,
-                            receipt,
-                        }
+                        dry_run::parked(node, attempt)
                     }
                     Some(option) => FlightEvent::GateDecided {
                         node,

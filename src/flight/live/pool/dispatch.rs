@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Posting;
 pub use super::hand::serve;
-use super::job::{Beat, Job, MOST_BYTES, Parcel, Refs};
+use super::job::{Beat, Job, MOST_BYTES, Parcel, Refs, push};
 use super::temporal::Server;
 use crate::error::IoContext;
 use crate::flight::Flight;
@@ -74,19 +74,7 @@ async fn follow(sortie: &Sortie, posting: &mut Posting, id: &str) -> Result<Opti
     // One that a worker has taken up is known to have started, and must not start again if Temporal has forgotten it.
     let (mut is_started, mut has_warned) = (posting.worker.is_some(), false);
     if !is_started {
-        git(
-            sortie,
-            [
-                "push",
-                "--quiet",
-                "--force",
-                "--no-verify",
-                "--",
-                &remote,
-                &format!("{}:{}", job.base, job.refs.base),
-            ],
-        )
-        .await?;
+        git(sortie, push(&remote, &format!("{}:{}", job.base, job.refs.base))).await?;
     }
     loop {
         let followed = async {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 
-use super::job::{Beat, Job, Parcel};
+use super::job::{Beat, Job, Parcel, push};
 use super::temporal::Server;
 use crate::files::{self, Access};
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Receipt};
@@ -151,16 +151,8 @@ impl Hand {
             .in_worktree(move |worktree| {
                 let has_work = repository.tip_of(&branch)?.is_some();
                 if has_work {
-                    let pushed = repository.run([
-                        "push",
-                        "--quiet",
-                        "--force",
-                        "--no-verify",
-                        "--",
-                        &remote,
-                        &format!("refs/heads/{branch}:{}", refs.work),
-                    ]);
-                    pushed.map_err(|error| {
+                    let refspec = format!("refs/heads/{branch}:{}", refs.work);
+                    repository.run(push(&remote, &refspec)).map_err(|error| {
                         error.within(format_args!(
                             "its work is in {}, and was not pushed",
                             worktree.path().display()

@@ -57,3 +57,8 @@ impl Refs {
         }
     }
 }
+
+/// Git's arguments to set one of an attempt's [`Refs`]. Nobody else owns it, and no hook is meant for it.
+pub fn push<'a>(remote: &'a str, refspec: &'a str) -> [&'a str; 7] {
+    ["push", "--quiet", "--force", "--no-verify", "--", remote, refspec]
+}
