@@ -108,6 +108,15 @@ impl Repository {
             .any(|listed| listed == line))
     }
 
+    /// Fetches into a ref. Git checks what came against the head of every worktree, so it takes a turn.
+    #[cfg(feature = "temporal")]
+    pub fn fetch(&self, remote: &str, from: &str, to: &str) -> Result<()> {
+        let refspec = format!("+{from}:{to}");
+        let words =
+            ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", remote, &refspec];
+        self.exclusively(|| self.run(words)).map(drop)
+    }
+
     /// Whether the checkout has changes that are not committed, outside the folder `ignored`.
     pub fn is_dirty(&self, ignored: &str) -> Result<bool> {
         Ok(!self

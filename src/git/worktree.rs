@@ -65,7 +65,8 @@ impl Worktree {
         if self.run(["ls-remote", "--", remote, name])?.is_empty() {
             return Ok(());
         }
-        self.run(["fetch", "--quiet", "--no-tags", "--", remote, name])?;
+        self.repository
+            .exclusively(|| self.run(["fetch", "--quiet", "--no-tags", "--", remote, name]))?;
         self.run(["checkout", "--quiet", "--force", "--detach", "FETCH_HEAD"]).map(drop)
     }
 

@@ -158,20 +158,9 @@ async fn take_home(sortie: &Sortie, mut posting: Posting, parcel: Parcel) -> Res
     if !is_pushed {
         return Ok(outcome);
     }
-    let fetched = format!("+{}:refs/heads/{branch}", refs(sortie).work);
-    git(
-        sortie,
-        [
-            "fetch",
-            "--quiet",
-            "--no-tags",
-            "--no-write-fetch-head",
-            "--",
-            &posting.pool.remote,
-            &fetched,
-        ],
-    )
-    .await?;
+    let (repository, remote) = (Repository::at(&sortie.site.workspace), posting.pool.remote);
+    let (from, to) = (refs(sortie).work, format!("refs/heads/{branch}"));
+    blocking(move || repository.fetch(&remote, &from, &to)).await?;
     let mut outcome = outcome;
     if let [FlightEvent::LegDone { work, .. }] = &mut outcome[..] {
         // What a leg that is not mutating changed travels as a commit, and is kept as a patch.

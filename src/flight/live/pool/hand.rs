@@ -202,14 +202,7 @@ impl Hand {
                 repository.run(["init", "--quiet"])?;
             }
             // A ref that stays tells the remote what this repository has already.
-            repository.run([
-                "fetch",
-                "--quiet",
-                "--no-tags",
-                "--",
-                &remote,
-                &format!("+{}:refs/latest", refs.base),
-            ])?;
+            repository.fetch(&remote, &refs.base, "refs/latest")?;
             repository
                 .run(["update-ref", "--end-of-options", &format!("refs/heads/{branch}"), &base])
                 .map(drop)
