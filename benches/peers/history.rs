@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
+use std::process::Stdio;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -19,7 +20,8 @@ pub fn run(table: &mut Table) {
     let head = || long.contrail("head").output().unwrap().stdout;
     let mut driver = long
         .contrail("flight resume p")
-        .stdout(File::create(long.path("out")).unwrap())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
         .spawn()
         .unwrap();
     assert!((0..600).any(|_| {

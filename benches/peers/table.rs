@@ -81,7 +81,7 @@ impl Table {
     pub fn end(self) {
         println!("\nTimes are medians of whole processes, with peak memory in brackets.");
         if cfg!(debug_assertions) {
-            println!("This is a debug build, so the figures mean nothing.");
+            println!("This is a debug build, so its own work takes far longer.");
         }
         self.remarks.iter().for_each(|line| println!("{line}"));
     }
