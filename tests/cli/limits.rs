@@ -1,15 +1,17 @@
-//! Past each limit in `docs/journal.md`, the refusal comes without reading on, in little memory.
+//! Past each limit in `docs/journal.md`, the refusal needs little memory and little time.
 
 use crate::flight::leg;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Run, Sandbox};
 
-/// Runs the end of a script with 400 MB of address space. Most inputs have no end, so keeping one
-/// would meet that bound, and only reading it would meet the generous one on processor time.
+/// Runs the end of a script with 400 MB of address space and so many seconds of processor time.
+/// Most inputs have no end, so reading one whole would meet either bound.
+fn bounded(sandbox: &Sandbox, feed: &str, arguments: &str, secs: u32) -> Run {
+    sandbox.sh(&format!("{feed} (ulimit -v 400000; ulimit -t {secs}; exec contrail {arguments})"))
+}
+
 #[track_caller]
 fn refused(sandbox: &Sandbox, feed: &str, arguments: &str, code: i32, limit: &str) {
-    let run =
-        sandbox.sh(&format!("{feed} (ulimit -v 400000; ulimit -t 120; exec contrail {arguments})"));
-    run.exits(code).says(limit);
+    bounded(sandbox, feed, arguments, 20).exits(code).says(limit);
 }
 
 #[test]
@@ -43,7 +45,9 @@ fn endless_input_is_refused_at_its_limit() {
 #[test]
 fn an_endless_batch_is_refused_at_its_limit() {
     let line = format!(r#"{{"stream": "note/a", "type": "t"}}{}"#, " ".repeat(2000));
-    refused(&Sandbox::new(), &format!("yes '{line}' |"), "append --batch", 2, "256 MiB");
+    // A debug build on a slow machine needs over 20 seconds to parse what comes before the limit.
+    let feed = format!("yes '{line}' |");
+    bounded(&Sandbox::new(), &feed, "append --batch", 120).exits(2).says("256 MiB");
 }
 
 #[test]
