@@ -14,13 +14,15 @@ const PROMPT: &str = "miadiRun-2701022359-garden";
 pub struct Launch {
     home: PathBuf,
     drafts: u32,
+    /// How often the person has tried to record the return.
+    returns_said: usize,
     /// The version that was acknowledged, and its trace.
     created: Option<(u32, String)>,
 }
 
 impl Launch {
     pub fn new(root: &Path) -> Self {
-        Self { home: root.join("missions"), drafts: 0, created: None }
+        Self { home: root.join("missions"), drafts: 0, returns_said: 0, created: None }
     }
 
     fn missions<'a>(&self, journal: &'a crate::Journal) -> Missions<'a> {
@@ -75,6 +77,7 @@ impl Story for Launch {
             Stage::Launched => {
                 let again = launch().expect_err("rules: a mission was launched again");
                 (again.kind() == ErrorKind::Refused).then_some(()).ok_or(again)?;
+                self.returns_said += 1;
                 missions.observe(&mission.id, Kind::Return, "It grew".into(), None)?;
             }
             Stage::Returned => {
@@ -93,6 +96,7 @@ impl Story for Launch {
         assert_eq!(world.host().programs.seats_opened, 1, "the mission is launched, with no seat");
         // A person whose `observe` failed in its commit says it again, and both may have landed.
         let returns = of_type(events, "observed").count();
+        assert!((1..=self.returns_said).contains(&returns), "once only: {returns} returns");
         for (kind, times) in [("preparation", 1), ("execution", 1), ("return", returns)] {
             let spans = of_type(events, "span_added")
                 .filter(|it| it.data().contains(&format!("\"{kind}\"")));
