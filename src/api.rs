@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::base::limits;
 use crate::episode::{self, Agent};
 use crate::flight::Flight;
 use crate::inbox::Dismissals;
@@ -13,7 +14,7 @@ use crate::mission::{Mission, Prompt, Trace};
 use crate::tracker::{self, Tracker};
 use crate::{
     Actor, Draft, Error, Event, Head, Imported, Journal, Point, Query, Replayed, Result, StreamId,
-    Tip, Verified, limits,
+    Tip, Verified,
 };
 
 /// Every machine. A new one joins the journal by being listed here.

@@ -26,47 +26,29 @@
 //! ```
 
 mod api;
+mod base;
 #[doc(hidden)]
 pub mod cli;
-mod credential;
 mod episode;
-mod error;
-mod files;
 mod flight;
-#[cfg(any(test, fuzzing))]
-#[doc(hidden)]
-pub mod fuzzing;
-#[cfg(test)]
-mod generated;
 mod git;
 mod harness;
-mod http;
 mod inbox;
-mod input;
 mod journal;
-mod json;
-mod limits;
 mod mcp;
 mod mission;
-mod process;
-#[cfg(test)]
-mod purity;
-#[cfg(test)]
-mod schemas;
-mod seam;
-#[cfg(test)]
-mod seeded;
-#[cfg(test)]
-mod simulation;
-mod text;
-mod time;
+mod system;
+mod testing;
 mod tracker;
 mod web;
 mod worker;
 
-pub use error::{Error, ErrorKind, Result};
+pub use base::error::{Error, ErrorKind, Result};
+pub use base::time::Timestamp;
 pub use journal::{
     Actor, Digest, Draft, Event, Head, Imported, Journal, Point, Query, Replayed, Role, StreamId,
     Tip, Verified,
 };
-pub use time::Timestamp;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub use testing::fuzzing;

@@ -8,8 +8,10 @@ use super::Context;
 use super::context::variable;
 use super::flight::FlightOptions;
 use super::worker_options::WorkerOptions;
+use crate::base::limits;
 use crate::flight::live::Endpoints;
-use crate::{Error, Result, input, limits};
+use crate::system::input;
+use crate::{Error, Result};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use etcetera::BaseStrategy;
 
 use super::Ui;
-use crate::error::IoContext;
+use crate::base::error::IoContext;
 use crate::flight::Flight;
 use crate::flight::live::{Flights, Handle};
 use crate::journal::Machine;

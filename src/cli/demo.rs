@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use super::flight::{self, Summary};
 use super::ui::BOLD;
 use super::{Context, Exit};
-use crate::error::IoContext;
-use crate::files::{self, Access};
+use crate::base::error::IoContext;
+use crate::base::text;
 use crate::flight::Status;
-use crate::flight::live::{Armed, Endpoints, Flights, Launchpad};
+use crate::flight::live::{ArmRequest, Armed, Endpoints, Flights};
 use crate::flight::settings::Settings;
 use crate::git::Repository;
-use crate::{Error, Result, text};
+use crate::system::files::{self, Access};
+use crate::{Error, Result};
 
 const FILES: [(&str, &str); 2] = [
     ("dag.json", include_str!("../../docs/examples/demo/dag.json")),
@@ -34,7 +35,7 @@ impl Args {
         let (workspace, is_fresh) = write_example(self.dir)?;
         cx.ui.note(format_args!("The demo builds a log summariser in {}\n", workspace.display()));
         let graph = flight::read_graph(&workspace.join(FILES[0].0))?;
-        let pad = Launchpad {
+        let request = ArmRequest {
             graph,
             path: PATH.into(),
             settings: Settings::default(),
@@ -43,7 +44,7 @@ impl Args {
             conducted: false,
         };
         let (Armed::New(mut handle) | Armed::Existing(mut handle)) =
-            (Flights { journal: &cx.journal, workspace }).arm(pad)?
+            (Flights { journal: &cx.journal, workspace }).arm(request)?
         else {
             return Err(Error::failed("the demo failed its rehearsal"));
         };

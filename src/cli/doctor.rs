@@ -9,9 +9,11 @@ use super::context::Format;
 use super::setup::Name;
 use super::ui::{BAD, DIM, GOOD};
 use super::{Context, Exit};
+use crate::base::text;
 use crate::harness::Settings;
+use crate::system::process;
 use crate::worker::is_installed;
-use crate::{Error, Result, process, text};
+use crate::{Error, Result};
 
 /// Check the journal, git, tmux, the workers and the hooks; exit 1 if any is broken
 ///

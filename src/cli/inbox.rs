@@ -1,9 +1,10 @@
 use super::context::{Force, Format};
 use super::ui::{ACTION, ATTENTION, DIM};
 use super::{Context, Exit, Ui};
+use crate::Result;
+use crate::base::text;
+use crate::base::time::Span;
 use crate::inbox::{self, Item};
-use crate::time::Span;
-use crate::{Result, text};
 
 /// Show what needs you, in every workspace, with the command that deals with each
 #[derive(Default, clap::Args)]

@@ -6,8 +6,8 @@ use clap::CommandFactory;
 
 use super::{Cli, Context, Exit};
 use crate::Result;
-use crate::error::IoContext;
-use crate::files::{self, Access};
+use crate::base::error::IoContext;
+use crate::system::files::{self, Access};
 
 /// Print the script that completes contrail's commands in a shell
 ///

@@ -9,6 +9,6 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self) -> Result<Exit> {
-        crate::mcp::serve(crate::process::this_program()?).map(|()| Exit::DONE)
+        crate::mcp::serve(crate::system::process::this_program()?).map(|()| Exit::DONE)
     }
 }

@@ -5,7 +5,7 @@
 use clap::{Command, CommandFactory};
 
 use super::Cli;
-use crate::generated;
+use crate::testing::generated;
 
 const OPENING: &str = "\
 # Commands

@@ -4,7 +4,8 @@ use super::context::variable;
 use super::{Context, Exit};
 use crate::harness::setup::Harness;
 use crate::harness::{Hook, claude_code};
-use crate::{Error, Result, process};
+use crate::system::process;
+use crate::{Error, Result};
 
 /// Give Claude Code or Codex the tracker's hooks, the MCP server and four skills
 ///

@@ -12,8 +12,8 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use super::Exit;
-use crate::json::to_json;
-use crate::text::{one_line, printable};
+use crate::base::json::to_json;
+use crate::base::text::{one_line, printable};
 use crate::{Error, Result};
 
 pub const PLAIN: Style = Style::new();

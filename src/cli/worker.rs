@@ -1,7 +1,8 @@
 use super::ui::{self, PLAIN};
 use super::{Context, Exit};
+use crate::Result;
+use crate::base::limits;
 use crate::flight::live::pool;
-use crate::{Result, limits};
 
 /// Fly other machines' legs, taken from a Temporal queue
 ///

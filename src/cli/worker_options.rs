@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::text;
+use crate::base::text;
 use crate::worker::{Program, Worker};
 
 #[derive(Clone, Default, clap::Args, Deserialize)]

@@ -4,9 +4,10 @@ use super::event::{Beginning, EpisodeEvent, Status, TodoRef, Verdict};
 use super::handoff::{Notes, Role, Topic};
 use super::progress::{Episode, MOST_EVALUATIONS, Next};
 use super::{Agent, document, state};
-use crate::error::require;
+use crate::base::error::require;
+use crate::base::{limits, text};
 use crate::journal::Stamp;
-use crate::{Error, Result, Role as Capacity, limits, text};
+use crate::{Error, Result, Role as Capacity};
 
 pub fn admit(agent: Option<&Agent>, event: &EpisodeEvent, stamp: &Stamp<'_>) -> Result<()> {
     require!(

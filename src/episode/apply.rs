@@ -9,8 +9,9 @@ use super::packet::Packet;
 use super::progress::{Episode, Round, Running, Statement, impose_status};
 use super::state::{Errand, Observation, Own};
 use super::{Agent, Listing, document};
+use crate::base::text;
 use crate::journal::Stamp;
-use crate::{Digest, StreamId, text};
+use crate::{Digest, StreamId};
 
 impl Agent {
     pub fn new(stream: StreamId, folder: PathBuf) -> Self {

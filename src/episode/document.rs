@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::text;
+use crate::base::text;
 
 pub const FOLDER: &str = "Memory/episodes";
 pub const SECTIONS: [&str; 7] = [

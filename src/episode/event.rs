@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::handoff::{Notes, Role};
 use super::packet::Packet;
-use crate::json::is_default;
-use crate::time::Day;
+use crate::base::json::is_default;
+use crate::base::time::Day;
 use crate::worker::{Usage, Worker};
 use crate::{Digest, Error, Result};
 

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::event::{EpisodeEvent, Verdict};
-use crate::input::{self, Spot};
+use crate::base::parse::{self, Spot};
+use crate::base::{credential, text};
 use crate::worker::Usage;
-use crate::{Error, Result, credential, text};
+use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -187,7 +188,7 @@ pub struct Return {
 impl Return {
     pub fn read(role: Role, json: &str) -> Result<Self> {
         let name = format!("the {role}'s report");
-        let (read, findings) = input::read_json(json, |spot| Self::from_spot(role, &spot))
+        let (read, findings) = parse::read_json(json, |spot| Self::from_spot(role, &spot))
             .map_err(|it| it.within(&name))?;
         findings.report(&name).map(|()| read)
     }

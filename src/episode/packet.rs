@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::Agent;
 use super::handoff::{Notes, Role, Topic};
 use super::progress::{Episode, MOST_EVALUATIONS, Statement};
-use crate::text::hanging;
-use crate::time::Day;
+use crate::base::text::hanging;
+use crate::base::time::Day;
 
 const OLDER_MAIL: &str =
     "These are the fresh inputs of this heartbeat. Older mail has been dealt with.";

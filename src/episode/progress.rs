@@ -8,7 +8,7 @@ use super::document::{self, SECTIONS};
 use super::event::{Beginning, Closing, Status, Verdict};
 use super::handoff::{Notes, Role, Topic};
 use super::packet::Packet;
-use crate::text::{self, markdown_lines};
+use crate::base::text::{self, markdown_lines};
 use crate::worker::{Usage, Worker};
 use crate::{Digest, Timestamp};
 

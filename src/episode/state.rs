@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::event::{EpisodeEvent, Status, TodoRef};
 use super::progress::Episode;
 use super::{admit, document};
+use crate::base::json::is_default;
+use crate::base::{limits, text};
 use crate::journal::{Machine, Place, Projection, Stamp};
-use crate::json::is_default;
 use crate::worker::Usage;
-use crate::{Digest, Error, Result, StreamId, Timestamp, limits, text};
+use crate::{Digest, Error, Result, StreamId, Timestamp};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Agent {

@@ -7,10 +7,11 @@ use super::event::{Arming, Decision, FlightEvent, Pause};
 use super::graph::{self, Dag, Id, Ix, Node, Plan, Route};
 use super::phase::{NodeStatus, Phase, Stage};
 use super::state::{Ending, Flight, Status};
-use crate::error::require;
-use crate::input::Findings;
+use crate::base::error::require;
+use crate::base::parse::Findings;
+use crate::base::text;
 use crate::journal::Stamp;
-use crate::{Error, Result, Role, text};
+use crate::{Error, Result, Role};
 
 pub fn admit(flight: Option<&Flight>, event: &FlightEvent, stamp: &Stamp<'_>) -> Result<()> {
     check_role(event, stamp.actor.role())?;

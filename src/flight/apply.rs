@@ -9,10 +9,11 @@ use super::phase::{Delivery, Parking, Phase, Stage};
 use super::state::{
     Checkpoint, ColdQuestion, Ending, Evidence, Flight, History, Learned, Line, Status,
 };
+use crate::Timestamp;
+use crate::base::text;
+use crate::base::time::Span;
 use crate::journal::Stamp;
-use crate::time::Span;
 use crate::worker::Usage;
-use crate::{Timestamp, text};
 
 /// How many lines the state keeps of its log, so that its size follows the graph and not the history.
 const LOG_LINES: usize = 200;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::graph::{Id, Ix, Route};
 use super::phase::{NodeStatus, Phase, Pruning};
 use crate::Timestamp;
-use crate::json::is_default;
+use crate::base::json::is_default;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Board {

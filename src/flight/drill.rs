@@ -12,7 +12,7 @@ use super::graph::{Dag, Id, Ix, Node};
 use super::next::Launcher;
 use super::phase::NodeStatus;
 use super::rehearse::{Flown, Rehearsal};
-use crate::time::Span;
+use crate::base::time::Span;
 use crate::worker::Worker;
 use crate::{Result, Timestamp};
 
@@ -101,7 +101,7 @@ impl DryRun {
         let mut ends: BTreeMap<Ix, Timestamp> = BTreeMap::new();
         loop {
             self.advance(Launcher::Driver);
-            for (ix, _) in self.flight.duties() {
+            for (ix, _) in self.flight.pending_effects() {
                 if fault.take_if(|it| *it == (ix, Fault::Quota)).is_some() {
                     let (until, reason) = (self.now.plus_secs(QUOTA_SECS), String::new());
                     self.report(ix, |node, attempt, receipt| FlightEvent::AttemptDeferred {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::graph::{Dag, Id};
 use super::settings::Settings;
-use crate::json::is_default;
+use crate::base::json::is_default;
 use crate::worker::Usage;
 use crate::{Digest, StreamId, Timestamp};
 

@@ -8,8 +8,9 @@ use super::event::Pause;
 use super::graph::{Id, Ix};
 use super::phase::{NodeStatus, Phase, Pruning, Stage};
 use super::state::{Ending, Flight, Status};
+use crate::Timestamp;
+use crate::base::text;
 use crate::worker::Program;
-use crate::{Timestamp, text};
 
 /// What the history cannot know: whether anything is at work on the flight at this moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -19,7 +19,7 @@ pub enum Launcher {
 
 /// An effect that the history says should be under way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Duty {
+pub enum PendingEffect {
     /// Run the attempt, or find out what became of it.
     Work,
     /// Check and land what it delivered.
@@ -73,21 +73,23 @@ impl Flight {
     }
 
     /// The effects that should be under way. Recovery is nothing more than taking these up.
-    pub fn duties(&self) -> Vec<(Ix, Duty)> {
-        let mut duties = Vec::new();
+    pub fn pending_effects(&self) -> Vec<(Ix, PendingEffect)> {
+        let mut pending_effects = Vec::new();
         let mut queue = Vec::new();
         for (ix, stage) in self.stages() {
             match stage {
-                Stage::Working | Stage::Stalled { .. } => duties.push((ix, Duty::Work)),
+                Stage::Working | Stage::Stalled { .. } => {
+                    pending_effects.push((ix, PendingEffect::Work))
+                }
                 // Once the flight has ended, these too need their work put somewhere safe.
                 Stage::Claimed | Stage::Deferred { .. } => {
-                    duties.extend(self.ended.as_ref().map(|_| (ix, Duty::Work)))
+                    pending_effects.extend(self.ended.as_ref().map(|_| (ix, PendingEffect::Work)))
                 }
                 Stage::Delivered(delivery) => queue.push((delivery.version, ix)),
             }
         }
-        duties.extend(queue.iter().min().map(|(_, ix)| (*ix, Duty::Land)));
-        duties
+        pending_effects.extend(queue.iter().min().map(|(_, ix)| (*ix, PendingEffect::Land)));
+        pending_effects
     }
 
     /// When a deferred attempt is next due, if the flight is in a state to take it up then.

@@ -10,7 +10,7 @@ use super::graph::{Id, Ix, Node};
 use super::render::CheckpointView;
 use super::state::Flight;
 use crate::StreamId;
-use crate::json::to_json;
+use crate::base::json::to_json;
 
 /// What a worker is asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,9 +3,10 @@
 use super::admit::check_worker_decision;
 use super::event::{Answer, Decision, Failure, FailureKind, Work};
 use super::graph::Node;
-use crate::input::{self, Fields, Spot};
+use crate::base::parse::{self, Fields, Spot};
+use crate::base::{credential, text};
 use crate::worker::Usage;
-use crate::{Error, Result, credential, text};
+use crate::{Error, Result};
 
 /// Longer texts are cut, so that any report fits in an event. The report's file keeps them whole.
 const STATEMENT_CHARS: usize = 8000;
@@ -34,7 +35,7 @@ impl Report {
             return Ok(Self::default());
         }
         let (report, findings) =
-            input::read_json(json, Self::from_spot).map_err(|error| error.within("the report"))?;
+            parse::read_json(json, Self::from_spot).map_err(|error| error.within("the report"))?;
         findings.report("the report").map(|()| report)
     }
 
@@ -129,7 +130,7 @@ pub fn read_answers(json: &str, name: &str) -> Result<Vec<Answer>> {
         let fields = top.fields(&KEYS);
         fields.get("resolvedGates").map(each).unwrap_or_else(|| vec![answer(fields)])
     };
-    let (answers, findings) = input::read_json(json, read).map_err(|error| error.within(name))?;
+    let (answers, findings) = parse::read_json(json, read).map_err(|error| error.within(name))?;
     findings.report(name)?;
     if answers.is_empty() {
         return Err(Error::input(format!("{name} holds no answer"))

@@ -4,9 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::graph::Node;
-use crate::error::require;
+use crate::Result;
+use crate::base::error::require;
+use crate::base::{limits, text};
 use crate::worker::{Program, Usage, Usd, Worker};
-use crate::{Result, limits, text};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -13,11 +13,12 @@ use super::graph::{Id, Ix, Node, Route};
 use super::phase::{NodeStatus, Phase, Stage};
 use super::settings::Settings;
 use super::{admit, render};
+use crate::base::json::is_default;
+use crate::base::time::Span;
+use crate::base::{limits, text};
 use crate::journal::{Machine, Place, Projection, Stamp};
-use crate::json::is_default;
-use crate::time::Span;
 use crate::worker::Usage;
-use crate::{Result, StreamId, Timestamp, limits, text};
+use crate::{Result, StreamId, Timestamp};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Flight {

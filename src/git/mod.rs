@@ -12,9 +12,11 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use self::worktree::{Changes, Merged, Worktree};
-use crate::error::IoContext;
-use crate::seam::seam;
-use crate::{Error, Result, credential, files};
+use crate::base::credential;
+use crate::base::error::IoContext;
+use crate::system::files;
+use crate::testing::seam::seam;
+use crate::{Error, Result};
 
 /// Set when contrail is run from a git hook, and they would aim every command at that checkout.
 pub const REPOSITORY_VARIABLES: [&str; 5] =

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Repository, branch_ref};
-use crate::error::IoContext;
+use crate::base::error::IoContext;
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -94,7 +94,7 @@ impl Worktree {
     /// Clears the lock that a git process leaves when it is killed. Nothing may be running here.
     pub fn unlock(&self) -> Result<()> {
         let lock = self.run(["rev-parse", "--git-path", "index.lock"])?;
-        crate::files::remove_if_present(&self.path.join(lock))
+        crate::system::files::remove_if_present(&self.path.join(lock))
     }
 
     /// The tree of everything that is here and not ignored, leaving the index as it was checked out.

@@ -5,8 +5,9 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::Hook;
+use crate::system::{files, input};
 use crate::tracker::live::hook::Occasion;
-use crate::{Error, Result, files, input};
+use crate::{Error, Result};
 
 pub const MANAGED_FOLDER: &str = match cfg!(target_os = "macos") {
     true => "/Library/Application Support/ClaudeCode",

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Settings;
 use super::node::Node;
-use crate::json::is_default;
+use crate::base::json::is_default;
 use crate::{Error, Result};
 
 pub struct Hook {

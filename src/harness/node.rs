@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::input::Members;
+use crate::base::parse::Members;
 
 #[derive(Clone)]
 pub enum Node {
@@ -28,7 +28,7 @@ impl Node {
     }
 
     pub fn of(value: &impl Serialize) -> Self {
-        Self::parse(&crate::json::to_json(value)).expect("what serde has written is JSON")
+        Self::parse(&crate::base::json::to_json(value)).expect("what serde has written is JSON")
     }
 
     /// Of two members with one key, a harness reads the last.

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use similar::TextDiff;
 
-use crate::error::IoContext;
-use crate::files::{self, Access};
-use crate::{Error, Result, credential, text};
+use crate::base::error::IoContext;
+use crate::base::{credential, text};
+use crate::system::files::{self, Access};
+use crate::{Error, Result};
 
 /// A unified diff. Settings often hold keys, and those are masked.
 pub fn diff(path: &Path, before: &str, after: &str) -> String {

@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::node::Node;
 use super::rewrite;
-use crate::input::{self, Document};
-use crate::json::to_pretty_json;
-use crate::{Error, Result, files};
+use crate::base::json::to_pretty_json;
+use crate::base::parse::{self};
+use crate::system::files;
+use crate::system::input::Document;
+use crate::{Error, Result};
 
 pub(super) const BOM: &str = "\u{feff}";
 
@@ -25,8 +27,8 @@ impl Settings {
             Document::read(path).map_err(|error| error.with_kind(crate::ErrorKind::Input))?;
         let json = found.as_ref().map(|it| it.text.as_str()).filter(|it| !it.trim().is_empty());
         let parse = |json| {
-            input::check_depth(json)?;
-            match Node::parse(json).map_err(|cause| input::syntax_error(&cause))? {
+            parse::check_depth(json)?;
+            match Node::parse(json).map_err(|cause| parse::syntax_error(&cause))? {
                 root @ Node::Object(_) => Ok(root),
                 _ => Err(Error::input("the settings are not an object").hint("put them in { }")),
             }

@@ -7,8 +7,10 @@ use serde::Serialize;
 use super::node::Node;
 use super::settings::BOM;
 use super::{Hook, Settings, rewrite};
-use crate::input::Document;
-use crate::{Error, Result, files, text};
+use crate::base::text;
+use crate::system::files;
+use crate::system::input::Document;
+use crate::{Error, Result};
 
 const SERVER: &str = "contrail";
 const SKILLS: [(&str, &str); 4] = [
@@ -137,8 +139,8 @@ fn in_toml(path: &Path, program: Option<&str>) -> Result<Change> {
     let found = Document::read(path)?;
     let before = found.as_ref().map_or("", |found| &found.text);
     let line_end = if before.contains("\r\n") { "\r\n" } else { "\n" };
-    let command =
-        program.map(|program| format!("command = {}{line_end}", crate::json::to_json(&program)));
+    let command = program
+        .map(|program| format!("command = {}{line_end}", crate::base::json::to_json(&program)));
     let (mut text, mut table, mut is_there) = (String::new(), None, false);
     for line in before.split_inclusive('\n') {
         if line.trim_start().starts_with('[') {

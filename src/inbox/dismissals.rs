@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::error::require;
+use crate::base::error::require;
 use crate::journal::{Machine, Stamp};
 use crate::{Result, Role, StreamId};
 

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Item, Need};
+use crate::base::text::{clip, one_line, shell_word};
 use crate::episode::Agent;
 use crate::flight::explain::Liveness;
 use crate::flight::live::Flights;
@@ -11,7 +12,6 @@ use crate::flight::{Flight, Status};
 use crate::journal::{Machine, Typed};
 use crate::mission::Mission;
 use crate::mission::record::Stage;
-use crate::text::{clip, one_line, shell_word};
 use crate::tracker::Tracker;
 use crate::tracker::live::{Desk, Paths};
 use crate::{Digest, Journal, Result, StreamId, Timestamp};

@@ -10,11 +10,12 @@ use serde::Serialize;
 pub use self::dismissals::Dismissals;
 use self::dismissals::InboxEvent;
 pub use self::gather::waiting_flights;
-use crate::error::require;
+use crate::base::error::require;
 use crate::flight::event::FlightEvent;
 use crate::flight::live::Flights;
 use crate::journal::Typed;
-use crate::{Error, Journal, Result, StreamId, Timestamp, files};
+use crate::system::files;
+use crate::{Error, Journal, Result, StreamId, Timestamp};
 
 /// In the order in which they are listed: what holds up the most work comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -105,7 +106,7 @@ pub fn fold(journal: &Journal, id: &str, into: &str) -> Result<()> {
     let question = question.ok_or_else(|| {
         Error::input(format!("{id} is not a cold question")).hint("only those are folded")
     })?;
-    let folded = FlightEvent::QuestionFolded { question, into: crate::text::one_line(into) };
+    let folded = FlightEvent::QuestionFolded { question, into: crate::base::text::one_line(into) };
     Flights { journal, workspace }.open(stream.as_str())?.decide([folded])
 }
 

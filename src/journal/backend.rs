@@ -11,7 +11,7 @@ use std::time::Duration;
 use redb::backends::FileBackend;
 use redb::{BackendError, StorageBackend};
 
-use crate::seam::seam;
+use crate::testing::seam::seam;
 
 type Outcome<T> = Result<T, BackendError>;
 type Edge = Bound<u64>;

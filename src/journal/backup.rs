@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::chains::Witness;
 use super::damage::Damage;
 use super::{Event, Head, Store};
-use crate::{Error, Result, files};
+use crate::system::files;
+use crate::{Error, Result};
 
 /// How many events go into one commit. Between two, the journal that they come from is let go.
 pub(super) const BATCH_EVENTS: usize = 10_000;

@@ -3,8 +3,10 @@
 use std::io::BufRead;
 
 use super::Draft;
-use crate::input::{self, Spot};
-use crate::{Error, Result, limits};
+use crate::base::limits;
+use crate::base::parse::{self, Spot};
+use crate::system::input::{self};
+use crate::{Error, Result};
 
 /// Each draft, with the number of its line.
 pub fn read_batch(reader: impl BufRead) -> Result<Vec<(Option<u64>, Draft)>> {
@@ -14,7 +16,7 @@ pub fn read_batch(reader: impl BufRead) -> Result<Vec<(Option<u64>, Draft)>> {
         let draft = line.and_then(|line| {
             bytes += line.len();
             limits::check_size("the batch", bytes, limits::BATCH_BYTES)?;
-            let (draft, mut findings) = input::read_json(&line, read_draft)?;
+            let (draft, mut findings) = parse::read_json(&line, read_draft)?;
             // A misspelled `expect_version` or `key` would quietly drop a guarantee.
             findings.faults.append(&mut findings.warnings);
             findings.check("the event")?;

@@ -3,7 +3,8 @@
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::{Error, Result, credential, input, text};
+use crate::base::{credential, parse, text};
+use crate::{Error, Result};
 
 /// A JSON object in normal form: on one line, with no white space between tokens and no raw
 /// control characters. Key order, escapes and the spelling of numbers are the writer's own.
@@ -13,13 +14,13 @@ pub struct Data(String);
 impl Data {
     pub fn parse(json: &str) -> Result<Self> {
         let json = serde_json::from_str::<&RawValue>(json)
-            .map_err(|cause| input::syntax_error(&cause))?
+            .map_err(|cause| parse::syntax_error(&cause))?
             .get();
         if !json.starts_with('{') {
             return Err(Error::input("an event's data must be a JSON object")
                 .hint(r#"wrap it, as in {"value": 1}"#));
         }
-        input::check_depth(json)?;
+        parse::check_depth(json)?;
         let mut normal = String::with_capacity(json.len());
         for (between, literal) in literals(json) {
             normal.extend(between.split_ascii_whitespace());
@@ -70,7 +71,7 @@ impl Serialize for Data {
 }
 
 fn unquote(literal: &str) -> Result<String> {
-    serde_json::from_str(literal).map_err(|cause| input::syntax_error(&cause))
+    serde_json::from_str(literal).map_err(|cause| parse::syntax_error(&cause))
 }
 
 /// Splits valid JSON into pairs: what comes before a string literal, and the literal with its

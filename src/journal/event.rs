@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::stream::check_name;
 use super::{Data, Digest, StreamId};
-use crate::{Result, Timestamp, credential};
+use crate::base::credential;
+use crate::{Result, Timestamp};
 
 /// The format that this build writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;

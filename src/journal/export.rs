@@ -10,8 +10,10 @@ use super::damage::Damage;
 use super::replica::no_such_stream;
 use super::store::refuse_newer;
 use super::{Actor, Data, Digest, Event, FORMAT, Head, Role, Store, StreamId, record};
-use crate::json::to_json;
-use crate::{Error, ErrorKind, Result, Timestamp, input, limits};
+use crate::base::json::to_json;
+use crate::base::limits;
+use crate::system::input;
+use crate::{Error, ErrorKind, Result, Timestamp};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]

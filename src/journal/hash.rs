@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::IoContext;
+use crate::base::error::IoContext;
 use crate::{Error, Result};
 
 /// A BLAKE3 digest. It prints as 64 lower-case hex digits.
@@ -64,7 +64,7 @@ impl FromStr for Digest {
     }
 }
 
-crate::json::as_text!(Digest);
+crate::base::json::as_text!(Digest);
 
 /// A rolling hash over every event so far. It prints as `SEQ:HASH`.
 ///

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Head, Store};
-use crate::error::IoContext;
-use crate::{Error, ErrorKind, Result, files};
+use crate::base::error::IoContext;
+use crate::system::files;
+use crate::{Error, ErrorKind, Result};
 
 /// A file that lags is healthy, so a writer does not wait long for its turn.
 const LOCK_WAIT: Duration = Duration::from_millis(250);

@@ -10,8 +10,8 @@ use super::export::read_export;
 use super::local::{Local, LocalEvent};
 use super::machine::State;
 use super::{Author, Event, Kinds, Machine, Role, Store, StreamId, Tx};
-use crate::error::{IoContext, require};
-use crate::files::{self, Access};
+use crate::base::error::{IoContext, require};
+use crate::system::files::{self, Access};
 use crate::{Error, Result};
 
 /// What an import did.

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use super::local::Local;
 use super::machine::State;
 use super::{Event, Machine, Replica, Store, StreamId};
-use crate::{Error, Result, limits, text};
+use crate::base::{limits, text};
+use crate::{Error, Result};
 
 /// The kind that takes any event and has no machine.
 const NOTE: &str = "note";

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::replica::Typed;
 use super::tables::{Table, Tables};
 use super::{Author, Machine, Place, Role, Stamp, Store, StreamId, Tx};
-use crate::error::require;
-use crate::{Error, Result, text};
+use crate::base::error::require;
+use crate::base::text;
+use crate::{Error, Result};
 
 #[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]

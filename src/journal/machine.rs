@@ -12,9 +12,10 @@ use serde_json::value::RawValue;
 
 use super::damage::Damage;
 use super::{Actor, Data, Draft, Event, StreamId};
-use crate::files::Access;
-use crate::json::{to_json, to_pretty_json};
-use crate::{Error, Result, Timestamp, limits};
+use crate::base::json::{to_json, to_pretty_json};
+use crate::base::limits;
+use crate::system::files::Access;
+use crate::{Error, Result, Timestamp};
 
 /// The state of one stream.
 pub trait Machine: Serialize + DeserializeOwned + 'static {

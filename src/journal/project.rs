@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::machine::State;
 use super::{Projection, Replica, Store, StreamId, Upkeep, View};
 use crate::Result;
-use crate::files::{self, Access};
+use crate::system::files::{self, Access};
 
 /// What `rebuild` found.
 #[derive(Debug, Default, Serialize)]

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::backup::BATCH_EVENTS;
 use super::{Digest, Event, Head, Store, StreamId, head_file, record};
-use crate::error::IoContext;
+use crate::base::error::IoContext;
 use crate::{Error, Result};
 
 #[derive(Debug, Serialize)]

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::replica::no_such_stream;
 use super::{Event, Machine, Projection, Store, StreamId, Typed, View, project};
-use crate::files::{self, Access};
-use crate::json::to_pretty_json;
+use crate::base::json::to_pretty_json;
+use crate::system::files::{self, Access};
 use crate::{Error, Result, Timestamp};
 
 /// A point in a stream's history.

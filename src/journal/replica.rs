@@ -10,7 +10,7 @@ use super::cache::Cached;
 use super::machine::State;
 use super::tables::{Table, Tables};
 use super::{Digest, Event, Kinds, Machine, Place, StreamId, Tip};
-use crate::json::to_json;
+use crate::base::json::to_json;
 use crate::{Error, Result, Timestamp};
 
 /// A state, with the point in its stream that it has reached.

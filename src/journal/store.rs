@@ -13,10 +13,11 @@ use super::chains::Witness;
 use super::damage::{Damage, Stored};
 use super::tables::{Bytes, META, Table, Tables};
 use super::{Author, FORMAT, Head, Kinds, Machine, Tx, Typed, head_file};
-use crate::error::IoContext;
-use crate::files::{self, Access};
-use crate::seam::seam;
-use crate::{Error, Result, text};
+use crate::base::error::IoContext;
+use crate::base::text;
+use crate::system::files::{self, Access};
+use crate::testing::seam::seam;
+use crate::{Error, Result};
 
 /// The journal as one read transaction sees it.
 pub type View = Tables<redb::ReadOnlyTable<Bytes, Bytes>>;

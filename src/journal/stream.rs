@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, limits, text};
+use crate::base::{limits, text};
+use crate::{Error, Result};
 
 /// A stream's name, `KIND/NAME`. The kind says whose rules its events must pass.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use super::damage::Damage;
 use super::local::LocalEvent;
 use super::machine::State;
 use super::{Author, Head, Replica, Role, Store, View, head_file};
-use crate::error::require;
+use crate::base::error::require;
 use crate::{Error, ErrorKind, Result};
 
 impl Store {

@@ -8,7 +8,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::tools::{Param, Shape, Slot, Tool, WORKSPACE};
-use crate::text;
+use crate::base::text;
 
 impl Tool {
     pub fn params(&self) -> impl Iterator<Item = &'static Param> {

@@ -4,7 +4,7 @@ use super::event::MissionEvent;
 use super::record::Stage;
 use super::trace::Kind;
 use super::{Mission, names};
-use crate::error::require;
+use crate::base::error::require;
 use crate::journal::Stamp;
 use crate::{Actor, Error, Result, Role};
 

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Error, Result, limits, text};
+use crate::base::{limits, text};
+use crate::{Error, Result};
 
 /// A project of the provider. Each has its own keys.
 #[derive(

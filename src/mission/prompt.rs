@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::names::{Domain, check_prompt_name};
-use crate::error::require;
+use crate::base::error::require;
 use crate::journal::{Machine, Stamp};
 use crate::{Error, Result};
 

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::names::Domain;
 use super::trace::{Kind, TraceRef};
-use crate::json::is_default;
-use crate::{Timestamp, text};
+use crate::Timestamp;
+use crate::base::json::is_default;
+use crate::base::text;
 
 pub const SCHEMA: &str = "miadi-run/mission@1";
 

@@ -9,9 +9,9 @@ use super::admit;
 use super::event::{Dossier, MissionEvent};
 use super::record::{Launch, Observation, Record, Stage};
 use super::trace::{Kind, Span};
-use crate::files::Access;
+use crate::base::json::to_pretty_json;
 use crate::journal::{Machine, Place, Projection, Stamp};
-use crate::json::to_pretty_json;
+use crate::system::files::Access;
 use crate::{Digest, Result, Timestamp};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::admit::only_contrail;
 use super::names::{self, Domain};
 use super::record::Provider;
-use crate::error::require;
+use crate::base::error::require;
 use crate::journal::{Machine, Stamp};
 use crate::{Result, Timestamp};
 

@@ -8,10 +8,11 @@ use super::event::{Added, Edit, Moved, TrackerEvent};
 use super::session::{ACTIVE_MINUTES, Presence, SessionId};
 use super::sheet::{Block, Key, Part, Revision, Saved, opens_section};
 use super::tag::{self, Tag};
-use crate::error::require;
+use crate::base::error::require;
+use crate::base::text;
+use crate::base::time::Span;
 use crate::journal::Stamp;
-use crate::time::Span;
-use crate::{Error, Result, Role, text};
+use crate::{Error, Result, Role};
 
 pub fn admit(tracker: Option<&Tracker>, event: &TrackerEvent, stamp: &Stamp<'_>) -> Result<()> {
     require!(

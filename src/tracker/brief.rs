@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::entry::{Entry, State};
 use super::session::{Presence, Roster, SessionId};
 use super::sheet::Sheet;
-use crate::text;
+use crate::base::text;
 
 const BYTES: usize = 6000;
 /// What the others' entries are left, however long the session's own are.

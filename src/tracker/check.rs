@@ -6,7 +6,7 @@ use super::Tracker;
 use super::brief::HEADLINE_COST;
 use super::entry::Entry;
 use super::trim::Size;
-use crate::{credential, text};
+use crate::base::{credential, text};
 
 #[derive(Serialize)]
 pub struct Checked {

@@ -8,8 +8,9 @@ use super::entry::{Entry, State};
 use super::event::{Added, Edit, TrackerEvent};
 use super::session::{Presence, Roster, SessionId};
 use super::sheet::{Key, LIVE_HEADER, Saved, Sheet};
-use crate::time::{Day, WallClock};
-use crate::{Error, Result, text};
+use crate::base::text;
+use crate::base::time::{Day, WallClock};
+use crate::{Error, Result};
 
 const PREAMBLE: &str = "# In flight
 

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::session::SessionId;
 use super::tag::{self, Tag};
-use crate::text;
-use crate::time::Day;
+use crate::base::text;
+use crate::base::time::Day;
 
 /// A view of an entry's text, whose first line is its head.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

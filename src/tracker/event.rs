@@ -10,8 +10,8 @@ use super::entry::Entry;
 use super::session::{Presence, SessionId};
 use super::sheet::{Block, Key};
 use super::tag;
-use crate::json::is_default;
-use crate::time::Day;
+use crate::base::json::is_default;
+use crate::base::time::Day;
 
 /// Dates are local to whoever recorded the event, as they are in the file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

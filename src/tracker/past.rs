@@ -8,7 +8,8 @@ use super::decide::{matching, only};
 use super::entry::{Entry, State, opens_entry};
 use super::event::TrackerEvent;
 use super::sheet::{Block, Key, opens_section, without_blank_end};
-use crate::{Error, Result, text};
+use crate::base::text;
+use crate::{Error, Result};
 
 /// What has left the tracker. It is gathered from the events when it is wanted.
 #[derive(Clone, Default)]

@@ -7,8 +7,9 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::time::Span;
-use crate::{Error, Result, Timestamp, text};
+use crate::base::text;
+use crate::base::time::Span;
+use crate::{Error, Result, Timestamp};
 
 /// How long after it was last seen a session counts as active, unless a person says otherwise.
 pub const ACTIVE_MINUTES: u64 = 15;
@@ -19,7 +20,7 @@ pub const ACTIVE_MINUTES: u64 = 15;
 #[schemars(with = "String")]
 pub struct SessionId(String);
 
-crate::json::as_text!(SessionId);
+crate::base::json::as_text!(SessionId);
 
 impl SessionId {
     pub fn as_str(&self) -> &str {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::{Entry, opens_entry};
 use super::session::SessionId;
-use crate::text;
+use crate::base::text;
 
 pub const LIVE_HEADER: &str = "## Right now";
 

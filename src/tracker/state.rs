@@ -9,8 +9,9 @@ use super::admit;
 use super::entry::{Entry, Facts, State};
 use super::event::{Edit, TrackerEvent};
 use super::sheet::{Block, Key, Part, Revision, Sheet};
+use crate::base::limits;
 use crate::journal::{Machine, Place, Projection, Stamp};
-use crate::{Result, StreamId, Timestamp, limits};
+use crate::{Result, StreamId, Timestamp};
 
 /// Beside the tracker.
 pub const ARCHIVE_FOLDER: &str = "inflight-archive";

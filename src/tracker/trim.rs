@@ -8,8 +8,8 @@ use super::entry::{Entry, State, first_day};
 use super::event::{Moved, TrackerEvent};
 use super::session::SessionId;
 use super::sheet::{Block, Key, Part, Sheet};
-use crate::text;
-use crate::time::Day;
+use crate::base::text;
+use crate::base::time::Day;
 
 /// Ages are in calendar days.
 #[derive(Clone, Copy, Debug)]

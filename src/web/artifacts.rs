@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use super::message::Reply;
 use super::routes::Visit;
-use crate::error::IoContext;
-use crate::{Digest, Result, limits};
+use crate::base::error::IoContext;
+use crate::base::limits;
+use crate::{Digest, Result};
 
 const POLICY: &str = "sandbox allow-scripts; default-src 'none'; script-src 'self' 'unsafe-inline' 'unsafe-eval'; \
     style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; media-src 'self' data:; font-src 'self' data:; \

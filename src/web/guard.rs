@@ -6,7 +6,8 @@ use hyper::HeaderMap;
 use hyper::header::{AUTHORIZATION, HOST, ORIGIN};
 
 use super::message::{Reply, Request};
-use crate::{Error, Result, text};
+use crate::base::text;
+use crate::{Error, Result};
 
 pub struct Guard {
     pub token: String,

@@ -6,7 +6,8 @@ use maud::{DOCTYPE, Markup, html};
 
 use super::message::Reply;
 use super::routes::Visit;
-use crate::{Error, ErrorKind, Timestamp, text};
+use crate::base::text;
+use crate::{Error, ErrorKind, Timestamp};
 
 const SECTIONS: [(&str, &str); 6] = [
     ("", "Inbox"),

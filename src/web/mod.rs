@@ -20,7 +20,8 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 
 use self::guard::Guard;
 use self::message::{Reply, Request};
-use crate::{Actor, Error, Journal, Result, limits, worker};
+use crate::base::limits;
+use crate::{Actor, Error, Journal, Result, worker};
 
 pub struct Server {
     listener: TcpListener,

@@ -10,7 +10,8 @@ use super::message::{Reply, Request};
 use super::pages::{episodes, flight, flights, gate, inbox, log, missions, tracker};
 use super::{artifacts, layout};
 use crate::flight::live::{Flights, Handle};
-use crate::{Error, Journal, Result, http};
+use crate::system::http;
+use crate::{Error, Journal, Result};
 
 /// One request that the guard has let in.
 pub struct Visit<'a> {

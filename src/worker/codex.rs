@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::{Reply, Trouble, Worker};
-use crate::json::to_json;
+use crate::base::json::to_json;
 
 /// Its commands may write in its folder, and reach no network.
 const DEFAULT_SANDBOX: &str = "workspace-write";

@@ -17,8 +17,10 @@ pub use self::step::{Ending, Launch, Step};
 pub use self::transcript::{last_bytes, tail};
 pub use self::usage::{Usage, Usd};
 pub use self::watchdog::{Pulse, Watch};
-use crate::error::IoContext;
-use crate::{Error, Result, Timestamp, input, limits};
+use crate::base::error::IoContext;
+use crate::base::limits;
+use crate::system::input;
+use crate::{Error, Result, Timestamp};
 
 /// What a worker is asked, in both of the forms that workers take.
 pub struct Assignment<'a> {

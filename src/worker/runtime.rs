@@ -1,6 +1,6 @@
 //! The async runtime under which steps are started and watched.
 
-use crate::seam::seam;
+use crate::testing::seam::seam;
 use crate::{Error, Result};
 
 /// Runs futures that start and watch steps. Only the commands that do so pay for a runtime.

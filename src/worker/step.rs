@@ -22,14 +22,16 @@ use tokio::process::{Child, Command};
 
 use super::Watch;
 use super::watchdog::Watchdog;
-use crate::error::IoContext;
-use crate::seam::seam;
-use crate::time::Span;
-use crate::{Result, files, git};
+use crate::base::error::IoContext;
+use crate::base::time::Span;
+use crate::system::files;
+use crate::testing::seam::seam;
+use crate::{Result, git};
 
 pub(super) const SHELL: &str = "/bin/sh";
 /// The subshell keeps an `exec`, `exit` or `trap` in the work from skipping the last `echo`.
-const KEEPER: &str = r#"echo $$; contrail_work=$1; shift; (eval "$contrail_work") >&2; echo $?"#;
+const WRAPPER_SCRIPT: &str =
+    r#"echo $$; contrail_work=$1; shift; (eval "$contrail_work") >&2; echo $?"#;
 const POLL: Duration = Duration::from_millis(20);
 /// How long a group has between SIGTERM and SIGKILL.
 const GRACE_POLLS: u32 = 100;
@@ -188,7 +190,7 @@ impl Step {
         let mut command = Command::new(SHELL);
         git::REPOSITORY_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
         command
-            .args(["-c", KEEPER, "sh", &launch.script])
+            .args(["-c", WRAPPER_SCRIPT, "sh", &launch.script])
             .args(launch.words)
             .envs(launch.env)
             .current_dir(&launch.folder);

@@ -5,8 +5,9 @@ use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use super::Step;
-use crate::error::IoContext;
-use crate::{Result, credential, limits};
+use crate::Result;
+use crate::base::error::IoContext;
+use crate::base::{credential, limits};
 
 /// The lines that `step` printed. One that is past the limit comes in pieces, which parse as nothing.
 pub fn lines(step: &Step) -> Result<impl Iterator<Item = Vec<u8>> + use<>> {

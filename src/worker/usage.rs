@@ -6,7 +6,7 @@ use std::ops::AddAssign;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::input::Fields;
+use crate::base::parse::Fields;
 
 /// Millionths of a US dollar. Whole numbers add up the same way on every replay.
 #[derive(
@@ -52,7 +52,7 @@ impl AddAssign for Usage {
 
 impl fmt::Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&crate::text::count(self.tokens, "token"))?;
+        f.write_str(&crate::base::text::count(self.tokens, "token"))?;
         match self.microusd.0 {
             0 => Ok(()),
             1..10_000 => write!(f, ", ${:.4}", self.microusd.dollars()),

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::{Step, blocking};
-use crate::time::Span;
+use crate::base::time::Span;
 
 const TICK: Duration = Duration::from_millis(200);
 const LONGEST_TICK: Duration = Duration::from_millis(500);

@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
 use super::Here;
+use crate::Result;
+use crate::base::text;
 use crate::cli::Exit;
 use crate::episode::document;
-use crate::{Result, text};
 
 /// Take in the folder's existing Memory/episodes, leaving the files as they are
 ///

@@ -1,9 +1,10 @@
 use serde::Serialize;
 
 use super::Here;
+use crate::Result;
+use crate::base::text;
 use crate::cli::Exit;
 use crate::episode::Listing;
-use crate::{Result, text};
 
 /// List the folder's episodes, oldest first
 #[derive(clap::Args)]

@@ -1,8 +1,9 @@
 use super::Here;
+use crate::Result;
+use crate::base::text;
 use crate::cli::Exit;
 use crate::episode::Observation;
 use crate::episode::event::EpisodeEvent;
-use crate::{Result, text};
 
 /// List what evaluators thought worth keeping, until each is promoted or dismissed
 #[derive(clap::Args)]

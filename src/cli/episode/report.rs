@@ -6,9 +6,11 @@ use std::path::PathBuf;
 use clap::{Arg, ArgAction, ArgMatches};
 
 use super::Here;
+use crate::Result;
+use crate::base::limits;
 use crate::cli::Exit;
 use crate::episode::handoff::{Notes, Return, Role};
-use crate::{Result, input, limits};
+use crate::system::input;
 
 pub trait Reporter {
     const ROLE: Role;

@@ -2,11 +2,12 @@ use serde::Serialize;
 
 use super::Here;
 use super::list::Row;
+use crate::Result;
+use crate::base::text;
 use crate::cli::Exit;
 use crate::episode::packet::Packet;
 use crate::episode::progress::{Round, Statement};
 use crate::mission::Summary;
-use crate::{Result, text};
 
 /// Print an episode; with --json, its plan, reports, verdicts and packets too
 #[derive(clap::Args)]

@@ -2,9 +2,10 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use super::Here;
+use crate::Result;
+use crate::base::text;
 use crate::cli::Exit;
 use crate::episode::stats::Stats;
-use crate::{Result, text};
 
 pub(super) fn run(here: &Here<'_>) -> Result<Exit> {
     let (ui, agent) = (here.ui, here.folder.agent());

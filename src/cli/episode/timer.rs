@@ -1,7 +1,8 @@
 use super::Here;
+use crate::base::text;
 use crate::cli::Exit;
 use crate::episode::live::timers::{self, Schedule, Timer};
-use crate::{Result, Timestamp, text};
+use crate::{Result, Timestamp};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

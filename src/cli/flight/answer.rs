@@ -1,11 +1,13 @@
 use std::path::PathBuf;
 
 use super::steer;
+use crate::Result;
+use crate::base::limits;
 use crate::cli::context::{Force, Format, not_blank};
 use crate::cli::{Context, Exit};
 use crate::flight::event::{Answer, Decision};
 use crate::flight::report::read_answers;
-use crate::{Result, input, limits};
+use crate::system::input;
 
 /// Decide a parked gate
 ///

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::cli::config::Config;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
-use crate::flight::live::{Armed, Handle, Launchpad};
+use crate::flight::live::{ArmRequest, Armed, Handle};
 use crate::flight::settings::Settings;
 
 /// Arm a flight for an outside conductor, which runs the legs with `next` and `report`
@@ -58,7 +58,7 @@ impl Arming {
         let path = menu::choose_path(cx.ui, &graph, self.path.as_deref())?;
         let settings = self.options.clone().for_arming(&Config::load(cx, &flights.workspace)?)?;
         Ok(
-            match flights.arm(Launchpad {
+            match flights.arm(ArmRequest {
                 graph,
                 path,
                 settings: settings.clone(),

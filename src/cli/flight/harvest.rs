@@ -1,4 +1,5 @@
 use super::{Summary, fly, progress};
+use crate::base::text;
 use crate::cli::config::Config;
 use crate::cli::context::Force;
 use crate::cli::ui::BOLD;
@@ -8,7 +9,7 @@ use crate::flight::graph::Ix;
 use crate::flight::live::Handle;
 use crate::flight::phase::{NodeStatus, Phase};
 use crate::flight::{Flight, Status};
-use crate::{Error, ErrorKind, Result, text};
+use crate::{Error, ErrorKind, Result};
 
 /// On a terminal: decide each parked gate, then resume
 ///
@@ -30,7 +31,7 @@ impl Args {
             return Err(Error::input("harvest asks questions, and there is no terminal").hint(
                 format!(
                     "use `contrail flight answer {} --file ANSWERS`, or one `answer` for each gate",
-                    crate::text::shell_word(&self.flight)
+                    crate::base::text::shell_word(&self.flight)
                 ),
             ));
         }

@@ -1,8 +1,8 @@
 use std::fs::File;
 use std::time::Duration;
 
+use crate::base::error::IoContext;
 use crate::cli::{Context, Exit};
-use crate::error::IoContext;
 use crate::flight::graph::Id;
 use crate::flight::phase::NodeStatus;
 use crate::{Error, ErrorKind, Result};

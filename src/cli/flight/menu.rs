@@ -2,11 +2,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::read_graph;
+use crate::base::text;
 use crate::cli::context::Format;
 use crate::cli::ui::BOLD;
 use crate::cli::{Context, Exit, Ui};
 use crate::flight::graph::{Dag, Id, menu};
-use crate::{Error, Result, text};
+use crate::{Error, Result};
 
 /// Show every path of a graph, with no ranking
 #[derive(clap::Args)]

@@ -37,11 +37,13 @@ pub use self::resume::fly;
 pub use self::summary::Summary;
 use super::context::Format;
 use super::{Context, Exit};
+use crate::Result;
+use crate::base::limits;
+use crate::base::parse::Findings;
 use crate::flight::Status;
 use crate::flight::graph::Dag;
 use crate::flight::live::Handle;
-use crate::input::{self, Findings};
-use crate::{Result, limits};
+use crate::system::input::{self};
 
 /// Fly a graph of milestones in parallel, parking only the decisions that a person must make
 ///

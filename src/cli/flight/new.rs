@@ -2,10 +2,11 @@ use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 
+use crate::base::error::IoContext;
+use crate::base::text;
 use crate::cli::{Context, Exit};
-use crate::error::IoContext;
-use crate::files::{self, Access};
-use crate::{Error, Result, text};
+use crate::system::files::{self, Access};
+use crate::{Error, Result};
 
 const STARTER: &str = include_str!("../../../docs/examples/starter/dag.json");
 const SCHEMA: &str = include_str!("../../../journal-format/schemas/dag.schema.json");

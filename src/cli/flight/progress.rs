@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::summary::style_of;
+use crate::base::text;
 use crate::cli::ui::{self, ATTENTION, DIM};
 use crate::flight::live::Observer;
 use crate::flight::{Flight, Line};
-use crate::text;
 
 pub struct Progress {
     bar: Option<ProgressBar>,

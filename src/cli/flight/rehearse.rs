@@ -2,6 +2,8 @@ use std::path::PathBuf;
 
 use super::options::Options;
 use super::{menu, read_graph};
+use crate::base::time::Span;
+use crate::base::{limits, text};
 use crate::cli::config::Config;
 use crate::cli::context::Format;
 use crate::cli::ui::{ATTENTION, BOLD};
@@ -9,8 +11,7 @@ use crate::cli::{Context, Exit, Ui};
 use crate::flight::Status;
 use crate::flight::drill::{Drill, QUOTA_SECS, USUAL_SECS};
 use crate::flight::rehearse::{Flown, Rehearsal};
-use crate::time::Span;
-use crate::{Error, Result, limits, text};
+use crate::{Error, Result};
 
 /// Fly a path with no effects, through every option of every gate
 ///

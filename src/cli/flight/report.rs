@@ -3,11 +3,12 @@ use std::path::PathBuf;
 
 use super::steer;
 use crate::Result;
+use crate::base::limits;
 use crate::cli::config::Config;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
 use crate::flight::report::Report;
-use crate::{input, limits};
+use crate::system::input;
 
 /// For an outside conductor: hand back the report on a claimed node
 ///

@@ -1,12 +1,13 @@
 use super::Summary;
+use crate::Result;
+use crate::base::text;
+use crate::base::time::Span;
 use crate::cli::context::Format;
 use crate::cli::ui::{BOLD, DIM};
 use crate::cli::{Context, Exit, Ui};
 use crate::flight::Status;
 use crate::flight::render::{CheckpointView, Lesson, ReportCard};
-use crate::time::Span;
 use crate::worker::{Usage, Usd};
-use crate::{Result, text};
 
 /// The morning summary: what each leg proved and cost, each decision, and the critical path
 #[derive(clap::Args)]

@@ -1,8 +1,9 @@
 use super::Summary;
+use crate::Result;
+use crate::base::text;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
 use crate::flight::phase::NodeStatus;
-use crate::{Result, text};
 
 /// Show where a flight stands, and whether it is flying, stalled or has no driver
 #[derive(clap::Args)]

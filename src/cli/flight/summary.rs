@@ -6,6 +6,7 @@ use std::path::Path;
 use anstyle::Style;
 use serde::Serialize;
 
+use crate::base::text;
 use crate::cli::ui::{ACTION, ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN};
 use crate::cli::{Exit, Ui};
 use crate::flight::explain::{Hold, Liveness};
@@ -15,7 +16,7 @@ use crate::flight::phase::NodeStatus;
 use crate::flight::render::{Lesson, ReportCard, StateFile};
 use crate::flight::{Flight, Status};
 use crate::journal::Machine;
-use crate::{Timestamp, git, text};
+use crate::{Timestamp, git};
 
 /// More holds than this are counted, and left to `why`.
 const HOLDS_SHOWN: usize = 12;

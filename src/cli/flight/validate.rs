@@ -3,12 +3,14 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::inspect_graph;
+use crate::Result;
+use crate::base::parse::Findings;
+use crate::base::text;
 use crate::cli::context::Format;
 use crate::cli::ui::GOOD;
 use crate::cli::{Context, Exit};
 use crate::flight::graph::Dag;
-use crate::input::{self, Findings};
-use crate::{Result, text};
+use crate::system::input::{self};
 
 /// Check a graph, and report every fault at once
 ///

@@ -2,12 +2,14 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+use crate::base::text;
 use crate::cli::context::{Format, variable};
 use crate::cli::setup::check_managed_settings;
 use crate::cli::{Exit, Ui};
 use crate::harness::{Settings, claude_code};
+use crate::system::process;
 use crate::tracker::live::Paths;
-use crate::{Error, Result, Timestamp, process, text};
+use crate::{Error, Result, Timestamp};
 
 /// Wire the tracker's hooks into a harness's settings; it prints a diff by default
 #[derive(clap::Args)]

@@ -1,11 +1,13 @@
 use super::free_text;
 use super::surroundings::Session;
+use crate::Result;
+use crate::base::{limits, text};
 use crate::cli::context::Format;
 use crate::cli::{Exit, Ui};
+use crate::system::input;
 use crate::tracker::decide::Words;
 use crate::tracker::entry::Entry;
 use crate::tracker::live::Desk;
-use crate::{Result, input, limits, text};
 
 /// Put a new entry at the top
 ///

@@ -1,13 +1,14 @@
 use super::surroundings::Session;
 use super::trim::setting;
+use crate::Result;
+use crate::base::text;
+use crate::base::time::Span;
 use crate::cli::context::Format;
 use crate::cli::ui::{ATTENTION, BAD, DIM, GOOD};
 use crate::cli::{Exit, Ui};
-use crate::time::Span;
 use crate::tracker::audit::{Listed, Report, Written};
 use crate::tracker::live::audit::{STALE_MINUTES, Scope};
 use crate::tracker::live::{Desk, Mode};
-use crate::{Result, text};
 
 /// Find git work that sessions have left uncommitted, unpushed or stashed; a dry run by default
 #[derive(clap::Args)]

@@ -35,7 +35,7 @@ impl Args {
                 if !globs.is_empty() {
                     ui.say(format_args!(
                         "note  audit.{name} leaves out {}",
-                        crate::text::list(globs)
+                        crate::base::text::list(globs)
                     ));
                 }
             }

@@ -1,7 +1,8 @@
 use super::surroundings::Session;
+use crate::Result;
+use crate::base::text;
 use crate::cli::{Exit, Ui};
 use crate::tracker::live::{Desk, Mode};
-use crate::{Result, text};
 
 /// Mark an entry as done; a trim archives it after a day
 #[derive(clap::Args)]

@@ -8,11 +8,13 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{audit, surroundings};
+use crate::base::{limits, text};
 use crate::cli::{Context, Exit, Ui};
 use crate::journal::unreadable_page;
+use crate::system::input;
 use crate::tracker::live::hook::{Call, Occasion, Payload};
 use crate::tracker::live::{Desk, Logged, Paths};
-use crate::{Error, ErrorKind, Result, inbox, input, limits, text};
+use crate::{Error, ErrorKind, Result, inbox};
 
 /// An agent is kept waiting meanwhile.
 const LOCK_WAIT: Duration = Duration::from_millis(250);

@@ -1,8 +1,9 @@
 use super::show::Shown;
+use crate::base::text;
 use crate::cli::context::Format;
 use crate::cli::{Exit, Ui};
 use crate::tracker::live::Desk;
-use crate::{Error, Result, text};
+use crate::{Error, Result};
 
 /// List entries, newest first, from the tracker and its archive
 #[derive(clap::Args)]

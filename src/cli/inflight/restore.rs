@@ -1,7 +1,8 @@
 use super::surroundings::Session;
+use crate::Result;
+use crate::base::text;
 use crate::cli::{Exit, Ui};
 use crate::tracker::live::{Desk, Mode};
-use crate::{Result, text};
 
 /// Bring back an entry that was archived or deleted, open again
 #[derive(clap::Args)]

@@ -3,13 +3,14 @@ use serde_json::json;
 
 use super::as_usage;
 use super::surroundings::Session;
+use crate::Result;
+use crate::base::text;
+use crate::base::time::Span;
 use crate::cli::context::Format;
 use crate::cli::{Exit, Ui};
-use crate::time::Span;
 use crate::tracker::entry::{Entry, Progress};
 use crate::tracker::live::Desk;
 use crate::tracker::session::{ACTIVE_MINUTES, Presence, Roster, SessionId, Sighting};
-use crate::{Result, text};
 
 /// Say who owns each entry, and whether that session is still at work
 #[derive(clap::Args)]

@@ -42,7 +42,7 @@ impl Args {
             false => ui.say(format_args!(
                 "[{}]\n{}",
                 found.place,
-                crate::text::unix_lines(found.entry.0)
+                crate::base::text::unix_lines(found.entry.0)
             )),
         }
         Ok(Exit::DONE)

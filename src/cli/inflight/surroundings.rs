@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::base::error::IoContext;
 use crate::cli::context::variable;
-use crate::error::IoContext;
 use crate::tracker::live::{Desk, Paths};
 use crate::tracker::session::SessionId;
 use crate::{Error, Result};

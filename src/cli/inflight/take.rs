@@ -1,7 +1,8 @@
 use super::surroundings::{Session, no_session};
+use crate::base::text;
 use crate::cli::{Exit, Ui};
 use crate::tracker::live::{Desk, Mode};
-use crate::{ErrorKind, Result, text};
+use crate::{ErrorKind, Result};
 
 /// Make another session's entry this session's
 ///

@@ -70,7 +70,7 @@ impl Args {
                 "{when}: {bytes} bytes, {lines} lines, headline cost {headline_cost}"
             ));
         }
-        let short = |label| crate::text::first(label, 100);
+        let short = |label| crate::base::text::first(label, 100);
         trim.paused.iter().for_each(|it| {
             ui.say(format_args!("  pause (stale {}d+): {}", policy.stale_days, short(it)))
         });

@@ -1,9 +1,10 @@
 use super::free_text;
 use super::surroundings::Session;
+use crate::Result;
+use crate::base::text;
 use crate::cli::{Exit, Ui};
 use crate::tracker::decide::waiting_text;
 use crate::tracker::live::{Desk, Mode};
-use crate::{Result, text};
 
 /// Say who or what an entry waits on; every brief shows it
 #[derive(clap::Args)]

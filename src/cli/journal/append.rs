@@ -1,9 +1,11 @@
 use std::io::BufReader;
 
+use crate::base::{limits, text};
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
 use crate::journal::{self, Appended};
-use crate::{Draft, Result, input, limits, text};
+use crate::system::input;
+use crate::{Draft, Result};
 
 /// Admit and commit an event
 ///
@@ -48,7 +50,7 @@ impl Args {
         cx.journal.append_placed(drafts, |Appended { event, repeated }| {
             added += usize::from(!repeated);
             if self.format.json {
-                lines.push(crate::json::to_json(&event));
+                lines.push(crate::base::json::to_json(&event));
             } else if !self.batch {
                 let verb = if repeated { "already have" } else { "appended" };
                 lines.push(format!(

@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
+use crate::Result;
+use crate::base::text;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
-use crate::{Result, text};
 
 /// Copy the journal into a folder, even while others write, and verify the copy
 ///

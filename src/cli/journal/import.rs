@@ -1,8 +1,10 @@
 use std::path::PathBuf;
 
+use crate::Result;
+use crate::base::text;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
-use crate::{Result, input, text};
+use crate::system::input;
 
 /// Take in an export, whole or not at all
 ///

@@ -1,10 +1,11 @@
 use std::time::Duration;
 
 use super::time;
+use crate::base::text;
 use crate::cli::context::Format;
 use crate::cli::ui::DIM;
 use crate::cli::{Context, Exit, Ui};
-use crate::{Event, Query, Result, text};
+use crate::{Event, Query, Result};
 
 /// Print events, oldest first
 ///

@@ -1,6 +1,7 @@
+use crate::Result;
+use crate::base::text;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
-use crate::{Result, text};
 
 /// Render every projection again, from the events alone
 #[derive(clap::Args)]

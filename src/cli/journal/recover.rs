@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
+use crate::Result;
+use crate::base::text;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
-use crate::{Result, text};
 
 /// Build a new journal from whatever can still be read in a damaged one
 ///

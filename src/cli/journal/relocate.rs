@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
+use crate::Result;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
-use crate::{Result, files};
+use crate::system::files;
 
 /// Record that a workspace has moved, so that its streams follow it
 #[derive(clap::Args)]

@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
 use super::{log, point};
+use crate::base::text;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
-use crate::{Event, Result, text};
+use crate::{Event, Result};
 
 /// Show a stream's state at any point in its history, with no effects
 #[derive(clap::Args)]

@@ -3,10 +3,12 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+use crate::base::text;
 use crate::cli::context::Format;
 use crate::cli::ui::GOOD;
 use crate::cli::{Context, Exit};
-use crate::{ErrorKind, Result, Verified, input, journal, text};
+use crate::system::input;
+use crate::{ErrorKind, Result, Verified, journal};
 
 /// Check the chains, the head, the indexes and the snapshots
 ///

@@ -1,10 +1,12 @@
 use std::path::PathBuf;
 
 use super::Here;
+use crate::Result;
+use crate::base::limits;
 use crate::cli::Exit;
 use crate::mission::live::Creation;
 use crate::mission::names::Domain;
-use crate::{Result, input, limits};
+use crate::system::input;
 
 /// Make a text the next version of a prompt, and record that as research on a trace
 #[derive(clap::Args)]

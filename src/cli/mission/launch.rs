@@ -1,8 +1,8 @@
 use super::Here;
+use crate::base::text;
 use crate::cli::Exit;
 use crate::cli::context::not_blank;
 use crate::mission::live::Setback;
-use crate::text;
 
 /// Open a prepared mission's seat, once
 #[derive(clap::Args)]

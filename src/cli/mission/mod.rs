@@ -14,8 +14,9 @@ use serde_json::json;
 pub use self::surroundings::services;
 use super::ui::{self, ATTENTION};
 use super::{Context, Exit, Ui};
+use crate::base::text;
 use crate::mission::live::{Done, Fault, Missions, Setback};
-use crate::{Error, ErrorKind, Result, text};
+use crate::{Error, ErrorKind, Result};
 
 /// Pin one version of a prompt, launch it once on a person's word, and trace what came of it
 ///

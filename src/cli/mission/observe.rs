@@ -1,10 +1,12 @@
 use std::path::PathBuf;
 
 use super::Here;
+use crate::base::limits;
 use crate::cli::Exit;
 use crate::mission::names::Domain;
 use crate::mission::trace::Kind;
-use crate::{Error, Result, input, limits};
+use crate::system::input;
+use crate::{Error, Result};
 
 /// Add research to a mission or a trace, or file a launched mission's return
 #[derive(clap::Args)]

@@ -6,7 +6,8 @@ use crate::episode::live::Folder;
 use crate::mission::live::{Order, Setback};
 use crate::mission::names::Domain;
 use crate::mission::record::{Launcher, LauncherKind};
-use crate::{Error, Result, files};
+use crate::system::files;
+use crate::{Error, Result};
 
 /// Pin a version, relate it to its episode, and plan its seat. It starts nothing
 #[derive(clap::Args)]

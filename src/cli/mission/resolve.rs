@@ -1,9 +1,10 @@
 use serde_json::json;
 
 use super::Here;
+use crate::Result;
+use crate::base::text;
 use crate::cli::Exit;
 use crate::mission::names::{self, Domain};
-use crate::{Result, text};
 
 /// Print a prompt's versions and labels, or a trace's name, session and size
 #[derive(clap::Args)]

@@ -1,10 +1,11 @@
 //! Missions, in words.
 
+use crate::Timestamp;
+use crate::base::text;
 use crate::cli::Ui;
 use crate::cli::ui::BOLD;
 use crate::mission::Summary;
 use crate::mission::record::{Observation, Record};
-use crate::{Timestamp, text};
 
 pub fn record(
     ui: &Ui,

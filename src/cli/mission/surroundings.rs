@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::base::{limits, text};
 use crate::cli::context::{seconds, variable};
-use crate::input::Document;
 use crate::mission::live::{Door, Keys, Services};
 use crate::mission::names::Domain;
-use crate::{Error, Result, files, input, limits, text};
+use crate::system::input::Document;
+use crate::system::{files, input};
+use crate::{Error, Result};
 
 const SEATS_VARIABLES: [&str; 10] = [
     "PATH",

@@ -1,9 +1,10 @@
 //! Keeps the latest episode's file and the journal level, losing nothing that was typed.
 
 use super::Folder;
+use crate::base::credential;
 use crate::episode::event::{EpisodeEvent, Found};
-use crate::files::{self, Access};
-use crate::{Digest, Error, Result, credential};
+use crate::system::files::{self, Access};
+use crate::{Digest, Error, Result};
 
 impl Folder<'_> {
     pub(super) fn tend_latest(&mut self) -> Result<()> {

@@ -9,13 +9,15 @@ use serde_json::json;
 use tokio::sync::watch;
 
 use super::{Folder, Opening, gist};
+use crate::base::error::require;
+use crate::base::{credential, text};
 use crate::episode::event::{Crew, EpisodeEvent, Remarks};
 use crate::episode::handoff::{Return, Role};
 use crate::episode::packet::Packet;
 use crate::episode::progress::{Episode, Next, Running};
-use crate::error::require;
+use crate::system::files;
 use crate::worker::{self, Assignment, Ending, Reply, Step, Trouble, Watch, block_on};
-use crate::{Digest, Error, ErrorKind, Result, credential, files, text};
+use crate::{Digest, Error, ErrorKind, Result};
 
 /// How a heartbeat stopped.
 pub enum Halt {

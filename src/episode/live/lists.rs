@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
-use crate::input::{Document, Record};
-use crate::json::to_pretty_json;
-use crate::{Error, Result, files};
+use crate::base::json::to_pretty_json;
+use crate::base::parse::Record;
+use crate::system::files;
+use crate::system::input::Document;
+use crate::{Error, Result};
 
 /// Changes one of the harness's JSON lists, unless `change` leaves it as it was.
 pub fn change_list<I, T>(file: &Path, mut change: impl FnMut(&mut Vec<I>) -> Result<T>) -> Result<T>
@@ -14,7 +16,7 @@ where
     // The harness takes no lock, so a write of its own that gets in between starts this over.
     for _ in 0..3 {
         let found = Document::read(file)?.map(|found| found.bytes);
-        let mut list: Vec<I> = crate::input::read_typed(file)?.unwrap_or_default();
+        let mut list: Vec<I> = crate::system::input::read_typed(file)?.unwrap_or_default();
         let before = to_pretty_json(&list);
         let value = change(&mut list).map_err(|error| error.within(file.display()))?;
         let after = to_pretty_json(&list);

@@ -7,12 +7,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::gist;
+use crate::base::error::IoContext;
+use crate::base::json::to_json;
+use crate::base::limits;
+use crate::base::parse::Record;
 use crate::episode::packet::Mail;
-use crate::error::IoContext;
-use crate::files::{self, Access};
-use crate::input::{self, Record};
-use crate::json::to_json;
-use crate::{Result, Timestamp, limits};
+use crate::system::files::{self, Access};
+use crate::system::input::{self};
+use crate::{Result, Timestamp};
 
 const HUMAN: &str = "human";
 const NAMELESS: usize = 20;

@@ -19,7 +19,8 @@ use super::Agent;
 use super::event::EpisodeEvent;
 use super::state::Errand;
 use crate::journal::{Author, Store, Typed, warn_if_unwritten};
-use crate::{Actor, Error, Result, StreamId, Timestamp, files as fs};
+use crate::system::files as fs;
+use crate::{Actor, Error, Result, StreamId, Timestamp};
 
 /// One agent's folder, and the means to act on it.
 pub struct Folder<'a> {
@@ -63,7 +64,7 @@ impl<'a> Folder<'a> {
 
     /// Refuses typed text that looks like a credential, unless that is to be let through.
     pub fn screen(&self, text: &str) -> Result<()> {
-        crate::credential::screen(text, self.force)
+        crate::base::credential::screen(text, self.force)
     }
 
     /// The agent, who has no episodes if the journal has not met it.
@@ -155,7 +156,7 @@ impl<'a> Folder<'a> {
 
 /// One line of another's text, fit for a packet.
 fn gist(text: &str) -> String {
-    let masked = crate::credential::mask(text);
+    let masked = crate::base::credential::mask(text);
     let first = masked.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-    crate::text::clip(&crate::text::one_line(first), 120).into_owned()
+    crate::base::text::clip(&crate::base::text::one_line(first), 120).into_owned()
 }

@@ -1,13 +1,15 @@
 //! One function for each step, for an agent that routes its own subagents and for `run` alike.
 
 use super::{Folder, gist, mailbox, timers, todos};
+use crate::base::{credential, limits, text};
 use crate::episode::event::{Beginning, Closing, Crew, EpisodeEvent, Remarks, Status};
 use crate::episode::handoff::{Return, Role, Topic, status_refusal};
 use crate::episode::packet::{Packet, Situation};
 use crate::episode::progress::Episode;
 use crate::episode::{Agent, document};
+use crate::system::input;
 use crate::worker::Usage;
-use crate::{Error, Result, Timestamp, credential, input, limits, text};
+use crate::{Error, Result, Timestamp};
 
 /// What is said of an episode as it begins.
 #[derive(Default)]
@@ -29,7 +31,7 @@ impl Folder<'_> {
     pub(super) fn begin_with(&mut self, opening: Opening, crew: Option<Crew>) -> Result<Episode> {
         let is_new_heartbeat = opening.heartbeat.is_some() || crew.is_some();
         let beginning = opening.into_beginning(crew)?;
-        self.screen(&crate::json::to_json(&beginning))?;
+        self.screen(&crate::base::json::to_json(&beginning))?;
         self.turn(|folder| {
             if let Some(left_over) = folder.agent().open().filter(|_| is_new_heartbeat).cloned() {
                 let (episode, by_heartbeat) = (left_over.id.clone(), beginning.heartbeat.clone());

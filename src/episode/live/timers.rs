@@ -7,9 +7,10 @@ use serde_json::json;
 
 use super::gist;
 use super::lists::{change_list, new_item, next_id};
+use crate::base::parse::Record;
+use crate::base::time::{Day, WallClock};
 use crate::episode::packet::Reminder;
-use crate::input::{self, Record};
-use crate::time::{Day, WallClock};
+use crate::system::input::{self};
 use crate::{Error, Result};
 
 const FILE: &str = "scheduled_tasks.json";
@@ -43,8 +44,10 @@ impl Schedule {
         let time = time.ok_or_else(|| {
             Error::input("the time is not a time of day").hint("write it as 09:00")
         })?;
-        let weekdays: Vec<String> =
-            weekdays.iter().map(|day| crate::text::first(day.trim(), 3).to_uppercase()).collect();
+        let weekdays: Vec<String> = weekdays
+            .iter()
+            .map(|day| crate::base::text::first(day.trim(), 3).to_uppercase())
+            .collect();
         match date {
             Some(date) => Ok(Self::Date { time, date }),
             None if !weekdays.is_empty()

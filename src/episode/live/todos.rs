@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::lists::{change_list, new_item, next_id};
+use crate::base::parse::Record;
+use crate::base::text;
+use crate::base::time::Day;
 use crate::episode::event::TodoRef;
 use crate::episode::packet::Todo;
-use crate::input::{self, Record};
-use crate::time::Day;
-use crate::{Error, Result, files, text};
+use crate::system::files;
+use crate::system::input::{self};
+use crate::{Error, Result};
 
 fn file(folder: &Path, day: Day) -> PathBuf {
     folder.join(day.format("todo_list/%Y%m/%d.json"))

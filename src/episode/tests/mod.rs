@@ -16,7 +16,7 @@ use super::event::{EpisodeEvent, Remarks};
 use super::handoff::{Return, Role as Part};
 use super::live::{Folder, Opening};
 use crate::journal::{Machine, Stamp};
-use crate::seeded::seeded;
+use crate::testing::seeded::seeded;
 use crate::worker::Usage;
 use crate::{Actor, Draft, Error, ErrorKind, Journal, Result, Role, Timestamp};
 

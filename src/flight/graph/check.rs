@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{Dag, Edge, Gate, Id, Ix, Link, Node, Plan, Route};
-use crate::input::Findings;
-use crate::{limits, text};
+use crate::base::parse::Findings;
+use crate::base::{limits, text};
 
 pub fn check(dag: &Dag, findings: &mut Findings) {
     let mut checker = Checker { positions: dag.positions(), findings };

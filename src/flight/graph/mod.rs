@@ -16,7 +16,8 @@ pub use self::check::{check, id_problem};
 pub use self::menu::menu;
 pub use self::read::read;
 pub use self::route::{Ix, Link, Plan, Route};
-use crate::{Error, Result, text};
+use crate::base::text;
+use crate::{Error, Result};
 
 /// The id of a node or a path.
 #[derive(

@@ -1,15 +1,16 @@
 //! Reads a `dag.json` as people write it. What is missing comes out blank, for `check` to report.
 
 use super::{Artifact, Choice, Dag, Edge, Gate, Id, Node, Path, Reversibility, Sibling, check};
-use crate::input::{self, Fields, Findings, Spot};
-use crate::{Error, Result, limits};
+use crate::base::limits;
+use crate::base::parse::{self, Fields, Findings, Spot};
+use crate::{Error, Result};
 
 /// The graph in `text`, and everything that is wrong with it.
 pub fn read(text: &str) -> Result<(Dag, Findings)> {
     if !text.trim_start().starts_with(['{', '[']) {
         return Err(not_json(text));
     }
-    let (dag, mut findings) = input::read_json(text, dag)?;
+    let (dag, mut findings) = parse::read_json(text, dag)?;
     let dag = dag?;
     check(&dag, &mut findings);
     Ok((dag, findings))

@@ -10,7 +10,8 @@ use petgraph::visit::{Dfs, EdgeRef, NodeFiltered, Reversed, Walker};
 use serde::{Deserialize, Serialize};
 
 use super::{Choice, Dag, Edge, Id, Node, Path};
-use crate::{Error, Result, text};
+use crate::base::text;
+use crate::{Error, Result};
 
 /// A node's place on a route. Places follow the order of the graph's `nodes`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

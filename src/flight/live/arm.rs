@@ -4,8 +4,9 @@ use std::fs::File;
 use std::sync::Arc;
 
 use super::{Flights, Handle};
-use crate::error::require;
-use crate::files::{self, Access};
+use crate::base::error::require;
+use crate::base::json::to_json;
+use crate::base::text;
 use crate::flight::event::{Arming, Branch, FlightEvent};
 use crate::flight::graph::{Dag, Id, Plan, Route};
 use crate::flight::rehearse::Rehearsal;
@@ -13,11 +14,11 @@ use crate::flight::settings::Settings;
 use crate::flight::{Flight, render};
 use crate::git::Repository;
 use crate::journal::{Author, Data, Editor, Machine, Typed};
-use crate::json::to_json;
-use crate::{Error, Result, Role, StreamId, text};
+use crate::system::files::{self, Access};
+use crate::{Error, Result, Role, StreamId};
 
 /// What a person asks to fly.
-pub struct Launchpad {
+pub struct ArmRequest {
     pub graph: Arc<Dag>,
     pub path: Id,
     pub settings: Settings,
@@ -35,8 +36,8 @@ pub enum Armed<'a> {
 }
 
 impl<'a> Flights<'a> {
-    pub fn arm(&self, pad: Launchpad) -> Result<Armed<'a>> {
-        let Launchpad { graph, path, settings, new, conducted } = pad;
+    pub fn arm(&self, request: ArmRequest) -> Result<Armed<'a>> {
+        let ArmRequest { graph, path, settings, new, conducted } = request;
         let route = Route::from(Plan::for_path(Arc::clone(&graph), path.as_str())?);
         if self.workspace.to_str().is_none() {
             return Err(
@@ -130,12 +131,12 @@ impl<'a> Flights<'a> {
         if let (Some(old), Some(lock)) = (&mut old, old_driver) {
             old.wind_down(lock)?;
         }
-        let hangar = super::Hangar::of(self.journal.store.home(), &stream);
+        let dir = super::FlightDir::of(self.journal.store.home(), &stream);
         let mut handle = Handle {
             journal: self.journal,
             replica,
             workspace: self.workspace.clone(),
-            hangar,
+            dir,
             is_imported: false,
         };
         handle.project();

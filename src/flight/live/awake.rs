@@ -3,7 +3,7 @@
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
-use crate::seam::seam;
+use crate::testing::seam::seam;
 
 /// The system's inhibitor, running `cat` on a pipe from this process: however this process ends,
 /// the pipe closes and the machine may sleep again.

@@ -6,17 +6,18 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::driver::{Driver, Scope};
-use super::hangar::DriverLock;
-use super::sortie::Sortie;
+use super::flight_dir::DriverLock;
+use super::runner::AttemptRunner;
 use super::{Endpoints, Handle};
-use crate::error::require;
+use crate::Result;
+use crate::base::error::require;
+use crate::base::{credential, text};
 use crate::flight::event::{Failure, FailureKind, Pause, Receipt};
 use crate::flight::graph::Id;
 use crate::flight::packet::Packet;
 use crate::flight::phase::{Phase, Stage};
 use crate::flight::report::Report;
 use crate::worker::block_on;
-use crate::{Result, credential, text};
 
 /// A node that is the conductor's to run.
 #[derive(Serialize)]
@@ -45,20 +46,20 @@ impl Handle<'_> {
             let claimed = flight.stages().filter(|(ix, stage)| {
                 **stage == Stage::Claimed && flight.history(*ix).launch > before
             });
-            let sorties: Vec<Sortie> =
-                claimed.map(|(ix, _)| Sortie::of(&driver.site, flight, ix)).collect();
+            let runners: Vec<AttemptRunner> =
+                claimed.map(|(ix, _)| AttemptRunner::of(&driver.context, flight, ix)).collect();
             let mut claims = Vec::new();
-            for sortie in sorties {
-                match sortie.prepare().await {
+            for runner in runners {
+                match runner.prepare().await {
                     Ok(()) => claims.push(Claim {
-                        workdir: sortie.folder().into(),
-                        prompt: sortie.packet.prompt(),
-                        packet: sortie.packet,
+                        workdir: runner.folder().into(),
+                        prompt: runner.packet.prompt(),
+                        packet: runner.packet,
                     }),
                     Err(failure) => {
                         driver
                             .handle
-                            .report(sortie.close(Err(failure.into()), Receipt::default()).await)?;
+                            .report(runner.close(Err(failure.into()), Receipt::default()).await)?;
                         driver.handle.project();
                     }
                 }
@@ -92,9 +93,9 @@ impl Handle<'_> {
         });
         block_on(async {
             let mut driver = Driver::new(self, lock, Scope::Land, endpoints)?;
-            let sortie = Sortie::of(&driver.site, driver.handle.flight(), ix);
-            let outcome = sortie.hand_back(report, failure).await;
-            driver.take(sortie, outcome);
+            let runner = AttemptRunner::of(&driver.context, driver.handle.flight(), ix);
+            let outcome = runner.hand_back(report, failure).await;
+            driver.take(runner, outcome);
             driver.drive(&mut ()).await
         })
     }
@@ -102,7 +103,7 @@ impl Handle<'_> {
     /// A conductor's commands wait for one another, and are refused beside a real driver.
     pub(super) fn conductors_turn(&mut self) -> Result<(File, DriverLock)> {
         self.refuse_imported()?;
-        let turn = self.hangar.take_turn("conductor.lock")?;
+        let turn = self.dir.take_turn("conductor.lock")?;
         let lock = self.lock_driver()?;
         self.catch_up().map(|()| (turn, lock))
     }

@@ -7,15 +7,16 @@ use std::time::{Duration, Instant};
 
 use super::notify::Notice;
 use super::{Endpoints, Handle};
-use crate::error::IoContext;
+use crate::base::error::IoContext;
 use crate::flight::settings::Settings;
+use crate::system::files;
 use crate::worker::block_on;
-use crate::{Error, Result, files, worker};
+use crate::{Error, Result, worker};
 
 impl Handle<'_> {
     /// The command that resumes this flight from any folder.
     pub fn resume_command(&self) -> Result<Command> {
-        let mut command = Command::new(crate::process::this_program()?);
+        let mut command = Command::new(crate::system::process::this_program()?);
         command.args(["flight", "resume", self.flight().stream.as_str()]);
         command.env("CONTRAIL_HOME", self.journal.store.home());
         Ok(command)
@@ -30,12 +31,12 @@ impl Handle<'_> {
         mut supervisor: Command,
     ) -> Result<PathBuf> {
         drop(self.preflight(settings, endpoints)?);
-        let path = self.hangar.driver_log();
+        let path = self.dir.driver_log();
         let log = || files::private().append(true).open(&path).doing("open", &path);
         supervisor.current_dir(&self.workspace).stdin(Stdio::null()).stdout(log()?).stderr(log()?);
         let mut supervisor = supervisor.spawn().doing("start a driver in", &self.workspace)?;
         let started = Instant::now();
-        while self.hangar.driver_id().is_none() && started.elapsed() < Duration::from_secs(60) {
+        while self.dir.driver_id().is_none() && started.elapsed() < Duration::from_secs(60) {
             match supervisor.try_wait().doing("wait for the driver in", &self.workspace)? {
                 Some(status) if status.success() => break,
                 Some(_) => {

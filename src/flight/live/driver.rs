@@ -1,6 +1,6 @@
 //! The driver: one loop that commits what has happened and takes up what should be happening.
 //!
-//! It keeps nothing that the journal and the hangar do not have, so being killed costs nothing,
+//! It keeps nothing that the journal and the dir do not have, so being killed costs nothing,
 //! and recovery is the same loop as flying.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,13 +13,13 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::Handle;
-use super::hangar::DriverLock;
+use super::flight_dir::DriverLock;
 use super::notify::{Endpoints, Notice};
-use super::sortie::{Site, Sortie};
+use super::runner::{AttemptRunner, RunContext};
 use super::verdict::Outcome;
 use crate::flight::event::{FlightEvent, Pause};
 use crate::flight::graph::Id;
-use crate::flight::next::{Duty, Launcher};
+use crate::flight::next::{Launcher, PendingEffect};
 use crate::flight::phase::NodeStatus;
 use crate::flight::{Flight, Status};
 use crate::{Error, ErrorKind, Result, Timestamp};
@@ -51,22 +51,22 @@ pub(super) enum Scope {
 
 pub(super) struct Driver<'h, 'j> {
     pub handle: &'h mut Handle<'j>,
-    pub site: Arc<Site>,
+    pub context: Arc<RunContext>,
     scope: Scope,
     endpoints: &'h Endpoints,
     lock: DriverLock,
     stop: watch::Sender<bool>,
     news: mpsc::UnboundedReceiver<FlightEvent>,
-    /// Events that wait for the next commit, and the sorties that those end.
+    /// Events that wait for the next commit, and the runners that those end.
     pending: Vec<FlightEvent>,
-    ended: Vec<Sortie>,
-    sorties: JoinSet<(Sortie, Outcome)>,
-    /// The nodes that have a sortie, and the launches that this driver has committed and not yet made.
+    ended: Vec<AttemptRunner>,
+    runners: JoinSet<(AttemptRunner, Outcome)>,
+    /// The nodes that have a runner, and the launches that this driver has committed and not yet made.
     busy: BTreeSet<Id>,
     fresh_after: u64,
     taken_up: BTreeMap<Id, u64>,
     /// Tidying and notifying, which hold nothing up.
-    errands: JoinSet<()>,
+    background: JoinSet<()>,
     projected: (u64, Instant),
 }
 
@@ -81,25 +81,25 @@ impl<'h, 'j> Driver<'h, 'j> {
         let (stop, stopped) = watch::channel(scope == Scope::Stop);
         let (sender, news) = mpsc::unbounded_channel();
         let git = handle.repository()?;
-        let site = Site {
-            hangar: handle.hangar.clone(),
+        let context = RunContext {
+            dir: handle.dir.clone(),
             workspace: handle.workspace.clone(),
             folder: handle.folder(),
             git,
             stop: stopped,
             news: sender,
         };
-        site.sweep(handle.flight());
+        context.sweep(handle.flight());
         Ok(Self {
             fresh_after: handle.flight().version,
             projected: (0, Instant::now() + POLL),
-            site: Arc::new(site),
+            context: Arc::new(context),
             pending: Vec::new(),
             ended: Vec::new(),
-            sorties: JoinSet::new(),
+            runners: JoinSet::new(),
             busy: BTreeSet::new(),
             taken_up: BTreeMap::new(),
-            errands: JoinSet::new(),
+            background: JoinSet::new(),
             handle,
             scope,
             endpoints,
@@ -109,12 +109,12 @@ impl<'h, 'j> Driver<'h, 'j> {
         })
     }
 
-    /// Has a sortie's outcome recorded with the next commit.
-    pub fn take(&mut self, sortie: Sortie, outcome: Outcome) {
-        // A sortie's news goes before its outcome, or it would be refused as late.
+    /// Has a runner's outcome recorded with the next commit.
+    pub fn take(&mut self, runner: AttemptRunner, outcome: Outcome) {
+        // A runner's news goes before its outcome, or it would be refused as late.
         self.take_news();
         self.pending.extend(outcome);
-        self.ended.push(sortie);
+        self.ended.push(runner);
     }
 
     fn take_news(&mut self) {
@@ -131,10 +131,10 @@ impl<'h, 'j> Driver<'h, 'j> {
         if self.scope == Scope::Fly && self.handle.flight().version > self.fresh_after {
             self.notify(Notice::returned(self.handle.flight()));
         }
-        while self.errands.join_next().await.is_some() {}
+        while self.background.join_next().await.is_some() {}
         self.commit(Launcher::Nobody)?;
         self.handle.project();
-        self.site.sweep(self.handle.flight());
+        self.context.sweep(self.handle.flight());
         Ok(())
     }
 
@@ -162,7 +162,7 @@ impl<'h, 'j> Driver<'h, 'j> {
                 }
                 committed => {
                     committed?;
-                    self.take_up_duties();
+                    self.start_pending_effects();
                     observer.progress(self.handle.flight());
                     if self.busy.is_empty()
                         && (launcher != Launcher::Driver
@@ -178,19 +178,19 @@ impl<'h, 'j> Driver<'h, 'j> {
                 request = signals.next() => {
                     self.pending.push(FlightEvent::FlightPaused { reason: Pause::Interrupted });
                     match (request, std::mem::replace(&mut interrupted, true)) {
-                        (Request::Leave, _) => return self.commit(Launcher::Nobody).map(|()| self.sorties.abort_all()),
+                        (Request::Leave, _) => return self.commit(Launcher::Nobody).map(|()| self.runners.abort_all()),
                         (Request::Pause, false) => observer.pausing(self.handle.flight()),
                         (Request::Pause | Request::Stop, _) => drop(self.stop.send_replace(true)),
                     }
                 }
-                Some(joined) = self.sorties.join_next() => {
+                Some(joined) = self.runners.join_next() => {
                     // Sorties that are about to end share this commit, and so its sync.
                     tokio::task::yield_now().await;
                     let mut next = Some(joined);
                     while let Some(joined) = next {
-                        let (sortie, outcome) = joined.map_err(|cause| Error::failed(cause.to_string()))?;
-                        self.take(sortie, outcome);
-                        next = self.sorties.try_join_next();
+                        let (runner, outcome) = joined.map_err(|cause| Error::failed(cause.to_string()))?;
+                        self.take(runner, outcome);
+                        next = self.runners.try_join_next();
                     }
                 }
                 Some(event) = self.news.recv() => self.pending.push(event),
@@ -227,41 +227,41 @@ impl<'h, 'j> Driver<'h, 'j> {
             self.pending.clear();
             notices.into_iter().for_each(|notice| self.notify(notice));
         }
-        for sortie in std::mem::take(&mut self.ended) {
-            self.retire(sortie);
+        for runner in std::mem::take(&mut self.ended) {
+            self.retire(runner);
         }
         Ok(())
     }
 
-    fn retire(&mut self, sortie: Sortie) {
-        let (flight, id) = (self.handle.flight(), &sortie.packet.node.id);
+    fn retire(&mut self, runner: AttemptRunner) {
+        let (flight, id) = (self.handle.flight(), &runner.packet.node.id);
         self.busy.remove(id);
         let now = flight
             .route()
             .find(id)
             .map(|ix| (flight.board[ix].status(), flight.history(ix).attempt));
-        if now != Some((NodeStatus::Running, sortie.packet.attempt)) {
-            let is_done = now == Some((NodeStatus::Done, sortie.packet.attempt));
-            self.errands.spawn(async move { sortie.tidy(is_done).await });
+        if now != Some((NodeStatus::Running, runner.packet.attempt)) {
+            let is_done = now == Some((NodeStatus::Done, runner.packet.attempt));
+            self.background.spawn(async move { runner.tidy(is_done).await });
         }
-        while self.errands.try_join_next().is_some() {}
+        while self.background.try_join_next().is_some() {}
     }
 
-    /// Gives a sortie to each duty that has none.
-    fn take_up_duties(&mut self) {
+    /// Gives a runner to each effect that has none.
+    fn start_pending_effects(&mut self) {
         let flight = self.handle.flight();
         let has_ended = flight.status() == Status::Abandoned;
         if has_ended {
             self.stop.send_replace(true);
         }
         let is_stopping = *self.stop.borrow();
-        for (ix, duty) in flight.duties() {
+        for (ix, effect) in flight.pending_effects() {
             let (node, launch) = (flight.node(ix), flight.history(ix).launch);
-            let in_scope = match (duty, self.scope) {
-                (Duty::Land, _) => has_ended || !is_stopping,
-                (Duty::Work, Scope::Land) => has_ended,
-                (Duty::Work, Scope::Conduct) => has_ended || node.is_expensive(),
-                (Duty::Work, Scope::Fly | Scope::Stop) => true,
+            let in_scope = match (effect, self.scope) {
+                (PendingEffect::Land, _) => has_ended || !is_stopping,
+                (PendingEffect::Work, Scope::Land) => has_ended,
+                (PendingEffect::Work, Scope::Conduct) => has_ended || node.is_expensive(),
+                (PendingEffect::Work, Scope::Fly | Scope::Stop) => true,
             };
             if !in_scope || self.busy.contains(&node.id) {
                 continue;
@@ -271,13 +271,13 @@ impl<'h, 'j> Driver<'h, 'j> {
             let fresh = launch > self.fresh_after
                 && self.taken_up.insert(node.id.clone(), launch) != Some(launch)
                 && !has_ended;
-            let sortie = Sortie::of(&self.site, flight, ix);
-            self.sorties.spawn(async move {
-                let outcome = match duty {
-                    Duty::Work => sortie.fly_anywhere(fresh).await,
-                    Duty::Land => sortie.land(has_ended).await,
+            let runner = AttemptRunner::of(&self.context, flight, ix);
+            self.runners.spawn(async move {
+                let outcome = match effect {
+                    PendingEffect::Work => runner.fly_anywhere(fresh).await,
+                    PendingEffect::Land => runner.land(has_ended).await,
                 };
-                (sortie, outcome)
+                (runner, outcome)
             });
         }
     }
@@ -292,9 +292,12 @@ impl<'h, 'j> Driver<'h, 'j> {
     }
 
     fn notify(&mut self, notice: Notice) {
-        let (policy, endpoints, news) =
-            (self.handle.flight().settings.notify, self.endpoints.clone(), self.site.news.clone());
-        self.errands.spawn(async move {
+        let (policy, endpoints, news) = (
+            self.handle.flight().settings.notify,
+            self.endpoints.clone(),
+            self.context.news.clone(),
+        );
+        self.background.spawn(async move {
             for failure in notice.send(policy, &endpoints).await {
                 let _ = news.send(failure);
             }

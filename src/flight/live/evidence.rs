@@ -63,7 +63,8 @@ impl Handle<'_> {
         if let Some(file) =
             patch.and_then(|patch| self.artifact(Path::new(&patch).file_name()?.as_ref()))
         {
-            return crate::input::read_text(&file, crate::limits::REPORT_BYTES).map(Some);
+            return crate::system::input::read_text(&file, crate::base::limits::REPORT_BYTES)
+                .map(Some);
         }
         let show = |commit: String| {
             let flags = [

@@ -3,8 +3,7 @@
 use super::arm::branch_name;
 use super::steer::require_commit;
 use super::{Flights, Handle};
-use crate::error::{IoContext, require};
-use crate::files::{self, Access};
+use crate::base::error::{IoContext, require};
 use crate::flight::Flight;
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Origin, Receipt};
 use crate::flight::graph::Id;
@@ -12,6 +11,7 @@ use crate::flight::phase::Phase;
 use crate::flight::state::Learned;
 use crate::git::Repository;
 use crate::journal::{self, Author};
+use crate::system::files::{self, Access};
 use crate::{Digest, Error, Point, Result, Role};
 
 impl<'a> Handle<'a> {

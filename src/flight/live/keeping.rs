@@ -1,16 +1,16 @@
 //! Keeps what an attempt has changed, however it ended: on a branch, or as a patch.
 
-use super::sortie::Sortie;
+use super::runner::AttemptRunner;
 use crate::flight::Flight;
 use crate::flight::event::{Failure, FailureKind};
 use crate::flight::phase::Stage;
 use crate::git::Changes;
 use crate::{Digest, Error, Result};
 
-impl Sortie {
+impl AttemptRunner {
     /// What the leg has changed, if it has a worktree.
     pub async fn changes(&self) -> Result<Option<Changes>> {
-        let Some((_, branch)) = self.site.git.clone() else { return Ok(None) };
+        let Some((_, branch)) = self.context.git.clone() else { return Ok(None) };
         let prepared = self.prepared_tree();
         self.in_worktree(move |worktree| worktree.changes(&branch, prepared.as_deref()))
             .await
@@ -20,7 +20,7 @@ impl Sortie {
     /// Commits `changes` to the attempt's own branch, and names that.
     pub async fn keep(&self, changes: Changes, what_proved: Option<&str>) -> Result<String> {
         let (branch, message) =
-            (self.site.hangar.branch(&self.stem), self.commit_message(what_proved));
+            (self.context.dir.branch(&self.key), self.commit_message(what_proved));
         self.in_worktree(move |worktree| {
             worktree.commit_to(&branch, &changes, &message).map(|()| branch)
         })
@@ -58,7 +58,7 @@ impl Sortie {
         match kept.await {
             Ok(branch) => failure.branch = branch,
             Err::<_, Error>(error) => {
-                let rescued = self.site.hangar.rescued(&self.stem);
+                let rescued = self.context.dir.rescued(&self.key);
                 let moved =
                     self.in_worktree(|worktree| worktree.set_aside(&rescued).map(|()| rescued));
                 let place = moved.await.unwrap_or_else(|_| self.folder().into());

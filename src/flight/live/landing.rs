@@ -2,20 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use super::hangar::Hangar;
-use super::sortie::{Site, Sortie};
+use super::flight_dir::FlightDir;
+use super::runner::{AttemptRunner, RunContext};
 use super::verdict::Outcome;
+use crate::base::text;
 use crate::flight::Flight;
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Receipt, Work};
 use crate::flight::phase::{Delivery, NodeStatus, Stage};
 use crate::git::{Merged, Repository, Worktree};
 use crate::worker::blocking;
-use crate::{Error, Result, text};
+use crate::{Error, Result};
 
 /// How often a landing starts over because someone else has moved the branch.
 const TRIES: usize = 3;
 
-impl Sortie {
+impl AttemptRunner {
     /// Merges, checks and lands. If it is interrupted, the delivery stays for the next driver,
     /// unless the flight `has_ended` and there will be none.
     pub async fn land(&self, has_ended: bool) -> Outcome {
@@ -41,7 +42,7 @@ impl Sortie {
         // An earlier driver's commands may still be running in the worktree that is about to change.
         self.step("setup").end().await;
         self.step("check").end().await;
-        let Some((repository, onto)) = self.site.git.clone() else {
+        let Some((repository, onto)) = self.context.git.clone() else {
             return self.check().await.map(|()| (work, None));
         };
         let lands = self.packet.node.is_mutating();
@@ -49,7 +50,7 @@ impl Sortie {
         if let Some(landed) = self.landed_before(&repository, &onto).await? {
             return Ok((work, Some(landed)));
         }
-        if *self.site.stop.borrow() {
+        if *self.context.stop.borrow() {
             return Err(Failure::new(FailureKind::Lost, "it was stopped before it landed"));
         }
         // What the setup made for the leg may not suit the merged result, if another leg has
@@ -119,19 +120,19 @@ impl Sortie {
 
     /// Clears up once the attempt's outcome is in the journal, and not before.
     pub async fn tidy(&self, is_done: bool) {
-        let hangar = &self.site.hangar;
+        let dir = &self.context.dir;
         let node = &self.packet.node;
         self.work_step().forget();
         if node.check.is_some() {
             self.step("check").forget();
         }
-        let Some((repository, _)) = self.site.git.clone() else { return };
+        let Some((repository, _)) = self.context.git.clone() else { return };
         if is_done {
             self.tidy_remote().await;
         }
         let landed = match &self.stage {
             Stage::Delivered(delivery) if is_done && node.is_mutating() => {
-                delivery.branch.clone().filter(|branch| hangar.owns_branch(branch))
+                delivery.branch.clone().filter(|branch| dir.owns_branch(branch))
             }
             _ => None,
         };
@@ -171,28 +172,28 @@ fn remove(repository: &Repository, worktree: &Worktree, landed: Option<&str>) {
     }
 }
 
-impl Site {
+impl RunContext {
     /// Removes what attempts that are over have left behind.
     pub fn sweep(&self, flight: &Flight) {
-        let stem = |ix| Hangar::stem(flight.route().id(ix), flight.history(ix).attempt);
-        let running: BTreeSet<String> = flight.board.running().map(stem).collect();
-        for (_, file) in self.hangar.scratch_files().filter(|(stem, _)| !running.contains(stem)) {
+        let key = |ix| FlightDir::attempt_key(flight.route().id(ix), flight.history(ix).attempt);
+        let running: BTreeSet<String> = flight.board.running().map(key).collect();
+        for (_, file) in self.dir.scratch_files().filter(|(key, _)| !running.contains(key)) {
             let _ = std::fs::remove_file(file);
         }
         let Some((repository, _)) = &self.git else { return };
         let done = std::cell::LazyCell::new(|| {
-            flight.board.with_status(NodeStatus::Done).map(stem).collect::<BTreeSet<_>>()
+            flight.board.with_status(NodeStatus::Done).map(key).collect::<BTreeSet<_>>()
         });
-        for stem in self.hangar.worktree_stems() {
-            let worktree = Worktree::at(repository, self.hangar.worktree(&stem));
+        for key in self.dir.worktree_keys() {
+            let worktree = Worktree::at(repository, self.dir.worktree(&key));
             if self.workspace != flight.workspace {
                 let _ = worktree.repair();
             }
-            if !running.contains(&stem) {
+            if !running.contains(&key) {
                 remove(
                     repository,
                     &worktree,
-                    done.contains(&stem).then(|| self.hangar.branch(&stem)).as_deref(),
+                    done.contains(&key).then(|| self.dir.branch(&key)).as_deref(),
                 );
             }
         }

@@ -6,31 +6,32 @@ mod conductor;
 mod detach;
 mod driver;
 mod evidence;
+mod flight_dir;
 mod fork;
-mod hangar;
 mod keeping;
 mod landing;
 mod notify;
 mod parking;
 pub mod pool;
-mod sortie;
+mod runner;
 mod steer;
 mod verdict;
 
 use std::path::{Path, PathBuf};
 
-pub use self::arm::{Armed, Launchpad};
+pub use self::arm::{ArmRequest, Armed};
 pub use self::conductor::Claim;
 pub use self::driver::Observer;
-use self::hangar::Hangar;
+use self::flight_dir::FlightDir;
 pub use self::notify::Endpoints;
 use super::event::{FlightEvent, Origin};
 use super::explain::Liveness;
 use super::graph::{Id, Ix};
 use super::next::Launcher;
 use super::{Flight, Summary};
+use crate::base::text;
 use crate::journal::{Author, Card, Editor, Machine, Typed};
-use crate::{Error, Journal, Result, StreamId, Timestamp, text};
+use crate::{Error, Journal, Result, StreamId, Timestamp};
 
 /// The flights of one workspace.
 pub struct Flights<'a> {
@@ -52,7 +53,7 @@ pub struct Handle<'a> {
     replica: Typed<Flight>,
     /// Where its workspace is today.
     workspace: PathBuf,
-    hangar: Hangar,
+    dir: FlightDir,
     is_imported: bool,
 }
 
@@ -72,7 +73,7 @@ impl<'a> Flights<'a> {
     }
 
     pub fn liveness_of(&self, flight: &Flight) -> Liveness {
-        flight.liveness(Hangar::of(self.journal.store.home(), &flight.stream).has_driver())
+        flight.liveness(FlightDir::of(self.journal.store.home(), &flight.stream).has_driver())
     }
 
     fn exact_stream(&self, name: &str) -> Result<Option<StreamId>> {
@@ -104,7 +105,7 @@ impl<'a> Flights<'a> {
                 .and_then(|place| local.workspace(&card.stream, place))
                 .map(Path::to_owned),
             has_driver: card.summary.status == super::Status::Flying
-                && Hangar::of(store.home(), &card.stream).has_driver(),
+                && FlightDir::of(store.home(), &card.stream).has_driver(),
             card,
         };
         Ok(cards.into_iter().map(listed).collect())
@@ -143,8 +144,8 @@ impl<'a> Handle<'a> {
         let place = flight.place();
         let moved = place.as_ref().and_then(|place| local.workspace(&stream, place));
         let workspace = moved.unwrap_or(&flight.workspace).to_owned();
-        let hangar = Hangar::of(journal.store.home(), &stream);
-        Ok(Self { journal, workspace, hangar, is_imported: local.is_foreign(&stream), replica })
+        let dir = FlightDir::of(journal.store.home(), &stream);
+        Ok(Self { journal, workspace, dir, is_imported: local.is_foreign(&stream), replica })
     }
 
     pub fn flight(&self) -> &Flight {
@@ -171,7 +172,7 @@ impl<'a> Handle<'a> {
     }
 
     pub fn liveness(&self) -> Liveness {
-        self.flight().liveness(self.hangar.has_driver())
+        self.flight().liveness(self.dir.has_driver())
     }
 
     /// The output of one of a node's attempts, if that is on this machine.
@@ -184,18 +185,18 @@ impl<'a> Handle<'a> {
                 || attempt == history.attempt && history.launch <= origin.version
         };
         let origin = (flight.forked_from.as_ref().filter(is_shared))
-            .map(|origin| Hangar::of(self.journal.store.home(), &origin.stream));
-        let hangars = [Some(self.hangar.clone()), origin].into_iter().flatten();
-        hangars.map(|hangar| hangar.log(&Hangar::stem(node, attempt))).find(|log| log.exists())
+            .map(|origin| FlightDir::of(self.journal.store.home(), &origin.stream));
+        let dirs = [Some(self.dir.clone()), origin].into_iter().flatten();
+        dirs.map(|dir| dir.log(&FlightDir::attempt_key(node, attempt))).find(|log| log.exists())
     }
 
     /// Whether anything is at work on a node's attempt: a driver, or a worker that has outlived one.
     pub fn is_attended(&self, ix: Ix) -> bool {
         let (node, history) = (self.flight().route().id(ix), self.flight().history(ix));
-        self.hangar.has_driver()
+        self.dir.has_driver()
             || self
-                .hangar
-                .work_step(&Hangar::stem(node, history.attempt), history.launch)
+                .dir
+                .work_step(&FlightDir::attempt_key(node, history.attempt), history.launch)
                 .is_running()
     }
 

@@ -10,11 +10,12 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
+use crate::base::text;
 use crate::flight::event::FlightEvent;
 use crate::flight::phase::NodeStatus;
 use crate::flight::settings::Notify;
 use crate::flight::{Flight, Status};
-use crate::{text, worker};
+use crate::worker;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const SPEAKERS: [&str; 4] = ["say", "spd-say", "espeak-ng", "espeak"];
@@ -179,7 +180,7 @@ impl Notice {
     async fn post(&self, url: String) -> Result<(), String> {
         let message = self.0.clone();
         let post = move || {
-            crate::http::agent(TIMEOUT)
+            crate::system::http::agent(TIMEOUT)
                 .post(&url)
                 .header("Title", "contrail")
                 .content_type("text/plain; charset=utf-8")

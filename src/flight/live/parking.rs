@@ -2,16 +2,16 @@
 
 use std::fs;
 
-use super::sortie::Sortie;
+use super::runner::AttemptRunner;
 use super::verdict::Setback;
-use crate::error::IoContext;
+use crate::base::error::IoContext;
 use crate::flight::Flight;
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Receipt};
 use crate::flight::packet::Task;
 use crate::worker::blocking;
 use crate::{Digest, Result};
 
-impl Sortie {
+impl AttemptRunner {
     /// Parks a gate, with its artifact if that can be made. Only being stopped prevents it.
     pub async fn park(
         &self,
@@ -52,7 +52,7 @@ impl Sortie {
         }
         let script =
             self.packet.node.gate.as_ref().and_then(|gate| gate.artifact.as_ref()?.run.as_ref());
-        let (step, draft) = (self.step("artifact"), self.site.hangar.scratch(&self.stem, "page"));
+        let (step, draft) = (self.step("artifact"), self.context.dir.scratch(&self.key, "page"));
         let ending = if step.exists() {
             self.adopt(&step).await
         } else {

@@ -7,10 +7,11 @@ use rustix::process::{Signal, kill_process};
 
 use super::awake::Awake;
 use super::driver::{Driver, Observer, Scope};
-use super::hangar::DriverLock;
-use super::sortie::Sortie;
+use super::flight_dir::DriverLock;
+use super::runner::AttemptRunner;
 use super::{Endpoints, Handle};
-use crate::error::require;
+use crate::base::error::require;
+use crate::base::text;
 use crate::flight::Status;
 use crate::flight::event::{Answer, Failure, FailureKind, FlightEvent, Pause};
 use crate::flight::graph::Id;
@@ -19,7 +20,7 @@ use crate::flight::phase::{Phase, Stage};
 use crate::flight::settings::Settings;
 use crate::git::Repository;
 use crate::worker::block_on;
-use crate::{Error, Result, text};
+use crate::{Error, Result};
 
 /// Long enough to outlast a `status` that is looking at the lock.
 const GLANCE: Duration = Duration::from_millis(100);
@@ -144,7 +145,7 @@ impl Handle<'_> {
         if !now {
             return Ok(());
         }
-        if let Some(driver) = self.hangar.driver_id() {
+        if let Some(driver) = self.dir.driver_id() {
             let _ = kill_process(driver, Signal::USR1);
         }
         self.wind_down(self.lock_driver_within(WIND_DOWN)?)
@@ -163,9 +164,9 @@ impl Handle<'_> {
         let (_turn, lock) = self.conductors_turn()?;
         let endpoints = Endpoints::default();
         let driver = Driver::new(self, lock, Scope::Land, &endpoints)?;
-        let sortie = Sortie::of(&driver.site, driver.handle.flight(), ix);
+        let runner = AttemptRunner::of(&driver.context, driver.handle.flight(), ix);
         block_on(async {
-            sortie.salvage(&mut Failure::new(FailureKind::Lost, "")).await;
+            runner.salvage(&mut Failure::new(FailureKind::Lost, "")).await;
             driver.handle.decide([FlightEvent::NodeRetried { node: node.clone() }])
         })
     }
@@ -178,7 +179,7 @@ impl Handle<'_> {
         observer: &mut dyn Observer,
     ) -> Result<()> {
         self.refuse_imported()?;
-        let lock = self.hangar.lock_driver(GLANCE)?;
+        let lock = self.dir.lock_driver(GLANCE)?;
         self.catch_up()?;
         let (flight, ix) = (self.flight(), self.flight().route().locate(node)?);
         let (attempt, wave) = (flight.history(ix).attempt + 1, flight.board.wave_for(ix));
@@ -222,9 +223,9 @@ impl Handle<'_> {
             ))
             .hint("if it has moved, record that with `contrail relocate OLD NEW`"));
         }
-        self.hangar.lock_driver(wait)?.ok_or_else(|| {
+        self.dir.lock_driver(wait)?.ok_or_else(|| {
             let process = self
-                .hangar
+                .dir
                 .driver_id()
                 .map(|id| format!(" (process {})", id.as_raw_pid()))
                 .unwrap_or_default();
@@ -241,7 +242,7 @@ impl Handle<'_> {
     pub(super) fn repository(&self) -> Result<Option<(Repository, String)>> {
         let Some(branch) = &self.flight().branch else { return Ok(None) };
         let repository =
-            Repository::at(&self.workspace).with_lease(self.hangar.take_turn("git.lock")?);
+            Repository::at(&self.workspace).with_lease(self.dir.take_turn("git.lock")?);
         // A finished flight's branch may have been merged and deleted, and stays deleted.
         if self.flight().board.running().len() > 0 || self.flight().status() == Status::Flying {
             self.ensure_branch(&repository)?;

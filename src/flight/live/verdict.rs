@@ -1,19 +1,20 @@
-//! Takes a sortie from its worker's start to the event that says how it went.
+//! Takes a runner from its worker's start to the event that says how it went.
 
-use super::sortie::{Sortie, succeeded};
+use super::runner::{AttemptRunner, succeeded};
+use crate::base::{credential, text};
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Pause, Receipt, Work};
 use crate::flight::phase::Stage;
 use crate::flight::report::Report;
 use crate::worker::{self, Ending, Reply, Step, Trouble, blocking};
-use crate::{Digest, Error, Result, Timestamp, credential, text};
+use crate::{Digest, Error, Result, Timestamp};
 
 /// An agent that is still out of quota after this many waits is not going to get any.
 const DEFERRALS: u32 = 200;
 
-/// The events that end a sortie.
+/// The events that end a runner.
 pub type Outcome = Vec<FlightEvent>;
 
-/// Why a sortie ends without its node being done.
+/// Why a runner ends without its node being done.
 pub enum Setback {
     Fail(Failure),
     /// Its agent cannot work for now; with a `pause`, not until a person has acted.
@@ -30,7 +31,7 @@ impl<T: Into<Failure>> From<T> for Setback {
     }
 }
 
-impl Sortie {
+impl AttemptRunner {
     /// Does the node's work. Unless it is `fresh`, another driver started it, and it is only followed.
     pub async fn fly(&self, fresh: bool) -> Outcome {
         let mut receipt = Receipt::default();
@@ -93,7 +94,7 @@ impl Sortie {
         by_agent: bool,
         receipt: &mut Receipt,
     ) -> Result<Report, Setback> {
-        let file = self.site.hangar.report(&self.stem);
+        let file = self.context.dir.report(&self.key);
         let reply = match self.agent.clone().filter(|_| by_agent) {
             Some(agent) => blocking(move || agent.reply(&step, ending, &file)).await,
             None => Reply::from_file(&file),
@@ -239,7 +240,7 @@ impl Sortie {
             }
             Err(Setback::Fail(mut failure)) => {
                 self.salvage(&mut failure).await;
-                let log = self.site.hangar.log(&self.stem);
+                let log = self.context.dir.log(&self.key);
                 failure.tail = match self.agent.as_ref().filter(|_| self.packet.node.run.is_none())
                 {
                     Some(agent) => agent.tail(&log),
@@ -261,7 +262,7 @@ impl Sortie {
     pub async fn seal(&self, receipt: &mut Receipt) -> Receipt {
         /// Below this, hashing costs less than handing it to another thread.
         const SMALL_LOG_BYTES: u64 = 256 << 10;
-        let log = self.site.hangar.log(&self.stem);
+        let log = self.context.dir.log(&self.key);
         let digest = match log.metadata().map_or(0, |log| log.len()) {
             0 => None,
             1..SMALL_LOG_BYTES => Digest::of_file(&log).ok(),

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::json::is_default;
 use crate::flight::graph::Id;
 use crate::flight::state::{Checkpoint, Evidence, Flight, Learned};
-use crate::json::is_default;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CheckpointView {

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
+use crate::base::text;
 use crate::flight::graph::{Id, Ix, Link};
 use crate::flight::phase::NodeStatus;
 use crate::flight::state::Flight;
-use crate::text;
 
 #[derive(Serialize)]
 pub struct Diagram<'a> {

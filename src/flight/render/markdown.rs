@@ -1,10 +1,10 @@
 //! `parked.md` and `flight-log.md`.
 
 use super::{CheckpointView, Lesson};
+use crate::base::text::{code_span, markdown};
 use crate::flight::graph::Ix;
 use crate::flight::phase::{NodeStatus, Phase};
 use crate::flight::state::{Flight, Stats, Status};
-use crate::text::{code_span, markdown};
 
 /// The frame of each parked gate and the cold questions; no file if there are neither.
 pub fn parked(flight: &Flight) -> Option<String> {

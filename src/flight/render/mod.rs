@@ -11,8 +11,8 @@ pub use self::diagram::Diagram;
 pub use self::report_card::ReportCard;
 pub use self::state_file::StateFile;
 use super::state::Flight;
+use crate::base::json::to_pretty_json;
 use crate::journal::Projection;
-use crate::json::to_pretty_json;
 
 pub const FILE_NAMES: [&str; 4] = ["dag.json", "state.json", "parked.md", "flight-log.md"];
 

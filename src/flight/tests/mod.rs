@@ -14,4 +14,4 @@ mod rules;
 mod steering;
 mod validation;
 
-use crate::seeded::seeded;
+use crate::testing::seeded::seeded;

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::scenario::{PATH, Scenario};
+use crate::base::json::to_json;
 use crate::flight::Flight;
 use crate::flight::event::{
     Answer, Arming, Branch, Decision, Failure, FailureKind, FlightEvent as E, Pause, Receipt,
     Rehearsed, Work,
 };
 use crate::flight::graph::{Dag, Id, Ix};
-use crate::flight::next::{Duty, Launcher};
+use crate::flight::next::{Launcher, PendingEffect};
 use crate::flight::phase::{NodeStatus, Phase, Stage};
 use crate::flight::settings::Settings;
 use crate::journal::{Machine, Stamp};
-use crate::json::to_json;
 use crate::{Actor, Result, Role, Timestamp};
 
 /// More events than any generated flight needs. It turns a livelock into a failure.
@@ -120,9 +120,10 @@ impl Pilot {
     pub fn step(&mut self, scenario: &Scenario, rng: &mut Rng) -> bool {
         let mut possible: Vec<E> =
             self.owed().into_iter().chain(self.flight.resumption()).collect();
-        for (ix, duty) in self.flight.duties() {
-            let mishap = (duty == Duty::Work && rng.u8(..6) == 0).then(|| self.mishap(ix, rng));
-            possible.push(mishap.flatten().unwrap_or_else(|| self.outcome(ix, duty, scenario)));
+        for (ix, effect) in self.flight.pending_effects() {
+            let mishap =
+                (effect == PendingEffect::Work && rng.u8(..6) == 0).then(|| self.mishap(ix, rng));
+            possible.push(mishap.flatten().unwrap_or_else(|| self.outcome(ix, effect, scenario)));
         }
         possible.extend(self.flight.route().nodes().filter_map(|ix| self.attend(ix, scenario)));
         match (rng.choice(possible), self.flight.wakes_at()) {
@@ -142,8 +143,8 @@ impl Pilot {
 
     /// Some of the workers did not outlive their driver. The others fly on, and are adopted.
     pub fn lose_workers(&mut self, rng: &mut Rng) {
-        for (ix, duty) in self.flight.duties() {
-            if duty == Duty::Work && rng.bool() {
+        for (ix, effect) in self.flight.pending_effects() {
+            if effect == PendingEffect::Work && rng.bool() {
                 self.record(self.lost(self.flight.route().id(ix).as_str()));
             }
         }
@@ -171,8 +172,8 @@ impl Pilot {
         })
     }
 
-    /// How the script says that a duty ends.
-    fn outcome(&self, ix: Ix, duty: Duty, scenario: &Scenario) -> E {
+    /// How the script says that a effect ends.
+    fn outcome(&self, ix: Ix, effect: PendingEffect, scenario: &Scenario) -> E {
         let node = self.flight.node(ix);
         let (id, fate) = (node.id.as_str(), &scenario.fates[&node.id]);
         let is_idle = matches!(
@@ -183,7 +184,7 @@ impl Pilot {
             _ if is_idle => self.lost(id),
             Some(pick) if node.is_expensive() || fate.fumbles || pick.abandons() => self.parked(id),
             Some(pick) => self.decided(id, &pick.label),
-            None if duty == Duty::Work && node.is_mutating() => self.delivered(id),
+            None if effect == PendingEffect::Work && node.is_mutating() => self.delivered(id),
             None if self.failures(&node.id) < fate.failures => self.failed(id),
             None => self.done(id),
         }

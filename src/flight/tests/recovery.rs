@@ -7,9 +7,9 @@ use super::model::statuses;
 use super::pilot::{Pilot, Record};
 use super::scenario::{Picks, scenarios};
 use super::seeded;
+use crate::base::json::to_json;
 use crate::flight::event::FlightEvent as E;
 use crate::journal::Machine;
-use crate::json::to_json;
 
 /// Every node that was finished, in order of id, as often as it was.
 fn finished(history: &[Record]) -> Vec<&str> {

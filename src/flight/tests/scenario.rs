@@ -7,8 +7,8 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
 
+use crate::base::json::to_json;
 use crate::flight::graph::{Choice, Dag, Edge, Gate, Id, Node, Path, Reversibility, Sibling};
-use crate::json::to_json;
 
 /// The id of every generated graph's one path.
 pub const PATH: &str = "main";

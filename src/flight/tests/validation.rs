@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::base::parse;
 use crate::flight::graph::{self, Dag};
-use crate::input;
 
 fn sound() -> Value {
     json!({
@@ -43,7 +43,7 @@ fn findings(edits: &[(&str, Value)]) -> [String; 2] {
 }
 
 fn read_cleanly(text: &str) -> Dag {
-    let (dag, findings) = graph::read(&input::decode(text.as_bytes()).unwrap()).unwrap();
+    let (dag, findings) = graph::read(&parse::decode(text.as_bytes()).unwrap()).unwrap();
     assert!(findings.faults.is_empty() && findings.warnings.is_empty(), "{findings:?}");
     dag
 }

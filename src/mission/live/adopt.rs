@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use super::Missions;
-use crate::input::{self, Document};
+use crate::base::credential;
+use crate::base::json::to_json;
 use crate::journal::Typed;
-use crate::json::to_json;
 use crate::mission::event::{Dossier, MissionEvent};
 use crate::mission::record::{Record, SCHEMA};
 use crate::mission::{Mission, names};
-use crate::{Error, Result, credential, files};
+use crate::system::files;
+use crate::system::input::{self, Document};
+use crate::{Error, Result};
 
 impl Missions<'_> {
     pub(super) fn adopt_all(&self) -> Result<()> {

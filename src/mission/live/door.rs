@@ -5,11 +5,11 @@ use serde_json::json;
 use super::Missions;
 use super::remote::{Miss, Request};
 use crate::Result;
-use crate::http::encoded;
 use crate::journal::Typed;
 use crate::mission::Mission;
 use crate::mission::event::MissionEvent;
 use crate::mission::record::{Record, Relation, Reply};
+use crate::system::http::encoded;
 
 impl Missions<'_> {
     /// Asks the episode door to hold each relation that is not held, and says what it refused.

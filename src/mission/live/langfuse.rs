@@ -11,10 +11,10 @@ use serde_json::json;
 use super::providers::{Pinned, Sighted, Versions};
 use super::remote::{Miss, Reply, Request};
 use super::services::Keys;
-use crate::http::encoded;
 use crate::mission::names::Domain;
 use crate::mission::otlp;
 use crate::mission::trace::{Span, TraceRef};
+use crate::system::http::encoded;
 use crate::{Error, Result, Timestamp};
 
 /// Bounds paging, which a faulty server could keep up for ever.

@@ -23,9 +23,10 @@ pub use self::services::{Door, Keys, Services};
 use super::event::MissionEvent;
 use super::record::Record;
 use super::{Mission, Summary};
-use crate::files::{self, Access};
+use crate::base::text;
 use crate::journal::{Author, Store, Typed};
-use crate::{Error, ErrorKind, Journal, Result, Timestamp, text};
+use crate::system::files::{self, Access};
+use crate::{Error, ErrorKind, Journal, Result, Timestamp};
 
 /// Longer than tide waits for a seat.
 const LOCK_WAIT: Duration = Duration::from_secs(180);
@@ -163,6 +164,6 @@ impl Missions<'_> {
             )
             .hint("take it out"));
         }
-        crate::credential::screen(text, self.journal.force)
+        crate::base::credential::screen(text, self.journal.force)
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::{Done, LOCK_WAIT, Missions, Setback, tide, tmux};
-use crate::error::IoContext;
-use crate::files::{self, Access};
+use crate::base::error::IoContext;
+use crate::base::text;
 use crate::journal::{Machine, Stamp, Typed};
 use crate::mission::Mission;
 use crate::mission::event::{Dossier, MissionEvent};
@@ -13,7 +13,8 @@ use crate::mission::names::{self, Domain};
 use crate::mission::record::{
     Episode, Launcher, LauncherKind, Pin, Record, Relation, SCHEMA, Stage,
 };
-use crate::{Error, Timestamp, text};
+use crate::system::files::{self, Access};
+use crate::{Error, Timestamp};
 
 pub struct Order {
     pub prompt: String,

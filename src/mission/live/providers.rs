@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::langfuse::Langfuse;
 use super::{Fault, Missions, Setback};
+use crate::base::text;
 use crate::journal::Typed;
 use crate::mission::names::{self, Domain};
 use crate::mission::record::{Pin, Provider};
 use crate::mission::trace::TraceRef;
 use crate::mission::{Prompt, Trace};
-use crate::{Error, Result, text};
+use crate::{Error, Result};
 
 #[derive(Serialize, Deserialize)]
 pub struct Versions {

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::{http, limits};
+use crate::base::limits;
+use crate::system::http;
 
 const TRIES: u32 = 4;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);

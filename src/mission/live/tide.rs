@@ -8,8 +8,10 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::{Fault, Missions, Setback};
+use crate::base::{credential, text};
 use crate::mission::record::{Launcher, Opaque, Record, Seat};
-use crate::{Error, Result, credential, files, process, text};
+use crate::system::{files, process};
+use crate::{Error, Result};
 
 /// The states in which tide types the brief's path. In any other, the seat would never see it.
 const DELIVERING: [&str; 3] =

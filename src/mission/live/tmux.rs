@@ -8,11 +8,13 @@ use std::path::Path;
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
-use crate::error::IoContext;
+use crate::base::error::IoContext;
+use crate::base::{limits, text};
 use crate::mission::record::{Launcher, Record, Seat};
-use crate::seam::seam;
+use crate::system::process;
+use crate::testing::seam::seam;
 use crate::worker::{is_installed, program_of};
-use crate::{Error, Result, limits, process, text};
+use crate::{Error, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 const GATEKEEPER: &str = r#"ln -s opened "$1" 2>/dev/null && cd "$2" || exit; export CONTRAIL_BRIEF="$3" CONTRAIL_MISSION="$4"; shift 4; exec "$@""#;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::maker::Standing;
 use super::work::{Topic, shown};
-use crate::time::WallClock;
+use crate::base::time::WallClock;
 use crate::tracker::decide::sha1_hex;
 use crate::tracker::entry::{Entry, State};
 use crate::tracker::session::SessionId;

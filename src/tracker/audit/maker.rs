@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::work::{Owed, Work};
 use crate::Timestamp;
-use crate::time::WallClock;
+use crate::base::time::WallClock;
 use crate::tracker::session::{Presence, SessionId};
 
 /// A tool may still be writing after the hook that reports it.

@@ -9,7 +9,7 @@ use super::entry::{self, Audited, UNPROVEN};
 use super::maker::{Recorder, Standing, maker};
 use super::work::{self, Branch, Owed, Topic, shown};
 use crate::Result;
-use crate::time::WallClock;
+use crate::base::time::WallClock;
 use crate::tracker::entry::Entry;
 use crate::tracker::event::TrackerEvent;
 use crate::tracker::session::{Presence, SessionId};

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::{Timestamp, credential, text};
+use crate::Timestamp;
+use crate::base::{credential, text};
 
 const UNCOMMITTED: &str = "uncommitted: ";
 const UNPUSHED: &str = " unpushed commit(s) on ";

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use super::desk::UNMASKED;
 use super::proposal::Proposal;
 use super::{Desk, Logged, Mode};
+use crate::base::credential;
+use crate::system::files;
 use crate::tracker::Tracker;
 use crate::tracker::check::Checked;
 use crate::tracker::decide::{self, Words};
@@ -16,7 +18,7 @@ use crate::tracker::past::{Past, Whereabouts};
 use crate::tracker::session::{Roster, SessionId};
 use crate::tracker::sheet::Key;
 use crate::tracker::trim::{Policy, Trim};
-use crate::{Error, ErrorKind, Point, Result, Timestamp, credential, files};
+use crate::{Error, ErrorKind, Point, Result, Timestamp};
 
 /// An entry that a command was aimed at.
 pub struct Touched {

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Paths;
-use crate::files::{self, Access};
-use crate::json::to_pretty_json;
-use crate::{Result, input};
+use crate::Result;
+use crate::base::json::to_pretty_json;
+use crate::system::files::{self, Access};
+use crate::system::input;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]

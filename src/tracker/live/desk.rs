@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use super::Paths;
 use super::proposal::Proposal;
-use crate::error::IoContext;
-use crate::files::{self, Access};
-use crate::input::Document;
+use crate::base::error::IoContext;
+use crate::base::limits;
 use crate::journal::{Author, Machine, Store, Typed, Upkeep, warn_if_unwritten};
+use crate::system::files::{self, Access};
+use crate::system::input::Document;
 use crate::tracker::{Tracker, decide};
-use crate::{Actor, Error, ErrorKind, Result, StreamId, Timestamp, limits};
+use crate::{Actor, Error, ErrorKind, Result, StreamId, Timestamp};
 
 /// How often a change starts over because someone got in between.
 const TRIES: usize = 3;

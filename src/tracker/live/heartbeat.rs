@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Paths;
-use crate::files::{self, Access};
-use crate::json::to_json;
+use crate::Result;
+use crate::base::json::to_json;
+use crate::system::files::{self, Access};
+use crate::system::input;
 use crate::tracker::session::{SessionId, Sighting};
-use crate::{Result, input};
 
 /// Times are Unix seconds.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -6,8 +6,9 @@ use std::time::Duration;
 use rusqlite::{Connection, OpenFlags};
 
 use super::Paths;
+use crate::base::text;
+use crate::system::files;
 use crate::tracker::session::{SessionId, Sighting};
-use crate::{files, text};
 
 /// Bounds a walk along parents or children, which a damaged table could make circular.
 const GENERATIONS: usize = 1000;

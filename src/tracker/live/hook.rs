@@ -8,12 +8,14 @@ use serde::Deserialize;
 use super::heartbeat::Heartbeat;
 use super::hermes::Hermes;
 use super::{Desk, Logged, Paths};
-use crate::input::{Document, syntax_error};
-use crate::time::Span;
+use crate::base::parse::syntax_error;
+use crate::base::text;
+use crate::base::time::Span;
+use crate::system::input::Document;
 use crate::tracker::brief::Brief;
 use crate::tracker::session::{ACTIVE_MINUTES, SessionId};
 use crate::tracker::sheet::{Saved, Sheet};
-use crate::{Error, Result, Timestamp, git, text};
+use crate::{Error, Result, Timestamp, git};
 
 const ACTIVE: Duration = Duration::from_secs(ACTIVE_MINUTES * 60);
 

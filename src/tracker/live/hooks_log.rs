@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::Paths;
 use crate::Timestamp;
-use crate::files::{self, Access};
-use crate::json::{is_default, to_json};
+use crate::base::json::{is_default, to_json};
+use crate::system::files::{self, Access};
 use crate::tracker::session::SessionId;
 
 #[derive(Default, Serialize)]

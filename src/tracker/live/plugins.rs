@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Paths;
 use super::config::Config;
-use crate::json::to_json;
+use crate::base::json::to_json;
+use crate::system::{files, process};
 use crate::tracker::session::{SessionId, Sighting};
-use crate::{Error, Result, files, process};
+use crate::{Error, Result};
 
 /// The plugin `NAME` is the program `inflight-backend-NAME`.
 const PREFIX: &str = "inflight-backend-";

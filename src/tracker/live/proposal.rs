@@ -6,15 +6,17 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::Paths;
-use crate::input::Document;
+use crate::base::credential;
 use crate::journal::{Author, Machine, Stamp, Store};
+use crate::system::files;
+use crate::system::input::Document;
 use crate::tracker::Tracker;
 use crate::tracker::admit::is_archive_name;
 use crate::tracker::event::TrackerEvent;
 use crate::tracker::merge::{Base, merge};
 use crate::tracker::past::{Past, entries_in};
 use crate::tracker::sheet::{Revision, Saved};
-use crate::{Actor, Result, credential, files};
+use crate::{Actor, Result};
 
 /// Nobody knows who saved a file.
 const EDITOR: &str = "hand edit";

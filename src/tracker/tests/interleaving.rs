@@ -8,11 +8,12 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 
 use super::awkward_line;
-use crate::seeded::seeded;
+use crate::system::files;
+use crate::testing::seeded::seeded;
 use crate::tracker::decide::Words;
 use crate::tracker::live::{Desk, Mode, Paths};
 use crate::tracker::trim::Policy;
-use crate::{Actor, ErrorKind, Journal, files};
+use crate::{Actor, ErrorKind, Journal};
 
 #[derive(Clone, Debug)]
 enum Step {

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 
 use super::awkward_line;
 use crate::journal::{Machine, Stamp};
-use crate::seeded::seeded;
+use crate::testing::seeded::seeded;
 use crate::tracker::Tracker;
 use crate::tracker::brief::Brief;
 use crate::tracker::merge::{Base, merge};

@@ -1,11 +1,12 @@
 use maud::{Markup, html};
 
+use crate::base::text;
 use crate::episode::live::Folder;
 use crate::episode::{Agent, Listing};
 use crate::web::layout::{Tone, badge, empty, verbatim};
 use crate::web::message::Reply;
 use crate::web::routes::Visit;
-use crate::{Error, Result, mission, text};
+use crate::{Error, Result, mission};
 
 /// Of each agent's, the newest.
 const SHOWN: usize = 200;

@@ -4,6 +4,7 @@ use maud::{Markup, html};
 
 use super::timeline::Timeline;
 use super::{flights, graph, node};
+use crate::base::text;
 use crate::flight::explain::Liveness;
 use crate::flight::graph::Ix;
 use crate::flight::live::Handle;
@@ -13,7 +14,7 @@ use crate::journal::Machine;
 use crate::web::layout::{Tone, ago, badge, command, verbatim};
 use crate::web::message::Reply;
 use crate::web::routes::Visit;
-use crate::{Point, Result, Timestamp, text};
+use crate::{Point, Result, Timestamp};
 
 /// The most of a file that the page shows.
 const FILE_CHARS: usize = 100_000;

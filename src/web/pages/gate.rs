@@ -4,16 +4,18 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 
-use crate::error::IoContext;
+use crate::base::error::IoContext;
+use crate::base::text;
 use crate::flight::event::{Answer, Decision, Shown};
 use crate::flight::graph::Node;
 use crate::flight::live::Handle;
 use crate::flight::phase::Phase;
 use crate::flight::{Flight, Status};
+use crate::system::process;
 use crate::web::layout::{self, Tone, ago, badge, facts};
 use crate::web::message::Reply;
 use crate::web::routes::{Visit, path_of};
-use crate::{Error, Result, process, text};
+use crate::{Error, Result};
 
 const STATEMENTS: [(&str, &str, &str); 3] = [
     ("predicted", "Predicted", "What you expected to find"),

@@ -3,9 +3,9 @@
 use maud::{Markup, html};
 
 use super::flight::View;
+use crate::base::text;
 use crate::flight::graph::{Ix, Link, Route};
 use crate::flight::phase::{NodeStatus, Phase};
-use crate::text;
 use crate::web::layout::{Tone, badge};
 
 const WIDTH: usize = 168;

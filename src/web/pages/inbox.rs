@@ -1,10 +1,11 @@
 use maud::{Markup, html};
 
+use crate::Result;
+use crate::base::text;
 use crate::inbox::{self, Item, Need};
 use crate::web::layout::{Tone, ago, badge, command};
 use crate::web::message::Reply;
 use crate::web::routes::Visit;
-use crate::{Result, text};
 
 pub fn page(visit: &Visit<'_>) -> Result<Reply> {
     let items = inbox::items(visit.journal)?;

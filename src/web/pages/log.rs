@@ -1,9 +1,10 @@
 use maud::html;
 
+use crate::base::text;
 use crate::web::layout::{ago, verbatim};
 use crate::web::message::Reply;
 use crate::web::routes::Visit;
-use crate::{Query, Result, text};
+use crate::{Query, Result};
 
 const FILTERS: [(&str, &str); 4] = [
     ("stream", "Stream begins with"),

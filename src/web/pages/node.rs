@@ -4,12 +4,13 @@ use maud::{Markup, html};
 
 use super::flight::View;
 use super::graph::tone;
+use crate::base::text;
+use crate::base::time::Span;
 use crate::flight::graph::Ix;
 use crate::flight::phase::NodeStatus;
 use crate::flight::render::{CheckpointView, Lesson};
-use crate::time::Span;
 use crate::web::layout::{badge, facts, problem, verbatim};
-use crate::{Timestamp, text, worker};
+use crate::{Timestamp, worker};
 
 const LOG_BYTES: u64 = 32 << 10;
 const DIFF_CHARS: usize = 100_000;

@@ -6,11 +6,11 @@ use maud::{Markup, html};
 
 use super::flight::View;
 use super::graph::tone;
+use crate::base::time::Span;
 use crate::flight::Flight;
 use crate::flight::event::FlightEvent;
 use crate::flight::graph::Id;
 use crate::flight::phase::NodeStatus;
-use crate::time::Span;
 use crate::{Event, Timestamp, journal};
 
 #[derive(Default)]

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::Posting;
+use super::RemoteAssignment;
 use crate::flight::event::Failure;
-use crate::flight::live::sortie::Sortie;
+use crate::flight::live::runner::AttemptRunner;
 use crate::flight::live::verdict::Outcome;
 use crate::flight::settings::Pool;
 use crate::{Error, Result};
@@ -36,8 +36,8 @@ pub fn is_polled(_: &Pool) -> Result<bool> {
     absent()
 }
 
-pub async fn fly(_: &Sortie, _: Posting) -> Result<Outcome, Failure> {
+pub async fn fly(_: &AttemptRunner, _: RemoteAssignment) -> Result<Outcome, Failure> {
     Ok(absent()?)
 }
 
-pub async fn tidy(_: &Sortie, _: Posting) {}
+pub async fn tidy(_: &AttemptRunner, _: RemoteAssignment) {}

@@ -1,15 +1,15 @@
 //! Legs on other machines. This is the one seam between them and local ones.
 //!
-//! A pool's worker flies the very [`Sortie`] that the driver would have, and sends back the events
+//! A pool's worker flies the very [`AttemptRunner`] that the driver would have, and sends back the events
 //! that it ended in. The driver alone commits them and lands the work, so the flight's machine
 //! cannot tell where a leg ran.
 
 #[cfg(feature = "temporal")]
 mod dispatch;
 #[cfg(feature = "temporal")]
-mod hand;
-#[cfg(feature = "temporal")]
 mod job;
+#[cfg(feature = "temporal")]
+mod pool_worker;
 #[cfg(feature = "temporal")]
 mod temporal;
 
@@ -23,22 +23,24 @@ use serde::{Deserialize, Serialize};
 
 pub use self::dispatch::{check_built, serve};
 use super::Handle;
-use super::hangar::Hangar;
-use super::sortie::Sortie;
+use super::flight_dir::FlightDir;
+use super::runner::AttemptRunner;
 use super::verdict::Outcome;
-use crate::error::require;
-use crate::files::{self, Access};
+use crate::Result;
+use crate::base::error::require;
+use crate::base::json::to_json;
+use crate::base::text;
 use crate::flight::explain::Hold;
 use crate::flight::graph::{Id, Ix};
 use crate::flight::phase::NodeStatus;
 use crate::flight::settings::{Pool, Settings};
-use crate::json::to_json;
-use crate::{Result, input, text};
+use crate::system::files::{self, Access};
+use crate::system::input;
 
 /// Where an attempt was sent. It is noted beside its log before it is sent, so a later driver
 /// looks in the same place whatever the settings are by then.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Posting {
+pub struct RemoteAssignment {
     #[serde(flatten)]
     pool: Pool,
     /// The version that set it going.
@@ -47,30 +49,32 @@ pub struct Posting {
     worker: Option<String>,
 }
 
-impl Posting {
-    fn read(hangar: &Hangar, stem: &str) -> Option<Self> {
-        input::read_typed(&hangar.posting(stem)).ok().flatten()
+impl RemoteAssignment {
+    fn read(dir: &FlightDir, key: &str) -> Option<Self> {
+        input::read_typed(&dir.assignment(key)).ok().flatten()
     }
 
-    fn write(&self, hangar: &Hangar, stem: &str) -> Result<()> {
-        files::replace(&hangar.posting(stem), to_json(self).as_bytes(), Access::Private)
+    fn write(&self, dir: &FlightDir, key: &str) -> Result<()> {
+        files::replace(&dir.assignment(key), to_json(self).as_bytes(), Access::Private)
     }
 }
 
-impl Sortie {
+impl AttemptRunner {
     /// Does the node's work wherever it belongs. Unless it is `fresh`, it is only followed.
     pub async fn fly_anywhere(&self, fresh: bool) -> Outcome {
-        let posting = match fresh {
-            true => {
-                self.pool.clone().map(|pool| Posting { pool, launch: self.launch, worker: None })
-            }
-            false => Posting::read(&self.site.hangar, &self.stem)
+        let assignment = match fresh {
+            true => self.pool.clone().map(|pool| RemoteAssignment {
+                pool,
+                launch: self.launch,
+                worker: None,
+            }),
+            false => RemoteAssignment::read(&self.context.dir, &self.key)
                 .filter(|it| it.launch == self.launch && !self.is_deferred()),
         };
-        let Some(posting) = posting else { return self.fly(fresh).await };
+        let Some(assignment) = assignment else { return self.fly(fresh).await };
         let flown = async {
-            posting.write(&self.site.hangar, &self.stem)?;
-            dispatch::fly(self, posting).await
+            assignment.write(&self.context.dir, &self.key)?;
+            dispatch::fly(self, assignment).await
         };
         match flown.await {
             Ok(outcome) => outcome,
@@ -80,8 +84,8 @@ impl Sortie {
 
     /// Clears up the remote once a leg that ran elsewhere is done.
     pub async fn tidy_remote(&self) {
-        if let Some(posting) = Posting::read(&self.site.hangar, &self.stem) {
-            dispatch::tidy(self, posting).await;
+        if let Some(assignment) = RemoteAssignment::read(&self.context.dir, &self.key) {
+            dispatch::tidy(self, assignment).await;
         }
     }
 }
@@ -100,8 +104,8 @@ impl Handle<'_> {
 
     /// Where a node's attempt ran or runs, in words; `None` if on this machine.
     pub fn place_of(&self, node: &Id, attempt: u32) -> Option<String> {
-        let Posting { pool, worker, .. } =
-            Posting::read(&self.hangar, &Hangar::stem(node, attempt))?;
+        let RemoteAssignment { pool, worker, .. } =
+            RemoteAssignment::read(&self.dir, &FlightDir::attempt_key(node, attempt))?;
         Some(format!("{} on queue {}", worker.as_deref().unwrap_or("no worker yet"), pool.queue))
     }
 
@@ -119,16 +123,16 @@ impl Handle<'_> {
     /// What keeps the legs that were sent to a pool from being taken up. It asks the server.
     pub fn pool_holds(&self) -> Vec<Hold> {
         let flight = self.flight();
-        let posting = |ix: Ix| {
-            Posting::read(
-                &self.hangar,
-                &Hangar::stem(flight.route().id(ix), flight.history(ix).attempt),
+        let assignment = |ix: Ix| {
+            RemoteAssignment::read(
+                &self.dir,
+                &FlightDir::attempt_key(flight.route().id(ix), flight.history(ix).attempt),
             )
         };
         let waiting = flight
             .board
             .with_status(NodeStatus::Running)
-            .filter_map(posting)
+            .filter_map(assignment)
             .filter(|it| it.worker.is_none());
         let pools: BTreeMap<_, _> =
             waiting.map(|it| ((it.pool.address.clone(), it.pool.queue.clone()), it.pool)).collect();

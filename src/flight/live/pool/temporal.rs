@@ -23,9 +23,10 @@ use temporalio_sdk::{
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
-use super::hand::Hand;
 use super::job::Beat;
-use crate::{Error, Result, text};
+use super::pool_worker::PoolWorker;
+use crate::base::text;
+use crate::{Error, Result};
 
 /// For one call that does not wait for a leg.
 const CALL: Duration = Duration::from_secs(10);
@@ -54,7 +55,7 @@ impl ContrailLeg {
     }
 }
 
-pub struct Legs(Hand);
+pub struct Legs(PoolWorker);
 
 #[activities]
 impl Legs {
@@ -186,7 +187,7 @@ impl Server {
     }
 
     /// Takes legs from a queue until a signal asks it to stop, which also stops those that it has.
-    pub async fn serve(self, queue: &str, jobs: usize, hand: Hand) -> Result<()> {
+    pub async fn serve(self, queue: &str, jobs: usize, hand: PoolWorker) -> Result<()> {
         let failed = |cause: &dyn std::fmt::Display| {
             Error::failed(format!("the worker failed: {cause}")).hint("start it again")
         };

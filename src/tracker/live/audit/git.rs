@@ -8,8 +8,10 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use crate::base::limits;
+use crate::system::process;
 use crate::tracker::audit::shown;
-use crate::{Error, Result, limits, process};
+use crate::{Error, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const SETTINGS: [&str; 6] = [

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use globset::{Glob, GlobSet, GlobSetBuilder};
 use walkdir::WalkDir;
 
-use crate::time::Span;
+use crate::base::time::Span;
 use crate::tracker::audit::{Recorder, Standing};
 use crate::tracker::live::Paths;
 use crate::tracker::live::config::Root;

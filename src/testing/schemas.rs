@@ -7,10 +7,10 @@ use schemars::{JsonSchema, Schema, schema_for};
 use serde_json::{Value, json};
 
 use crate::Event;
+use crate::base::json::to_pretty_json;
 use crate::flight::Flight;
 use crate::flight::graph::Dag;
 use crate::journal::{Local, Machine};
-use crate::json::to_pretty_json;
 
 /// Each file's name, without `.schema.json`, and its content. A new machine adds one line.
 fn schemas() -> Vec<(String, Schema)> {
@@ -101,7 +101,7 @@ fn titled(mut schema: Schema, title: &str, description: &str) -> Schema {
 fn the_published_schemas_are_current() {
     for (name, schema) in schemas() {
         let file = format!("journal-format/schemas/{name}.schema.json");
-        crate::generated::assert_current(&file, &to_pretty_json(&schema));
+        crate::testing::generated::assert_current(&file, &to_pretty_json(&schema));
     }
 }
 

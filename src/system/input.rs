@@ -1,18 +1,12 @@
-//! Reads what people and their programs write: bytes to text, and text to checked JSON.
-
-mod findings;
-mod json;
-mod record;
+//! Reads the files that people and their programs write, within a bound.
 
 use std::fs::File;
 use std::io::{BufRead, Read};
 use std::path::Path;
 
-pub use findings::Findings;
-pub use json::{Fields, Members, Spot, check_depth, read_json, syntax_error};
-pub use record::Record;
-
-use crate::{Error, Result, limits};
+use crate::base::limits;
+use crate::base::parse::{decode, not_utf8, syntax_error};
+use crate::{Error, Result};
 
 /// Opens a file that the user named; `-` is standard input.
 pub fn open(path: &Path) -> Result<Box<dyn Read>> {
@@ -54,7 +48,7 @@ impl Document {
     /// `None` if there is no such file.
     pub fn read(path: &Path) -> Result<Option<Self>> {
         let name = path.display().to_string();
-        let Some(bytes) = crate::files::read_if_present(path)? else { return Ok(None) };
+        let Some(bytes) = crate::system::files::read_if_present(path)? else { return Ok(None) };
         let text = decode(&bytes).map_err(|error| {
             let sound = &bytes[..encoding_rs::Encoding::utf8_valid_up_to(&bytes)];
             error
@@ -70,9 +64,8 @@ pub fn read_typed<T: serde::de::DeserializeOwned>(path: &Path) -> Result<Option<
     let parse = |found: Document| serde_json::from_str(&found.text);
     found.map(parse).transpose().map_err(|cause| {
         let error = match cause.is_data() {
-            true => {
-                Error::input(crate::credential::mask(&cause.to_string())).hint("correct the file")
-            }
+            true => Error::input(crate::base::credential::mask(&cause.to_string()))
+                .hint("correct the file"),
             false => syntax_error(&cause),
         };
         error.within(path.display())
@@ -84,14 +77,6 @@ pub fn read_argument(argument: &str, limit: usize) -> Result<String> {
     match argument.strip_prefix('@').or((argument == "-").then_some("-")) {
         Some(file) => read_text(Path::new(file), limit),
         None => Ok(argument.to_owned()),
-    }
-}
-
-/// Decodes text, dropping its byte order mark.
-pub fn decode(bytes: &[u8]) -> Result<String> {
-    match encoding_rs::UTF_8.decode(bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        (_, _, true) => Err(not_utf8()),
     }
 }
 
@@ -122,8 +107,4 @@ pub fn lines(
 
 fn unreadable(name: &str, cause: &std::io::Error) -> Error {
     Error::input(format!("cannot read {name}: {cause}")).hint("check the path and its permissions")
-}
-
-fn not_utf8() -> Error {
-    Error::input("this is not UTF-8 text").hint("save it as UTF-8")
 }

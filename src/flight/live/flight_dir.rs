@@ -7,14 +7,15 @@ use std::time::Duration;
 
 use rustix::process::Pid;
 
-use crate::error::IoContext;
-use crate::files::{self, Access};
+use crate::base::error::IoContext;
+use crate::base::text;
 use crate::flight::graph::Id;
+use crate::system::files::{self, Access};
 use crate::worker::Step;
-use crate::{Result, StreamId, text};
+use crate::{Result, StreamId};
 
 #[derive(Clone)]
-pub struct Hangar {
+pub struct FlightDir {
     folder: PathBuf,
     /// The stream's name, made safe: an imported one could be anything.
     name: String,
@@ -30,7 +31,7 @@ impl DriverLock {
     }
 }
 
-impl Hangar {
+impl FlightDir {
     pub fn of(home: &Path, stream: &StreamId) -> Self {
         let is_safe = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
         let name = if stream.name().chars().all(is_safe) {
@@ -42,21 +43,21 @@ impl Hangar {
     }
 
     /// What everything that belongs to one attempt is named after.
-    pub fn stem(node: &Id, attempt: u32) -> String {
+    pub fn attempt_key(node: &Id, attempt: u32) -> String {
         format!("{}.{attempt}", text::slug(node.as_str()))
     }
 
-    pub fn log(&self, stem: &str) -> PathBuf {
-        self.folder.join(format!("logs/{stem}.log"))
+    pub fn log(&self, key: &str) -> PathBuf {
+        self.folder.join(format!("logs/{key}.log"))
     }
 
-    pub fn report(&self, stem: &str) -> PathBuf {
-        self.folder.join(format!("logs/{stem}.report.json"))
+    pub fn report(&self, key: &str) -> PathBuf {
+        self.folder.join(format!("logs/{key}.report.json"))
     }
 
     /// Says where an attempt was sent, if it was.
-    pub fn posting(&self, stem: &str) -> PathBuf {
-        self.folder.join(format!("logs/{stem}.posting.json"))
+    pub fn assignment(&self, key: &str) -> PathBuf {
+        self.folder.join(format!("logs/{key}.posting.json"))
     }
 
     pub fn driver_log(&self) -> PathBuf {
@@ -64,45 +65,45 @@ impl Hangar {
     }
 
     /// A file that is needed only while the attempt runs.
-    pub fn scratch(&self, stem: &str, name: &str) -> PathBuf {
-        self.folder.join(format!("steps/{stem}@{name}"))
+    pub fn scratch(&self, key: &str, name: &str) -> PathBuf {
+        self.folder.join(format!("steps/{key}@{name}"))
     }
 
-    pub fn step(&self, stem: &str, name: &str) -> Step {
-        Step { status: self.scratch(stem, name), log: self.log(stem) }
+    pub fn step(&self, key: &str, name: &str) -> Step {
+        Step { status: self.scratch(key, name), log: self.log(key) }
     }
 
     /// A deferred attempt runs its worker again, so each `launch` is a step of its own.
-    pub fn work_step(&self, stem: &str, launch: u64) -> Step {
-        self.step(stem, &format!("work-{launch}"))
+    pub fn work_step(&self, key: &str, launch: u64) -> Step {
+        self.step(key, &format!("work-{launch}"))
     }
 
-    pub fn worktree(&self, stem: &str) -> PathBuf {
-        self.folder.join("worktrees").join(stem)
+    pub fn worktree(&self, key: &str) -> PathBuf {
+        self.folder.join("worktrees").join(key)
     }
 
     /// Where a worktree goes when git could not save its work, and nothing will remove it.
-    pub fn rescued(&self, stem: &str) -> PathBuf {
-        self.folder.join(format!("rescued-{stem}"))
+    pub fn rescued(&self, key: &str) -> PathBuf {
+        self.folder.join(format!("rescued-{key}"))
     }
 
     /// The branch that keeps an attempt's work.
-    pub fn branch(&self, stem: &str) -> String {
-        format!("leg/{}/{stem}", self.name)
+    pub fn branch(&self, key: &str) -> String {
+        format!("leg/{}/{key}", self.name)
     }
 
     pub fn owns_branch(&self, branch: &str) -> bool {
         branch.starts_with(&self.branch(""))
     }
 
-    /// Each scratch file, with the stem of its attempt.
+    /// Each scratch file, with the key of its attempt.
     pub fn scratch_files(&self) -> impl Iterator<Item = (String, PathBuf)> {
         self.entries("steps")
             .filter_map(|(name, path)| Some((name.split_once('@')?.0.to_owned(), path)))
     }
 
-    /// The stem of each attempt that has a worktree.
-    pub fn worktree_stems(&self) -> impl Iterator<Item = String> {
+    /// The key of each attempt that has a worktree.
+    pub fn worktree_keys(&self) -> impl Iterator<Item = String> {
         self.entries("worktrees").map(|(name, _)| name)
     }
 

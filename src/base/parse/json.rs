@@ -10,7 +10,8 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::Findings;
-use crate::{Error, Result, limits, text};
+use crate::base::{limits, text};
+use crate::{Error, Result};
 
 /// Parses `text` and hands its top value to `read`.
 pub fn read_json<T>(text: &str, read: impl FnOnce(Spot<'_>) -> T) -> Result<(T, Findings)> {

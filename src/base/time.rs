@@ -6,7 +6,7 @@ use std::str::FromStr;
 use chrono::{DateTime, Local, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::seam::seam;
+use crate::testing::seam::seam;
 use crate::{Error, Result};
 
 /// A moment in UTC, to the millisecond. It prints as RFC 3339: `2027-01-02T03:04:05.678Z`.
@@ -176,7 +176,7 @@ impl FromStr for Day {
     }
 }
 
-crate::json::as_text!(Timestamp, Day);
+crate::base::json::as_text!(Timestamp, Day);
 
 /// A length of time in milliseconds. It prints in its two largest units: `1h 05m`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

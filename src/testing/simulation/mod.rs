@@ -1,6 +1,6 @@
 //! The simulator. One seed decides what people do, when each process runs, and every fault.
 //!
-//! All that is above a [`seam`](crate::seam) is the real thing: the four machines, the driver and
+//! All that is above a [`seam`](crate::testing::seam) is the real thing: the four machines, the driver and
 //! its recovery, the landing of legs, redb, and the files. Below are a simulated [`disk`], clock,
 //! [`git`] and [`programs`]. When the faults stop, every story has to reach its end, and then the
 //! [`checks`] are made.

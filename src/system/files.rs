@@ -6,8 +6,9 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::error::IoContext;
-use crate::{Error, Result, limits};
+use crate::base::error::IoContext;
+use crate::base::limits;
+use crate::{Error, Result};
 
 /// Who may read a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@
 macro_rules! seam {
     (|$world:ident| $instead:expr) => {
         #[cfg(test)]
-        if let Some($world) = $crate::simulation::World::current() {
+        if let Some($world) = $crate::testing::simulation::World::current() {
             return $instead;
         }
     };

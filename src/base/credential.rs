@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use crate::{Error, ErrorKind, Result, text};
+use crate::base::text;
+use crate::{Error, ErrorKind, Result};
 
 /// Gives the length of the credential that starts the text, if one does.
 type Shape = fn(&str) -> Option<usize>;

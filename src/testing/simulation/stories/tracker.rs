@@ -4,10 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Story, Turn, World, of_type};
+use crate::system::files;
 use crate::tracker::decide::Words;
 use crate::tracker::live::{Desk, Mode, Paths};
 use crate::tracker::trim::Policy;
-use crate::{Event, Result, files};
+use crate::{Event, Result};
 
 const ENTRIES: usize = 3;
 

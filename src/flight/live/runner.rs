@@ -1,6 +1,6 @@
 //! One attempt at one node: its worktree, its processes and its files.
 //!
-//! A sortie touches no journal. It is made from the flight's state, and ends in one event.
+//! A runner touches no journal. It is made from the flight's state, and ends in one event.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,9 +9,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::{mpsc, watch};
 
-use super::hangar::Hangar;
-use crate::error::IoContext;
-use crate::files::{self, Access};
+use super::flight_dir::FlightDir;
+use crate::base::error::IoContext;
+use crate::base::json::to_json;
 use crate::flight::Flight;
 use crate::flight::event::{Failure, FailureKind, FlightEvent};
 use crate::flight::graph::Ix;
@@ -19,28 +19,28 @@ use crate::flight::packet::{Packet, Task};
 use crate::flight::phase::{Phase, Stage};
 use crate::flight::settings::Pool;
 use crate::git::{Repository, Worktree};
-use crate::json::to_json;
+use crate::system::files::{self, Access};
 use crate::worker::{Assignment, Ending, Launch, Pulse, Step, Watch, Worker, blocking};
 use crate::{Error, Result};
 
-/// What all the sorties of one driver share.
-pub struct Site {
-    pub hangar: Hangar,
+/// What all the runners of one driver share.
+pub struct RunContext {
+    pub dir: FlightDir,
     pub workspace: PathBuf,
     /// The flight's folder in the workspace.
     pub folder: PathBuf,
     /// The repository, and the branch that legs land on.
     pub git: Option<(Repository, String)>,
-    /// Becomes true when every sortie must stop its processes.
+    /// Becomes true when every runner must stop its processes.
     pub stop: watch::Receiver<bool>,
-    /// For events that do not end a sortie.
+    /// For events that do not end a runner.
     pub news: mpsc::UnboundedSender<FlightEvent>,
 }
 
-pub struct Sortie {
-    pub site: Arc<Site>,
+pub struct AttemptRunner {
+    pub context: Arc<RunContext>,
     pub packet: Packet,
-    pub stem: String,
+    pub key: String,
     pub stage: Stage,
     /// The version of the event that set it going, and how often it has been deferred.
     pub launch: u64,
@@ -60,7 +60,7 @@ pub struct Sortie {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self::new(FailureKind::Engine, crate::credential::mask(&error.to_string()))
+        Self::new(FailureKind::Engine, crate::base::credential::mask(&error.to_string()))
     }
 }
 
@@ -72,56 +72,56 @@ struct Input<'a> {
     prompt: &'a str,
 }
 
-impl Sortie {
-    /// The sortie of the attempt that node `ix` is running.
-    pub fn of(site: &Arc<Site>, flight: &Flight, ix: Ix) -> Self {
+impl AttemptRunner {
+    /// The runner of the attempt that node `ix` is running.
+    pub fn of(context: &Arc<RunContext>, flight: &Flight, ix: Ix) -> Self {
         let (packet, history) = (Packet::new(flight, ix), flight.history(ix));
-        let stem = Hangar::stem(&packet.node.id, history.attempt);
+        let key = FlightDir::attempt_key(&packet.node.id, history.attempt);
         let stage = match &flight.board[ix] {
             Phase::Running(stage) => stage.clone(),
             _ => Stage::Claimed,
         };
         Self {
-            site: Arc::clone(site),
+            context: Arc::clone(context),
             launch: history.launch,
             deferrals: history.deferrals,
             agent: flight.settings.worker.clone(),
-            worktree: site
+            worktree: context
                 .git
                 .as_ref()
-                .map(|(repository, _)| Worktree::at(repository, site.hangar.worktree(&stem))),
+                .map(|(repository, _)| Worktree::at(repository, context.dir.worktree(&key))),
             setup: flight.route().plan.dag.setup.clone(),
             stall_secs: flight.settings.stall_secs,
             stalled: stage.stalled_since().is_some().into(),
             pool: flight.settings.pool_for(&packet.node),
             recorded_tip: flight.tip().map(str::to_owned),
             packet,
-            stem,
+            key,
             stage,
         }
     }
 
     /// Where its processes run.
     pub fn folder(&self) -> &Path {
-        self.worktree.as_ref().map_or(&self.site.workspace, Worktree::path)
+        self.worktree.as_ref().map_or(&self.context.workspace, Worktree::path)
     }
 
     pub fn step(&self, name: &str) -> Step {
-        self.site.hangar.step(&self.stem, name)
+        self.context.dir.step(&self.key, name)
     }
 
     pub fn work_step(&self) -> Step {
-        self.site.hangar.work_step(&self.stem, self.launch)
+        self.context.dir.work_step(&self.key, self.launch)
     }
 
     /// Makes the worktree and runs the graph's `setup` in it.
     pub async fn prepare(&self) -> Result<(), Failure> {
-        let Some((_, branch)) = self.site.git.clone() else { return Ok(()) };
+        let Some((_, branch)) = self.context.git.clone() else { return Ok(()) };
         self.in_worktree(move |worktree| worktree.create(&branch)).await?;
         let Some(setup) = &self.setup else { return Ok(()) };
         self.run_to_success("setup", setup, FailureKind::Setup).await?;
         // Remembered, so that what the setup made is not taken for the leg's work.
-        let file = self.site.hangar.scratch(&self.stem, "prepared");
+        let file = self.context.dir.scratch(&self.key, "prepared");
         self.in_worktree(move |worktree| {
             fs::write(&file, worktree.snapshot()?).doing("write", &file)
         })
@@ -131,7 +131,7 @@ impl Sortie {
 
     /// The tree as the setup left it.
     pub fn prepared_tree(&self) -> Option<String> {
-        fs::read_to_string(self.site.hangar.scratch(&self.stem, "prepared")).ok()
+        fs::read_to_string(self.context.dir.scratch(&self.key, "prepared")).ok()
     }
 
     /// Runs one of the graph's own commands afresh, ending any earlier run of it first.
@@ -155,7 +155,7 @@ impl Sortie {
 
     /// The process that does `task`: the given script, or else the agent.
     pub fn worker_launch(&self, task: Task, script: Option<&str>) -> Result<Launch> {
-        files::remove_if_present(&self.site.hangar.report(&self.stem))?;
+        files::remove_if_present(&self.context.dir.report(&self.key))?;
         let packet = Packet { task, ..self.packet.clone() };
         let Some(agent) = self.agent.as_ref().filter(|_| script.is_none()) else {
             let script =
@@ -167,7 +167,7 @@ impl Sortie {
         };
         let (prompt, schema) = (packet.prompt(), packet.report_schema());
         let input = to_json(&Input { packet: &packet, prompt: &prompt }) + "\n";
-        let schema_file = self.site.hangar.scratch(&self.stem, "schema");
+        let schema_file = self.context.dir.scratch(&self.key, "schema");
         agent.launch(
             &Assignment {
                 prompt: &prompt,
@@ -185,8 +185,8 @@ impl Sortie {
             ("CONTRAIL_FLIGHT", flight.as_str().into()),
             ("CONTRAIL_NODE", node.id.as_str().into()),
             ("CONTRAIL_ATTEMPT", attempt.to_string().into()),
-            ("CONTRAIL_REPORT", self.site.hangar.report(&self.stem).into()),
-            ("CONTRAIL_WORKSPACE", self.site.workspace.clone().into()),
+            ("CONTRAIL_REPORT", self.context.dir.report(&self.key).into()),
+            ("CONTRAIL_WORKSPACE", self.context.workspace.clone().into()),
         ]);
         step.run(launch, self.watch(&|pulse| self.tell(pulse))).await
     }
@@ -196,7 +196,7 @@ impl Sortie {
     }
 
     fn watch<'a>(&'a self, on_pulse: &'a (dyn Fn(Pulse) + Sync)) -> Watch<'a> {
-        let (timeout_secs, stop) = (self.packet.node.timeout_secs, &self.site.stop);
+        let (timeout_secs, stop) = (self.packet.node.timeout_secs, &self.context.stop);
         Watch {
             timeout_secs,
             stop,
@@ -218,7 +218,7 @@ impl Sortie {
     pub fn tell(&self, pulse: Pulse) {
         let (node, attempt) = (self.packet.node.id.clone(), self.packet.attempt);
         self.stalled.store(matches!(pulse, Pulse::Stalled { .. }), Ordering::Relaxed);
-        let _ = self.site.news.send(match pulse {
+        let _ = self.context.news.send(match pulse {
             Pulse::Stalled { quiet_secs } => {
                 FlightEvent::AttemptStalled { node, attempt, quiet_secs }
             }
@@ -238,7 +238,7 @@ impl Sortie {
 
     /// A path under the flight's folder, whose own folder exists.
     pub fn artifact_path(&self, file: &str) -> Result<PathBuf> {
-        let path = self.site.folder.join(file);
+        let path = self.context.folder.join(file);
         files::create_dir(path.parent().unwrap_or(&path), Access::Shared).map(|()| path)
     }
 
@@ -246,8 +246,11 @@ impl Sortie {
     pub fn commit_message(&self, what_proved: Option<&str>) -> String {
         let Packet { flight, node, .. } = &self.packet;
         let line = |text: &str, chars| {
-            crate::text::printable(&crate::text::clip(&crate::text::one_line(text), chars))
-                .into_owned()
+            crate::base::text::printable(&crate::base::text::clip(
+                &crate::base::text::one_line(text),
+                chars,
+            ))
+            .into_owned()
         };
         let proved = what_proved
             .map(|proved| format!("Proved: {}\n\n", line(proved, 2000)))

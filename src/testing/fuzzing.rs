@@ -8,6 +8,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use crate::base::json::to_json;
+use crate::base::parse;
 use crate::episode::handoff::{self, Return};
 use crate::episode::{Agent, document};
 use crate::flight::Flight;
@@ -15,7 +17,6 @@ use crate::flight::explain::Liveness;
 use crate::flight::rehearse::Rehearsal;
 use crate::flight::report::{Report, read_answers};
 use crate::journal::{Machine, Stamp, read_export};
-use crate::json::to_json;
 use crate::mission::{Mission, Trace};
 use crate::tracker::Tracker;
 use crate::tracker::brief::Brief;
@@ -27,11 +28,11 @@ use crate::tracker::session::{Roster, SessionId};
 use crate::tracker::sheet::Saved;
 use crate::tracker::trim::{Policy, Trim};
 use crate::worker::{claude, codex};
-use crate::{Actor, Role, StreamId, Timestamp, flight, input};
+use crate::{Actor, Role, StreamId, Timestamp, flight};
 
 /// A graph that validates reads back as itself, and each of its paths can be rehearsed.
 pub fn graph(bytes: &[u8]) {
-    let Ok(text) = input::decode(bytes) else { return };
+    let Ok(text) = parse::decode(bytes) else { return };
     let Ok((dag, findings)) = flight::graph::read(&text) else { return };
     if findings.check("the graph").is_err() {
         return;
@@ -57,7 +58,7 @@ pub fn export(bytes: &[u8]) {
 pub fn report(bytes: &[u8]) {
     let lines = || bytes.split_inclusive(|byte| *byte == b'\n').map(<[u8]>::to_vec);
     let spoken = [claude::reply(lines()).report, codex::reply(lines()).report];
-    for text in spoken.into_iter().flatten().chain(input::decode(bytes)) {
+    for text in spoken.into_iter().flatten().chain(parse::decode(bytes)) {
         if let Ok(work) = Report::read(&text).map(|report| report.work(true)) {
             assert!(work.map_or(true, |work| work.what_proved.is_some()));
         }
@@ -70,7 +71,7 @@ pub fn report(bytes: &[u8]) {
 
 /// Saves of `inflight.md`, parted by form feeds. Each is merged against the first, and admitted.
 pub fn tracker(bytes: &[u8]) {
-    let Ok(text) = input::decode(bytes) else { return };
+    let Ok(text) = parse::decode(bytes) else { return };
     let opened = json!({"tracker_opened": {"file": "/inflight.md"}});
     let (mut stream, mut base) = (Stream::<Tracker>::new(), None);
     stream.insist(read(opened));
@@ -114,7 +115,7 @@ pub fn episode(bytes: &[u8]) {
 
 /// A session's id from a hook's payload names one file, in the folder that it is put in.
 pub fn hook(bytes: &[u8]) {
-    let Ok(payload) = input::decode(bytes).and_then(|text| Payload::read(&text)) else { return };
+    let Ok(payload) = parse::decode(bytes).and_then(|text| Payload::read(&text)) else { return };
     if let Some(Ok(session)) = payload.session_id.map(|id| id.parse::<SessionId>()) {
         let name = std::path::Path::new(session.as_str());
         assert_eq!(name.file_name(), Some(name.as_os_str()));

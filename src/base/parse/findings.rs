@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::{Error, Result, text};
+use crate::base::text;
+use crate::{Error, Result};
 
 /// One thing wrong at one place.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

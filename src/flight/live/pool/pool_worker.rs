@@ -1,4 +1,4 @@
-//! A pool's worker: fetches a job's commit, flies its sortie, and pushes what came of it.
+//! A pool's worker: fetches a job's commit, flies its runner, and pushes what came of it.
 //!
 //! It has no journal, and shares no file with the driver.
 
@@ -11,22 +11,23 @@ use tokio::sync::{mpsc, watch};
 
 use super::job::{Beat, Job, Parcel, push};
 use super::temporal::Server;
-use crate::files::{self, Access};
+use crate::base::json::to_json;
+use crate::base::text;
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Receipt};
-use crate::flight::live::hangar::Hangar;
-use crate::flight::live::sortie::{Site, Sortie};
+use crate::flight::live::flight_dir::FlightDir;
+use crate::flight::live::runner::{AttemptRunner, RunContext};
 use crate::flight::live::verdict::Outcome;
 use crate::flight::phase::Stage;
 use crate::git::{Repository, Worktree};
-use crate::json::to_json;
+use crate::system::files::{self, Access};
 use crate::worker::blocking;
-use crate::{Error, Result, StreamId, text, worker};
+use crate::{Error, Result, StreamId, worker};
 
 const LOG_BYTES: u64 = 64 << 10;
 
-pub struct Hand {
+pub struct PoolWorker {
     pub name: String,
-    /// Holds a repository for each remote, and a hangar for each flight.
+    /// Holds a repository for each remote, and a dir for each flight.
     folder: PathBuf,
     api_key: Option<String>,
     tell: fn(&str),
@@ -52,7 +53,7 @@ pub fn serve(home: &Path, address: &str, queue: &str, jobs: usize, tell: fn(&str
         let server = Server::connect(address).await?;
         server.is_polled(queue).await?;
         tell(&format!("{name} takes up to {} at once from {queue}", text::count(jobs, "leg")));
-        let hand = Hand { name, folder, api_key: server.api_key.clone(), tell };
+        let hand = PoolWorker { name, folder, api_key: server.api_key.clone(), tell };
         server.serve(queue, jobs, hand).await
     })
 }
@@ -61,9 +62,9 @@ pub fn serve(home: &Path, address: &str, queue: &str, jobs: usize, tell: fn(&str
 async fn end_orphans(folder: &Path) {
     let names = files::names_in(&folder.join("flights")).into_iter();
     for stream in names.filter_map(|name| format!("flight/{name}").parse::<StreamId>().ok()) {
-        let hangar = Hangar::of(folder, &stream);
-        for (stem, status) in hangar.scratch_files() {
-            let step = worker::Step { status, log: hangar.log(&stem) };
+        let dir = FlightDir::of(folder, &stream);
+        for (key, status) in dir.scratch_files() {
+            let step = worker::Step { status, log: dir.log(&key) };
             if step.is_running() {
                 step.end().await;
             }
@@ -72,7 +73,7 @@ async fn end_orphans(folder: &Path) {
     }
 }
 
-impl Hand {
+impl PoolWorker {
     /// Takes a [`Job`] and gives a [`Parcel`]. It cannot fail, so a missing parcel means a lost worker.
     pub async fn fly(
         &self,
@@ -113,16 +114,16 @@ impl Hand {
             "{}: {}, attempt {}",
             job.packet.flight, job.packet.node.id, job.packet.attempt
         ));
-        let sortie = self.sortie(job, stop, news).await?;
+        let runner = self.runner(job, stop, news).await?;
         let (repository, base) =
-            sortie.site.git.clone().expect("a job's sortie is made with a repository");
+            runner.context.git.clone().expect("a job's runner is made with a repository");
         let flown = async {
-            if sortie.packet.continued
-                && let Err(failure) = take_up(&sortie, &remote, &refs.work).await
+            if runner.packet.continued
+                && let Err(failure) = take_up(&runner, &remote, &refs.work).await
             {
-                return sortie.close(Err(failure.into()), Receipt::default()).await;
+                return runner.close(Err(failure.into()), Receipt::default()).await;
             }
-            sortie.fly(true).await
+            runner.fly(true).await
         };
         let pulses = async {
             while let Some(pulse) = heard.recv().await {
@@ -137,17 +138,17 @@ impl Hand {
         };
         let outcome: Outcome =
             tokio::select! { outcome = flown => outcome, never = pulses => never };
-        parcel.log_tail = worker::last_bytes(&sortie.site.hangar.log(&sortie.stem), LOG_BYTES);
+        parcel.log_tail = worker::last_bytes(&runner.context.dir.log(&runner.key), LOG_BYTES);
 
         // Work that is neither delivered nor failed has no branch yet, and this worktree is about to go.
         if matches!(
             outcome.first(),
             Some(FlightEvent::AttemptDeferred { .. } | FlightEvent::LegDone { .. })
         ) {
-            sortie.salvage(&mut Failure::new(FailureKind::Lost, "")).await;
+            runner.salvage(&mut Failure::new(FailureKind::Lost, "")).await;
         }
-        let branch = sortie.site.hangar.branch(&sortie.stem);
-        parcel.is_pushed = sortie
+        let branch = runner.context.dir.branch(&runner.key);
+        parcel.is_pushed = runner
             .in_worktree(move |worktree| {
                 let has_work = repository.tip_of(&branch)?.is_some();
                 if has_work {
@@ -167,37 +168,35 @@ impl Hand {
                 Ok(has_work)
             })
             .await?;
-        let scratch = sortie.site.hangar.scratch_files().filter(|(stem, _)| *stem == sortie.stem);
+        let scratch = runner.context.dir.scratch_files().filter(|(key, _)| *key == runner.key);
         scratch.for_each(|(_, file)| _ = std::fs::remove_file(file));
         Ok(outcome)
     }
 
-    /// The job's sortie, with its commit fetched onto a branch that stands for the flight's.
-    async fn sortie(
+    /// The job's runner, with its commit fetched onto a branch that stands for the flight's.
+    async fn runner(
         &self,
         job: Job,
         stop: watch::Receiver<bool>,
         news: mpsc::UnboundedSender<FlightEvent>,
-    ) -> Result<Sortie> {
+    ) -> Result<AttemptRunner> {
         let Job { packet, launch, deferrals, agent, setup, stall_secs, remote, base, refs } = job;
-        let (hangar, stem) = (
-            Hangar::of(&self.folder, &packet.stream),
-            Hangar::stem(&packet.node.id, packet.attempt),
+        let (dir, key) = (
+            FlightDir::of(&self.folder, &packet.stream),
+            FlightDir::attempt_key(&packet.node.id, packet.attempt),
         );
         let (root, branch) = (
             self.folder.join("repositories").join(text::slug(&remote)),
-            format!("base/{}", hangar.branch(&stem)),
+            format!("base/{}", dir.branch(&key)),
         );
         let (repository, place) =
-            (Repository::at(&root), (hangar.clone(), root.clone(), branch.clone()));
+            (Repository::at(&root), (dir.clone(), root.clone(), branch.clone()));
         blocking(move || {
-            let (repository, (hangar, root, branch)) = (Repository::at(&place.1), place);
+            let (repository, (dir, root, branch)) = (Repository::at(&place.1), place);
             files::create_dir(&root, Access::Private)?;
             // One fetch at a time, or two would each download the same objects.
-            let _turns = (
-                hangar.take_turn("git.lock")?,
-                files::lock_folder(&root, Duration::from_secs(3600))?,
-            );
+            let _turns =
+                (dir.take_turn("git.lock")?, files::lock_folder(&root, Duration::from_secs(3600))?);
             if !root.join(".git/HEAD").exists() {
                 repository.run(["init", "--quiet"])?;
             }
@@ -208,10 +207,10 @@ impl Hand {
                 .map(drop)
         })
         .await?;
-        let worktree = Some(Worktree::at(&repository, hangar.worktree(&stem)));
-        let folder = hangar.worktree(&stem).with_file_name("");
-        let site = Arc::new(Site {
-            hangar,
+        let worktree = Some(Worktree::at(&repository, dir.worktree(&key)));
+        let folder = dir.worktree(&key).with_file_name("");
+        let context = Arc::new(RunContext {
+            dir,
             workspace: root,
             folder,
             git: Some((repository, branch)),
@@ -219,10 +218,10 @@ impl Hand {
             news,
         });
         let (stage, stalled) = (Stage::Working, false.into());
-        Ok(Sortie {
-            site,
+        Ok(AttemptRunner {
+            context,
             packet,
-            stem,
+            key,
             stage,
             launch,
             deferrals,
@@ -238,8 +237,8 @@ impl Hand {
 }
 
 /// Sets a worktree up with what the attempt had done, perhaps elsewhere, before its quota ran out.
-async fn take_up(sortie: &Sortie, remote: &str, work: &str) -> Result<(), Failure> {
-    sortie.prepare().await?;
+async fn take_up(runner: &AttemptRunner, remote: &str, work: &str) -> Result<(), Failure> {
+    runner.prepare().await?;
     let (remote, work) = (remote.to_owned(), work.to_owned());
-    Ok(sortie.in_worktree(move |worktree| worktree.take_up(&remote, &work)).await?)
+    Ok(runner.in_worktree(move |worktree| worktree.take_up(&remote, &work)).await?)
 }

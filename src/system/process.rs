@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::error::IoContext;
-use crate::{Result, limits};
+use crate::Result;
+use crate::base::error::IoContext;
+use crate::base::limits;
 
 pub fn this_program() -> Result<PathBuf> {
     std::env::current_exe().doing("find", "this program".as_ref())

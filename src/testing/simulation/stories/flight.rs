@@ -11,7 +11,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::{Story, Turn, World, episodes};
 use crate::flight::event::FlightEvent as E;
-use crate::flight::live::{Armed, Endpoints, Flights, Launchpad};
+use crate::flight::live::{ArmRequest, Armed, Endpoints, Flights};
 use crate::flight::phase::NodeStatus;
 use crate::flight::settings::Settings;
 use crate::flight::tests::model::Model;
@@ -61,10 +61,10 @@ impl Story for Driver {
         let settings =
             Settings { jobs, worker, stall_secs: 1, max_waves: 1000, ..Settings::default() };
         let (graph, path) = (Arc::new(scenario.dag.clone()), PATH.into());
-        let pad =
-            Launchpad { graph, path, settings: settings.clone(), new: false, conducted: false };
+        let request =
+            ArmRequest { graph, path, settings: settings.clone(), new: false, conducted: false };
         let (Armed::New(mut handle) | Armed::Existing(mut handle)) =
-            Flights { journal, workspace: workspace.clone() }.arm(pad)?
+            Flights { journal, workspace: workspace.clone() }.arm(request)?
         else {
             unreachable!("the graph is small");
         };

@@ -1,0 +1,9 @@
+//! What every part shares, and that needs no file or process: errors, text, time and parsing.
+
+pub mod credential;
+pub mod error;
+pub mod json;
+pub mod limits;
+pub mod parse;
+pub mod text;
+pub mod time;

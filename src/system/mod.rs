@@ -1,0 +1,6 @@
+//! Files, HTTP and other programs.
+
+pub mod files;
+pub mod http;
+pub mod input;
+pub mod process;
