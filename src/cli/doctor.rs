@@ -11,7 +11,7 @@ use super::ui::{BAD, DIM, GOOD};
 use super::{Context, Exit};
 use crate::base::text;
 use crate::harness::Settings;
-use crate::system::process;
+use crate::system::process::{self, Input};
 use crate::worker::is_installed;
 use crate::{Error, Result};
 
@@ -100,7 +100,7 @@ fn journal(cx: &Context<'_>) -> Finding {
 
 fn version(program: &str, flag: &str) -> Finding {
     let Ok(output) =
-        process::output_within(Command::new(program).arg(flag), b"", Duration::from_secs(10))
+        process::run(Command::new(program).arg(flag), Input::Bytes(b""), Duration::from_secs(10))
     else {
         return Ok(None);
     };

@@ -1,14 +1,18 @@
 //! Turns a tool's arguments into a command line. Text never passes through a shell, or for an option.
 
+use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::process::Stdio;
+use std::process::Command;
+use std::time::Duration;
 
 use serde_json::{Map, Value, json};
-use tokio::io::AsyncWriteExt;
-use tokio::process::Command;
 
 use super::tools::{Param, Shape, Slot, Tool, WORKSPACE};
 use crate::base::text;
+use crate::system::process;
+
+/// A last resort. The longest call runs the checks of a leg, which have timeouts of their own.
+const CALL_LIMIT: Duration = Duration::from_secs(24 * 3600);
 
 impl Tool {
     pub fn params(&self) -> impl Iterator<Item = &'static Param> {
@@ -46,22 +50,15 @@ impl Tool {
         arguments: &Map<String, Value>,
         agent: &str,
     ) -> Result<Vec<String>, String> {
-        let (mut command, input) = self.command(program, arguments, agent)?;
-        let failed =
-            |cause| format!("cannot run the command: {cause}; check that the workspace exists");
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .map_err(failed)?;
-        let mut stdin = child.stdin.take();
-        let feed = async move {
-            if let Some(stdin) = &mut stdin {
-                let _ = stdin.write_all(input.as_bytes()).await;
+        let (command, input) = self.command(program, arguments, agent)?;
+        let failed = |cause: io::Error| match cause.kind() {
+            ErrorKind::TimedOut => {
+                "the command was stopped after a day; look at what it recorded before you try again"
+                    .to_owned()
             }
+            _ => format!("cannot run the command: {cause}; check that the workspace exists"),
         };
-        let output = tokio::join!(feed, child.wait_with_output()).1.map_err(failed)?;
+        let output = process::run_async(command, input.into(), CALL_LIMIT).await.map_err(failed)?;
         let texts = [&output.stdout, &output.stderr]
             .map(|bytes| String::from_utf8_lossy(bytes).trim_end().to_owned());
         let texts: Vec<String> = texts.into_iter().filter(|text| !text.is_empty()).collect();

@@ -1,43 +1,145 @@
 //! Runs another program for its output, and never waits for it without a bound.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Seek};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, Output};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::Result;
 use crate::base::error::IoContext;
 use crate::base::limits;
 
+/// Long enough for a program that only looks something up, such as `uname`.
+pub const LOOKUP_LIMIT: Duration = Duration::from_secs(10);
+/// How often a wait looks at its deadline.
+const TICK: Duration = Duration::from_millis(20);
+/// A tick counts for no more than this, so time that the machine slept counts for nothing.
+const LONGEST_TICK: Duration = Duration::from_millis(500);
+/// From SIGTERM to SIGKILL. It lets git remove its lock files.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// When to give up on a program.
+#[derive(Clone, Debug)]
+pub struct Deadline {
+    pub limit: Duration,
+    /// Set by another thread to give up sooner.
+    pub cancelled: Option<Arc<AtomicBool>>,
+}
+
+impl From<Duration> for Deadline {
+    fn from(limit: Duration) -> Self {
+        Self { limit, cancelled: None }
+    }
+}
+
+/// A program's standard input.
+pub enum Input<'a> {
+    Bytes(&'a [u8]),
+    /// The program keeps it open, and so keeps any lock on it, for as long as it runs.
+    File(File),
+}
+
 pub fn this_program() -> Result<PathBuf> {
     std::env::current_exe().doing("find", "this program".as_ref())
 }
 
-/// What `command` prints for `input`. Past `limit`, its process group is killed.
+/// What `command` prints for `input`. At the deadline its process group is killed, and the error is
+/// `TimedOut`, or `Interrupted` if it was cancelled.
 ///
-/// It writes to files and not to pipes, so a child that it leaves behind holds nothing up.
-pub fn output_within(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<Output> {
-    let (mut stdin, stdout, stderr) =
-        (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
-    stdin.write_all(input)?;
-    stdin.rewind()?;
-    command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    let mut child = command.process_group(0).spawn()?;
-    let started = Instant::now();
-    loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok(Output { status, stdout: content(stdout)?, stderr: content(stderr)? });
+/// It writes to files and not to pipes, so a child that it leaves behind holds nothing up, and it
+/// finishes its work even if this process dies.
+pub fn run(
+    command: &mut Command,
+    input: Input<'_>,
+    deadline: impl Into<Deadline>,
+) -> io::Result<Output> {
+    let stdin = match input {
+        Input::Bytes([]) => Stdio::null(),
+        Input::Bytes(bytes) => {
+            let file = tempfile::tempfile()?;
+            file.write_all_at(bytes, 0)?;
+            file.into()
         }
-        if started.elapsed() >= limit {
-            let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
-            child.wait()?;
+        Input::File(file) => file.into(),
+    };
+    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    let spawned = command.process_group(0).spawn();
+    // The command would otherwise keep the input open, and any lock on it.
+    command.stdin(Stdio::null());
+    let mut child = spawned?;
+    let status = wait(&mut child, &deadline.into()).inspect_err(|_| end_group(&mut child))?;
+    Ok(Output { status, stdout: content(stdout)?, stderr: content(stderr)? })
+}
+
+/// [`run`], for async code. Dropping the future cancels the program.
+pub async fn run_async(
+    mut command: Command,
+    input: Vec<u8>,
+    limit: Duration,
+) -> io::Result<Output> {
+    struct CancelOnDrop(Arc<AtomicBool>);
+    impl Drop for CancelOnDrop {
+        fn drop(&mut self) {
+            self.0.store(true, Ordering::Relaxed);
+        }
+    }
+    let guard = CancelOnDrop(Arc::default());
+    let deadline = Deadline { limit, cancelled: Some(guard.0.clone()) };
+    tokio::task::spawn_blocking(move || run(&mut command, Input::Bytes(&input), deadline)).await?
+}
+
+fn wait(child: &mut Child, deadline: &Deadline) -> io::Result<ExitStatus> {
+    let exit = exit_descriptor(child);
+    let mut waited = Duration::ZERO;
+    loop {
+        let began = Instant::now();
+        if let Some(exit) = &exit {
+            let tick = Timespec::try_from(TICK).unwrap_or_default();
+            // A signal only shortens the tick.
+            let _ = poll(&mut [PollFd::new(exit, PollFlags::IN)], Some(&tick));
+        } else {
+            std::thread::sleep((waited / 8).clamp(Duration::from_micros(100), TICK));
+        }
+        waited += began.elapsed().min(LONGEST_TICK);
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        if deadline.cancelled.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+            return Err(io::Error::new(io::ErrorKind::Interrupted, "it was stopped"));
+        }
+        if waited >= deadline.limit {
             return Err(io::Error::new(io::ErrorKind::TimedOut, "it did not end in time"));
         }
-        std::thread::sleep((started.elapsed() / 8).min(Duration::from_millis(20)));
+    }
+}
+
+/// Becomes readable when `child` ends.
+#[cfg(target_os = "linux")]
+fn exit_descriptor(child: &Child) -> Option<OwnedFd> {
+    rustix::process::pidfd_open(Pid::from_child(child), rustix::process::PidfdFlags::empty()).ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn exit_descriptor(_: &Child) -> Option<OwnedFd> {
+    None
+}
+
+fn end_group(child: &mut Child) {
+    let group = Pid::from_child(child);
+    for signal in [Signal::TERM, Signal::KILL] {
+        let _ = kill_process_group(group, signal);
+        // Even this wait has a bound: a process that is stuck on a dead disk outlasts SIGKILL.
+        let _ = wait(child, &GRACE.into());
     }
 }
 
@@ -46,4 +148,78 @@ fn content(mut file: File) -> io::Result<Vec<u8>> {
     file.rewind()?;
     file.take(limits::DOCUMENT_BYTES as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    const AMPLE: Duration = Duration::from_secs(600);
+
+    fn shell(script: &str) -> Command {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", script]);
+        command
+    }
+
+    #[test]
+    fn a_program_gets_its_input_and_gives_both_outputs() {
+        let output = run(&mut shell("cat; echo no >&2; exit 3"), Input::Bytes(b"yes"), AMPLE);
+        let output = output.expect("it runs");
+        assert_eq!(output.status.code(), Some(3));
+        assert_eq!((&*output.stdout, &*output.stderr), (&b"yes"[..], &b"no\n"[..]));
+    }
+
+    #[test]
+    fn a_deadline_ends_the_whole_group_even_if_it_ignores_sigterm() {
+        let cancelled = Deadline { limit: AMPLE, cancelled: Some(Arc::new(true.into())) };
+        for (deadline, kind) in [
+            (Duration::from_millis(100).into(), io::ErrorKind::TimedOut),
+            (cancelled, io::ErrorKind::Interrupted),
+        ] {
+            let lease = tempfile::NamedTempFile::new().expect("a file");
+            let held = lease.reopen().expect("it opens");
+            held.lock().expect("it locks");
+            let mut command = shell("trap '' TERM; exec 3<&0; sleep 600 & sleep 600");
+            let error = run(&mut command, Input::File(held), deadline).expect_err("it is ended");
+            assert_eq!(error.kind(), kind);
+            let is_free = |_| {
+                std::thread::sleep(TICK);
+                lease.as_file().try_lock().is_ok()
+            };
+            assert!((0..1000).any(is_free), "a process of the group lives on");
+        }
+    }
+
+    #[test]
+    fn nothing_else_starts_a_program() {
+        const EXCEPTIONS: [(&str, &str); 6] = [
+            ("system/process.rs", "is the one way"),
+            ("worker/step", "a step outlives its driver, and has a watchdog"),
+            ("flight/live/detach.rs", "a driver outlives its launcher"),
+            ("flight/live/awake.rs", "the inhibitor lasts as long as the flight"),
+            ("mission/live/tide.rs", "a person works in tide, on the terminal"),
+            ("git/mod.rs", "has its own spool"),
+        ];
+        let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+        for entry in walkdir::WalkDir::new(&src).into_iter().flatten() {
+            let name = entry.path().strip_prefix(&src).expect("it is in src").to_string_lossy();
+            let text = std::fs::read_to_string(entry.path()).unwrap_or_default();
+            let is_exempt = name.contains("test")
+                || EXCEPTIONS.iter().any(|(start, _reason)| name.starts_with(start));
+            if is_exempt || !text.to_lowercase().contains("command") || !text.contains("process::")
+            {
+                continue;
+            }
+            // Flights and HTTP replies have a status too.
+            let code = ["flight.status()", "flight().status()", "reply.status()"]
+                .iter()
+                .fold(text, |text, other| text.replace(other, ""));
+            for call in [".spawn()", ".output()", ".status()", ".exec()"] {
+                assert!(!code.contains(call), "{name} calls {call}; use process::run");
+            }
+        }
+    }
 }

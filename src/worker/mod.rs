@@ -20,6 +20,7 @@ pub use self::watchdog::{Pulse, Watch};
 use crate::base::error::IoContext;
 use crate::base::limits;
 use crate::system::input;
+use crate::system::process::{self, Input};
 use crate::{Error, Result, Timestamp};
 
 /// What a worker is asked, in both of the forms that workers take.
@@ -176,5 +177,6 @@ pub fn is_installed(program: &str, folder: &Path) -> bool {
     }
     let mut shell = std::process::Command::new(step::SHELL);
     shell.args(["-c", r#"command -v -- "$1""#, "sh", program]).current_dir(folder);
-    shell.output().is_ok_and(|output| output.status.success())
+    process::run(&mut shell, Input::Bytes(b""), process::LOOKUP_LIMIT)
+        .is_ok_and(|output| output.status.success())
 }

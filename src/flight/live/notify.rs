@@ -1,13 +1,11 @@
 //! Tells a person that a flight needs them. A failure here is recorded, and stops nothing.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::Command;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
-use tokio::io::AsyncWriteExt;
-use tokio::process::Command;
 use tokio::sync::Mutex;
 
 use crate::base::text;
@@ -15,6 +13,7 @@ use crate::flight::event::FlightEvent;
 use crate::flight::phase::NodeStatus;
 use crate::flight::settings::Notify;
 use crate::flight::{Flight, Status};
+use crate::system::process;
 use crate::worker;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -123,7 +122,7 @@ impl Notice {
                 let mut shell = Command::new("/bin/sh");
                 shell.args(["-c", script]);
                 shell.current_dir(endpoints.folder.as_deref().unwrap_or(Path::new(".")));
-                outcomes.push(("command", self.run(&mut shell).await));
+                outcomes.push(("command", self.run(shell).await));
             }
             if let Some(url) = &endpoints.url {
                 outcomes.push(("webhook", self.post(url.clone()).await));
@@ -146,34 +145,21 @@ impl Notice {
         static VOICE: Mutex<()> = Mutex::const_new(());
         let turn = tokio::time::timeout(TIMEOUT, VOICE.lock()).await;
         let _turn = turn.map_err(|_| "earlier notices were still being spoken")?;
-        self.run(Command::new(speaker()?).arg(&self.0)).await
+        let mut speaker = Command::new(speaker()?);
+        speaker.arg(&self.0);
+        self.run(speaker).await
     }
 
     /// The command's own words stay out of the cause, since they may quote its secrets.
-    async fn run(&self, command: &mut Command) -> Result<(), String> {
-        command
-            .env("CONTRAIL_MESSAGE", &self.0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        let mut child = command
-            .process_group(0)
-            .spawn()
-            .map_err(|cause| format!("it did not start: {cause}"))?;
-        if let Some(mut stdin) = child.stdin.take() {
-            let _ = stdin.write_all(format!("{}\n", self.0).as_bytes()).await;
-        }
-        match tokio::time::timeout(TIMEOUT, child.wait()).await {
-            Ok(Ok(status)) if status.success() => Ok(()),
-            Ok(ended) => Err(format!(
-                "it ended with {}",
-                ended.map_or_else(|cause| cause.to_string(), |status| status.to_string())
-            )),
-            Err(_) => {
-                let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
-                let _ = group.map(|group| kill_process_group(group, Signal::KILL));
+    async fn run(&self, mut command: Command) -> Result<(), String> {
+        command.env("CONTRAIL_MESSAGE", &self.0);
+        match process::run_async(command, format!("{}\n", self.0).into(), TIMEOUT).await {
+            Ok(output) if output.status.success() => Ok(()),
+            Ok(output) => Err(format!("it ended with {}", output.status)),
+            Err(cause) if cause.kind() == ErrorKind::TimedOut => {
                 Err(format!("it took more than {} s", TIMEOUT.as_secs()))
             }
+            Err(cause) => Err(format!("it did not start: {cause}")),
         }
     }
 

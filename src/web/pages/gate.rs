@@ -11,7 +11,7 @@ use crate::flight::graph::Node;
 use crate::flight::live::Handle;
 use crate::flight::phase::Phase;
 use crate::flight::{Flight, Status};
-use crate::system::process;
+use crate::system::process::{self, Input};
 use crate::web::layout::{self, Tone, ago, badge, facts};
 use crate::web::message::Reply;
 use crate::web::routes::{Visit, path_of};
@@ -140,9 +140,9 @@ fn start_driver(handle: &Handle<'_>) -> Result<()> {
     {
         return Ok(());
     }
-    let output = process::output_within(
+    let output = process::run(
         handle.resume_command()?.arg("--detach"),
-        b"",
+        Input::Bytes(b""),
         Duration::from_secs(90),
     )
     .doing("run", "contrail".as_ref())?;

@@ -20,6 +20,7 @@ use crate::flight::live::verdict::Outcome;
 use crate::flight::phase::Stage;
 use crate::git::{Repository, Worktree};
 use crate::system::files::{self, Access};
+use crate::system::process::{self, Input};
 use crate::worker::blocking;
 use crate::{Error, Result, StreamId, worker};
 
@@ -41,10 +42,9 @@ pub fn serve(home: &Path, address: &str, queue: &str, jobs: usize, tell: fn(&str
             Error::busy(format!("this home has a worker for {queue:?} already"))
                 .hint("raise its --jobs, or give this one another CONTRAIL_HOME")
         })?;
-    let host = Command::new("uname")
-        .arg("-n")
-        .output()
-        .map(|it| String::from_utf8_lossy(&it.stdout).trim().to_owned());
+    let host =
+        process::run(Command::new("uname").arg("-n"), Input::Bytes(b""), process::LOOKUP_LIMIT)
+            .map(|it| String::from_utf8_lossy(&it.stdout).trim().to_owned());
     let name = format!("{}@{}", std::process::id(), host.unwrap_or_default());
     let runtime = tokio::runtime::Runtime::new()
         .map_err(|cause| Error::failed(format!("cannot start a runtime: {cause}")))?;
