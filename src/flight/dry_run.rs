@@ -7,7 +7,7 @@ use super::graph::{Dag, Id};
 use super::next::Launcher;
 use super::settings::Settings;
 use super::state::Flight;
-use crate::journal::{Machine, Stamp};
+use crate::journal::{FORMAT, Machine, Stamp};
 use crate::{Actor, Result, Timestamp};
 
 #[derive(Clone)]
@@ -31,10 +31,8 @@ impl DryRun {
             graph: Arc::clone(dag),
         };
         let (actor, stream) = (Actor::person("rehearsal"), "flight/rehearsal".parse()?);
-        let flight = Flight::armed(
-            arming,
-            &Stamp { stream: &stream, version: 1, at: Timestamp::EPOCH, actor: &actor },
-        );
+        let flight =
+            Flight::armed(arming, &Stamp::unrecorded(FORMAT, &stream, 1, Timestamp::EPOCH, &actor));
         Ok(Self {
             flight: flight.expect("the caller has found the path in the graph"),
             now: Timestamp::EPOCH,
@@ -44,8 +42,8 @@ impl DryRun {
 
     pub fn play(&mut self, event: FlightEvent) {
         let (stream, version) = (self.flight.stream.clone(), self.flight.version + 1);
-        self.flight
-            .apply(event, &Stamp { stream: &stream, version, at: self.now, actor: &self.actor });
+        let stamp = Stamp::unrecorded(event.format(), &stream, version, self.now, &self.actor);
+        self.flight.apply(event, &stamp);
     }
 
     /// Plays every event that the engine owes.

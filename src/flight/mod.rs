@@ -9,6 +9,7 @@ pub mod drill;
 mod dry_run;
 pub mod event;
 pub mod explain;
+mod format;
 pub mod graph;
 pub mod live;
 pub mod next;

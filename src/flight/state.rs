@@ -290,6 +290,10 @@ impl Machine for Flight {
     type Event = FlightEvent;
     type Summary = Summary;
 
+    fn format_of(event: &FlightEvent) -> u32 {
+        event.format()
+    }
+
     fn admit(flight: Option<&Self>, event: &FlightEvent, stamp: &Stamp<'_>) -> Result<()> {
         admit::admit(flight, event, stamp)
     }

@@ -21,6 +21,8 @@ pub enum Damage {
     WrongHead { seq: u64 },
     #[error("event {seq} ({stream}) is not one that its machine accepts: {cause}")]
     Illegal { seq: u64, stream: StreamId, cause: String },
+    #[error("event {seq} has a newer format than the journal's format {format}")]
+    AboveFormat { seq: u64, format: u32 },
     #[error("the {index} index disagrees with the events")]
     Index { index: &'static str },
     #[error("the {index} index disagrees with event {seq}")]

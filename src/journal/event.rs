@@ -10,8 +10,11 @@ use super::{Data, Digest, StreamId};
 use crate::base::credential;
 use crate::{Result, Timestamp};
 
-/// The format that this build writes, and the newest that it reads.
-pub const FORMAT: u32 = 1;
+/// The format of a new journal, and of every event that needs no later one.
+pub const FIRST_FORMAT: u32 = 1;
+
+/// The newest format that this build reads and writes.
+pub const FORMAT: u32 = 2;
 
 /// The capacity in which someone acts. A machine's rules say which role may record what.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -8,8 +8,8 @@ use serde_json::value::RawValue;
 use super::chains::{Chains, Verified, Witness};
 use super::damage::Damage;
 use super::replica::no_such_stream;
-use super::store::refuse_newer;
-use super::{Actor, Data, Digest, Event, FORMAT, Head, Role, Store, StreamId, record};
+use super::tables::refuse_newer;
+use super::{Actor, Data, Digest, Event, FIRST_FORMAT, Head, Role, Store, StreamId, View, record};
 use crate::base::json::to_json;
 use crate::base::limits;
 use crate::system::input;
@@ -70,7 +70,9 @@ impl Store {
                 Some(stream) => Box::new(view.stream_after(stream, 0)?),
                 None => Box::new(view.events_after(0)?.map(|row| Ok(row?.0))),
             };
-            write_line(&to_json(&Frame::ContrailExport { format: FORMAT, stream: only.cloned() }))?;
+            // An older build can still take a stream that has nothing newer in it.
+            let format = only.map_or_else(|| view.format(), |it| view.format_of_stream(it))?;
+            write_line(&to_json(&Frame::ContrailExport { format, stream: only.cloned() }))?;
             let mut chains = Chains::default();
             for event in events {
                 let event = event?;
@@ -79,6 +81,13 @@ impl Store {
             }
             write_line(&to_json(&Frame::End(chains.head)))
         })
+    }
+}
+
+impl View {
+    fn format_of_stream(&self, stream: &StreamId) -> Result<u32> {
+        let mut events = self.stream_after(stream, 0)?;
+        events.try_fold(FIRST_FORMAT, |newest, event| Ok(newest.max(event?.format)))
     }
 }
 
@@ -127,6 +136,7 @@ enum Stage {
     #[default]
     Header,
     Events {
+        format: u32,
         only: Option<StreamId>,
     },
     Ended,
@@ -141,7 +151,7 @@ impl Reading {
         }
         match (&self.stage, serde_json::from_str(line)) {
             (Stage::Header, Ok(Frame::ContrailExport { format, stream })) if format > 0 => {
-                self.stage = Stage::Events { only: stream };
+                self.stage = Stage::Events { format, only: stream };
             }
             (Stage::Header, _) => {
                 return Err(damaged("this is not the first line of a contrail export"));
@@ -155,8 +165,14 @@ impl Reading {
             (Stage::Events { .. }, Ok(Frame::End(_))) => {
                 return Err(damaged("the closing line does not match the events above it"));
             }
-            (Stage::Events { only }, Err(_)) => {
+            (Stage::Events { format, only }, Err(_)) => {
                 let event = parse_event(line)?;
+                if event.format > *format {
+                    return Err(damaged(format!(
+                        "event {} has format {}, and the export's first line says {format}",
+                        event.seq, event.format
+                    )));
+                }
                 self.chains.follow(&event).map_err(damaged)?;
                 let in_place = match only {
                     Some(stream) => event.stream == *stream && event.seq > self.last_seq,

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::local::Local;
-use super::machine::State;
-use super::{Event, Machine, Replica, Store, StreamId};
+use super::machine::{State, typed};
+use super::{Event, FIRST_FORMAT, Machine, Replica, Store, StreamId};
 use crate::base::{limits, text};
 use crate::{Error, Result};
 
@@ -31,6 +31,7 @@ pub struct Kind {
     name: &'static str,
     empty: fn(StreamId) -> Box<Replica<dyn State>>,
     data_limit: fn(&str) -> usize,
+    format_of: fn(&Event) -> Result<u32>,
     keeper: Option<Keeper>,
 }
 
@@ -40,6 +41,7 @@ impl Kind {
             name: M::KIND,
             empty: |stream| Box::new(Replica::<Option<M>>::new(stream)),
             data_limit: M::data_limit,
+            format_of: |event| Ok(M::format_of(&typed::<M>(event)?)),
             keeper: None,
         }
     }
@@ -69,6 +71,11 @@ impl Kinds {
 
     pub(super) fn keeper(self, stream: &StreamId) -> Option<Keeper> {
         self.find(stream).ok()??.keeper
+    }
+
+    /// The oldest format that has an untyped event.
+    pub(super) fn format_of(self, event: &Event) -> Result<u32> {
+        self.find(&event.stream)?.map_or(Ok(FIRST_FORMAT), |kind| (kind.format_of)(event))
     }
 
     pub(super) fn check_size(self, event: &Event) -> Result<()> {

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::damage::Damage;
-use super::{Actor, Data, Draft, Event, StreamId};
+use super::{Actor, Data, Digest, Draft, Event, FIRST_FORMAT, StreamId};
+use crate::base::error::require;
 use crate::base::json::{to_json, to_pretty_json};
 use crate::base::limits;
 use crate::system::files::Access;
@@ -31,6 +32,11 @@ pub trait Machine: Serialize + DeserializeOwned + 'static {
     type Event: Serialize + DeserializeOwned;
     /// What a listing needs, so that it does not load whole states.
     type Summary: Serialize + DeserializeOwned;
+
+    /// The oldest format that has this event with these fields. A new event is stamped with it.
+    fn format_of(_event: &Self::Event) -> u32 {
+        FIRST_FORMAT
+    }
 
     /// Says whether `event` is legal now. Every door calls this inside the write transaction.
     fn admit(state: Option<&Self>, event: &Self::Event, stamp: &Stamp<'_>) -> Result<()>;
@@ -84,11 +90,29 @@ pub struct Stamp<'a> {
     pub version: u64,
     pub at: Timestamp,
     pub actor: &'a Actor,
+    /// The format whose rules the event is judged by.
+    pub format: u32,
+    /// The event's own hash.
+    pub hash: Digest,
+}
+
+impl<'a> Stamp<'a> {
+    /// For an event that is tried out on a state, and is in no journal. Its hash is all zeros.
+    pub fn unrecorded(
+        format: u32,
+        stream: &'a StreamId,
+        version: u64,
+        at: Timestamp,
+        actor: &'a Actor,
+    ) -> Self {
+        Self { stream, version, at, actor, format, hash: Digest::default() }
+    }
 }
 
 impl<'a> From<&'a Event> for Stamp<'a> {
     fn from(event: &'a Event) -> Self {
-        Self { stream: &event.stream, version: event.version, at: event.at, actor: &event.actor }
+        let Event { ref stream, version, at, ref actor, format, hash, .. } = *event;
+        Self { stream, version, at, actor, format, hash }
     }
 }
 
@@ -190,6 +214,12 @@ impl<M: Machine> State for Option<M> {
 
     fn accept(&mut self, event: &Event) -> Result<()> {
         let typed = typed::<M>(event)?;
+        let needed = M::format_of(&typed);
+        require!(
+            event.format >= needed,
+            "this {} event needs format {needed}, and is stamped with format {}", event.event_type, event.format;
+            "contrail did not write it; take the events from the journal that they began in"
+        );
         M::admit(self.as_ref(), &typed, &event.into())?;
         step(self, typed, &event.into());
         Ok(())

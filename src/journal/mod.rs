@@ -29,6 +29,8 @@ mod scan;
 mod store;
 mod stream;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod tx;
 mod unsettled;
 mod verify;
@@ -37,7 +39,7 @@ pub use batch::read_batch;
 pub use chains::Verified;
 pub use damage::unreadable_page;
 pub use data::Data;
-pub use event::{Actor, Author, Draft, Event, FORMAT, Role};
+pub use event::{Actor, Author, Draft, Event, FIRST_FORMAT, FORMAT, Role};
 pub use export::read_export;
 pub use handle::Journal;
 pub use hash::{Digest, Head};

@@ -70,12 +70,15 @@ impl View {
     ) -> Result<()> {
         let start = self.head_at(seqs.start)?.ok_or(Damage::Missing { seq: seqs.start })?;
         so_far.chains = Chains::after(start);
-        let mut rows = self.events_after(seqs.start)?;
+        let (mut rows, format) = (self.events_after(seqs.start)?, self.format()?);
         for seq in seqs.map(|before| before + 1) {
             let (event, head) = rows.next().ok_or(Damage::Missing { seq })??;
             so_far.chains.follow(&event)?;
             if so_far.chains.head != head {
                 return Err(Damage::WrongHead { seq }.into());
+            }
+            if event.format > format {
+                return Err(Damage::AboveFormat { seq, format }.into());
             }
             for (index, sum) in Index::ALL.into_iter().zip(&mut so_far.sums) {
                 if let Some(row) = index.row_of(&event) {

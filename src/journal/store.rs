@@ -10,14 +10,14 @@ use redb::{ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadableD
 
 use super::backend::BoundedFile;
 use super::chains::Witness;
-use super::damage::{Damage, Stored};
-use super::tables::{Bytes, META, Table, Tables};
-use super::{Author, FORMAT, Head, Kinds, Machine, Tx, Typed, head_file};
+use super::damage::Stored;
+use super::tables::{Bytes, Tables};
+use super::{Author, Head, Kinds, Machine, Tx, Typed, head_file};
+use crate::Result;
 use crate::base::error::IoContext;
 use crate::base::text;
 use crate::system::files::{self, Access};
 use crate::testing::seam::seam;
-use crate::{Error, Result};
 
 /// The journal as one read transaction sees it.
 pub type View = Tables<redb::ReadOnlyTable<Bytes, Bytes>>;
@@ -62,8 +62,6 @@ impl Store {
     pub fn write<T>(&self, write: impl FnOnce(&mut Tx<'_>) -> Result<T>) -> Result<T> {
         let database = self.writer()?;
         let transaction = self.or_reopen(database.begin_write().stored())?;
-        // A newer build may have migrated the journal since this one opened it.
-        check_format(&transaction.open_table(META).stored()?)?;
         let mut tx = Tx::new(Tables::open(|table| transaction.open_table(table))?, self.kinds)?;
         let before = tx.head;
         let value = write(&mut tx)?;
@@ -175,7 +173,6 @@ impl Store {
             opened => Handle::Reader(Arc::new(opened.stored()?)),
         };
         let transaction = handle.begin_read()?;
-        check_format(&transaction.open_table(META).stored()?)?;
         // One flipped bit can make redb fall back on an earlier commit, which nothing else would show.
         let view = Tables::open(|table| transaction.open_table(table))?;
         if let Err(lost) = view.check_witness(Witness::head_file(seen)) {
@@ -234,29 +231,7 @@ fn builder() -> redb::Builder {
 
 fn initialize(database: Database) -> Result<Database> {
     let transaction = database.begin_write().stored()?;
-    let format = FORMAT.to_string();
-    transaction
-        .open_table(META)
-        .stored()?
-        .insert(b"format".as_slice(), format.as_bytes())
-        .stored()?;
-    Tables::open(|table| transaction.open_table(table))?;
+    Tables::create(&transaction)?;
     transaction.commit().stored()?;
     Ok(database)
-}
-
-fn check_format(meta: &impl Table) -> Result<()> {
-    let stored = meta.get(b"format".as_slice()).stored()?;
-    let format = stored.and_then(|text| str::from_utf8(text.value()).ok()?.parse().ok());
-    refuse_newer("the journal", format.ok_or(Damage::Database("it names no format".into()))?)
-}
-
-pub(super) fn refuse_newer(what: &str, format: u32) -> Result<()> {
-    if format <= FORMAT {
-        return Ok(());
-    }
-    Err(Error::failed(format!(
-        "{what} has format {format}, which is newer than this contrail's format {FORMAT}"
-    ))
-    .hint("upgrade contrail; nothing was changed"))
 }

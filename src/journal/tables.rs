@@ -3,15 +3,16 @@
 use redb::{ReadableTable, TableDefinition};
 
 use super::damage::{Damage, Stored};
-use super::{Digest, Event, Head, record};
-use crate::Result;
+use super::{Digest, Event, FIRST_FORMAT, FORMAT, Head, record};
+use crate::{Error, Result};
 
 /// Keys and values are plain bytes, so that damaged ones reach our checks and not redb's decoders.
 pub type Bytes = &'static [u8];
 pub type Definition = TableDefinition<'static, Bytes, Bytes>;
 
-/// `format` → the journal's format, as decimal text.
-pub const META: Definition = TableDefinition::new("meta");
+/// The one table that every format has.
+const META: Definition = TableDefinition::new("meta");
+const FORMAT_KEY: &[u8] = b"format";
 
 /// A table of either sort of transaction.
 pub trait Table: ReadableTable<Bytes, Bytes> {}
@@ -19,6 +20,8 @@ impl<T: ReadableTable<Bytes, Bytes>> Table for T {}
 
 /// The journal as of one moment.
 pub struct Tables<T> {
+    /// `format` → the newest format among the events, as decimal text.
+    meta: T,
     /// `seq` → record. This is the history; the other tables follow from it.
     pub(super) events: T,
     /// `stream ‖ 0 ‖ version` → `seq`.
@@ -35,18 +38,62 @@ pub(super) fn number(bytes: &[u8], index: &'static str) -> Result<u64> {
     Ok(u64::from_be_bytes(bytes.try_into().map_err(|_| Damage::Index { index })?))
 }
 
+pub(super) fn refuse_newer(what: &str, format: u32) -> Result<()> {
+    if format <= FORMAT {
+        return Ok(());
+    }
+    Err(Error::failed(format!(
+        "{what} has format {format}, which is newer than this contrail's format {FORMAT}"
+    ))
+    .hint("upgrade contrail; nothing was changed"))
+}
+
+fn format_in(meta: &impl Table) -> Result<u32> {
+    let stored = meta.get(FORMAT_KEY).stored()?;
+    let format = stored.and_then(|text| str::from_utf8(text.value()).ok()?.parse().ok());
+    Ok(format.ok_or_else(|| Damage::Database("it names no format".into()))?)
+}
+
+impl<'t> Tables<redb::Table<'t, Bytes, Bytes>> {
+    /// The tables of a new journal.
+    pub(super) fn create(transaction: &'t redb::WriteTransaction) -> Result<()> {
+        let meta = transaction.open_table(META).stored()?;
+        Self::beside(meta, |table| transaction.open_table(table))?.set_format(FIRST_FORMAT)
+    }
+
+    pub(super) fn set_format(&mut self, format: u32) -> Result<()> {
+        self.meta.insert(FORMAT_KEY, format.to_string().as_bytes()).stored().map(drop)
+    }
+}
+
 impl<T: Table> Tables<T> {
+    /// Checks the format each time, as a newer build may raise it while this one has the file open.
     pub(super) fn open(
+        mut open: impl FnMut(Definition) -> Result<T, redb::TableError>,
+    ) -> Result<Self> {
+        let meta = open(META).stored()?;
+        refuse_newer("the journal", format_in(&meta)?)?;
+        Self::beside(meta, open)
+    }
+
+    fn beside(
+        meta: T,
         mut open: impl FnMut(Definition) -> Result<T, redb::TableError>,
     ) -> Result<Self> {
         let mut table = |name| open(TableDefinition::new(name)).stored();
         Ok(Self {
+            meta,
             events: table("events")?,
             versions: table("versions")?,
             keys: table("keys")?,
             snapshots: table("snapshots")?,
             cards: table("cards")?,
         })
+    }
+
+    /// The oldest format that has all of the journal's events.
+    pub fn format(&self) -> Result<u32> {
+        format_in(&self.meta)
     }
 
     pub fn head(&self) -> Result<Head> {

@@ -9,7 +9,7 @@ use super::machine::{self, State};
 use super::replica::Typed;
 use super::tables::{Bytes, Tables};
 use super::{
-    Author, Digest, Draft, Event, FORMAT, Head, Kinds, Machine, Replica, StreamId, record,
+    Author, Digest, Draft, Event, FIRST_FORMAT, Head, Kinds, Machine, Replica, StreamId, record,
     unsettled,
 };
 use crate::{Error, Result};
@@ -18,6 +18,7 @@ pub struct Tx<'t> {
     /// The journal as this transaction has it so far.
     pub tables: Tables<redb::Table<'t, Bytes, Bytes>>,
     pub(super) head: Head,
+    format: u32,
     kinds: Kinds,
     /// The machines that untyped events have gone to, kept so that a batch loads each once.
     loaded: BTreeMap<StreamId, Box<Replica<dyn State>>>,
@@ -34,7 +35,8 @@ pub struct Appended {
 
 impl<'t> Tx<'t> {
     pub(super) fn new(tables: Tables<redb::Table<'t, Bytes, Bytes>>, kinds: Kinds) -> Result<Self> {
-        Ok(Self { head: tables.head()?, tables, kinds, loaded: BTreeMap::new(), changed: false })
+        let (head, format) = (tables.head()?, tables.format()?);
+        Ok(Self { head, format, tables, kinds, loaded: BTreeMap::new(), changed: false })
     }
 
     /// Brings `replica` up to date, and lets `edit` record typed events in its stream.
@@ -66,7 +68,7 @@ impl<'t> Tx<'t> {
             .hint("read the stream again, and decide from its present state"));
         }
         let prev = self.tables.hash_at(&draft.stream, version)?.unwrap_or_default();
-        let event = self.seal(draft, author, version, prev)?;
+        let event = self.seal(draft, author, version, prev, |it| self.kinds.format_of(it))?;
         self.accept(&event)?;
         Ok(Appended { event, repeated: false })
     }
@@ -102,10 +104,17 @@ impl<'t> Tx<'t> {
     }
 
     /// Wraps a draft as the event after `version`, whose hash is `prev`.
-    fn seal(&self, draft: Draft, author: &Author, version: u64, prev: Digest) -> Result<Event> {
+    fn seal(
+        &self,
+        draft: Draft,
+        author: &Author,
+        version: u64,
+        prev: Digest,
+        format_of: impl FnOnce(&Event) -> Result<u32>,
+    ) -> Result<Event> {
         let mut event = Event {
             seq: self.head.seq + 1,
-            format: FORMAT,
+            format: FIRST_FORMAT,
             stream: draft.stream,
             version: version + 1,
             event_type: draft.event_type,
@@ -125,11 +134,16 @@ impl<'t> Tx<'t> {
         if !author.force {
             event.data.refuse_credentials()?;
         }
+        event.format = format_of(&event)?;
         event.hash = record::hash(&event);
         Ok(event)
     }
 
-    fn insert(&mut self, event: &Event) -> Result<()> {
+    pub(super) fn insert(&mut self, event: &Event) -> Result<()> {
+        if event.format > self.format {
+            self.tables.set_format(event.format)?;
+            self.format = event.format;
+        }
         self.head = self.head.advance(event.hash);
         self.changed = true;
         let seq = self.head.seq.to_be_bytes();
@@ -199,7 +213,9 @@ impl<M: Machine> Editor<'_, '_, M> {
             key = None;
         }
         let draft = Draft { key, ..machine::draft(stream, &typed)? };
-        let event = self.tx.seal(draft, author, self.replica.version, self.replica.hash)?;
+        let event = self.tx.seal(draft, author, self.replica.version, self.replica.hash, |_| {
+            Ok(M::format_of(&typed))
+        })?;
         M::admit(self.replica.get(), &typed, &(&event).into())?;
         self.tx.insert(&event)?;
         tracing::trace!(stream = %event.stream, version = event.version, event.event_type, "recorded");

@@ -193,7 +193,7 @@ impl<M: Machine> Stream<M> {
     fn offer(&mut self, event: M::Event, role: Role) -> crate::Result<()> {
         let (version, actor) = (self.version + 1, Actor { name: "fuzzer".into(), role });
         let at = Timestamp::EPOCH.plus_secs(version);
-        let stamp = Stamp { stream: &self.id, version, at, actor: &actor };
+        let stamp = Stamp::unrecorded(M::format_of(&event), &self.id, version, at, &actor);
         M::admit(self.state.as_ref(), &event, &stamp)?;
         match &mut self.state {
             Some(state) => state.apply(event, &stamp),

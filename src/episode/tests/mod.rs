@@ -228,8 +228,7 @@ fn offer(agent: &mut Agent, Attempt { act, by, stale, .. }: Attempt, n: usize) -
     let event = serde_json::from_value(json!({event_type: data}))
         .map_err(|cause| Error::refused(cause.to_string()))?;
     let (stream, actor) = (agent.stream.clone(), Actor { role: by, ..Actor::person("tester") });
-    let stamp =
-        Stamp { stream: &stream, version: agent.version + 1, at: Timestamp::EPOCH, actor: &actor };
+    let stamp = Stamp::unrecorded(1, &stream, agent.version + 1, Timestamp::EPOCH, &actor);
     Agent::admit(Some(agent), &event, &stamp).map(|()| agent.apply(event, &stamp))
 }
 

@@ -40,7 +40,7 @@ impl Record {
     fn stamped<T>(&self, version: usize, then: impl FnOnce(&Stamp<'_>) -> T) -> T {
         let stream = "flight/test".parse().unwrap();
         let actor = Actor { name: "tester".into(), role: self.role };
-        then(&Stamp { stream: &stream, version: version as u64, at: self.at, actor: &actor })
+        then(&Stamp::unrecorded(self.event.format(), &stream, version as u64, self.at, &actor))
     }
 }
 

@@ -61,12 +61,8 @@ impl Missions<'_> {
             Dossier { home: self.services.home.clone(), record, brief }.into(),
         );
         if order.dry_run {
-            let stamp = Stamp {
-                stream: mission.stream(),
-                version: 1,
-                at: Timestamp::now(),
-                actor: &self.journal.actor,
-            };
+            let (format, actor) = (Mission::format_of(&prepared), &self.journal.actor);
+            let stamp = Stamp::unrecorded(format, mission.stream(), 1, Timestamp::now(), actor);
             let would_be = Mission::begin(prepared, &stamp).expect("preparing begins a mission");
             return Ok(Done { value: would_be.record, shortfalls });
         }

@@ -212,7 +212,13 @@ impl<'a> Proposal<'a> {
 
     fn push(&mut self, author: Author, event: TrackerEvent) -> Result<()> {
         let (stream, version) = (&self.tracker.stream.clone(), self.tracker.version + 1);
-        let stamp = Stamp { stream, version, at: author.at, actor: &author.actor };
+        let stamp = Stamp::unrecorded(
+            Tracker::format_of(&event),
+            stream,
+            version,
+            author.at,
+            &author.actor,
+        );
         Tracker::admit(Some(&self.tracker), &event, &stamp)?;
         self.tracker.apply(event.clone(), &stamp);
         self.past.iter_mut().for_each(|past| past.note(&event));

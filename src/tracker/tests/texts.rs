@@ -56,7 +56,7 @@ proptest! {
         let today = "2026-03-10".parse().unwrap();
         let trim = |sheet: &Sheet| Trim::plan(sheet, &policy, today, &BTreeMap::new()).events("inflight-1.md");
         let (stream, actor) = (tracker.stream.clone(), Actor::person("tester").driver());
-        let stamp = Stamp { stream: &stream, version: 2, at: Timestamp::EPOCH, actor: &actor };
+        let stamp = Stamp::unrecorded(1, &stream, 2, Timestamp::EPOCH, &actor);
         let mut archive = String::new();
         for event in trim(&tracker.sheet) {
             Tracker::admit(Some(&tracker), &event, &stamp).unwrap();
