@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::replica::Typed;
-use super::tables::{Table, Tables};
+use super::cache::replica::Typed;
+use super::store::tables::{Table, Tables};
 use super::{Author, Machine, Place, Role, Stamp, Store, StreamId, Tx};
 use crate::base::error::require;
 use crate::base::text;

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::damage::Damage;
+use super::integrity::damage::Damage;
 use super::{Actor, Data, Digest, Draft, Event, FIRST_FORMAT, StreamId};
 use crate::base::error::require;
 use crate::base::json::{to_json, to_pretty_json};

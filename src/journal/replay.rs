@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::replica::no_such_stream;
+use super::cache::replica::no_such_stream;
 use super::{Event, Machine, Projection, Store, StreamId, Typed, View, project};
 use crate::base::json::to_pretty_json;
 use crate::system::files::{self, Access};

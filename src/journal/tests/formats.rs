@@ -1,6 +1,7 @@
 use super::{Counter, CounterEvent, added, author, counter, new_store};
 use crate::base::json::to_json;
-use crate::journal::{Draft, Event, Head, Store, StreamId, Typed, record};
+use crate::journal::store::record;
+use crate::journal::{Draft, Event, Head, Store, StreamId, Typed};
 use crate::{ErrorKind, Result};
 
 fn append(store: &Store, stream: &str, data: &str) -> Result<Event> {

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::chains::Witness;
-use super::damage::Damage;
-use super::{Event, Head, Store};
+use crate::journal::integrity::chains::Witness;
+use crate::journal::integrity::damage::Damage;
+use crate::journal::{Event, Head, Store};
 use crate::system::files;
 use crate::{Error, Result};
 
 /// How many events go into one commit. Between two, the journal that they come from is let go.
-pub(super) const BATCH_EVENTS: usize = 10_000;
+pub(in crate::journal) const BATCH_EVENTS: usize = 10_000;
 
 #[derive(Debug, Serialize)]
 pub struct BackedUp {
@@ -61,7 +61,7 @@ impl Store {
     }
 
     /// The journal in another folder.
-    pub(super) fn at(&self, folder: &Path) -> Result<Self> {
+    pub(in crate::journal) fn at(&self, folder: &Path) -> Result<Self> {
         let folder = files::resolve(folder)?;
         if folder == files::resolve(self.home())? {
             return Err(Error::input("that is the journal's own folder").hint("name another"));

@@ -9,8 +9,10 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::backup::BATCH_EVENTS;
-use super::{Digest, Event, Head, Store, StreamId, head_file, record};
 use crate::base::error::IoContext;
+use crate::journal::integrity::head_file;
+use crate::journal::store::record;
+use crate::journal::{Digest, Event, Head, Store, StreamId};
 use crate::{Error, Result};
 
 #[derive(Debug, Serialize)]

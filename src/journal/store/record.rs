@@ -5,9 +5,9 @@
 
 use serde::de::IgnoredAny;
 
-use super::damage::Damage;
-use super::{Actor, Data, Digest, Event, FORMAT, Head, Role, StreamId};
 use crate::Timestamp;
+use crate::journal::integrity::damage::Damage;
+use crate::journal::{Actor, Data, Digest, Event, FORMAT, Head, Role, StreamId};
 
 /// The envelope's fields in hash order: integers big-endian, text after a two-byte length.
 pub fn envelope(event: &Event) -> Vec<u8> {

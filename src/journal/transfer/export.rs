@@ -5,13 +5,14 @@ use std::io::BufRead;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::chains::{Chains, Verified, Witness};
-use super::damage::Damage;
-use super::replica::no_such_stream;
-use super::tables::refuse_newer;
-use super::{Actor, Data, Digest, Event, FIRST_FORMAT, Head, Role, Store, StreamId, View, record};
 use crate::base::json::to_json;
 use crate::base::limits;
+use crate::journal::cache::replica::no_such_stream;
+use crate::journal::integrity::chains::{Chains, Verified, Witness};
+use crate::journal::integrity::damage::Damage;
+use crate::journal::store::record;
+use crate::journal::store::tables::refuse_newer;
+use crate::journal::{Actor, Data, Digest, Event, FIRST_FORMAT, Head, Role, Store, StreamId, View};
 use crate::system::input;
 use crate::{Error, ErrorKind, Result, Timestamp};
 

@@ -1,12 +1,13 @@
 //! Checks a journal from end to end: hashes, chains, head, indexes, rules and caches.
 
-use super::cache::Cached;
 use super::chains::{Verified, Witness};
 use super::damage::Damage;
-use super::local::LocalEvent;
-use super::machine::State;
-use super::{Author, Head, Replica, Role, Store, View, head_file};
+use super::head_file;
 use crate::base::error::require;
+use crate::journal::cache::Cached;
+use crate::journal::local::LocalEvent;
+use crate::journal::machine::State;
+use crate::journal::{Author, Head, Replica, Role, Store, View};
 use crate::{Error, ErrorKind, Result};
 
 impl Store {
@@ -17,7 +18,7 @@ impl Store {
     }
 
     /// Fails if the history does not pass through the head that the file beside it has seen.
-    pub(super) fn check_head_file(&self) -> Result<()> {
+    pub(in crate::journal) fn check_head_file(&self) -> Result<()> {
         // Read first: a head file read later could be ahead of the view.
         let witness = |seen| self.read(|view| view.check_witness(Witness::head_file(seen)));
         head_file::read(self).and_then(witness).map_err(|error| {
@@ -48,7 +49,7 @@ impl Store {
     }
 
     /// Rebuilds each cache that does not match its events.
-    pub(super) fn repair_caches(&self) -> Result<()> {
+    pub(in crate::journal) fn repair_caches(&self) -> Result<()> {
         for mut replica in self.read(|view| self.miscached(view))? {
             self.write(|tx| tx.recache(&mut replica))?;
         }
@@ -101,7 +102,7 @@ impl Store {
 }
 
 impl View {
-    pub(super) fn check_witness(&self, witness: Witness) -> Result<()> {
+    pub(in crate::journal) fn check_witness(&self, witness: Witness) -> Result<()> {
         let checked = witness.check(self.head_at(witness.seen.seq)?, self.head()?.seq);
         checked.map_err(|damage| {
             damage

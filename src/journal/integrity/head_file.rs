@@ -6,8 +6,8 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Head, Store};
 use crate::base::error::IoContext;
+use crate::journal::{Head, Store};
 use crate::system::files;
 use crate::{Error, ErrorKind, Result};
 

@@ -1,9 +1,15 @@
-//! The stored form of snapshots and cards. One that is stale or damaged reads as missing.
+//! What is worked out from the events and kept: states in memory, snapshots and summaries.
+//!
+//! A stored one that is stale or damaged reads as missing.
 
-use super::damage::Stored;
-use super::record::Reader;
-use super::tables::{Bytes, Table};
-use super::{Digest, StreamId};
+pub(super) mod replica;
+pub(super) mod summary;
+pub(super) mod unsettled;
+
+use crate::journal::integrity::damage::Stored;
+use crate::journal::store::record::Reader;
+use crate::journal::store::tables::{Bytes, Table};
+use crate::journal::{Digest, StreamId};
 use crate::{Result, Timestamp};
 
 /// Something worked out from a stream's events up to `version`.

@@ -1,5 +1,12 @@
 //! The database file: opening it, and running one transaction at a time against it.
 
+mod backend;
+pub(super) mod index;
+pub(super) mod query;
+pub(super) mod record;
+pub(super) mod tables;
+pub(super) mod tx;
+
 use std::fs::OpenOptions;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -8,14 +15,15 @@ use std::time::Duration;
 use redb::backends::InMemoryBackend;
 use redb::{ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadableDatabase};
 
-use super::backend::BoundedFile;
-use super::chains::Witness;
-use super::damage::Stored;
-use super::tables::{Bytes, Tables};
-use super::{Author, Head, Kinds, Machine, Tx, Typed, head_file};
+use self::backend::BoundedFile;
+use self::tables::{Bytes, Tables};
 use crate::Result;
 use crate::base::error::IoContext;
 use crate::base::text;
+use crate::journal::integrity::chains::Witness;
+use crate::journal::integrity::damage::Stored;
+use crate::journal::integrity::head_file;
+use crate::journal::{Author, Head, Kinds, Machine, Tx, Typed};
 use crate::system::files::{self, Access};
 use crate::testing::seam::seam;
 

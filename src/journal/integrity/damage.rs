@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Head, StreamId};
+use crate::journal::{Head, StreamId};
 use crate::{Error, ErrorKind};
 
 #[derive(Debug, thiserror::Error)]

@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use redb::ReadableTable;
 
-use super::damage::Stored;
-use super::tables::{Bytes, Table, Tables};
-use super::{Machine, StreamId, Typed};
 use crate::Result;
+use crate::journal::integrity::damage::Stored;
+use crate::journal::store::tables::{Bytes, Table, Tables};
+use crate::journal::{Machine, StreamId, Typed};
 
 /// No stream's name begins with it.
 const PREFIX: &str = "!";
 
-pub(super) fn mark(
+pub(in crate::journal) fn mark(
     cards: &mut redb::Table<'_, Bytes, Bytes>,
     stream: &StreamId,
     is_unsettled: bool,
@@ -27,7 +27,7 @@ pub(super) fn mark(
 }
 
 impl<T: Table> Tables<T> {
-    pub(super) fn is_marked(&self, stream: &StreamId) -> Result<bool> {
+    pub(in crate::journal) fn is_marked(&self, stream: &StreamId) -> Result<bool> {
         Ok(self.cards.get(format!("{PREFIX}{stream}").as_bytes()).stored()?.is_some())
     }
 

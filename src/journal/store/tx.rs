@@ -3,21 +3,22 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use super::damage::Stored;
 use super::index::Index;
-use super::machine::{self, State};
-use super::replica::Typed;
+use super::record;
 use super::tables::{Bytes, Tables};
-use super::{
-    Author, Digest, Draft, Event, FIRST_FORMAT, Head, Kinds, Machine, Replica, StreamId, record,
-    unsettled,
+use crate::journal::cache::replica::Typed;
+use crate::journal::cache::unsettled;
+use crate::journal::integrity::damage::Stored;
+use crate::journal::machine::{self, State};
+use crate::journal::{
+    Author, Digest, Draft, Event, FIRST_FORMAT, Head, Kinds, Machine, Replica, StreamId,
 };
 use crate::{Error, Result};
 
 pub struct Tx<'t> {
     /// The journal as this transaction has it so far.
     pub tables: Tables<redb::Table<'t, Bytes, Bytes>>,
-    pub(super) head: Head,
+    pub(in crate::journal) head: Head,
     format: u32,
     kinds: Kinds,
     /// The machines that untyped events have gone to, kept so that a batch loads each once.
@@ -34,7 +35,10 @@ pub struct Appended {
 }
 
 impl<'t> Tx<'t> {
-    pub(super) fn new(tables: Tables<redb::Table<'t, Bytes, Bytes>>, kinds: Kinds) -> Result<Self> {
+    pub(in crate::journal) fn new(
+        tables: Tables<redb::Table<'t, Bytes, Bytes>>,
+        kinds: Kinds,
+    ) -> Result<Self> {
         let (head, format) = (tables.head()?, tables.format()?);
         Ok(Self { head, format, tables, kinds, loaded: BTreeMap::new(), changed: false })
     }
@@ -74,7 +78,7 @@ impl<'t> Tx<'t> {
     }
 
     /// Admits and stores an event that is already sealed, and that follows its stream's tip.
-    pub(super) fn accept(&mut self, event: &Event) -> Result<()> {
+    pub(in crate::journal) fn accept(&mut self, event: &Event) -> Result<()> {
         let replica = match self.loaded.entry(event.stream.clone()) {
             Entry::Occupied(entry) => Some(entry.into_mut()),
             Entry::Vacant(entry) => {
@@ -139,7 +143,7 @@ impl<'t> Tx<'t> {
         Ok(event)
     }
 
-    pub(super) fn insert(&mut self, event: &Event) -> Result<()> {
+    pub(in crate::journal) fn insert(&mut self, event: &Event) -> Result<()> {
         if event.format > self.format {
             self.tables.set_format(event.format)?;
             self.format = event.format;
@@ -166,7 +170,7 @@ impl<'t> Tx<'t> {
     }
 
     /// Replaces a stream's caches with those of a replica that was built from the events alone.
-    pub(super) fn recache(&mut self, replica: &mut Replica<dyn State>) -> Result<()> {
+    pub(in crate::journal) fn recache(&mut self, replica: &mut Replica<dyn State>) -> Result<()> {
         replica.catch_up(&self.tables)?;
         self.tables.snapshots.remove(replica.stream().as_str().as_bytes()).stored()?;
         self.changed = true;
@@ -174,7 +178,7 @@ impl<'t> Tx<'t> {
     }
 
     /// The new head, or `None` if there is nothing to commit.
-    pub(super) fn finish(mut self) -> Result<Option<Head>> {
+    pub(in crate::journal) fn finish(mut self) -> Result<Option<Head>> {
         for mut replica in std::mem::take(&mut self.loaded).into_values() {
             replica.catch_up(&self.tables)?;
             self.cache(&mut *replica)?;

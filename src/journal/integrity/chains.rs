@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::damage::Damage;
-use super::{Digest, Event, Head, StreamId};
+use crate::journal::{Digest, Event, Head, StreamId};
 
 /// A history that passed every check.
 #[derive(Clone, Copy, Debug, Serialize)]

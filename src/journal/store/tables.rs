@@ -2,8 +2,9 @@
 
 use redb::{ReadableTable, TableDefinition};
 
-use super::damage::{Damage, Stored};
-use super::{Digest, Event, FIRST_FORMAT, FORMAT, Head, record};
+use super::record;
+use crate::journal::integrity::damage::{Damage, Stored};
+use crate::journal::{Digest, Event, FIRST_FORMAT, FORMAT, Head};
 use crate::{Error, Result};
 
 /// Keys and values are plain bytes, so that damaged ones reach our checks and not redb's decoders.
@@ -23,22 +24,22 @@ pub struct Tables<T> {
     /// `format` → the newest format among the events, as decimal text.
     meta: T,
     /// `seq` → record. This is the history; the other tables follow from it.
-    pub(super) events: T,
+    pub(in crate::journal) events: T,
     /// `stream ‖ 0 ‖ version` → `seq`.
-    pub(super) versions: T,
+    pub(in crate::journal) versions: T,
     /// `stream ‖ 0 ‖ key` → `seq`.
-    pub(super) keys: T,
+    pub(in crate::journal) keys: T,
     /// `stream` → a machine's state at some version.
-    pub(super) snapshots: T,
+    pub(in crate::journal) snapshots: T,
     /// `stream` → a machine's summary of itself, for listings.
-    pub(super) cards: T,
+    pub(in crate::journal) cards: T,
 }
 
-pub(super) fn number(bytes: &[u8], index: &'static str) -> Result<u64> {
+pub(in crate::journal) fn number(bytes: &[u8], index: &'static str) -> Result<u64> {
     Ok(u64::from_be_bytes(bytes.try_into().map_err(|_| Damage::Index { index })?))
 }
 
-pub(super) fn refuse_newer(what: &str, format: u32) -> Result<()> {
+pub(in crate::journal) fn refuse_newer(what: &str, format: u32) -> Result<()> {
     if format <= FORMAT {
         return Ok(());
     }
@@ -56,19 +57,19 @@ fn format_in(meta: &impl Table) -> Result<u32> {
 
 impl<'t> Tables<redb::Table<'t, Bytes, Bytes>> {
     /// The tables of a new journal.
-    pub(super) fn create(transaction: &'t redb::WriteTransaction) -> Result<()> {
+    pub(in crate::journal) fn create(transaction: &'t redb::WriteTransaction) -> Result<()> {
         let meta = transaction.open_table(META).stored()?;
         Self::beside(meta, |table| transaction.open_table(table))?.set_format(FIRST_FORMAT)
     }
 
-    pub(super) fn set_format(&mut self, format: u32) -> Result<()> {
+    pub(in crate::journal) fn set_format(&mut self, format: u32) -> Result<()> {
         self.meta.insert(FORMAT_KEY, format.to_string().as_bytes()).stored().map(drop)
     }
 }
 
 impl<T: Table> Tables<T> {
     /// Checks the format each time, as a newer build may raise it while this one has the file open.
-    pub(super) fn open(
+    pub(in crate::journal) fn open(
         mut open: impl FnMut(Definition) -> Result<T, redb::TableError>,
     ) -> Result<Self> {
         let meta = open(META).stored()?;
@@ -109,7 +110,7 @@ impl<T: Table> Tables<T> {
         }
     }
 
-    pub(super) fn hashes(&self, seq: u64) -> Result<Option<(Head, Digest)>> {
+    pub(in crate::journal) fn hashes(&self, seq: u64) -> Result<Option<(Head, Digest)>> {
         let record = self.events.get(seq.to_be_bytes().as_slice()).stored()?;
         Ok(record.map(|record| record::hashes(seq, record.value())).transpose()?)
     }
@@ -120,7 +121,7 @@ impl<T: Table> Tables<T> {
     }
 
     /// Every event after `seq`, in order, with the head that it made.
-    pub(super) fn events_after(
+    pub(in crate::journal) fn events_after(
         &self,
         mut seq: u64,
     ) -> Result<impl Iterator<Item = Result<(Event, Head)>>> {

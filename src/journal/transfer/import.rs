@@ -7,10 +7,10 @@ use std::io::{self, BufReader, Read, Seek, Write};
 use serde::Serialize;
 
 use super::export::read_export;
-use super::local::{Local, LocalEvent};
-use super::machine::State;
-use super::{Author, Event, Kinds, Machine, Role, Store, StreamId, Tx};
 use crate::base::error::{IoContext, require};
+use crate::journal::local::{Local, LocalEvent};
+use crate::journal::machine::State;
+use crate::journal::{Author, Event, Kinds, Machine, Role, Store, StreamId, Tx};
 use crate::system::files::{self, Access};
 use crate::{Error, Result};
 

@@ -6,10 +6,11 @@
 use redb::AccessGuard;
 use serde::Serialize;
 
-use super::damage::{Damage, Stored};
+use super::record;
 use super::tables::{Bytes, Table, Tables, number};
-use super::{Digest, Event, StreamId, record};
 use crate::Result;
+use crate::journal::integrity::damage::{Damage, Stored};
+use crate::journal::{Digest, Event, StreamId};
 
 /// Where a stream ends.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -59,14 +60,14 @@ fn version_row(stream: &StreamId, version: u64) -> Vec<u8> {
 }
 
 impl<T: Table> Tables<T> {
-    pub(super) fn index(&self, index: Index) -> &T {
+    pub(in crate::journal) fn index(&self, index: Index) -> &T {
         match index {
             Index::Version => &self.versions,
             Index::Key => &self.keys,
         }
     }
 
-    pub(super) fn look_up(&self, index: Index, row: &[u8]) -> Result<Option<u64>> {
+    pub(in crate::journal) fn look_up(&self, index: Index, row: &[u8]) -> Result<Option<u64>> {
         let seq = self.index(index).get(row).stored()?;
         seq.map(|seq| number(seq.value(), index.name())).transpose()
     }
@@ -90,7 +91,11 @@ impl<T: Table> Tables<T> {
         ])
     }
 
-    pub(super) fn seq_of(&self, stream: &StreamId, version: u64) -> Result<Option<u64>> {
+    pub(in crate::journal) fn seq_of(
+        &self,
+        stream: &StreamId,
+        version: u64,
+    ) -> Result<Option<u64>> {
         let row = version_row(stream, version);
         match self.look_up(Index::Version, &row)? {
             None => self.around(Index::Version, &row).map(|_| None),
@@ -106,7 +111,11 @@ impl<T: Table> Tables<T> {
     }
 
     /// The hash of a stream's event, if the stream is that long.
-    pub(super) fn hash_at(&self, stream: &StreamId, version: u64) -> Result<Option<Digest>> {
+    pub(in crate::journal) fn hash_at(
+        &self,
+        stream: &StreamId,
+        version: u64,
+    ) -> Result<Option<Digest>> {
         let Some(seq) = self.seq_of(stream, version)? else { return Ok(None) };
         Ok(Some(self.hashes(seq)?.ok_or(Damage::Missing { seq })?.1))
     }

@@ -2,9 +2,9 @@
 
 use std::io::BufRead;
 
-use super::Draft;
 use crate::base::limits;
 use crate::base::parse::{self, Spot};
+use crate::journal::Draft;
 use crate::system::input::{self};
 use crate::{Error, Result};
 

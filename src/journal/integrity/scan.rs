@@ -7,11 +7,11 @@ use std::{panic, thread};
 
 use redb::{ReadableTable, ReadableTableMetadata};
 
-use super::View;
 use super::chains::{Chains, Verified};
 use super::damage::{Damage, Stored};
-use super::index::Index;
 use crate::Result;
+use crate::journal::View;
+use crate::journal::store::index::Index;
 
 /// Fixed, so that the memory is too, and every machine cuts a journal at the same places.
 const STRETCHES: u64 = 4;
@@ -29,7 +29,7 @@ struct Stretch {
 
 impl View {
     /// Names the first event that is wrong, and failing that an index that is.
-    pub(super) fn check_events(&self) -> Result<Verified> {
+    pub(in crate::journal) fn check_events(&self) -> Result<Verified> {
         let (events, hasher) = (self.events.len().stored()?, &RandomState::new());
         let edge = |nth: u64| events / STRETCHES * nth + (events % STRETCHES).min(nth);
         thread::scope(|scope| {

@@ -2,8 +2,8 @@
 
 use std::collections::BinaryHeap;
 
-use super::damage::Damage;
-use super::{Event, Tip, View};
+use crate::journal::integrity::damage::Damage;
+use crate::journal::{Event, Tip, View};
 use crate::{Result, Timestamp};
 
 /// Which events to read. The default is all of them, and each field narrows it.
