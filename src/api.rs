@@ -1,4 +1,4 @@
-//! The library's front door: the journal, with every machine's rules in force.
+//! The library's entry point: the journal, with every machine's rules in force.
 
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
@@ -24,8 +24,8 @@ pub(crate) const MACHINES: Kinds = Kinds(&[
     Kind::of::<Mission>(),
     Kind::of::<Prompt>(),
     Kind::of::<Trace>(),
-    Kind::of::<Agent>().kept_by(episode::live::keep),
-    Kind::of::<Tracker>().kept_by(tracker::live::keep),
+    Kind::of::<Agent>().synced_by(episode::live::sync_files),
+    Kind::of::<Tracker>().synced_by(tracker::live::sync_files),
 ]);
 
 impl Journal {

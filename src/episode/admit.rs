@@ -1,4 +1,4 @@
-//! The protocol's rules. Every door passes through here.
+//! The protocol's rules. Every entry point passes through here.
 
 use super::event::{Beginning, EpisodeEvent, Status, TodoRef, Verdict};
 use super::handoff::{Notes, Role, Topic};

@@ -214,7 +214,7 @@ impl Machine for Agent {
         Some(Place { workspace: self.folder.clone(), folder: PathBuf::new() })
     }
 
-    fn shed(&self) -> Option<Projection> {
+    fn archived_file(&self) -> Option<Projection> {
         self.written.as_ref().map(|(path, text)| Projection::shared(path, text.clone()))
     }
 

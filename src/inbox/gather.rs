@@ -13,7 +13,7 @@ use crate::journal::{Machine, Typed};
 use crate::mission::Mission;
 use crate::mission::record::Stage;
 use crate::tracker::Tracker;
-use crate::tracker::live::{Desk, Paths};
+use crate::tracker::live::{OpenTracker, Paths};
 use crate::{Digest, Journal, Result, StreamId, Timestamp};
 
 pub fn all(journal: &Journal) -> Result<Vec<Item>> {
@@ -31,7 +31,7 @@ pub fn all(journal: &Journal) -> Result<Vec<Item>> {
             tracker: folder.join(tracker.state()?.summary().file_name),
             ..Paths::default()
         };
-        let read = Desk::new(&journal.store, paths.clone(), journal.actor.clone()).read();
+        let read = OpenTracker::new(&journal.store, paths.clone(), journal.actor.clone()).read();
         let read = read.inspect_err(|error| tracing::warn!("{error}; its hand edits are left out"));
         items.extend(entries(read.as_ref().unwrap_or(tracker.state()?), &paths));
     }
@@ -232,7 +232,7 @@ fn awaited(stream: &StreamId, mission: &Mission, home: &Path) -> Item {
 
 fn entries(tracker: &Tracker, paths: &Paths) -> Vec<Item> {
     let source = Source { stream: &tracker.stream, workspace: paths.folder() };
-    let open = tracker.sheet.entries().filter(|(_, entry)| entry.is_open());
+    let open = tracker.document.entries().filter(|(_, entry)| entry.is_open());
     let items = open.filter_map(|(key, entry)| {
         let (on, headline) = (entry.waiting_on()?, entry.headline());
         let waited = tracker.waited.get(key).copied();

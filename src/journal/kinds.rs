@@ -13,11 +13,11 @@ const NOTE: &str = "note";
 
 /// Writes a stream's files after recording what people have typed into them, and names those that
 /// it had to change.
-pub type Keeper = fn(&Store, &StreamId, Upkeep) -> Result<Vec<PathBuf>>;
+pub type FileSync = fn(&Store, &StreamId, SyncMode) -> Result<Vec<PathBuf>>;
 
-/// How much is asked of a [`Keeper`].
+/// How much is asked of a [`FileSync`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Upkeep {
+pub enum SyncMode {
     /// Catch up with a commit.
     Refresh,
     /// Bring back every file.
@@ -32,7 +32,7 @@ pub struct Kind {
     empty: fn(StreamId) -> Box<Replica<dyn State>>,
     data_limit: fn(&str) -> usize,
     format_of: fn(&Event) -> Result<u32>,
-    keeper: Option<Keeper>,
+    file_sync: Option<FileSync>,
 }
 
 impl Kind {
@@ -42,13 +42,13 @@ impl Kind {
             empty: |stream| Box::new(Replica::<Option<M>>::new(stream)),
             data_limit: M::data_limit,
             format_of: |event| Ok(M::format_of(&typed::<M>(event)?)),
-            keeper: None,
+            file_sync: None,
         }
     }
 
     /// For a machine whose files people edit, which the journal must not simply write over.
-    pub const fn kept_by(self, keeper: Keeper) -> Self {
-        Self { keeper: Some(keeper), ..self }
+    pub const fn synced_by(self, file_sync: FileSync) -> Self {
+        Self { file_sync: Some(file_sync), ..self }
     }
 }
 
@@ -69,8 +69,8 @@ impl Kinds {
         Ok(self.find(stream)?.map(|kind| (kind.empty)(stream.clone())))
     }
 
-    pub(super) fn keeper(self, stream: &StreamId) -> Option<Keeper> {
-        self.find(stream).ok()??.keeper
+    pub(super) fn file_sync(self, stream: &StreamId) -> Option<FileSync> {
+        self.find(stream).ok()??.file_sync
     }
 
     /// The oldest format that has an untyped event.

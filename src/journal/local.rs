@@ -130,9 +130,9 @@ impl Store {
         let moved = self.write(|tx| {
             let local = tx.tables.local()?;
             let (mut moved, mut events, mut elsewhere) = (Vec::new(), Vec::new(), BTreeSet::new());
-            for card in tx.tables.all_cards(self.kinds)? {
+            for entry in tx.tables.all_summaries(self.kinds)? {
                 let Some(from) =
-                    card.place.as_ref().and_then(|place| local.workspace(&card.stream, place))
+                    entry.place.as_ref().and_then(|place| local.workspace(&entry.stream, place))
                 else {
                     continue;
                 };
@@ -142,11 +142,11 @@ impl Store {
                 };
                 let to = new.components().chain(rest.components()).collect();
                 events.push(LocalEvent::WorkspaceMoved {
-                    stream: card.stream.clone(),
+                    stream: entry.stream.clone(),
                     from: from.into(),
                     to,
                 });
-                moved.push(card.stream.clone());
+                moved.push(entry.stream.clone());
             }
             if moved.is_empty() {
                 let known =

@@ -38,7 +38,7 @@ pub trait Machine: Serialize + DeserializeOwned + 'static {
         FIRST_FORMAT
     }
 
-    /// Says whether `event` is legal now. Every door calls this inside the write transaction.
+    /// Says whether `event` is legal now. Every entry point calls this inside the write transaction.
     fn admit(state: Option<&Self>, event: &Self::Event, stamp: &Stamp<'_>) -> Result<()>;
 
     /// The state that a stream's first event creates.
@@ -73,7 +73,7 @@ pub trait Machine: Serialize + DeserializeOwned + 'static {
     }
 
     /// A file that the latest event wrote, and that the state does not keep.
-    fn shed(&self) -> Option<Projection> {
+    fn archived_file(&self) -> Option<Projection> {
         None
     }
 
@@ -192,7 +192,7 @@ pub trait State {
     fn changes(&self) -> Vec<String>;
     fn place(&self) -> Option<Place>;
     fn render(&self) -> Vec<Projection>;
-    fn shed(&self) -> Option<Projection>;
+    fn archived_file(&self) -> Option<Projection>;
     fn is_settled(&self) -> bool;
 }
 
@@ -264,8 +264,8 @@ impl<M: Machine> State for Option<M> {
         self.as_ref().map(M::render).unwrap_or_default()
     }
 
-    fn shed(&self) -> Option<Projection> {
-        self.as_ref().and_then(M::shed)
+    fn archived_file(&self) -> Option<Projection> {
+        self.as_ref().and_then(M::archived_file)
     }
 
     fn is_settled(&self) -> bool {

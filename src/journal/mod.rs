@@ -20,14 +20,14 @@ mod tests;
 mod transfer;
 
 pub use cache::replica::{Replica, Typed};
-pub use cache::summary::Card;
+pub use cache::summary::StreamSummary;
 pub use data::Data;
 pub use event::{Actor, Author, Draft, Event, FIRST_FORMAT, FORMAT, Role};
 pub use handle::Journal;
 pub use hash::{Digest, Head};
 pub use integrity::chains::Verified;
 pub use integrity::damage::unreadable_page;
-pub use kinds::{Kind, Kinds, Upkeep};
+pub use kinds::{Kind, Kinds, SyncMode};
 #[cfg(test)]
 pub use local::Local;
 pub use machine::{Machine, Place, Projection, Stamp, typed};

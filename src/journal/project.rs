@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::machine::State;
-use super::{Projection, Replica, Store, StreamId, Upkeep, View};
+use super::{Projection, Replica, Store, StreamId, SyncMode, View};
 use crate::Result;
 use crate::system::files::{self, Access};
 
@@ -51,8 +51,8 @@ impl Store {
     /// Projects streams of any kind after a commit.
     pub fn refresh<'a>(&self, streams: impl IntoIterator<Item = &'a StreamId>) {
         for stream in streams {
-            if let Some(keep) = self.kinds.keeper(stream) {
-                warn_if_unwritten(keep(self, stream, Upkeep::Refresh));
+            if let Some(sync_files) = self.kinds.file_sync(stream) {
+                warn_if_unwritten(sync_files(self, stream, SyncMode::Refresh));
             } else if let Ok(Some(mut replica)) = self.kinds.replica(stream) {
                 self.project_or_warn(&mut *replica);
             }
@@ -64,20 +64,23 @@ impl Store {
         if !check {
             self.repair_caches()?;
         }
-        let (cards, local) = self.read(|view| Ok((view.all_cards(self.kinds)?, view.local()?)))?;
+        let (summaries, local) =
+            self.read(|view| Ok((view.all_summaries(self.kinds)?, view.local()?)))?;
         let mut rebuilt = Rebuilt::default();
         let mut owners = BTreeMap::new();
-        for card in &cards {
-            let Some(place) = &card.place else { continue };
-            match (local.folder(&card.stream, place), self.kinds.keeper(&card.stream)) {
-                (Some(_), Some(keep)) => {
-                    let upkeep = if check { Upkeep::Check } else { Upkeep::Rebuild };
-                    rebuilt.differing.extend(keep(self, &card.stream, upkeep)?);
+        for entry in &summaries {
+            let Some(place) = &entry.place else { continue };
+            match (local.folder(&entry.stream, place), self.kinds.file_sync(&entry.stream)) {
+                (Some(_), Some(sync_files)) => {
+                    let mode = if check { SyncMode::Check } else { SyncMode::Rebuild };
+                    rebuilt.differing.extend(sync_files(self, &entry.stream, mode)?);
                     rebuilt.streams += 1;
                 }
-                (Some(folder), None) => drop(owners.insert(folder, &card.stream)),
+                (Some(folder), None) => drop(owners.insert(folder, &entry.stream)),
                 (None, _) => {
-                    rebuilt.skipped.extend(local.workspace(&card.stream, place).map(PathBuf::from));
+                    rebuilt
+                        .skipped
+                        .extend(local.workspace(&entry.stream, place).map(PathBuf::from));
                 }
             }
         }

@@ -58,21 +58,22 @@ impl Store {
         mut step: impl FnMut(&Event, Vec<String>) -> Result<()>,
     ) -> Result<Replayed> {
         let mut replica = self.kinds.replica(stream)?;
-        let mut shed = BTreeMap::new();
+        let mut archived = BTreeMap::new();
         let version = self.read(|view| {
             let version = view.version_at(stream, point)?;
             for event in view.stream_after(stream, 0)?.take(version as usize) {
                 let event = event?;
                 replica.iter_mut().try_for_each(|replica| replica.replay(&event))?;
-                let file = replica.as_ref().and_then(|replica| replica.state.shed());
-                shed.extend(file.map(|file| (file.name.clone(), file)));
+                let file = replica.as_ref().and_then(|replica| replica.state.archived_file());
+                archived.extend(file.map(|file| (file.name.clone(), file)));
                 step(&event, replica.iter().flat_map(|replica| replica.state.changes()).collect())?;
             }
             Ok(version)
         })?;
         Ok(match replica {
             Some(replica) => {
-                let files = replica.state.render().into_iter().chain(shed.into_values()).collect();
+                let files =
+                    replica.state.render().into_iter().chain(archived.into_values()).collect();
                 Replayed { version, state: replica.state.view(), files }
             }
             None => {

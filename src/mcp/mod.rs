@@ -1,6 +1,6 @@
 //! `contrail mcp`: the commands as tools for an agent, over stdio.
 //!
-//! Each call runs the command itself, so the two doors cannot come to differ in any rule.
+//! Each call runs the command itself, so the two entry points cannot come to differ in any rule.
 
 mod call;
 mod tools;

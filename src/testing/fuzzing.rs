@@ -21,11 +21,11 @@ use crate::mission::{Mission, Trace};
 use crate::tracker::Tracker;
 use crate::tracker::brief::Brief;
 use crate::tracker::check::Checked;
+use crate::tracker::document::Saved;
 use crate::tracker::event::TrackerEvent;
 use crate::tracker::live::hook::Payload;
 use crate::tracker::merge::{Base, merge};
 use crate::tracker::session::{Roster, SessionId};
-use crate::tracker::sheet::Saved;
 use crate::tracker::trim::{Policy, Trim};
 use crate::worker::{claude, codex};
 use crate::{Actor, Role, StreamId, Timestamp, flight};
@@ -84,16 +84,17 @@ pub fn tracker(bytes: &[u8]) {
             stream.insist(event);
         }
         let tracker = stream.state();
-        base.get_or_insert_with(|| Base::at(tracker.sheet.clone()));
+        base.get_or_insert_with(|| Base::at(tracker.document.clone()));
         let unedited = Saved::parse(&tracker.text()).blocks;
-        assert_eq!(merge(tracker, &Base::at(tracker.sheet.clone()), &unedited), None);
+        assert_eq!(merge(tracker, &Base::at(tracker.document.clone()), &unedited), None);
     }
     let (tracker, roster) = (stream.state(), Roster::empty(Timestamp::EPOCH));
     Checked::of(tracker, 1000, &[]);
-    let brief = Brief::new(&tracker.sheet, "a".parse().ok().as_ref(), &roster).text("start");
+    let brief = Brief::new(&tracker.document, "a".parse().ok().as_ref(), &roster).text("start");
     assert!(brief.is_none_or(|brief| brief.len() < 6000));
     let tight = Policy { max_lines: 5, min_entries: 1, ..Policy::DEFAULT };
-    let trim = Trim::plan(&tracker.sheet, &tight, read(json!("2026-03-10")), &Default::default());
+    let trim =
+        Trim::plan(&tracker.document, &tight, read(json!("2026-03-10")), &Default::default());
     trim.events("inflight-1.md").into_iter().for_each(|event| stream.insist(event));
 }
 
@@ -104,7 +105,7 @@ pub fn episode(bytes: &[u8]) {
         (Stream::<Agent>::new(), format!("{}/ep--1--a--b.md", document::FOLDER));
     stream.insist(read(json!({"agent_registered": {"folder": "/agent"}})));
     stream.insist(read(json!({"file_imported": {"path": path, "text": text}})));
-    assert_eq!(stream.state().shed().and_then(|file| file.content).as_ref(), Some(&text));
+    assert_eq!(stream.state().archived_file().and_then(|file| file.content).as_ref(), Some(&text));
     to_json(&crate::episode::stats::Stats::of(stream.state()));
 
     document::set_header(&mut text, "status", Some("failed"), "eval_rounds");

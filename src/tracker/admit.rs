@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::Tracker;
+use super::document::{Block, Key, Part, Revision, Saved, opens_section};
 use super::entry::{Entry, State, opens_entry};
 use super::event::{Added, Edit, Moved, TrackerEvent};
 use super::session::{ACTIVE_MINUTES, Presence, SessionId};
-use super::sheet::{Block, Key, Part, Revision, Saved, opens_section};
 use super::tag::{self, Tag};
 use crate::base::error::require;
 use crate::base::text;
@@ -75,7 +75,7 @@ impl Tracker {
             }
             TrackerEvent::BlocksArchived { file, blocks } => {
                 let is_whole = |Moved { key, text }: &Moved| {
-                    let block = self.sheet.blocks.get(key);
+                    let block = self.document.blocks.get(key);
                     block.is_some_and(|it| {
                         it.text == *text && !matches!(it.part, Part::Preamble | Part::Live)
                     })
@@ -128,14 +128,14 @@ impl Tracker {
     fn allows_edit(&self, edit: &Edit) -> Result<()> {
         let mut edited = Self { latest: None, ..self.clone() };
         edited.take_in(edit);
-        let sheet = &edited.sheet;
-        let is_listed_once = sheet.order.iter().collect::<BTreeSet<_>>().len()
-            == sheet.blocks.len()
-            && sheet.order.len() == sheet.blocks.len();
+        let document = &edited.document;
+        let is_listed_once = document.order.iter().collect::<BTreeSet<_>>().len()
+            == document.blocks.len()
+            && document.order.len() == document.blocks.len();
         require!(
             is_listed_once
-                && edit.deleted.iter().all(|(key, block)| self.sheet.blocks.get(key) == Some(block))
-                && Saved::parse(&edited.text()).blocks.iter().eq(sheet.blocks().map(|(_, block)| block)),
+                && edit.deleted.iter().all(|(key, block)| self.document.blocks.get(key) == Some(block))
+                && Saved::parse(&edited.text()).blocks.iter().eq(document.blocks().map(|(_, block)| block)),
             "the edit would not leave a whole file";
             "move the file aside, run the command again, and paste your change into the new file"
         );
@@ -143,7 +143,7 @@ impl Tracker {
     }
 
     fn entry(&self, key: &Key) -> Result<Entry<'_>> {
-        self.sheet.entry(key).ok_or_else(|| {
+        self.document.entry(key).ok_or_else(|| {
             Error::refused(format!("there is no entry {key}"))
                 .hint("`contrail inflight log` lists them")
         })
@@ -156,7 +156,7 @@ impl Tracker {
     }
 
     fn is_free(&self, key: &Key) -> Result<()> {
-        require!(!self.sheet.blocks.contains_key(key), "{key} is in the tracker"; "use another id");
+        require!(!self.document.blocks.contains_key(key), "{key} is in the tracker"; "use another id");
         Ok(())
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::document::TrackerDocument;
 use super::entry::{Entry, State};
 use super::session::{Presence, Roster, SessionId};
-use super::sheet::Sheet;
 use crate::base::text;
 
 const BYTES: usize = 6000;
@@ -23,8 +23,12 @@ pub struct Brief<'a> {
 }
 
 impl<'a> Brief<'a> {
-    pub fn new(sheet: &'a Sheet, session: Option<&SessionId>, roster: &'a Roster) -> Self {
-        let open = sheet.entries().map(|(_, entry)| entry).filter(|entry| entry.is_open());
+    pub fn new(
+        document: &'a TrackerDocument,
+        session: Option<&SessionId>,
+        roster: &'a Roster,
+    ) -> Self {
+        let open = document.entries().map(|(_, entry)| entry).filter(|entry| entry.is_open());
         let (yours, others) = open.partition(|entry| {
             session
                 .zip(entry.owner())

@@ -22,17 +22,17 @@ pub struct Checked {
 impl Checked {
     /// `copies` are those that were made of the file before a credential in it was masked.
     pub fn of(tracker: &Tracker, max_bytes: usize, copies: &[String]) -> Self {
-        let sheet = &tracker.sheet;
-        let entries = || sheet.entries().map(|(_, entry)| entry);
-        let (bytes, cost) = (tracker.text().len(), Size::of_live(sheet).headline_cost);
+        let document = &tracker.document;
+        let entries = || document.entries().map(|(_, entry)| entry);
+        let (bytes, cost) = (tracker.text().len(), Size::of_live(document).headline_cost);
         let mut findings = Vec::new();
         let mut find = |is_found: bool, finding: &dyn Fn() -> String| {
             findings.extend(is_found.then(finding));
         };
-        find(sheet.live().is_none(), &|| {
+        find(document.live().is_none(), &|| {
             "the `## Right now` section is missing; add that line".into()
         });
-        find(sheet.blocks().any(|(_, block)| block.repeats_live()), &|| {
+        find(document.blocks().any(|(_, block)| block.repeats_live()), &|| {
             "`## Right now` is repeated, and only the first counts; remove the later header".into()
         });
         find(bytes > max_bytes, &|| {
@@ -45,7 +45,7 @@ impl Checked {
                 "the headline cost is {cost} bytes, over {HEADLINE_COST}; close or trim some entries"
             )
         });
-        for line in sheet.live().iter().flat_map(|live| live.text.lines()) {
+        for line in document.live().iter().flat_map(|live| live.text.lines()) {
             find(line.starts_with("**"), &|| {
                 format!(
                     "a bold line above the first entry is no entry: {:?}; begin it with a date",
@@ -64,7 +64,7 @@ impl Checked {
                 )
             });
         }
-        for (_, block) in sheet.blocks() {
+        for (_, block) in document.blocks() {
             // Not by its label, which could be where the credential is.
             let place = match block.entry().map(|entry| (entry.id(), entry)) {
                 Some((Some(id), _)) => format!("#{id}"),

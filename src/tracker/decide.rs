@@ -4,10 +4,10 @@ use sha1::{Digest, Sha1};
 
 use super::Tracker;
 use super::admit::{check_waiting, check_words};
+use super::document::{Key, LIVE_HEADER, Saved, TrackerDocument};
 use super::entry::{Entry, State};
 use super::event::{Added, Edit, TrackerEvent};
 use super::session::{Presence, Roster, SessionId};
-use super::sheet::{Key, LIVE_HEADER, Saved, Sheet};
 use crate::base::text;
 use crate::base::time::{Day, WallClock};
 use crate::{Error, Result};
@@ -67,7 +67,8 @@ pub fn sha1_hex(text: &str) -> String {
 
 /// What a new tracker's file holds.
 pub fn blank() -> TrackerEvent {
-    let Sheet { blocks, order } = Saved::parse(&format!("{PREAMBLE}\n\n{LIVE_HEADER}")).into();
+    let TrackerDocument { blocks, order } =
+        Saved::parse(&format!("{PREAMBLE}\n\n{LIVE_HEADER}")).into();
     TrackerEvent::FileEdited(Edit { written: blocks, order, ..Edit::default() })
 }
 
@@ -123,12 +124,12 @@ impl Tracker {
     /// The live entry whose head `query` means.
     pub fn find(&self, query: &str) -> Result<(&Key, Entry<'_>)> {
         let matches =
-            matching(query, self.sheet.entries(), |(_, entry)| (entry.id(), entry.head()));
+            matching(query, self.document.entries(), |(_, entry)| (entry.id(), entry.head()));
         only(query, matches, |(_, entry)| entry.label())
     }
 
     pub fn has_id(&self, id: &str) -> bool {
-        self.sheet.entries().any(|(key, entry)| key.0 == id || entry.id() == Some(id))
+        self.document.entries().any(|(key, entry)| key.0 == id || entry.id() == Some(id))
     }
 
     /// What closes the caller's entry `id` in favour of a new one. Nothing, if it is done already.
@@ -138,8 +139,10 @@ impl Tracker {
                 .hint("give --session, or close the old entry with `inflight done`"));
         };
         let id = id.trim().trim_start_matches('#').to_lowercase();
-        let found =
-            self.sheet.entries().find(|(key, entry)| entry.id() == Some(&id) && **key != by.entry);
+        let found = self
+            .document
+            .entries()
+            .find(|(key, entry)| entry.id() == Some(&id) && **key != by.entry);
         let (key, entry) = found.ok_or_else(|| {
             Error::not_found(format!("there is no entry #{id} to supersede; nothing was written"))
                 .hint("`inflight log` lists the ids")

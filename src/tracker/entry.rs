@@ -216,7 +216,7 @@ impl<'a> Entry<'a> {
         for line in self.body().lines().filter(|line| fence.holds(line) || !is_dropped(line)) {
             text.extend(["\n", line]);
         }
-        text.truncate(super::sheet::without_blank_end(&text).len());
+        text.truncate(super::document::without_blank_end(&text).len());
         // A fence that was left open would swallow the new line.
         for line in added.into_iter().flat_map(|added| fence.0.into_iter().chain([added])) {
             text.extend(["\n", line]);

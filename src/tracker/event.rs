@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::document::{Block, Key};
 use super::entry::Entry;
 use super::session::{Presence, SessionId};
-use super::sheet::{Block, Key};
 use super::tag;
 use crate::base::json::is_default;
 use crate::base::time::Day;

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::Tracker;
+use super::document::Key;
 use super::entry::Entry;
 use super::event::TrackerEvent;
 use super::past::{entries_in, identity};
-use super::sheet::Key;
 use crate::{Event, Timestamp};
 
 /// One change to one entry.
@@ -44,7 +44,7 @@ impl History {
     pub fn note(&mut self, event: &Event, tracker: &Tracker) {
         let Some(latest) = &tracker.latest else { return };
         for (key, what) in latest.effects() {
-            self.record(event, &key.0, what, tracker.sheet.entry(key));
+            self.record(event, &key.0, what, tracker.document.entry(key));
         }
         match latest {
             TrackerEvent::EntrySuperseded { entry: Key(old), by: Key(new), .. } => {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
+use super::document::{Block, Part, without_blank_end};
 use super::entry::Entry;
-use super::sheet::{Block, Part, without_blank_end};
 
 /// `theirs` with what `ours` has changed since `base`. With no base, neither side deleted anything.
 pub fn merge(base: Option<&str>, ours: &str, theirs: &Block) -> String {

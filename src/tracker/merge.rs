@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use super::document::{Block, Key, TrackerDocument};
 use super::entry::Entry;
 use super::event::{Edit, TrackerEvent};
-use super::sheet::{Block, Key, Sheet};
 use super::{Tracker, lines};
 
 /// What a saved file was edited from.
 #[derive(Default)]
 pub struct Base {
     /// Empty if that is not known, so that nothing counts as deleted.
-    pub sheet: Sheet,
+    pub document: TrackerDocument,
     /// What earlier saves have typed since, oldest first. The same buffer will bring it again.
     typed: BTreeMap<Key, Vec<Block>>,
     /// The text of each block that has been archived since, for an edit that brings it back.
@@ -23,8 +23,8 @@ pub struct Base {
 }
 
 impl Base {
-    pub fn at(sheet: Sheet) -> Self {
-        Self { sheet, ..Self::default() }
+    pub fn at(document: TrackerDocument) -> Self {
+        Self { document, ..Self::default() }
     }
 
     /// Takes note of an event that came after the base.
@@ -46,32 +46,35 @@ impl Base {
     }
 
     /// Every text that the saved file may hold without anyone having typed it just now.
-    pub fn known<'a>(&'a self, ours: &'a Sheet) -> impl Iterator<Item = (&'a Key, &'a Block)> {
+    pub fn known<'a>(
+        &'a self,
+        ours: &'a TrackerDocument,
+    ) -> impl Iterator<Item = (&'a Key, &'a Block)> {
         let typed = self.typed.iter().flat_map(|(key, saves)| std::iter::repeat(key).zip(saves));
-        self.sheet.blocks().chain(typed).chain(ours.blocks())
+        self.document.blocks().chain(typed).chain(ours.blocks())
     }
 
     /// The saved entries that stay out of `ours` because an earlier save deleted them.
     pub fn left_deleted<'a>(
         &self,
-        ours: &Sheet,
+        ours: &TrackerDocument,
         saved: &'a [Block],
     ) -> impl Iterator<Item = Entry<'a>> {
         let gone = self.deleted.iter().filter(|key| !ours.blocks.contains_key(key));
-        let gone: BTreeSet<&Block> = gone.filter_map(|key| self.sheet.blocks.get(key)).collect();
+        let gone: BTreeSet<&Block> = gone.filter_map(|key| self.document.blocks.get(key)).collect();
         saved.iter().filter(move |block| gone.contains(block)).filter_map(Block::entry)
     }
 
     /// Whether the blocks with these keys are no longer in the order that they had.
     fn is_reordered<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) -> bool {
-        let places: BTreeMap<&Key, usize> = self.sheet.order.iter().zip(0..).collect();
+        let places: BTreeMap<&Key, usize> = self.document.order.iter().zip(0..).collect();
         !keys.into_iter().filter_map(|key| places.get(key)).is_sorted()
     }
 
     /// The text that a saved block was edited from. Nothing says which buffer an earlier save came
     /// from, so one counts only if this save carries all of it on.
     fn origin(&self, key: &Key, saved: &Block) -> Option<&str> {
-        let opened = self.sheet.blocks.get(key).map(|block| block.text.as_str());
+        let opened = self.document.blocks.get(key).map(|block| block.text.as_str());
         let mut earlier = self.typed.get(key).into_iter().flatten().map(|it| it.text.as_str());
         earlier.rfind(|earlier| lines::carries_on(opened, earlier, &saved.text)).or(opened)
     }
@@ -79,7 +82,7 @@ impl Base {
 
 /// The edit that brings the saved blocks into the tracker, if they hold any.
 pub fn merge(tracker: &Tracker, base: &Base, saved: &[Block]) -> Option<Edit> {
-    let ours = &tracker.sheet;
+    let ours = &tracker.document;
     let known: BTreeSet<(&Key, &Block)> = base.known(ours).collect();
     let keys = identify(base, ours, saved);
     let mut used: BTreeSet<Key> = known.iter().map(|(key, _)| (*key).clone()).collect();
@@ -102,7 +105,7 @@ pub fn merge(tracker: &Tracker, base: &Base, saved: &[Block]) -> Option<Edit> {
     }
 
     let kept: BTreeSet<&Key> = their_order.iter().chain(&base.restored).collect();
-    for (key, block) in base.sheet.blocks() {
+    for (key, block) in base.document.blocks() {
         // What another has changed meanwhile is not what the person chose to delete.
         if !kept.contains(key) && ours.blocks.get(key) == Some(block) {
             edit.deleted.insert(key.clone(), block.clone());
@@ -113,7 +116,11 @@ pub fn merge(tracker: &Tracker, base: &Base, saved: &[Block]) -> Option<Edit> {
 }
 
 /// The key of each saved block that has one, found by ever weaker likenesses.
-fn identify<'a>(base: &'a Base, ours: &'a Sheet, saved: &[Block]) -> Vec<Option<&'a Key>> {
+fn identify<'a>(
+    base: &'a Base,
+    ours: &'a TrackerDocument,
+    saved: &[Block],
+) -> Vec<Option<&'a Key>> {
     let likenesses: [fn(&Block) -> Option<String>; 5] = [
         |block| Some(block.text.clone()),
         |block| Some(block.first_line().into()),
@@ -156,7 +163,7 @@ impl Edit {
     }
 
     /// Settles the order: theirs if they moved anything, else ours, with the other's new blocks woven in.
-    fn arrange(&mut self, ours: &Sheet, theirs: &[Key], has_moved: bool) {
+    fn arrange(&mut self, ours: &TrackerDocument, theirs: &[Key], has_moved: bool) {
         let mut order =
             if has_moved { weave(theirs, &ours.order) } else { weave(&ours.order, theirs) };
         if order.iter().filter_map(|key| self.outcome(ours, key)).any(Block::needs_live) {
@@ -173,7 +180,7 @@ impl Edit {
     }
 
     /// The block that this edit leaves under `key`.
-    fn outcome<'a>(&'a self, ours: &'a Sheet, key: &Key) -> Option<&'a Block> {
+    fn outcome<'a>(&'a self, ours: &'a TrackerDocument, key: &Key) -> Option<&'a Block> {
         self.written.get(key).or(ours.blocks.get(key)).filter(|_| !self.deleted.contains_key(key))
     }
 }

@@ -7,6 +7,7 @@ pub mod audit;
 pub mod brief;
 pub mod check;
 pub mod decide;
+pub mod document;
 pub mod entry;
 pub mod event;
 pub mod history;
@@ -15,7 +16,6 @@ pub mod live;
 pub mod merge;
 pub mod past;
 pub mod session;
-pub mod sheet;
 mod state;
 mod tag;
 #[cfg(test)]

@@ -5,9 +5,9 @@ use std::fmt;
 
 use super::Tracker;
 use super::decide::{matching, only};
+use super::document::{Block, Key, opens_section, without_blank_end};
 use super::entry::{Entry, State, opens_entry};
 use super::event::TrackerEvent;
-use super::sheet::{Block, Key, opens_section, without_blank_end};
 use crate::base::text;
 use crate::{Error, Result};
 
@@ -53,7 +53,7 @@ impl Past {
     pub fn entries<'a>(&'a self, tracker: &'a Tracker) -> Vec<Found<'a>> {
         let found = |place| move |entry| Found { entry, place };
         let mut all: Vec<Found<'_>> = tracker
-            .sheet
+            .document
             .entries()
             .map(|(_, entry)| entry)
             .map(found(Whereabouts::Tracker))

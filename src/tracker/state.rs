@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::admit;
+use super::document::{Block, Key, Part, Revision, TrackerDocument};
 use super::entry::{Entry, Facts, State};
 use super::event::{Edit, TrackerEvent};
-use super::sheet::{Block, Key, Part, Revision, Sheet};
 use crate::base::limits;
 use crate::journal::{Machine, Place, Projection, Stamp};
 use crate::{Result, StreamId, Timestamp};
@@ -21,7 +21,8 @@ pub struct Tracker {
     pub stream: StreamId,
     pub version: u64,
     pub file: PathBuf,
-    pub sheet: Sheet,
+    #[serde(rename = "sheet")]
+    pub document: TrackerDocument,
     /// When each entry that has changed hands last did.
     pub(super) taken: BTreeMap<Key, Timestamp>,
     /// When each entry was last said to wait, by a command.
@@ -49,7 +50,7 @@ impl Tracker {
             stream,
             version: 1,
             file,
-            sheet: Sheet::default(),
+            document: TrackerDocument::default(),
             taken: BTreeMap::new(),
             waited: BTreeMap::new(),
             latest: None,
@@ -59,7 +60,7 @@ impl Tracker {
     pub fn revision(&self) -> Revision {
         let mut hasher = blake3::Hasher::new();
         hasher.update(self.stream.as_str().as_bytes());
-        for (_, block) in self.sheet.blocks() {
+        for (_, block) in self.document.blocks() {
             hasher.update(b"\n").update(block.text.as_bytes());
         }
         Revision { version: self.version, digest: hasher.finalize().to_hex()[..8].into() }
@@ -67,7 +68,7 @@ impl Tracker {
 
     /// The file's text.
     pub fn text(&self) -> String {
-        self.sheet.render(&self.revision())
+        self.document.render(&self.revision())
     }
 
     fn fold(&mut self, event: &TrackerEvent, at: Timestamp) {
@@ -110,13 +111,13 @@ impl Tracker {
     }
 
     pub(super) fn take_in(&mut self, Edit { written, deleted, order, .. }: &Edit) {
-        self.sheet.blocks.extend(written.clone());
-        self.sheet.order.clone_from(order);
+        self.document.blocks.extend(written.clone());
+        self.document.order.clone_from(order);
         self.remove(deleted.keys());
     }
 
     fn remove<'a>(&mut self, keys: impl Iterator<Item = &'a Key>) {
-        let Sheet { blocks, order } = &mut self.sheet;
+        let TrackerDocument { blocks, order } = &mut self.document;
         for key in keys {
             blocks.remove(key);
             self.taken.remove(key);
@@ -127,17 +128,17 @@ impl Tracker {
 
     /// Replaces an entry, or puts a new one at the top.
     fn put(&mut self, key: &Key, text: String) {
-        if self.sheet.entry(key).is_some() {
+        if self.document.entry(key).is_some() {
             return self.rewrite(key, |_| text);
         }
-        if self.sheet.live().is_none() {
-            self.sheet.prepend(Key::live(), Block::live_header());
+        if self.document.live().is_none() {
+            self.document.prepend(Key::live(), Block::live_header());
         }
-        self.sheet.prepend(key.clone(), Block { part: Part::Entry, text });
+        self.document.prepend(key.clone(), Block { part: Part::Entry, text });
     }
 
     fn rewrite(&mut self, key: &Key, rewrite: impl FnOnce(Entry<'_>) -> String) {
-        if let Some(block) = self.sheet.blocks.get_mut(key) {
+        if let Some(block) = self.document.blocks.get_mut(key) {
             block.text = rewrite(Entry(&block.text));
         }
     }
@@ -169,7 +170,7 @@ impl Machine for Tracker {
     }
 
     fn view(&self) -> impl Serialize {
-        let entries = self.sheet.entries().map(|(_, entry)| entry.facts()).collect();
+        let entries = self.document.entries().map(|(_, entry)| entry.facts()).collect();
         View { stream: &self.stream, version: self.version, file: &self.file, entries }
     }
 
@@ -191,7 +192,7 @@ impl Machine for Tracker {
         vec![Projection::private(self.summary().file_name, self.text())]
     }
 
-    fn shed(&self) -> Option<Projection> {
+    fn archived_file(&self) -> Option<Projection> {
         let (name, text) = self.latest.as_ref()?.archive_file()?;
         Some(Projection::private(Path::new(ARCHIVE_FOLDER).join(name), text))
     }

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::brief::{HEADLINE_COST, headline_cost};
+use super::document::{Block, Key, Part, TrackerDocument};
 use super::entry::{Entry, State, first_day};
 use super::event::{Moved, TrackerEvent};
 use super::session::SessionId;
-use super::sheet::{Block, Key, Part, Sheet};
 use crate::base::text;
 use crate::base::time::Day;
 
@@ -70,15 +70,15 @@ struct Candidate<'a> {
 impl Trim {
     /// `seen` has the day on which each owner was last active.
     pub fn plan(
-        sheet: &Sheet,
+        document: &TrackerDocument,
         policy: &Policy,
         today: Day,
         seen: &BTreeMap<SessionId, Day>,
     ) -> Self {
         let age = |day: Option<Day>| day.map(|day| today.days_since(day));
-        let mut trim = Self { before: Size::of_live(sheet), ..Self::default() };
+        let mut trim = Self { before: Size::of_live(document), ..Self::default() };
         let mut entries = Vec::new();
-        for (key, entry) in sheet.entries() {
+        for (key, entry) in document.entries() {
             let owner_seen = entry.owner().and_then(|owner| seen.get(&owner).copied());
             let untouched = age(entry.day().max(owner_seen));
             let mut candidate = Candidate { key, text: entry.0.into(), leaves: false };
@@ -104,7 +104,7 @@ impl Trim {
             entries.push(candidate);
         }
 
-        trim.after = sheet.live().map(Size::of_header).unwrap_or_default();
+        trim.after = document.live().map(Size::of_header).unwrap_or_default();
         entries.iter().filter(|it| !it.leaves).for_each(|it| trim.after.add(Entry(&it.text)));
         for at in eviction_order(&entries, policy.min_entries) {
             if trim.after.fits(policy) {
@@ -120,7 +120,7 @@ impl Trim {
             trim.moved.push(Moved { key: key.clone(), text });
         }
         for (key, block) in
-            sheet.blocks().filter(|(_, it)| matches!(it.part, Part::Above | Part::Below))
+            document.blocks().filter(|(_, it)| matches!(it.part, Part::Above | Part::Below))
         {
             let day =
                 first_day(block.first_line()).or_else(|| first_day(text::first(&block.text, 400)));
@@ -161,9 +161,9 @@ fn eviction_order(entries: &[Candidate<'_>], exempt: usize) -> Vec<usize> {
 }
 
 impl Size {
-    pub fn of_live(sheet: &Sheet) -> Self {
-        let mut size = sheet.live().map(Self::of_header).unwrap_or_default();
-        sheet.entries().for_each(|(_, entry)| size.add(entry));
+    pub fn of_live(document: &TrackerDocument) -> Self {
+        let mut size = document.live().map(Self::of_header).unwrap_or_default();
+        document.entries().for_each(|(_, entry)| size.add(entry));
         size
     }
 

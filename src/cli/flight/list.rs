@@ -17,10 +17,10 @@ impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         let flights = cx.flights()?.list()?;
         if self.format.json {
-            let row = |Listed { card, workspace, has_driver }: &Listed| {
+            let row = |Listed { entry, workspace, has_driver }: &Listed| {
                 json!({
-                    "pathId": card.summary.name, "stream": card.stream, "version": card.version, "status": card.summary.status,
-                    "stats": card.summary.stats, "updatedAt": card.updated, "workspace": workspace, "hasDriver": has_driver,
+                    "pathId": entry.summary.name, "stream": entry.stream, "version": entry.version, "status": entry.summary.status,
+                    "stats": entry.summary.stats, "updatedAt": entry.updated, "workspace": workspace, "hasDriver": has_driver,
                 })
             };
             cx.ui.json(&flights.iter().map(row).collect::<Vec<_>>());
@@ -28,23 +28,23 @@ impl Args {
             cx.ui.note("no flights yet; `contrail demo` flies an example");
         } else {
             let now = Timestamp::now();
-            let row = |Listed { card, workspace, has_driver }: &Listed| {
-                let (status, stats) = (card.summary.status, card.summary.stats);
+            let row = |Listed { entry, workspace, has_driver }: &Listed| {
+                let (status, stats) = (entry.summary.status, entry.summary.stats);
                 let (status, place) = match workspace {
                     Some(folder) if status == Status::Flying && !has_driver => {
                         (format!("{status} (no driver)"), folder.display().to_string())
                     }
                     Some(folder) => (status.to_string(), folder.display().to_string()),
-                    None if card.place.is_some() => (status.to_string(), "(imported)".into()),
+                    None if entry.place.is_some() => (status.to_string(), "(imported)".into()),
                     None => ("superseded".into(), String::new()),
                 };
                 [
-                    card.summary.name.to_string(),
+                    entry.summary.name.to_string(),
                     status,
                     format!("{} of {}", stats.done, stats.total),
                     stats.pruned.to_string(),
-                    format!("{} ago", now.since(card.updated)),
-                    card.stream.to_string(),
+                    format!("{} ago", now.since(entry.updated)),
+                    entry.stream.to_string(),
                     place,
                 ]
             };

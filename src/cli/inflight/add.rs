@@ -7,7 +7,7 @@ use crate::cli::{Exit, Ui};
 use crate::system::input;
 use crate::tracker::decide::Words;
 use crate::tracker::entry::Entry;
-use crate::tracker::live::Desk;
+use crate::tracker::live::OpenTracker;
 
 /// Put a new entry at the top
 ///
@@ -33,8 +33,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, ui: &Ui, desk: &mut Desk<'_>) -> Result<Exit> {
-        let session = self.session.sign_in(desk)?;
+    pub fn run(self, ui: &Ui, tracker: &mut OpenTracker<'_>) -> Result<Exit> {
+        let session = self.session.sign_in(tracker)?;
         let words = match self.headline {
             Some(headline) => Words::new(&headline, &self.body.unwrap_or_default())?,
             None => {
@@ -43,14 +43,14 @@ impl Args {
                 Words::new(typed.head(), typed.body())?
             }
         };
-        desk.force = self.force;
-        let added = desk.add(&words, session.as_ref(), &self.supersedes)?.text();
+        tracker.force = self.force;
+        let added = tracker.add(&words, session.as_ref(), &self.supersedes)?.text();
         if self.format.json {
             ui.json(&Entry(&added).facts());
             return Ok(Exit::DONE);
         }
         let head = text::first(Entry(&added).head(), 120);
-        ui.say(format_args!("added to {}: {head}", desk.paths.tracker.display()));
+        ui.say(format_args!("added to {}: {head}", tracker.paths.tracker.display()));
         if session.is_none() {
             ui.say(
                 "note: untagged, as no session is named; set INFLIGHT_SESSION_ID or give --session",

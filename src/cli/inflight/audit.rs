@@ -8,7 +8,7 @@ use crate::cli::ui::{ATTENTION, BAD, DIM, GOOD};
 use crate::cli::{Exit, Ui};
 use crate::tracker::audit::{Listed, Report, Written};
 use crate::tracker::live::audit::{STALE_MINUTES, Scope};
-use crate::tracker::live::{Desk, Mode};
+use crate::tracker::live::{Mode, OpenTracker};
 
 /// Find git work that sessions have left uncommitted, unpushed or stashed; a dry run by default
 #[derive(clap::Args)]
@@ -32,11 +32,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, ui: &Ui, desk: &mut Desk<'_>) -> Result<Exit> {
-        self.session.sign_in(desk)?;
+    pub fn run(self, ui: &Ui, tracker: &mut OpenTracker<'_>) -> Result<Exit> {
+        self.session.sign_in(tracker)?;
         let scope = if self.catch_up { Scope::Recorded } else { Scope::Everything };
         let mode = Mode::unless(self.dry_run || !self.apply);
-        let report = desk.audit(scope, stale_after(self.stale_min), mode)?;
+        let report = tracker.audit(scope, stale_after(self.stale_min), mode)?;
         if self.format.json {
             ui.json(&report)
         } else {

@@ -7,7 +7,7 @@ use crate::cli::journal::point;
 use crate::cli::{Exit, Ui};
 use crate::tracker::brief::Brief;
 use crate::tracker::entry::Entry;
-use crate::tracker::live::Desk;
+use crate::tracker::live::OpenTracker;
 use crate::tracker::session::Roster;
 use crate::{Journal, Point, Result, Timestamp, inbox};
 
@@ -24,21 +24,22 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, ui: &Ui, desk: &mut Desk<'_>, journal: &Journal) -> Result<Exit> {
-        let session = self.session.sign_in(desk)?;
-        let (sheet, roster) = match self.at.as_deref().map(local_point).transpose()? {
+    pub fn run(self, ui: &Ui, tracker: &mut OpenTracker<'_>, journal: &Journal) -> Result<Exit> {
+        let session = self.session.sign_in(tracker)?;
+        let (document, roster) = match self.at.as_deref().map(local_point).transpose()? {
             // Who was alive then is no part of the history.
-            Some(point) => {
-                (desk.read_at(point).map_err(as_usage)?.sheet, Roster::empty(Timestamp::now()))
-            }
+            Some(point) => (
+                tracker.read_at(point).map_err(as_usage)?.document,
+                Roster::empty(Timestamp::now()),
+            ),
             None => {
-                let sheet = desk.read().map_err(as_usage)?.sheet;
-                let roster = desk.paths.roster(sheet.owners(), true);
-                (sheet, roster)
+                let document = tracker.read().map_err(as_usage)?.document;
+                let roster = tracker.paths.roster(document.owners(), true);
+                (document, roster)
             }
         };
         let flights = if self.at.is_none() { inbox::waiting_flights(journal)? } else { Vec::new() };
-        let brief = Brief { flights: &flights, ..Brief::new(&sheet, session.as_ref(), &roster) };
+        let brief = Brief { flights: &flights, ..Brief::new(&document, session.as_ref(), &roster) };
         let text = brief.text("session start");
         if self.format.json {
             let facts = |entries: &[Entry<'_>]| {

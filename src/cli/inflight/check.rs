@@ -4,7 +4,7 @@ use crate::cli::context::Format;
 use crate::cli::ui::{BAD, GOOD};
 use crate::cli::{Exit, Ui};
 use crate::tracker::check::Checked;
-use crate::tracker::live::Desk;
+use crate::tracker::live::OpenTracker;
 use crate::tracker::live::config::Config;
 use crate::tracker::trim::Policy;
 
@@ -19,11 +19,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, ui: &Ui, desk: &mut Desk<'_>) -> Result<Exit> {
+    pub fn run(self, ui: &Ui, tracker: &mut OpenTracker<'_>) -> Result<Exit> {
         let mut checked =
-            desk.check(setting(self.max_bytes, "MAX_BYTES", Policy::DEFAULT.max_bytes))?;
-        let config =
-            Config::load(&desk.paths).inspect_err(|error| checked.findings.push(error.to_string()));
+            tracker.check(setting(self.max_bytes, "MAX_BYTES", Policy::DEFAULT.max_bytes))?;
+        let config = Config::load(&tracker.paths)
+            .inspect_err(|error| checked.findings.push(error.to_string()));
         let Checked { entries, untagged, open, bytes, headline_cost, findings } = &checked;
         if self.format.json {
             ui.json(&checked);

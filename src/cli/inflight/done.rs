@@ -2,7 +2,7 @@ use super::surroundings::Session;
 use crate::Result;
 use crate::base::text;
 use crate::cli::{Exit, Ui};
-use crate::tracker::live::{Desk, Mode};
+use crate::tracker::live::{Mode, OpenTracker};
 
 /// Mark an entry as done; a trim archives it after a day
 #[derive(clap::Args)]
@@ -21,12 +21,12 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, ui: &Ui, desk: &mut Desk<'_>) -> Result<Exit> {
-        self.session.sign_in(desk)?;
+    pub fn run(self, ui: &Ui, tracker: &mut OpenTracker<'_>) -> Result<Exit> {
+        self.session.sign_in(tracker)?;
         let mode = Mode::unless(self.dry_run);
         let (state, touched) = match self.reopen {
-            true => ("active", desk.reopen(&self.query, mode)?),
-            false => ("done", desk.done(&self.query, mode)?),
+            true => ("active", tracker.reopen(&self.query, mode)?),
+            false => ("done", tracker.done(&self.query, mode)?),
         };
         let outcome = match (touched.is_changed, self.dry_run) {
             (false, _) => format!("unchanged (already {state})"),

@@ -3,7 +3,7 @@ use crate::cli::context::Format;
 use crate::cli::ui::{BAD, BOLD, GOOD};
 use crate::cli::{Exit, Ui};
 use crate::tracker::history::Change;
-use crate::tracker::live::Desk;
+use crate::tracker::live::OpenTracker;
 
 /// Show who changed what in an entry, and in those before and after it that superseded each other
 #[derive(clap::Args)]
@@ -16,8 +16,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, ui: &Ui, desk: &mut Desk<'_>) -> Result<Exit> {
-        let changes = desk.history(&self.query)?;
+    pub fn run(self, ui: &Ui, tracker: &mut OpenTracker<'_>) -> Result<Exit> {
+        let changes = tracker.history(&self.query)?;
         if self.format.json {
             ui.json(&changes);
             return Ok(Exit::DONE);

@@ -13,7 +13,7 @@ use crate::cli::{Context, Exit, Ui};
 use crate::journal::unreadable_page;
 use crate::system::input;
 use crate::tracker::live::hook::{Call, Occasion, Payload};
-use crate::tracker::live::{Desk, Logged, Paths};
+use crate::tracker::live::{Logged, OpenTracker, Paths};
 use crate::{Error, ErrorKind, Result, inbox};
 
 /// An agent is kept waiting meanwhile.
@@ -63,9 +63,10 @@ fn take(ui: &Ui, paths: &Paths, words: &Words<'_>) -> Result<()> {
         cx.iter_mut().for_each(|cx| cx.journal.store.lock_wait = LOCK_WAIT);
         let journal = cx.as_ref().map(|cx| &cx.journal).map_err(Error::clone);
         let flights = journal.clone().and_then(inbox::waiting_flights).unwrap_or_default();
-        let mut desk = journal.map(|it| Desk::new(&it.store, paths.clone(), it.actor.clone()));
-        desk.iter_mut().for_each(|desk| call.catch_up(desk, audit::stale_after(None)));
-        told = call.brief(desk, &flights)?;
+        let mut tracker =
+            journal.map(|it| OpenTracker::new(&it.store, paths.clone(), it.actor.clone()));
+        tracker.iter_mut().for_each(|tracker| call.catch_up(tracker, audit::stale_after(None)));
+        told = call.brief(tracker, &flights)?;
     }
     tell(ui, told, claude_event);
     Ok(())

@@ -2,7 +2,7 @@ use super::show::Shown;
 use crate::base::text;
 use crate::cli::context::Format;
 use crate::cli::{Exit, Ui};
-use crate::tracker::live::Desk;
+use crate::tracker::live::OpenTracker;
 use crate::{Error, Result};
 
 /// List entries, newest first, from the tracker and its archive
@@ -19,8 +19,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, ui: &Ui, desk: &mut Desk<'_>) -> Result<Exit> {
-        let (tracker, past) = desk.read_all()?;
+    pub fn run(self, ui: &Ui, tracker: &mut OpenTracker<'_>) -> Result<Exit> {
+        let (tracker, past) = tracker.read_all()?;
         let hits = past.search(&tracker, self.query.as_deref().unwrap_or_default());
         let listed = if self.limit == 0 { &hits[..] } else { &hits[..self.limit.min(hits.len())] };
         if self.format.json {

@@ -28,7 +28,7 @@ use serde_json::json;
 pub use self::surroundings::paths;
 use super::context::Format;
 use super::{Context, Exit};
-use crate::tracker::live::Desk;
+use crate::tracker::live::OpenTracker;
 use crate::{Error, ErrorKind, Result};
 
 /// Track what is still open across agent sessions, in inflight.md
@@ -86,12 +86,15 @@ impl Args {
             ui.say(Self::command().render_help());
             return Ok(Exit::DONE);
         };
-        let desk =
-            &mut Desk::new(&journal.store, paths(self.file.as_deref())?, journal.actor.clone());
+        let tracker = &mut OpenTracker::new(
+            &journal.store,
+            paths(self.file.as_deref())?,
+            journal.actor.clone(),
+        );
         match command {
-            Command::Init(args) => args.run(ui, desk),
+            Command::Init(args) => args.run(ui, tracker),
             Command::Path(format) => {
-                let path = desk.paths.tracker.display().to_string();
+                let path = tracker.paths.tracker.display().to_string();
                 if format.json {
                     ui.json(&json!({ "path": path }))
                 } else {
@@ -109,25 +112,25 @@ impl Args {
                 }
                 Ok(Exit::DONE)
             }
-            Command::Add(args) => args.run(ui, desk),
-            Command::Done(args) => args.run(ui, desk),
-            Command::Wait(args) => args.run(ui, desk),
-            Command::Take(args) => args.run(ui, desk),
-            Command::Brief(args) => args.run(ui, desk, journal),
-            Command::Sessions(args) => args.run(ui, desk),
-            Command::Show(args) => args.run(ui, desk),
-            Command::Log(args) => args.run(ui, desk),
-            Command::History(args) => args.run(ui, desk),
-            Command::Check(args) => args.run(ui, desk),
-            Command::Trim(args) => args.run(ui, desk),
-            Command::Restore(args) => args.run(ui, desk),
-            Command::Audit(args) => args.run(ui, desk),
-            Command::Adapter(args) => args.run(ui, &desk.paths),
+            Command::Add(args) => args.run(ui, tracker),
+            Command::Done(args) => args.run(ui, tracker),
+            Command::Wait(args) => args.run(ui, tracker),
+            Command::Take(args) => args.run(ui, tracker),
+            Command::Brief(args) => args.run(ui, tracker, journal),
+            Command::Sessions(args) => args.run(ui, tracker),
+            Command::Show(args) => args.run(ui, tracker),
+            Command::Log(args) => args.run(ui, tracker),
+            Command::History(args) => args.run(ui, tracker),
+            Command::Check(args) => args.run(ui, tracker),
+            Command::Trim(args) => args.run(ui, tracker),
+            Command::Restore(args) => args.run(ui, tracker),
+            Command::Audit(args) => args.run(ui, tracker),
+            Command::Adapter(args) => args.run(ui, &tracker.paths),
             Command::Hook { mut words } => {
                 words.extend(self.file.into_iter().flat_map(|file| ["--file".into(), file.into()]));
                 Ok(hook::run(&words))
             }
-            Command::Plugin(command) => command.run(ui, &desk.paths),
+            Command::Plugin(command) => command.run(ui, &tracker.paths),
         }
     }
 }

@@ -2,7 +2,7 @@ use super::surroundings::Session;
 use crate::Result;
 use crate::base::text;
 use crate::cli::{Exit, Ui};
-use crate::tracker::live::{Desk, Mode};
+use crate::tracker::live::{Mode, OpenTracker};
 
 /// Bring back an entry that was archived or deleted, open again
 #[derive(clap::Args)]
@@ -18,9 +18,9 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, ui: &Ui, desk: &mut Desk<'_>) -> Result<Exit> {
-        self.session.sign_in(desk)?;
-        let (label, from) = desk.restore(&self.query, Mode::unless(self.dry_run))?;
+    pub fn run(self, ui: &Ui, tracker: &mut OpenTracker<'_>) -> Result<Exit> {
+        self.session.sign_in(tracker)?;
+        let (label, from) = tracker.restore(&self.query, Mode::unless(self.dry_run))?;
         let verb = if self.dry_run { "would restore" } else { "restored" };
         ui.say(format_args!("{verb} from [{from}]: {}", text::first(&label, 100)));
         Ok(Exit::DONE)

@@ -9,7 +9,7 @@ use crate::base::time::Span;
 use crate::cli::context::Format;
 use crate::cli::{Exit, Ui};
 use crate::tracker::entry::{Entry, Progress};
-use crate::tracker::live::Desk;
+use crate::tracker::live::OpenTracker;
 use crate::tracker::session::{ACTIVE_MINUTES, Presence, Roster, SessionId, Sighting};
 
 /// Say who owns each entry, and whether that session is still at work
@@ -55,16 +55,16 @@ struct Child<'a> {
 }
 
 impl Args {
-    pub fn run(self, ui: &Ui, desk: &mut Desk<'_>) -> Result<Exit> {
-        let me = self.session.sign_in(desk)?;
-        let sheet = desk.read().map_err(as_usage)?.sheet;
+    pub fn run(self, ui: &Ui, tracker: &mut OpenTracker<'_>) -> Result<Exit> {
+        let me = self.session.sign_in(tracker)?;
+        let document = tracker.read().map_err(as_usage)?.document;
         let active = Span((self.active_min * 60_000.0) as u64);
-        let roster = Roster { active, ..desk.paths.roster(sheet.owners(), true) };
-        let rows: Vec<Row<'_>> = sheet
+        let roster = Roster { active, ..tracker.paths.roster(document.owners(), true) };
+        let rows: Vec<Row<'_>> = document
             .entries()
             .filter_map(|(_, entry)| self.row(entry, me.as_ref(), &roster))
             .collect();
-        let untagged = sheet.entries().count() - rows.len();
+        let untagged = document.entries().count() - rows.len();
         if self.format.json {
             let backend = Some(roster.backends.join("+")).filter(|names| !names.is_empty());
             ui.json(&json!({"backend": backend, "untagged": untagged, "entries": rows}));

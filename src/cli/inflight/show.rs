@@ -4,7 +4,7 @@ use crate::Result;
 use crate::cli::context::Format;
 use crate::cli::{Exit, Ui};
 use crate::tracker::entry::Facts;
-use crate::tracker::live::Desk;
+use crate::tracker::live::OpenTracker;
 use crate::tracker::past::Found;
 
 /// Print one entry in full, whether it is open, archived or deleted
@@ -34,8 +34,8 @@ impl<'a> From<&Found<'a>> for Shown<'a> {
 }
 
 impl Args {
-    pub fn run(self, ui: &Ui, desk: &mut Desk<'_>) -> Result<Exit> {
-        let (tracker, past) = desk.read_all()?;
+    pub fn run(self, ui: &Ui, tracker: &mut OpenTracker<'_>) -> Result<Exit> {
+        let (tracker, past) = tracker.read_all()?;
         let found = past.find(&tracker, &self.query)?;
         match self.format.json {
             true => ui.json(&Shown::from(&found)),

@@ -6,7 +6,7 @@ use std::process::Command;
 use crate::base::error::IoContext;
 use crate::cli::context::variable;
 use crate::system::process::{self, Input};
-use crate::tracker::live::{Desk, Paths};
+use crate::tracker::live::{OpenTracker, Paths};
 use crate::tracker::session::SessionId;
 use crate::{Error, Result};
 
@@ -36,13 +36,13 @@ pub struct Session {
 }
 
 impl Session {
-    /// The session, which from now on signs what `desk` records.
-    pub fn sign_in(&self, desk: &mut Desk<'_>) -> Result<Option<SessionId>> {
+    /// The session, which from now on signs what `tracker` records.
+    pub fn sign_in(&self, tracker: &mut OpenTracker<'_>) -> Result<Option<SessionId>> {
         let named =
             self.named.as_deref().filter(|id| !id.is_empty()).map(str::parse).transpose()?;
         let session = named.or_else(session);
         if let Some(session) = &session {
-            desk.actor.name = session.to_string();
+            tracker.actor.name = session.to_string();
         }
         Ok(session)
     }

@@ -1,7 +1,7 @@
 use super::surroundings::{Session, no_session};
 use crate::base::text;
 use crate::cli::{Exit, Ui};
-use crate::tracker::live::{Desk, Mode};
+use crate::tracker::live::{Mode, OpenTracker};
 use crate::{ErrorKind, Result};
 
 /// Make another session's entry this session's
@@ -23,12 +23,13 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, ui: &Ui, desk: &mut Desk<'_>) -> Result<Exit> {
+    pub fn run(self, ui: &Ui, tracker: &mut OpenTracker<'_>) -> Result<Exit> {
         let session = self
             .session
-            .sign_in(desk)?
+            .sign_in(tracker)?
             .ok_or_else(|| no_session().with_kind(ErrorKind::Refused))?;
-        let touched = desk.take(&self.query, &session, self.force, Mode::unless(self.dry_run))?;
+        let touched =
+            tracker.take(&self.query, &session, self.force, Mode::unless(self.dry_run))?;
         let outcome = match (touched.is_changed, self.dry_run) {
             (false, _) => "unchanged (already yours)",
             (true, true) => "would take",

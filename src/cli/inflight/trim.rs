@@ -6,7 +6,7 @@ use super::surroundings::Session;
 use crate::Result;
 use crate::cli::context::{Format, variable};
 use crate::cli::{Exit, Ui};
-use crate::tracker::live::{Desk, Mode};
+use crate::tracker::live::{Mode, OpenTracker};
 use crate::tracker::trim::{Policy, Size};
 
 /// Pause stale entries, and archive what is done, old or over budget; a dry run by default
@@ -48,15 +48,15 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, ui: &Ui, desk: &mut Desk<'_>) -> Result<Exit> {
-        self.session.sign_in(desk)?;
-        let tracker = desk.paths.tracker.display().to_string();
-        if !desk.exists()? {
-            ui.note(format_args!("there is no tracker at {tracker}, so nothing to trim"));
+    pub fn run(self, ui: &Ui, tracker: &mut OpenTracker<'_>) -> Result<Exit> {
+        self.session.sign_in(tracker)?;
+        let file = tracker.paths.tracker.display().to_string();
+        if !tracker.exists()? {
+            ui.note(format_args!("there is no tracker at {file}, so nothing to trim"));
             return Ok(Exit::DONE);
         }
         let (policy, applies) = (self.policy(), self.apply && !self.dry_run);
-        let (trim, archive) = desk.trim(&policy, Mode::unless(!applies))?;
+        let (trim, archive) = tracker.trim(&policy, Mode::unless(!applies))?;
         if self.format.json {
             let archive = archive.filter(|_| applies).map(|file| file.display().to_string());
             ui.json(&json!({"before": trim.before, "after": trim.after, "paused": trim.paused,
@@ -80,7 +80,7 @@ impl Args {
             ui.say("already trimmed; nothing to do");
         } else if applies {
             archive.iter().for_each(|file| ui.say(format_args!("archived -> {}", file.display())));
-            ui.say(format_args!("wrote {tracker}"));
+            ui.say(format_args!("wrote {file}"));
         } else {
             ui.say("(dry run; add --apply to do it)");
         }

@@ -4,7 +4,7 @@ use crate::Result;
 use crate::base::text;
 use crate::cli::{Exit, Ui};
 use crate::tracker::decide::waiting_text;
-use crate::tracker::live::{Desk, Mode};
+use crate::tracker::live::{Mode, OpenTracker};
 
 /// Say who or what an entry waits on; every brief shows it
 #[derive(clap::Args)]
@@ -29,11 +29,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, ui: &Ui, desk: &mut Desk<'_>) -> Result<Exit> {
-        self.session.sign_in(desk)?;
+    pub fn run(self, ui: &Ui, tracker: &mut OpenTracker<'_>) -> Result<Exit> {
+        self.session.sign_in(tracker)?;
         let on = (!self.clear).then(|| waiting_text(&self.text.unwrap_or_default())).transpose()?;
-        desk.force = self.force;
-        let touched = desk.wait(&self.query, on.as_deref(), Mode::unless(self.dry_run))?;
+        tracker.force = self.force;
+        let touched = tracker.wait(&self.query, on.as_deref(), Mode::unless(self.dry_run))?;
         let outcome = match (on, self.dry_run) {
             (Some(on), false) => format!("waiting on '{on}'"),
             (Some(on), true) => format!("would set waiting on '{on}'"),

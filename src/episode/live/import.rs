@@ -9,7 +9,7 @@ use super::Folder;
 use crate::episode::event::EpisodeEvent;
 use crate::episode::progress::Episode;
 use crate::episode::{Agent, Listing, document};
-use crate::journal::{Store, Upkeep};
+use crate::journal::{Store, SyncMode};
 use crate::{Actor, Digest, Error, Result, StreamId};
 
 /// How many files share a transaction, so that other writers get their turns.
@@ -76,7 +76,7 @@ impl Folder<'_> {
                     }
                 }
                 if !edited.is_empty() {
-                    adopted.edited += folder.restore(Some(&edited), Upkeep::Refresh)?.len();
+                    adopted.edited += folder.restore(Some(&edited), SyncMode::Refresh)?.len();
                 }
                 if events.is_empty() { Ok(()) } else { folder.record(|_, _| Ok(events)) }
             })?;
@@ -88,7 +88,7 @@ impl Folder<'_> {
     pub fn show(&mut self, name: &str) -> Result<(Listing, Recorded)> {
         let path = self.agent().find(name)?.path.clone();
         let only = BTreeSet::from([path.as_str()]);
-        self.turn(|folder| folder.restore(Some(&only), Upkeep::Refresh))?;
+        self.turn(|folder| folder.restore(Some(&only), SyncMode::Refresh))?;
         let recorded = self.recorded(Some(&only))?.remove(&path).unwrap_or_default();
         Ok((self.agent().find(&path)?.clone(), recorded))
     }
@@ -136,7 +136,7 @@ impl Folder<'_> {
     }
 
     /// Records the edits in files that differ from the journal, and brings back those that are gone.
-    fn restore(&mut self, only: Option<&BTreeSet<&str>>, upkeep: Upkeep) -> Result<Vec<PathBuf>> {
+    fn restore(&mut self, only: Option<&BTreeSet<&str>>, mode: SyncMode) -> Result<Vec<PathBuf>> {
         let mut differing = Vec::new();
         for (path, Recorded { mut text, drafts, .. }) in self.recorded(only)? {
             let Ok(found) = self
@@ -156,7 +156,7 @@ impl Folder<'_> {
             differing.push(self.path.join(&path));
             let is_stale = digest.is_some_and(|digest| drafts.contains(&digest));
             match found.as_ref().filter(|found| !found.trim().is_empty() && !is_stale) {
-                _ if upkeep == Upkeep::Check => continue,
+                _ if mode == SyncMode::Check => continue,
                 Some(typed) => {
                     let edit = self.found(&path, typed, &text)?;
                     self.record(|_, _| Ok(vec![EpisodeEvent::FileEdited(edit)]))?;
@@ -168,7 +168,7 @@ impl Folder<'_> {
                     let Some((_, imposed)) = written else { continue };
                     text = imposed;
                 }
-                None if upkeep == Upkeep::Refresh && !is_stale => continue,
+                None if mode == SyncMode::Refresh && !is_stale => continue,
                 None => {}
             }
             self.write(&path, found.as_deref(), &text)?;
@@ -178,7 +178,7 @@ impl Folder<'_> {
 }
 
 /// The journal's way to an agent's files, for `append`, `import` and `rebuild`.
-pub fn keep(store: &Store, stream: &StreamId, upkeep: Upkeep) -> Result<Vec<PathBuf>> {
+pub fn sync_files(store: &Store, stream: &StreamId, mode: SyncMode) -> Result<Vec<PathBuf>> {
     let known =
         Folder::all(store)?.into_iter().find(|(known, path)| known == stream && path.is_dir());
     let Some((_, path)) = known else { return Ok(Vec::new()) };
@@ -187,10 +187,13 @@ pub fn keep(store: &Store, stream: &StreamId, upkeep: Upkeep) -> Result<Vec<Path
         return Ok(Vec::new());
     }
     // Only `rebuild` says what differed, and finding out takes a pass over the whole history.
-    let differing =
-        if upkeep == Upkeep::Refresh { Vec::new() } else { folder.restore(None, Upkeep::Check)? };
-    if upkeep != Upkeep::Check {
-        folder.turn(|folder| folder.restore(None, Upkeep::Rebuild))?;
+    let differing = if mode == SyncMode::Refresh {
+        Vec::new()
+    } else {
+        folder.restore(None, SyncMode::Check)?
+    };
+    if mode != SyncMode::Check {
+        folder.turn(|folder| folder.restore(None, SyncMode::Rebuild))?;
     }
     Ok(differing)
 }

@@ -13,7 +13,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 pub use self::heartbeat::Halt;
-pub use self::import::keep;
+pub use self::import::sync_files;
 pub use self::steps::Opening;
 use super::Agent;
 use super::event::EpisodeEvent;
@@ -48,7 +48,7 @@ impl<'a> Folder<'a> {
     /// Every agent that this journal has, with where its folder is today.
     pub fn all(store: &Store) -> Result<Vec<(StreamId, PathBuf)>> {
         let located = store.read(|view| view.located::<Agent>())?;
-        Ok(located.into_iter().map(|(card, folder)| (card.stream, folder)).collect())
+        Ok(located.into_iter().map(|(entry, folder)| (entry.stream, folder)).collect())
     }
 
     /// Whether any agent has an episode with exactly this id.
@@ -87,7 +87,7 @@ impl<'a> Folder<'a> {
     fn turn<T>(&mut self, act: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let _lock = fs::lock_folder(&self.path, self.store.lock_wait)?;
         if self.replica.get().is_none() {
-            self.store.settle()?;
+            self.store.resolve_pending_commit()?;
         }
         self.catch_up()?;
         self.tend_latest()?;

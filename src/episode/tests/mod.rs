@@ -43,7 +43,7 @@ impl World {
         Folder::open(&self.journal.store, &self.path, self.journal.actor.clone()).unwrap()
     }
 
-    /// The `n`th attempt, through its door.
+    /// The `n`th attempt, through its entry point.
     fn attempt(&mut self, Attempt { act, raw, by, stale }: Attempt, n: usize) -> Result<()> {
         self.journal.actor.role = by;
         let mut folder = self.folder();
@@ -196,12 +196,12 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
     prop::collection::vec((acts(), lucky, raw, by, stale), 40..100)
 }
 
-/// Plays `moves` through `door`, which has to refuse just what the model does.
+/// Plays `moves` through `entry_point`, which has to refuse just what the model does.
 fn play<W>(
     world: &mut W,
     moves: Vec<Move>,
     always_raw: bool,
-    door: impl Fn(&mut W, Attempt, usize) -> Result<()>,
+    entry_point: impl Fn(&mut W, Attempt, usize) -> Result<()>,
     assert_agrees: impl Fn(&W, &Model, Option<Act>),
 ) {
     let mut model = Model::default();
@@ -209,7 +209,7 @@ fn play<W>(
         let act = act.unwrap_or_else(|| model.due(lucky));
         let stale = stale && act.names_an_episode() && model.stories.len() > 1;
         let attempt = Attempt { act, raw: always_raw || raw || !act.has_command(), by, stale };
-        let (outcome, is_allowed) = (door(world, attempt, n), model.allows(attempt));
+        let (outcome, is_allowed) = (entry_point(world, attempt, n), model.allows(attempt));
         assert_eq!(
             outcome.as_ref().err().map(Error::kind),
             (!is_allowed).then_some(ErrorKind::Refused),
@@ -222,7 +222,7 @@ fn play<W>(
     }
 }
 
-/// An event straight to the machine, as every door sends it.
+/// An event straight to the machine, as every entry point sends it.
 fn offer(agent: &mut Agent, Attempt { act, by, stale, .. }: Attempt, n: usize) -> Result<()> {
     let (event_type, data) = event(act, named(agent, stale), n);
     let event = serde_json::from_value(json!({event_type: data}))

@@ -149,14 +149,14 @@ impl<'a> Flights<'a> {
         let folder = self.journal.store.home().join("flights");
         files::create_dir(&folder, Access::Private)?;
         let turn = files::lock_folder(&folder, self.journal.store.lock_wait)?;
-        self.journal.store.settle().map(|()| turn)
+        self.journal.store.resolve_pending_commit().map(|()| turn)
     }
 
     /// On many disks, names that differ only in letter case would share a folder and a branch.
     fn refuse_lookalike(&self, name: &Id) -> Result<()> {
         let (name, flights) = (name.as_str(), self.list()?);
         for listed in flights.iter().filter(|it| it.workspace.as_ref() == Some(&self.workspace)) {
-            let other = listed.card.summary.name.as_str();
+            let other = listed.entry.summary.name.as_str();
             require!(
                 other == name || other.to_lowercase() != name.to_lowercase(),
                 "{name:?} differs only in letter case from the flight {other:?}";

@@ -30,7 +30,7 @@ use super::graph::{Id, Ix};
 use super::next::Launcher;
 use super::{Flight, Summary};
 use crate::base::text;
-use crate::journal::{Author, Card, Editor, Machine, Typed};
+use crate::journal::{Author, Editor, Machine, StreamSummary, Typed};
 use crate::{Error, Journal, Result, StreamId, Timestamp};
 
 /// The flights of one workspace.
@@ -41,7 +41,7 @@ pub struct Flights<'a> {
 
 /// A flight in a listing.
 pub struct Listed {
-    pub card: Card<Summary>,
+    pub entry: StreamSummary<Summary>,
     /// `None` if it was imported, or superseded.
     pub workspace: Option<PathBuf>,
     pub has_driver: bool,
@@ -89,26 +89,26 @@ impl<'a> Flights<'a> {
         let mut named = self
             .list_from(&text::slug(name))?
             .into_iter()
-            .filter(|it| it.card.summary.name.as_str() == name);
+            .filter(|it| it.entry.summary.name.as_str() == name);
         let newest = named.rfind(|listed| listed.workspace.as_ref() == Some(&self.workspace));
-        newest.map(|listed| Handle::open(self.journal, listed.card.stream)).transpose()
+        newest.map(|listed| Handle::open(self.journal, listed.entry.stream)).transpose()
     }
 
     fn list_from(&self, prefix: &str) -> Result<Vec<Listed>> {
         let store = &self.journal.store;
-        let (cards, local) =
-            store.read(|view| Ok((view.cards::<Flight>(prefix)?, view.local()?)))?;
-        let listed = |card: Card<Summary>| Listed {
-            workspace: card
+        let (entries, local) =
+            store.read(|view| Ok((view.summaries::<Flight>(prefix)?, view.local()?)))?;
+        let listed = |entry: StreamSummary<Summary>| Listed {
+            workspace: entry
                 .place
                 .as_ref()
-                .and_then(|place| local.workspace(&card.stream, place))
+                .and_then(|place| local.workspace(&entry.stream, place))
                 .map(Path::to_owned),
-            has_driver: card.summary.status == super::Status::Flying
-                && FlightDir::of(store.home(), &card.stream).has_driver(),
-            card,
+            has_driver: entry.summary.status == super::Status::Flying
+                && FlightDir::of(store.home(), &entry.stream).has_driver(),
+            entry,
         };
-        Ok(cards.into_iter().map(listed).collect())
+        Ok(entries.into_iter().map(listed).collect())
     }
 
     fn not_found(&self, name: &str) -> Error {
@@ -118,17 +118,17 @@ impl<'a> Flights<'a> {
         ));
         let all = self.list().unwrap_or_default();
         let here = all.iter().filter(|listed| listed.workspace.as_ref() == Some(&self.workspace));
-        let here: Vec<&Id> = here.map(|listed| &listed.card.summary.name).collect();
-        match all.iter().rfind(|listed| listed.card.summary.name.as_str() == name) {
+        let here: Vec<&Id> = here.map(|listed| &listed.entry.summary.name).collect();
+        match all.iter().rfind(|listed| listed.entry.summary.name.as_str() == name) {
             Some(Listed { workspace: Some(elsewhere), .. }) if elsewhere.is_dir() => error
                 .hint(format!("there is one in {}; run the command there", elsewhere.display())),
             Some(Listed { workspace: Some(gone), .. }) => error.hint(format!(
                 "if this folder has moved, run `contrail relocate {} .`",
                 text::shell_word(gone.display())
             )),
-            Some(Listed { card, .. }) => error.hint(format!(
+            Some(Listed { entry, .. }) => error.hint(format!(
                 "one was imported: read it by its stream's name, {}, or make it yours with `import --adopt`",
-                card.stream
+                entry.stream
             )),
             None if here.is_empty() => error.hint("`contrail flight run DAG --path P` starts one"),
             None => error.hint(format!("the flights here are {}", text::quoted_list(here))),

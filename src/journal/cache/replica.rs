@@ -6,7 +6,7 @@ use super::Cached;
 use crate::base::json::to_json;
 use crate::journal::machine::State;
 use crate::journal::store::tables::{Table, Tables};
-use crate::journal::{Card, Digest, Event, Machine, StreamId};
+use crate::journal::{Digest, Event, Machine, StreamId, StreamSummary};
 use crate::{Error, Result, Timestamp};
 
 /// A state, with the point in its stream that it has reached.
@@ -115,10 +115,10 @@ impl<S: State + ?Sized> Replica<S> {
         self.cached(self.state.snapshot())
     }
 
-    pub(in crate::journal) fn card(&self) -> Cached {
+    pub(in crate::journal) fn summary(&self) -> Cached {
         let summary = RawValue::from_string(self.state.summary()).expect("a summary is JSON");
         let Self { version, updated, .. } = *self;
-        self.cached(to_json(&Card {
+        self.cached(to_json(&StreamSummary {
             stream: self.stream.clone(),
             version,
             updated,

@@ -13,7 +13,7 @@ use crate::{Result, Timestamp};
 
 /// What a listing shows of one stream.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Card<S> {
+pub struct StreamSummary<S> {
     pub stream: StreamId,
     pub version: u64,
     pub updated: Timestamp,
@@ -22,53 +22,54 @@ pub struct Card<S> {
 }
 
 impl<T: Table> Tables<T> {
-    /// The cards of `M`'s streams whose names start with `prefix`, oldest stream first.
-    pub fn cards<M: Machine>(&self, prefix: &str) -> Result<Vec<Card<M::Summary>>> {
-        self.cards_from(&format!("{}/{prefix}", M::KIND), |stream| {
+    /// The summaries of `M`'s streams whose names start with `prefix`, oldest stream first.
+    pub fn summaries<M: Machine>(&self, prefix: &str) -> Result<Vec<StreamSummary<M::Summary>>> {
+        self.summaries_from(&format!("{}/{prefix}", M::KIND), |stream| {
             Ok(Some(Box::new(Typed::<M>::new(stream.clone()))))
         })
     }
 
-    /// The cards of `M`'s streams that are this journal's own, each with its workspace as of today.
-    pub fn located<M: Machine>(&self) -> Result<Vec<(Card<M::Summary>, PathBuf)>> {
+    /// The summaries of `M`'s streams that are this journal's own, each with its workspace as of today.
+    pub fn located<M: Machine>(&self) -> Result<Vec<(StreamSummary<M::Summary>, PathBuf)>> {
         let local = self.local()?;
-        let located = self.cards::<M>("")?.into_iter().filter_map(|card| {
-            let workspace = local.workspace(&card.stream, card.place.as_ref()?)?.to_owned();
-            Some((card, workspace))
+        let located = self.summaries::<M>("")?.into_iter().filter_map(|entry| {
+            let workspace = local.workspace(&entry.stream, entry.place.as_ref()?)?.to_owned();
+            Some((entry, workspace))
         });
         Ok(located.collect())
     }
 
-    /// The cards of every machine's streams, without their summaries.
-    pub(in crate::journal) fn all_cards(
+    /// Every machine's streams, without the part of a summary that is the machine's own.
+    pub(in crate::journal) fn all_summaries(
         &self,
         kinds: Kinds,
-    ) -> Result<Vec<Card<serde::de::IgnoredAny>>> {
-        let mut cards = Vec::new();
+    ) -> Result<Vec<StreamSummary<serde::de::IgnoredAny>>> {
+        let mut summaries = Vec::new();
         for kind in kinds.machines() {
-            cards.extend(self.cards_from(&format!("{kind}/"), |stream| kinds.replica(stream))?);
+            summaries
+                .extend(self.summaries_from(&format!("{kind}/"), |stream| kinds.replica(stream))?);
         }
-        Ok(cards)
+        Ok(summaries)
     }
 
-    fn cards_from<S: DeserializeOwned>(
+    fn summaries_from<S: DeserializeOwned>(
         &self,
         prefix: &str,
         empty: impl Fn(&StreamId) -> Result<Option<Box<Replica<dyn State>>>>,
-    ) -> Result<Vec<Card<S>>> {
-        let mut cards = Vec::new();
+    ) -> Result<Vec<StreamSummary<S>>> {
+        let mut summaries = Vec::new();
         for Tip { stream, version, .. } in self.tips(prefix)? {
             let Some(mut replica) = empty(&stream)? else { continue };
-            let cached = Cached::read(&self.cards, &stream, replica.state.projection())?;
-            let parse = |card: Cached| serde_json::from_slice(&card.json).ok();
-            let mut card = cached.filter(|card| card.version == version).and_then(parse);
-            if card.is_none() {
+            let cached = Cached::read(&self.summaries, &stream, replica.state.projection())?;
+            let parse = |entry: Cached| serde_json::from_slice(&entry.json).ok();
+            let mut entry = cached.filter(|entry| entry.version == version).and_then(parse);
+            if entry.is_none() {
                 replica.catch_up(self)?;
-                card = parse(replica.card());
+                entry = parse(replica.summary());
             }
-            cards.extend(card.zip(self.seq_of(&stream, 1)?));
+            summaries.extend(entry.zip(self.seq_of(&stream, 1)?));
         }
-        cards.sort_by_key(|(_, first_seq)| *first_seq);
-        Ok(cards.into_iter().map(|(card, _)| card).collect())
+        summaries.sort_by_key(|(_, first_seq)| *first_seq);
+        Ok(summaries.into_iter().map(|(entry, _)| entry).collect())
     }
 }

@@ -1,4 +1,4 @@
-//! The index of streams that may still need a person. It lives beside their cards.
+//! The index of streams that may still need a person. It lives beside their summaries.
 
 use std::path::PathBuf;
 
@@ -13,29 +13,29 @@ use crate::journal::{Machine, StreamId, Typed};
 const PREFIX: &str = "!";
 
 pub(in crate::journal) fn mark(
-    cards: &mut redb::Table<'_, Bytes, Bytes>,
+    summaries: &mut redb::Table<'_, Bytes, Bytes>,
     stream: &StreamId,
     is_unsettled: bool,
 ) -> Result<()> {
     let key = format!("{PREFIX}{stream}");
-    let was_unsettled = cards.get(key.as_bytes()).stored()?.is_some();
+    let was_unsettled = summaries.get(key.as_bytes()).stored()?.is_some();
     match (was_unsettled, is_unsettled) {
-        (false, true) => cards.insert(key.as_bytes(), [].as_slice()).stored().map(drop),
-        (true, false) => cards.remove(key.as_bytes()).stored().map(drop),
+        (false, true) => summaries.insert(key.as_bytes(), [].as_slice()).stored().map(drop),
+        (true, false) => summaries.remove(key.as_bytes()).stored().map(drop),
         _ => Ok(()),
     }
 }
 
 impl<T: Table> Tables<T> {
     pub(in crate::journal) fn is_marked(&self, stream: &StreamId) -> Result<bool> {
-        Ok(self.cards.get(format!("{PREFIX}{stream}").as_bytes()).stored()?.is_some())
+        Ok(self.summaries.get(format!("{PREFIX}{stream}").as_bytes()).stored()?.is_some())
     }
 
     /// `M`'s unsettled streams that are this journal's own, each with its workspace as of today.
     pub fn unsettled<M: Machine>(&self) -> Result<Vec<(Typed<M>, PathBuf)>> {
         let (local, prefix) = (self.local()?, format!("{PREFIX}{}/", M::KIND));
         let mut found = Vec::new();
-        for row in self.cards.range(prefix.as_bytes()..).stored()? {
+        for row in self.summaries.range(prefix.as_bytes()..).stored()? {
             let key = String::from_utf8_lossy(row.stored()?.0.value()).into_owned();
             if !key.starts_with(&prefix) {
                 break;

@@ -73,11 +73,11 @@ impl Store {
         for tip in view.tips("")? {
             let Some(mut replica) = self.kinds.replica(&tip.stream)? else { continue };
             let snapshot = Cached::read_any(&view.snapshots, &tip.stream)?;
-            let card = Cached::read_any(&view.cards, &tip.stream)?;
-            let mut sound = !matches!(snapshot, Some(None)) && !matches!(card, Some(None));
+            let entry = Cached::read_any(&view.summaries, &tip.stream)?;
+            let mut sound = !matches!(snapshot, Some(None)) && !matches!(entry, Some(None));
             let current = |cached: &Cached| cached.projection == replica.state.projection();
-            let (snapshot, card) =
-                (snapshot.flatten().filter(current), card.flatten().filter(current));
+            let (snapshot, entry) =
+                (snapshot.flatten().filter(current), entry.flatten().filter(current));
             for event in view.stream_after(&tip.stream, 0)? {
                 let event = event?;
                 replica.state.accept(&event).map_err(|cause| Damage::Illegal {
@@ -91,7 +91,8 @@ impl Store {
                     .as_ref()
                     .filter(here)
                     .is_none_or(|cached| *cached == replica.snapshot());
-                sound &= card.as_ref().filter(here).is_none_or(|cached| *cached == replica.card());
+                sound &=
+                    entry.as_ref().filter(here).is_none_or(|cached| *cached == replica.summary());
             }
             if !sound || view.is_marked(&tip.stream)? == replica.state.is_settled() {
                 miscached.push(replica);

@@ -86,7 +86,7 @@ impl Store {
     ///
     /// Until the next write, redb shows readers the commit before such a one. Call this under the
     /// lock that guards beginning a stream, before finding that there is none.
-    pub fn settle(&self) -> Result<()> {
+    pub fn resolve_pending_commit(&self) -> Result<()> {
         if self.path().exists() { self.write(|_| Ok(())) } else { Ok(()) }
     }
 
@@ -113,11 +113,12 @@ impl Store {
         is_it: impl Fn(&M::Summary) -> bool,
     ) -> Result<Option<Typed<M>>> {
         self.read(|view| {
-            let (cards, local) =
-                (view.cards::<M>(&format!("{}-", text::slug(about)))?, view.local()?);
-            let found =
-                cards.into_iter().rfind(|it| is_it(&it.summary) && !local.is_foreign(&it.stream));
-            found.map(|card| view.load(&card.stream)).transpose()
+            let (summaries, local) =
+                (view.summaries::<M>(&format!("{}-", text::slug(about)))?, view.local()?);
+            let found = summaries
+                .into_iter()
+                .rfind(|it| is_it(&it.summary) && !local.is_foreign(&it.stream));
+            found.map(|entry| view.load(&entry.stream)).transpose()
         })
     }
 

@@ -32,7 +32,7 @@ pub struct Tables<T> {
     /// `stream` → a machine's state at some version.
     pub(in crate::journal) snapshots: T,
     /// `stream` → a machine's summary of itself, for listings.
-    pub(in crate::journal) cards: T,
+    pub(in crate::journal) summaries: T,
 }
 
 pub(in crate::journal) fn number(bytes: &[u8], index: &'static str) -> Result<u64> {
@@ -88,7 +88,7 @@ impl<T: Table> Tables<T> {
             versions: table("versions")?,
             keys: table("keys")?,
             snapshots: table("snapshots")?,
-            cards: table("cards")?,
+            summaries: table("cards")?,
         })
     }
 

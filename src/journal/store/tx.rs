@@ -165,8 +165,8 @@ impl<'t> Tx<'t> {
         if let Some(snapshot) = replica.snapshot_if_due() {
             snapshot.write(&mut self.tables.snapshots, replica.stream())?;
         }
-        unsettled::mark(&mut self.tables.cards, replica.stream(), !replica.state.is_settled())?;
-        replica.card().write(&mut self.tables.cards, replica.stream())
+        unsettled::mark(&mut self.tables.summaries, replica.stream(), !replica.state.is_settled())?;
+        replica.summary().write(&mut self.tables.summaries, replica.stream())
     }
 
     /// Replaces a stream's caches with those of a replica that was built from the events alone.

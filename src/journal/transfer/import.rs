@@ -147,14 +147,14 @@ impl Import {
             }
         }
         if self.adopt && !theirs.moved.is_empty() {
-            for card in tx.tables.all_cards(self.kinds)? {
-                let follows = imported.adopted.binary_search(&card.stream).is_ok()
-                    && !self.ours.moved.contains_key(&card.stream);
+            for entry in tx.tables.all_summaries(self.kinds)? {
+                let follows = imported.adopted.binary_search(&entry.stream).is_ok()
+                    && !self.ours.moved.contains_key(&entry.stream);
                 if let (true, Some(to), Some(place)) =
-                    (follows, theirs.moved.get(&card.stream), card.place)
+                    (follows, theirs.moved.get(&entry.stream), entry.place)
                 {
                     facts.push(LocalEvent::WorkspaceMoved {
-                        stream: card.stream,
+                        stream: entry.stream,
                         from: place.workspace,
                         to: to.clone(),
                     });

@@ -75,7 +75,7 @@ pub struct Done<T> {
 /// Every mission that is this journal's own, oldest first.
 pub fn summaries(store: &Store) -> Result<Vec<Summary>> {
     let located = store.read(|view| view.located::<Mission>())?;
-    Ok(located.into_iter().map(|(card, _)| card.summary).collect())
+    Ok(located.into_iter().map(|(entry, _)| entry.summary).collect())
 }
 
 impl Missions<'_> {
@@ -140,7 +140,7 @@ impl Missions<'_> {
     /// Takes turns at a mission, a prompt or a trace.
     fn lock(&self, name: &str, wait: Duration) -> Result<File> {
         let turn = files::lock_file(&self.private_file(name, "lock"), wait)?;
-        self.store().settle().map(|()| turn)
+        self.store().resolve_pending_commit().map(|()| turn)
     }
 
     fn private_file(&self, name: &str, extension: &str) -> PathBuf {

@@ -86,10 +86,10 @@ impl Missions<'_> {
 
     fn owing<M: Machine + Clone>(&self, owes: impl Fn(&M::Summary) -> bool) -> Result<Vec<M>> {
         self.store().read(|view| {
-            let (cards, local) = (view.cards::<M>("")?, view.local()?);
+            let (entries, local) = (view.summaries::<M>("")?, view.local()?);
             let owing =
-                cards.iter().filter(|it| owes(&it.summary) && !local.is_foreign(&it.stream));
-            owing.map(|card| view.load::<M>(&card.stream)?.state().cloned()).collect()
+                entries.iter().filter(|it| owes(&it.summary) && !local.is_foreign(&it.stream));
+            owing.map(|entry| view.load::<M>(&entry.stream)?.state().cloned()).collect()
         })
     }
 

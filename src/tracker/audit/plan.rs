@@ -10,10 +10,10 @@ use super::maker::{Recorder, Standing, maker};
 use super::work::{self, Branch, Owed, Topic, shown};
 use crate::Result;
 use crate::base::time::WallClock;
+use crate::tracker::document::{Key, TrackerDocument};
 use crate::tracker::entry::Entry;
 use crate::tracker::event::TrackerEvent;
 use crate::tracker::session::{Presence, SessionId};
-use crate::tracker::sheet::{Key, Sheet};
 
 /// What was found in one repository.
 pub struct Survey {
@@ -79,10 +79,10 @@ pub struct Written {
 }
 
 impl Audit {
-    /// The report as if the events were recorded. `departed` finds an entry that has left `sheet`.
+    /// The report as if the events were recorded. `departed` finds an entry that has left `document`.
     pub fn plan(
         &self,
-        sheet: &Sheet,
+        document: &TrackerDocument,
         mut departed: impl FnMut(&str) -> Result<Option<String>>,
     ) -> Result<(Report, Vec<TrackerEvent>)> {
         let (mut report, mut written, mut events) = (Report::default(), Written::default(), vec![]);
@@ -91,7 +91,7 @@ impl Audit {
             survey.list(&mut report);
             for (session, departure) in survey.debtors() {
                 let id = entry::id(session, &survey.repo);
-                let live = sheet.entries().find(|(key, it)| key.0 == id || it.id() == Some(&id));
+                let live = document.entries().find(|(key, it)| key.0 == id || it.id() == Some(&id));
                 let (key, text) = match live {
                     Some((key, entry)) => (key.clone(), Some(entry.0.to_owned())),
                     None => (Key(id.clone()), departed(&id)?),
@@ -115,7 +115,7 @@ impl Audit {
             }
         }
         for (key, entry) in
-            sheet.entries().filter(|(key, it)| it.is_open() && !renewed.contains(key))
+            document.entries().filter(|(key, it)| it.is_open() && !renewed.contains(key))
         {
             let Some(audited) = Audited::read(entry) else { continue };
             let findings = match self.survey_for(audited).map(|survey| (survey, &survey.outcome)) {

@@ -3,20 +3,20 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use super::desk::UNMASKED;
+use super::open_tracker::UNMASKED;
 use super::proposal::Proposal;
-use super::{Desk, Logged, Mode};
+use super::{Logged, Mode, OpenTracker};
 use crate::base::credential;
 use crate::system::files;
 use crate::tracker::Tracker;
 use crate::tracker::check::Checked;
 use crate::tracker::decide::{self, Words};
+use crate::tracker::document::Key;
 use crate::tracker::entry::Entry;
 use crate::tracker::event::{Added, TrackerEvent};
 use crate::tracker::history::{Change, History};
 use crate::tracker::past::{Past, Whereabouts};
 use crate::tracker::session::{Roster, SessionId};
-use crate::tracker::sheet::Key;
 use crate::tracker::trim::{Policy, Trim};
 use crate::{Error, ErrorKind, Point, Result, Timestamp};
 
@@ -26,7 +26,7 @@ pub struct Touched {
     pub is_changed: bool,
 }
 
-impl Desk<'_> {
+impl OpenTracker<'_> {
     pub fn add(
         &mut self,
         words: &Words,
@@ -101,11 +101,11 @@ impl Desk<'_> {
         let (paths, now) = (self.paths.clone(), Timestamp::now().local());
         self.change(mode, |proposal| {
             let (tracker, past) = proposal.with_past()?;
-            let sightings = paths.roster(tracker.sheet.owners(), true).sightings.into_iter();
+            let sightings = paths.roster(tracker.document.owners(), true).sightings.into_iter();
             let seen = sightings
                 .filter_map(|(id, it)| Some((id, it.last_seen()?.local().day())))
                 .collect();
-            let trim = Trim::plan(&tracker.sheet, policy, now.day(), &seen);
+            let trim = Trim::plan(&tracker.document, policy, now.day(), &seen);
             let stem = now.format("inflight-%Y%m%d_%H%M%S");
             let mut name = format!("{stem}.md");
             for n in 1_u64.. {
@@ -159,7 +159,8 @@ impl Desk<'_> {
 
     /// What is known of every owner of an entry.
     fn roster(&mut self) -> Result<Roster> {
-        let owners = self.change(Mode::DryRun, |proposal| Ok(proposal.tracker().sheet.owners()))?;
+        let owners =
+            self.change(Mode::DryRun, |proposal| Ok(proposal.tracker().document.owners()))?;
         Ok(self.paths.roster(owners, true))
     }
 

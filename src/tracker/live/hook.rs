@@ -7,14 +7,14 @@ use serde::Deserialize;
 
 use super::heartbeat::Heartbeat;
 use super::hermes::Hermes;
-use super::{Desk, Logged, Paths};
+use super::{Logged, OpenTracker, Paths};
 use crate::base::parse::syntax_error;
 use crate::base::text;
 use crate::base::time::Span;
 use crate::system::input::Document;
 use crate::tracker::brief::Brief;
+use crate::tracker::document::{Saved, TrackerDocument};
 use crate::tracker::session::{ACTIVE_MINUTES, SessionId};
-use crate::tracker::sheet::{Saved, Sheet};
 use crate::{Error, Result, Timestamp, git};
 
 const ACTIVE: Duration = Duration::from_secs(ACTIVE_MINUTES * 60);
@@ -109,27 +109,31 @@ impl Call<'_> {
     }
 
     /// Audits what earlier sessions left, so that a new one's brief has it.
-    pub fn catch_up(&self, desk: &mut Desk<'_>, stale: Span) {
+    pub fn catch_up(&self, tracker: &mut OpenTracker<'_>, stale: Span) {
         if matches!(self.payload.source.as_deref(), None | Some("" | "new" | "startup" | "clear")) {
-            desk.actor.name = self.session.to_string();
-            desk.catch_up_on_sessions(stale).unwrap_or_else(|error| self.log(&error));
+            tracker.actor.name = self.session.to_string();
+            tracker.catch_up_on_sessions(stale).unwrap_or_else(|error| self.log(&error));
         }
     }
 
     /// What a session that starts is told. If the journal will not answer, the file alone does.
-    pub fn brief(&self, desk: Result<Desk<'_>>, flights: &[String]) -> Result<Option<String>> {
-        let read = desk.and_then(|mut desk| match desk.exists()? {
-            true => match desk.read() {
+    pub fn brief(
+        &self,
+        tracker: Result<OpenTracker<'_>>,
+        flights: &[String],
+    ) -> Result<Option<String>> {
+        let read = tracker.and_then(|mut tracker| match tracker.exists()? {
+            true => match tracker.read() {
                 // Here it is the file that cannot be read, and the journal that can.
                 Err(error) if error.kind() == crate::ErrorKind::Input => {
                     self.log(&error);
-                    Ok(desk.catch_up()?.ok_or(error)?.sheet.clone())
+                    Ok(tracker.catch_up()?.ok_or(error)?.document.clone())
                 }
-                read => Ok(read?.sheet),
+                read => Ok(read?.document),
             },
-            false => Ok(Sheet::default()),
+            false => Ok(TrackerDocument::default()),
         });
-        let sheet = read.or_else(|error| {
+        let document = read.or_else(|error| {
             self.log(&error);
             let file = Document::read(&self.paths.tracker)?;
             Result::<_>::Ok(Saved::parse(&file.map(|file| file.text).unwrap_or_default()).into())
@@ -139,8 +143,8 @@ impl Call<'_> {
             Some("resume") => "resume",
             _ => "session start",
         };
-        let roster = self.paths.roster(sheet.owners(), false);
-        Ok(Brief { flights, ..Brief::new(&sheet, Some(&self.session), &roster) }.text(occasion))
+        let roster = self.paths.roster(document.owners(), false);
+        Ok(Brief { flights, ..Brief::new(&document, Some(&self.session), &roster) }.text(occasion))
     }
 
     fn log(&self, error: &Error) {

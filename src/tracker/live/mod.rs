@@ -4,15 +4,15 @@ pub mod audit;
 mod backends;
 mod commands;
 pub mod config;
-mod desk;
 pub mod heartbeat;
 mod hermes;
 pub mod hook;
 mod hooks_log;
+mod open_tracker;
 mod paths;
 pub mod plugins;
 mod proposal;
 
-pub use self::desk::{Desk, Mode, keep};
 pub use self::hooks_log::Logged;
+pub use self::open_tracker::{Mode, OpenTracker, sync_files};
 pub use self::paths::Paths;

@@ -12,10 +12,10 @@ use crate::system::files;
 use crate::system::input::Document;
 use crate::tracker::Tracker;
 use crate::tracker::admit::is_archive_name;
+use crate::tracker::document::{Revision, Saved};
 use crate::tracker::event::TrackerEvent;
 use crate::tracker::merge::{Base, merge};
 use crate::tracker::past::{Past, entries_in};
-use crate::tracker::sheet::{Revision, Saved};
 use crate::{Actor, Result};
 
 /// Nobody knows who saved a file.
@@ -117,7 +117,7 @@ impl<'a> Proposal<'a> {
         let Saved { revision, mut blocks } = Saved::parse(text);
         let base = self.base(revision)?;
         let known: BTreeSet<&str> =
-            base.known(&self.tracker.sheet).flat_map(|(_, block)| block.text.lines()).collect();
+            base.known(&self.tracker.document).flat_map(|(_, block)| block.text.lines()).collect();
         for block in &mut blocks {
             let masked = credential::mask_lines(&block.text, |line| !known.contains(line));
             if std::mem::replace(&mut block.text, masked) != block.text {
@@ -132,7 +132,7 @@ impl<'a> Proposal<'a> {
                 .collect();
             self.observe(TrackerEvent::FileEdited(edit), ids)?;
         }
-        for entry in base.left_deleted(&self.tracker.sheet, &blocks) {
+        for entry in base.left_deleted(&self.tracker.document, &blocks) {
             tracing::warn!(
                 "{} was deleted after the saved file was opened, and stays so; `inflight restore` brings it back",
                 entry.name()
@@ -147,7 +147,7 @@ impl<'a> Proposal<'a> {
             return Ok(Base::default());
         };
         if revision == self.tracker.revision() {
-            return Ok(Base::at(self.tracker.sheet.clone()));
+            return Ok(Base::at(self.tracker.document.clone()));
         }
         let mut base: Option<Base> = None;
         self.store.read(|view| {
@@ -155,7 +155,7 @@ impl<'a> Proposal<'a> {
                 if let Some((base, event)) = base.as_mut().zip(then.latest.as_ref()) {
                     base.note(event);
                 } else if then.version == revision.version && then.revision() == revision {
-                    base = Some(Base::at(then.sheet.clone()));
+                    base = Some(Base::at(then.document.clone()));
                 }
             })
         })?;

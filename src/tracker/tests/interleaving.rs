@@ -11,7 +11,7 @@ use super::awkward_line;
 use crate::system::files;
 use crate::testing::seeded::seeded;
 use crate::tracker::decide::Words;
-use crate::tracker::live::{Desk, Mode, Paths};
+use crate::tracker::live::{Mode, OpenTracker, Paths};
 use crate::tracker::trim::Policy;
 use crate::{Actor, ErrorKind, Journal};
 
@@ -70,7 +70,7 @@ fn step() -> impl Strategy<Value = Step> {
 }
 
 struct World<'a> {
-    desk: Desk<'a>,
+    tracker: OpenTracker<'a>,
     buffers: [Vec<String>; 2],
     last_saver: usize,
     /// Each added entry and each typed line has a mark, such as `(m7)`.
@@ -89,7 +89,7 @@ impl World<'_> {
     }
 
     fn file(&self) -> String {
-        fs::read_to_string(&self.desk.paths.tracker).unwrap()
+        fs::read_to_string(&self.tracker.paths.tracker).unwrap()
     }
 
     fn open(&mut self, editor: usize) {
@@ -97,7 +97,7 @@ impl World<'_> {
     }
 
     fn run(&mut self, command: Command, target: Index, crashes: bool) {
-        let archive = self.desk.paths.archive();
+        let archive = self.tracker.paths.archive();
         let (file, archived) = (self.file(), files::names_in(&archive));
         let (id, mode) = (self.ids.get(target.index(self.ids.len().max(1))).cloned(), Mode::Apply);
         let id = id.unwrap_or("none".into());
@@ -105,22 +105,22 @@ impl World<'_> {
         let outcome = match command {
             Command::Add => {
                 let words = Words::new(&self.mark(), "").unwrap();
-                self.ids.push(self.desk.add(&words, None, &[]).unwrap().entry.0);
+                self.ids.push(self.tracker.add(&words, None, &[]).unwrap().entry.0);
                 Ok(())
             }
-            Command::Done => self.desk.done(&id, mode).map(drop),
-            Command::Reopen => self.desk.reopen(&id, mode).map(drop),
-            Command::Wait => self.desk.wait(&id, Some("ci"), mode).map(drop),
-            Command::Take => self.desk.take(&id, &"b".parse().unwrap(), true, mode).map(drop),
-            Command::Trim => self.desk.trim(&tight, mode).map(drop),
-            Command::Restore => self.desk.restore(&id, mode).map(drop),
+            Command::Done => self.tracker.done(&id, mode).map(drop),
+            Command::Reopen => self.tracker.reopen(&id, mode).map(drop),
+            Command::Wait => self.tracker.wait(&id, Some("ci"), mode).map(drop),
+            Command::Take => self.tracker.take(&id, &"b".parse().unwrap(), true, mode).map(drop),
+            Command::Trim => self.tracker.trim(&tight, mode).map(drop),
+            Command::Restore => self.tracker.restore(&id, mode).map(drop),
         };
         if let Err(error) = outcome {
             let is_aimed_badly = [ErrorKind::NotFound, ErrorKind::Input].contains(&error.kind());
             assert!(is_aimed_badly || error.to_string().contains("is done"), "{error}");
         }
         if crashes {
-            fs::write(&self.desk.paths.tracker, file).unwrap();
+            fs::write(&self.tracker.paths.tracker, file).unwrap();
             for name in files::names_in(&archive).iter().filter(|name| !archived.contains(name)) {
                 fs::remove_file(archive.join(name)).unwrap();
             }
@@ -148,23 +148,23 @@ impl World<'_> {
                 buffer.insert(to.index(buffer.len() + 1), line);
             }
         }
-        fs::write(&self.desk.paths.tracker, buffer.join("\n")).unwrap();
+        fs::write(&self.tracker.paths.tracker, buffer.join("\n")).unwrap();
         self.buffers[editor] = buffer;
     }
 
     fn save_again(&mut self) {
         let buffer = self.buffers[self.last_saver].join("\n");
         let [once, twice] = [(); 2].map(|()| {
-            fs::write(&self.desk.paths.tracker, &buffer).unwrap();
-            self.desk.read().unwrap().sheet
+            fs::write(&self.tracker.paths.tracker, &buffer).unwrap();
+            self.tracker.read().unwrap().document
         });
         assert_eq!(once, twice, "a second save changed something: {buffer}");
     }
 
     /// Asserts that the tracker and its archive, as files, hold every mark that is owed.
     fn check(&mut self) {
-        let tracker = self.desk.read().unwrap();
-        let (archive, mut all) = (self.desk.paths.archive(), self.file());
+        let tracker = self.tracker.read().unwrap();
+        let (archive, mut all) = (self.tracker.paths.archive(), self.file());
         assert_eq!(all, tracker.text());
         let read = |name| fs::read_to_string(archive.join(name)).unwrap();
         all.extend(files::names_in(&archive).into_iter().map(read));
@@ -180,10 +180,10 @@ proptest! {
         let folder = tempfile::tempdir().unwrap();
         let journal = Journal::new(folder.path().join("journal"), Actor::person("tester"));
         let paths = Paths { tracker: folder.path().join("inflight.md"), ..Paths::default() };
-        let mut desk = Desk::new(&journal.store, paths, journal.actor.clone());
-        desk.change(Mode::Create, |_| Ok(())).unwrap();
+        let mut tracker = OpenTracker::new(&journal.store, paths, journal.actor.clone());
+        tracker.change(Mode::Create, |_| Ok(())).unwrap();
         let mut world = World {
-            desk,
+            tracker,
             buffers: Default::default(),
             last_saver: 0,
             marks: 0,

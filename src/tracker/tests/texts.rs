@@ -10,9 +10,9 @@ use crate::journal::{Machine, Stamp};
 use crate::testing::seeded::seeded;
 use crate::tracker::Tracker;
 use crate::tracker::brief::Brief;
+use crate::tracker::document::{Revision, Saved, TrackerDocument};
 use crate::tracker::merge::{Base, merge};
 use crate::tracker::session::Roster;
-use crate::tracker::sheet::{Revision, Saved, Sheet};
 use crate::tracker::trim::{Policy, Trim};
 use crate::{Actor, StreamId, Timestamp};
 
@@ -23,7 +23,7 @@ fn file() -> impl Strategy<Value = String> {
 
 fn tracker_of(file: &str) -> Tracker {
     let mut tracker = Tracker::opened(StreamId::fresh(Tracker::KIND, "t"), "/inflight.md".into());
-    tracker.sheet = Saved::parse(file).into();
+    tracker.document = Saved::parse(file).into();
     tracker
 }
 
@@ -43,7 +43,7 @@ proptest! {
         prop_assert_eq!(content(&rendered), content(&file));
         let saved = Saved::parse(&rendered);
         prop_assert_eq!(merge(&tracker, &Base::default(), &saved.blocks), None);
-        prop_assert_eq!(Sheet::from(saved).render(&tracker.revision()), rendered);
+        prop_assert_eq!(TrackerDocument::from(saved).render(&tracker.revision()), rendered);
     }
 
     #[test]
@@ -54,16 +54,16 @@ proptest! {
         let mut tracker = tracker_of(&format!("## Right now\n{file}"));
         let policy = Policy { max_lines, min_entries, stale_days, ..Policy::DEFAULT };
         let today = "2026-03-10".parse().unwrap();
-        let trim = |sheet: &Sheet| Trim::plan(sheet, &policy, today, &BTreeMap::new()).events("inflight-1.md");
+        let trim = |document: &TrackerDocument| Trim::plan(document, &policy, today, &BTreeMap::new()).events("inflight-1.md");
         let (stream, actor) = (tracker.stream.clone(), Actor::person("tester").driver());
         let stamp = Stamp::unrecorded(1, &stream, 2, Timestamp::EPOCH, &actor);
         let mut archive = String::new();
-        for event in trim(&tracker.sheet) {
+        for event in trim(&tracker.document) {
             Tracker::admit(Some(&tracker), &event, &stamp).unwrap();
             archive.extend(event.archive_file().map(|(_, text)| text));
             tracker.apply(event, &stamp);
         }
-        prop_assert_eq!(trim(&tracker.sheet), []);
+        prop_assert_eq!(trim(&tracker.document), []);
         let after = tracker.text() + &archive;
         let copies = |text: &str, line: &str| content(text).iter().filter(|it| **it == line).count();
         for line in content(&file) {
@@ -89,8 +89,8 @@ proptest! {
                 count += 1;
             }
         }
-        let (sheet, roster) = (tracker_of(&file).sheet, Roster::empty(Timestamp::EPOCH));
-        let brief = Brief::new(&sheet, Some(&"s0".parse().unwrap()), &roster);
+        let (document, roster) = (tracker_of(&file).document, Roster::empty(Timestamp::EPOCH));
+        let brief = Brief::new(&document, Some(&"s0".parse().unwrap()), &roster);
         let brief = brief.text("session start").unwrap();
         prop_assert!(brief.len() < 6000);
         let named = (0..count).filter(|n| brief.contains(&format!("{n:06}"))).count();

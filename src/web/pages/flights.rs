@@ -14,15 +14,15 @@ pub fn page(visit: &Visit<'_>) -> Result<Reply> {
         div #flights data-live {
             @if flights.is_empty() { (empty("No flights yet", "contrail demo")) }
             ul.rows {
-                @for Listed { card, workspace, .. } in flights.iter().rev() {
-                    @let stats = card.summary.stats;
+                @for Listed { entry, workspace, .. } in flights.iter().rev() {
+                    @let stats = entry.summary.stats;
                     li {
-                        a.name href=(visit.link(&["flights", card.stream.name()], &[])) { (card.summary.name) }
-                        (status(card.summary.status))
+                        a.name href=(visit.link(&["flights", entry.stream.name()], &[])) { (entry.summary.name) }
+                        (status(entry.summary.status))
                         progress value=(stats.done + stats.pruned) max=(stats.total) aria-label="Settled nodes" {}
                         p.meta {
                             span { (stats.done) " done, " (stats.pruned) " pruned of " (stats.total) }
-                            (ago(card.updated))
+                            (ago(entry.updated))
                             span { @if let Some(workspace) = workspace { (workspace.display()) } @else { "imported or superseded" } }
                         }
                     }

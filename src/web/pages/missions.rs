@@ -11,7 +11,7 @@ pub fn page(visit: &Visit<'_>) -> Result<Reply> {
     let records: Vec<Record> = visit.journal.store.read(|view| {
         let newest_first = view.located::<Mission>()?.into_iter().rev();
         newest_first
-            .map(|(card, _)| Ok(view.load::<Mission>(&card.stream)?.state()?.record.clone()))
+            .map(|(entry, _)| Ok(view.load::<Mission>(&entry.stream)?.state()?.record.clone()))
             .collect()
     })?;
     Ok(visit.page(

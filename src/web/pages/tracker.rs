@@ -2,7 +2,7 @@ use maud::{Markup, html};
 
 use crate::Result;
 use crate::tracker::entry::{Entry, State};
-use crate::tracker::live::{Desk, Paths};
+use crate::tracker::live::{OpenTracker, Paths};
 use crate::tracker::session::Roster;
 use crate::web::layout::{Tone, badge, empty, problem, verbatim};
 use crate::web::message::Reply;
@@ -10,7 +10,7 @@ use crate::web::routes::Visit;
 
 pub fn page(visit: &Visit<'_>) -> Result<Reply> {
     let (store, actor) = (&visit.journal.store, &visit.journal.actor);
-    let trackers = Desk::all(store)?;
+    let trackers = OpenTracker::all(store)?;
     Ok(visit.page("tracker", "Tracker", html! {
         h1 { "Tracker" }
         // A hand edit moves no head, so this page looks for itself.
@@ -19,12 +19,12 @@ pub fn page(visit: &Visit<'_>) -> Result<Reply> {
             @for (_, file) in trackers {
                 h2 { (file.display()) }
                 @let paths = Paths { tracker: file, ..Paths::default() };
-                @match Desk::new(store, paths.clone(), actor.clone()).read() {
+                @match OpenTracker::new(store, paths.clone(), actor.clone()).read() {
                     Err(error) => { (problem(&error)) }
                     Ok(tracker) => {
-                        @let roster = paths.roster(tracker.sheet.owners(), false);
-                        @if tracker.sheet.entries().next().is_none() { p.faint { "Nothing is open." } }
-                        ul.cards { @for (_, entry) in tracker.sheet.entries() { (card(entry, &roster)) } }
+                        @let roster = paths.roster(tracker.document.owners(), false);
+                        @if tracker.document.entries().next().is_none() { p.faint { "Nothing is open." } }
+                        ul.cards { @for (_, entry) in tracker.document.entries() { (card(entry, &roster)) } }
                     }
                 }
             }

@@ -1,4 +1,4 @@
-//! Only a person's whole answer decides an expensive gate, whichever door it comes through.
+//! Only a person's whole answer decides an expensive gate, whichever entry point it comes through.
 
 use serde_json::{Value, json};
 
@@ -126,7 +126,7 @@ fn a_raw_append_passes_the_same_rules_as_a_command() {
 }
 
 #[test]
-fn no_door_lets_a_worker_decide() {
+fn no_entry_point_lets_a_worker_decide() {
     let (parked, blocked) = (Sandbox::parked_at_store(), Sandbox::blocked_at_first());
     let (stream, mut amended) = (parked.flight_stream(), forked_road());
     amended["nodes"][2]["description"] = json!("Something else");

@@ -4,15 +4,15 @@ use std::sync::atomic::{AtomicU16, Ordering};
 
 use serde_json::{Value, json};
 
-use super::{Desk, ID, NAME, SEAT, each, prepare};
+use super::{Fixture, ID, NAME, SEAT, each, prepare};
 use crate::flight::loopback::{Server, response};
 
-fn statuses(desk: &Desk) -> Value {
-    each(&desk.record()["episode"]["relations"], "status")
+fn statuses(fixture: &Fixture) -> Value {
+    each(&fixture.record()["episode"]["relations"], "status")
 }
 
 /// An episode door that refuses its first `refusals` requests.
-pub fn door(desk: &mut Desk, refusals: u16) -> Server {
+pub fn door(fixture: &mut Fixture, refusals: u16) -> Server {
     let asked = AtomicU16::new(0);
     let door = Server::start(move |request| {
         let status = match request.body.contains(r#""dryRun":true"#) {
@@ -22,19 +22,19 @@ pub fn door(desk: &mut Desk, refusals: u16) -> Server {
         };
         response(status, "content-type: text/plain", &request.sent_head)
     });
-    desk.set("MIADI_API_URL", &door.url);
-    desk.set("MIADI_API_TOKEN_WRITER", "planted-writer-token");
+    fixture.set("MIADI_API_URL", &door.url);
+    fixture.set("MIADI_API_TOKEN_WRITER", "planted-writer-token");
     door
 }
 
 #[test]
 fn the_door_is_asked_to_hold_the_prompt_and_the_trace() {
-    let mut desk = Desk::new();
-    let (door, trace) = (door(&mut desk, 0), desk.trace());
+    let mut fixture = Fixture::new();
+    let (door, trace) = (door(&mut fixture, 0), fixture.trace());
     let arguments = prepare(&trace, &format!("{SEAT} --episode 'a/b c?'"));
-    desk.declines(&format!("{arguments} --dry-run"), 0);
-    desk.mission(&arguments).ok();
-    assert_eq!(statuses(&desk), json!([201, 201]));
+    fixture.declines(&format!("{arguments} --dry-run"), 0);
+    fixture.mission(&arguments).ok();
+    assert_eq!(statuses(&fixture), json!([201, 201]));
     let expected = [true, false].map(|dry_run| [
         json!({"reference": format!("miadi-tracing:ceremony/prompt/{NAME}@1"), "name": NAME, "relation": "is-prompted-by", "dryRun": dry_run}),
         json!({"reference": format!("miadi-tracing:ceremony/trace/{trace}"), "name": NAME, "session": NAME, "relation": "is-traced-in", "dryRun": dry_run}),
@@ -51,26 +51,26 @@ fn the_door_is_asked_to_hold_the_prompt_and_the_trace() {
 
 #[test]
 fn relations_are_pending_until_a_door_holds_them() {
-    let mut desk = Desk::new();
-    desk.prepared(SEAT);
-    assert_eq!(statuses(&desk), json!(["pending", "pending"]));
-    desk.declines("sync", 0).says("2 still pending");
-    let door = door(&mut desk, 1);
-    desk.mission("sync").exits(8).says("is-prompted-by is not held");
-    assert_eq!(statuses(&desk), json!([403, 201]));
-    desk.mission("sync").ok().says("0 still pending");
+    let mut fixture = Fixture::new();
+    fixture.prepared(SEAT);
+    assert_eq!(statuses(&fixture), json!(["pending", "pending"]));
+    fixture.declines("sync", 0).says("2 still pending");
+    let door = door(&mut fixture, 1);
+    fixture.mission("sync").exits(8).says("is-prompted-by is not held");
+    assert_eq!(statuses(&fixture), json!([403, 201]));
+    fixture.mission("sync").ok().says("0 still pending");
     assert_eq!(door.requests().len(), 3);
 }
 
 #[test]
 fn a_local_episode_lists_its_missions() {
-    let mut desk = Desk::new();
-    let door = door(&mut desk, 0);
-    desk.run("episode begin --domain garden --slug beds").ok();
-    let listed = desk.run("episode list --json").ok().json();
+    let mut fixture = Fixture::new();
+    let door = door(&mut fixture, 0);
+    fixture.run("episode begin --domain garden --slug beds").ok();
+    let listed = fixture.run("episode list --json").ok().json();
     let episode = listed[0]["id"].as_str().unwrap();
-    desk.prepared(&format!("{SEAT} --episode {episode}"));
-    desk.mission("show ID").ok().says("held in the journal");
-    desk.run(&format!("episode show {episode}")).ok().says(&format!("mission: {ID} (prepared)"));
+    fixture.prepared(&format!("{SEAT} --episode {episode}"));
+    fixture.mission("show ID").ok().says("held in the journal");
+    fixture.run(&format!("episode show {episode}")).ok().says(&format!("mission: {ID} (prepared)"));
     assert!(door.requests().is_empty());
 }

@@ -25,12 +25,12 @@ const TEXT: &str = "Dig the beds.\r\n\r\n挖 $(touch x) `y` 'z' \"\\\" \u{1b}[0m
 /// A seat that notes that it opened, and stays.
 const SEAT: &str = "--seat-command 'echo seat >> seats; exec cat'";
 
-struct Desk {
+struct Fixture {
     sandbox: Sandbox,
     variables: Vec<(&'static str, String)>,
 }
 
-impl Deref for Desk {
+impl Deref for Fixture {
     type Target = Sandbox;
 
     fn deref(&self) -> &Sandbox {
@@ -38,7 +38,7 @@ impl Deref for Desk {
     }
 }
 
-impl Desk {
+impl Fixture {
     fn new() -> Self {
         let sandbox = Sandbox::new();
         let variables = vec![
@@ -54,13 +54,13 @@ impl Desk {
             crate::sandbox::skipped("tmux");
             return None;
         };
-        let desk = Self::new();
-        std::os::unix::fs::symlink(tmux, desk.root.join("bin/real-tmux")).unwrap();
+        let fixture = Self::new();
+        std::os::unix::fs::symlink(tmux, fixture.root.join("bin/real-tmux")).unwrap();
         let script = r#"echo "$*" >> tmux.log
             if [ -e before-tmux ]; then . ./before-tmux; fi
             exec real-tmux "$@""#;
-        desk.install("tmux", script);
-        Some(desk)
+        fixture.install("tmux", script);
+        Some(fixture)
     }
 
     fn set(&mut self, name: &'static str, value: impl Into<String>) {
@@ -132,7 +132,7 @@ impl Desk {
     }
 }
 
-impl Drop for Desk {
+impl Drop for Fixture {
     fn drop(&mut self) {
         if self.exists("../bin/real-tmux") {
             self.shell("real-tmux kill-server");

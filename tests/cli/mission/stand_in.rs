@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use base64::Engine;
 use serde_json::{Map, Value, json};
 
-use super::Desk;
+use super::Fixture;
 use crate::flight::loopback::{Request, Server, response};
 
 pub const PUBLIC: &str = "pk-lf-planted-public";
@@ -44,7 +44,7 @@ pub struct Langfuse {
 }
 
 impl Langfuse {
-    pub fn behind(desk: &mut Desk) -> Self {
+    pub fn behind(fixture: &mut Fixture) -> Self {
         let project = Arc::<Mutex<Project>>::default();
         let shared = Arc::clone(&project);
         let server = Server::start(move |request| {
@@ -55,9 +55,9 @@ impl Langfuse {
                 }
             })
         });
-        desk.set("CEREMONY_LANGFUSE_BASE_URL", &server.url);
-        desk.set("CEREMONY_LANGFUSE_PUBLIC_KEY", PUBLIC);
-        desk.set("CEREMONY_LANGFUSE_SECRET_KEY", SECRET);
+        fixture.set("CEREMONY_LANGFUSE_BASE_URL", &server.url);
+        fixture.set("CEREMONY_LANGFUSE_PUBLIC_KEY", PUBLIC);
+        fixture.set("CEREMONY_LANGFUSE_SECRET_KEY", SECRET);
         Self { server, project }
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Desk, FOLDER, ID, LAUNCH, prepare};
+use super::{FOLDER, Fixture, ID, LAUNCH, prepare};
 
 pub const TIDE: &str = "--launcher tide";
 
@@ -18,107 +18,107 @@ case "$*" in
     *) exit 2;;
 esac"#;
 
-pub fn with_tide() -> Desk {
-    let desk = Desk::new();
-    desk.install("tide", STUB);
+pub fn with_tide() -> Fixture {
+    let fixture = Fixture::new();
+    fixture.install("tide", STUB);
     for program in ["tmux", "claude", "coaia", "miacompanionyolo"] {
-        desk.install(program, r#"echo "$0 $*" >> others.log"#);
+        fixture.install(program, r#"echo "$0 $*" >> others.log"#);
     }
-    desk.sh("echo create > state; touch on-plan on-run").ok();
-    desk
+    fixture.sh("echo create > state; touch on-plan on-run").ok();
+    fixture
 }
 
 #[test]
 fn prepare_asks_only_for_the_plan_and_launch_runs_it() {
     for state in ["create", "archive-then-create", "re-arm: launch in the existing shell"] {
-        let desk = with_tide();
-        desk.write("state", state);
-        desk.prepared("--launcher tide --add-dir /srv/a --add-dir /srv/b");
-        let brief = desk.workspace.join(FOLDER).canonicalize().unwrap().join("brief.md");
+        let fixture = with_tide();
+        fixture.write("state", state);
+        fixture.prepared("--launcher tide --add-dir /srv/a --add-dir /srv/b");
+        let brief = fixture.workspace.join(FOLDER).canonicalize().unwrap().join("brief.md");
         let plan = format!(
             "companion open --episode 42 --seat mia --brief {} --add-dir /srv/a --add-dir /srv/b --format json",
             brief.display()
         );
-        assert_eq!(desk.lines("tide.log"), [plan.as_str()]);
-        let launched = desk.mission(&format!("{LAUNCH} --json")).ok().json();
-        assert_eq!(desk.lines("tide.log")[1..], [plan.clone(), format!("{plan} --run")]);
+        assert_eq!(fixture.lines("tide.log"), [plan.as_str()]);
+        let launched = fixture.mission(&format!("{LAUNCH} --json")).ok().json();
+        assert_eq!(fixture.lines("tide.log")[1..], [plan.clone(), format!("{plan} --run")]);
         assert_eq!(launched["launch"]["tide_session_id"], 17);
         assert_eq!(launched["launch"]["session"], "episode-42-mia-companion");
-        assert!(!desk.exists("others.log"));
+        assert!(!fixture.exists("others.log"));
     }
 }
 
 #[test]
 fn a_plan_that_would_not_type_the_brief_warns_and_bars_the_launch() {
-    let desk = with_tide();
-    desk.write("state", "listening");
-    desk.mission(&prepare(&desk.trace(), TIDE)).exits(8).says("would not type");
-    assert_eq!(desk.record()["launcher"]["delivers_brief"], false);
-    desk.declines(LAUNCH, 7).says("would not type");
-    desk.write("on-plan", "state=refused; say; exit 4");
-    desk.declines(LAUNCH, 7).says("refused");
-    desk.sh("echo create > state; : > on-plan").ok();
-    desk.mission(LAUNCH).ok();
+    let fixture = with_tide();
+    fixture.write("state", "listening");
+    fixture.mission(&prepare(&fixture.trace(), TIDE)).exits(8).says("would not type");
+    assert_eq!(fixture.record()["launcher"]["delivers_brief"], false);
+    fixture.declines(LAUNCH, 7).says("would not type");
+    fixture.write("on-plan", "state=refused; say; exit 4");
+    fixture.declines(LAUNCH, 7).says("refused");
+    fixture.sh("echo create > state; : > on-plan").ok();
+    fixture.mission(LAUNCH).ok();
 }
 
 #[test]
 fn no_plan_is_exit_6_and_no_record() {
-    let desk = with_tide();
-    let trace = desk.trace();
-    desk.declines(&prepare(&trace, "--launcher tide --dry-run"), 0);
+    let fixture = with_tide();
+    let trace = fixture.trace();
+    fixture.declines(&prepare(&trace, "--launcher tide --dry-run"), 0);
     for script in ["echo no such episode >&2; exit 2", "exit 1", "echo nonsense; exit"] {
-        desk.write("on-plan", script);
-        desk.declines(&prepare(&trace, TIDE), 6).says("could not plan");
-        assert!(!desk.exists(FOLDER));
+        fixture.write("on-plan", script);
+        fixture.declines(&prepare(&trace, TIDE), 6).says("could not plan");
+        assert!(!fixture.exists(FOLDER));
     }
 }
 
 #[test]
 fn a_run_that_tide_refuses_stays_prepared_and_prints_the_command() {
-    let desk = with_tide();
-    desk.prepared(TIDE);
+    let fixture = with_tide();
+    fixture.prepared(TIDE);
     for code in [1, 2, 4] {
-        desk.write("on-run", format!("exit {code}"));
-        desk.mission(LAUNCH).exits(7).says(&format!("mission launch {ID} --authorized-by ops"));
-        assert_eq!(desk.record()["state"], "prepared");
+        fixture.write("on-run", format!("exit {code}"));
+        fixture.mission(LAUNCH).exits(7).says(&format!("mission launch {ID} --authorized-by ops"));
+        assert_eq!(fixture.record()["state"], "prepared");
     }
 }
 
 #[test]
 fn a_run_with_warnings_counts_as_the_launch() {
-    let desk = with_tide();
-    desk.prepared(TIDE);
-    desk.write("on-run", r#"say ',"executed":true,"run":{"warnings":["never idle"]}'; exit 3"#);
-    desk.mission(LAUNCH).exits(8).says("never idle").says("do not launch again");
-    desk.declines(LAUNCH, 4);
+    let fixture = with_tide();
+    fixture.prepared(TIDE);
+    fixture.write("on-run", r#"say ',"executed":true,"run":{"warnings":["never idle"]}'; exit 3"#);
+    fixture.mission(LAUNCH).exits(8).says("never idle").says("do not launch again");
+    fixture.declines(LAUNCH, 4);
 }
 
 #[test]
 fn when_tide_is_killed_its_next_plan_tells_which_way_it_went() {
-    let desk = with_tide();
-    desk.prepared(TIDE);
-    desk.write("on-run", "kill -9 $$");
-    desk.mission(LAUNCH).exits(7).says("cut short");
+    let fixture = with_tide();
+    fixture.prepared(TIDE);
+    fixture.write("on-run", "kill -9 $$");
+    fixture.mission(LAUNCH).exits(7).says("cut short");
 
-    desk.write("on-run", "seat; echo exit 1 > on-plan; kill -9 $$");
-    desk.mission(LAUNCH).exits(7).says("may be open");
-    desk.declines(LAUNCH, 4).says("under way");
-    desk.write("on-plan", "");
-    assert_eq!(desk.record()["state"], json!("launched"));
-    assert_eq!(desk.lines("seats"), ["seat"]);
+    fixture.write("on-run", "seat; echo exit 1 > on-plan; kill -9 $$");
+    fixture.mission(LAUNCH).exits(7).says("may be open");
+    fixture.declines(LAUNCH, 4).says("under way");
+    fixture.write("on-plan", "");
+    assert_eq!(fixture.record()["state"], json!("launched"));
+    assert_eq!(fixture.lines("seats"), ["seat"]);
 }
 
 #[test]
 fn a_tide_that_outlives_its_launch_is_waited_for() {
-    let desk = with_tide();
-    desk.prepared(TIDE);
-    desk.write(
+    let fixture = with_tide();
+    fixture.prepared(TIDE);
+    fixture.write(
         "on-run",
         r#"kill -9 $PPID; until [ -e go ] || [ ! -d "$SANDBOX" ]; do sleep 0.02; done"#,
     );
-    assert_eq!(desk.mission(LAUNCH).code, None);
-    desk.declines(LAUNCH, 4).says("still running");
-    desk.write("go", "");
-    crate::sandbox::eventually("the seat is found", || desk.record()["state"] == "launched");
-    assert_eq!(desk.lines("seats"), ["seat"]);
+    assert_eq!(fixture.mission(LAUNCH).code, None);
+    fixture.declines(LAUNCH, 4).says("still running");
+    fixture.write("go", "");
+    crate::sandbox::eventually("the seat is found", || fixture.record()["state"] == "launched");
+    assert_eq!(fixture.lines("seats"), ["seat"]);
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{Story, Turn, World, of_type};
 use crate::system::files;
 use crate::tracker::decide::Words;
-use crate::tracker::live::{Desk, Mode, Paths};
+use crate::tracker::live::{Mode, OpenTracker, Paths};
 use crate::tracker::trim::Policy;
 use crate::{Event, Result};
 
@@ -29,22 +29,23 @@ impl Entries {
 
 impl Story for Entries {
     fn go_on(&mut self, Turn { journal, rng, .. }: Turn<'_>) -> Result<bool> {
-        let mut desk = Desk::new(&journal.store, self.paths.clone(), journal.actor.clone());
+        let mut tracker =
+            OpenTracker::new(&journal.store, self.paths.clone(), journal.actor.clone());
         match self.added.last() {
-            _ if self.is_trimmed => return desk.read().map(|_| true),
+            _ if self.is_trimmed => return tracker.read().map(|_| true),
             Some(_) if self.added.len() == ENTRIES => {
-                desk.trim(
+                tracker.trim(
                     &Policy { max_lines: 8, min_entries: 1, ..Policy::DEFAULT },
                     Mode::Apply,
                 )?;
                 self.is_trimmed = true;
             }
-            Some((id, _)) if rng.u8(..3) == 0 => drop(desk.done(id, Mode::Apply)?),
+            Some((id, _)) if rng.u8(..3) == 0 => drop(tracker.done(id, Mode::Apply)?),
             _ => {
                 self.tries += 1;
                 let headline = format!("(try {})", self.tries);
                 self.added
-                    .push((desk.add(&Words::new(&headline, "")?, None, &[])?.entry.0, headline));
+                    .push((tracker.add(&Words::new(&headline, "")?, None, &[])?.entry.0, headline));
             }
         }
         Ok(false)

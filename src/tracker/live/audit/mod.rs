@@ -12,11 +12,11 @@ use self::git::{Deadline, Git};
 use super::config::Config;
 use super::heartbeat::Heartbeat;
 use super::proposal::Proposal;
-use super::{Desk, Mode, Paths};
+use super::{Mode, OpenTracker, Paths};
 use crate::base::time::Span;
 use crate::system::files::{self, Access};
 use crate::tracker::audit::{Audit, Audited, Outcome, Recorder, Report, Survey};
-use crate::tracker::sheet::Sheet;
+use crate::tracker::document::TrackerDocument;
 use crate::{ErrorKind, Result, Timestamp};
 
 /// How long an idle session is waited for, unless a person says otherwise.
@@ -34,24 +34,26 @@ pub enum Scope {
     Hook,
 }
 
-impl Desk<'_> {
+impl OpenTracker<'_> {
     /// `stale` is how long a session has to be idle to count as gone.
     pub fn audit(&mut self, scope: Scope, stale: Span, mode: Mode) -> Result<Report> {
         let deadline = Deadline((scope == Scope::Hook).then(|| Instant::now() + CATCH_UP_TIME));
-        let sheet = match mode {
-            _ if !self.exists()? => Sheet::default(),
-            Mode::DryRun => self.change(mode, |proposal| Ok(proposal.tracker().sheet.clone()))?,
-            _ => self.read()?.sheet,
+        let document = match mode {
+            _ if !self.exists()? => TrackerDocument::default(),
+            Mode::DryRun => {
+                self.change(mode, |proposal| Ok(proposal.tracker().document.clone()))?
+            }
+            _ => self.read()?.document,
         };
-        let surveys = survey(&self.paths, &sheet, scope, stale, deadline)?;
+        let surveys = survey(&self.paths, &document, scope, stale, deadline)?;
         let audit = Audit { surveys, now: Timestamp::now().local() };
 
         // With nothing to write, no lock is taken and no tracker is made.
-        let (mut report, events) = audit.plan(&sheet, |_| Ok(None))?;
+        let (mut report, events) = audit.plan(&document, |_| Ok(None))?;
         if !events.is_empty() && mode != Mode::DryRun {
             report = self.change(Mode::Create, |proposal| {
-                let sheet = proposal.tracker().sheet.clone();
-                let (report, events) = audit.plan(&sheet, |id| departed(proposal, id))?;
+                let document = proposal.tracker().document.clone();
+                let (report, events) = audit.plan(&document, |id| departed(proposal, id))?;
                 proposal.propose(events).map(|_| report)
             })?;
         }
@@ -87,7 +89,7 @@ fn is_due(paths: &Paths, stamp: &Path) -> bool {
 
 fn survey(
     paths: &Paths,
-    sheet: &Sheet,
+    document: &TrackerDocument,
     scope: Scope,
     stale: Span,
     deadline: Deadline,
@@ -97,7 +99,7 @@ fn survey(
     let ignored_branches = repos::globs(paths, &config.ignore_branches)?;
 
     let mut found = repos::recorded(paths, stale, scope != Scope::Hook);
-    let audited = sheet.entries().filter_map(|(_, entry)| Audited::read(entry));
+    let audited = document.entries().filter_map(|(_, entry)| Audited::read(entry));
     let named = audited.filter(|it| it.entry.is_open()).map(|it| it.path().to_owned());
     let roots = config.roots.iter().filter(|_| scope == Scope::Everything);
     let unrecorded = named.chain(roots.flat_map(|root| repos::under(paths, root)));

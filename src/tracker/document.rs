@@ -42,7 +42,7 @@ pub struct Block {
 pub struct Key(pub String);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sheet {
+pub struct TrackerDocument {
     pub(super) blocks: BTreeMap<Key, Block>,
     pub(super) order: Vec<Key>,
 }
@@ -151,7 +151,7 @@ impl Block {
     }
 }
 
-impl Sheet {
+impl TrackerDocument {
     pub fn blocks(&self) -> impl Iterator<Item = (&Key, &Block)> {
         self.order.iter().filter_map(|key| self.blocks.get_key_value(key))
     }
@@ -190,7 +190,7 @@ impl Sheet {
     }
 }
 
-impl From<Saved> for Sheet {
+impl From<Saved> for TrackerDocument {
     fn from(saved: Saved) -> Self {
         let key = |(n, block): (_, &Block)| block.part.only_key().unwrap_or(Key::nameless(0, n));
         let order: Vec<Key> = saved.blocks.iter().enumerate().map(key).collect();

@@ -8,7 +8,7 @@ use super::Paths;
 use super::proposal::Proposal;
 use crate::base::error::IoContext;
 use crate::base::limits;
-use crate::journal::{Author, Machine, Store, Typed, Upkeep, warn_if_unwritten};
+use crate::journal::{Author, Machine, Store, SyncMode, Typed, warn_if_unwritten};
 use crate::system::files::{self, Access};
 use crate::system::input::Document;
 use crate::tracker::{Tracker, decide};
@@ -19,7 +19,7 @@ const TRIES: usize = 3;
 /// Ends the name of a file's copy from before a credential in it was masked.
 pub const UNMASKED: &str = "unmasked";
 
-pub struct Desk<'a> {
+pub struct OpenTracker<'a> {
     pub(super) store: &'a Store,
     pub paths: Paths,
     pub actor: Actor,
@@ -46,7 +46,7 @@ impl Mode {
     }
 }
 
-impl<'a> Desk<'a> {
+impl<'a> OpenTracker<'a> {
     pub fn new(store: &'a Store, paths: Paths, actor: Actor) -> Self {
         let lock_wait = store.lock_wait.min(Duration::from_secs(limits::TRACKER_LOCK_WAIT_SECS));
         Self { store, paths, actor, force: false, lock_wait, replica: None }
@@ -91,7 +91,7 @@ impl<'a> Desk<'a> {
         }
         let _lock = self.lock()?;
         if mode != Mode::DryRun && self.catch_up()?.is_none() {
-            self.store.settle()?;
+            self.store.resolve_pending_commit()?;
         }
         let mut decided = None;
         for _ in 0..TRIES {
@@ -215,7 +215,9 @@ impl<'a> Desk<'a> {
 
 fn own_trackers(store: &Store) -> Result<Vec<(StreamId, PathBuf)>> {
     let located = store.read(|view| view.located::<Tracker>())?.into_iter();
-    Ok(located.map(|(card, folder)| (card.stream, folder.join(card.summary.file_name))).collect())
+    Ok(located
+        .map(|(entry, folder)| (entry.stream, folder.join(entry.summary.file_name)))
+        .collect())
 }
 
 /// Writes the files, unless the tracker's has been saved since it was `found`. Says whether it did.
@@ -248,19 +250,19 @@ fn publish(paths: &Paths, proposal: &Proposal<'_>, found: Option<&Document>) -> 
 }
 
 /// The journal's way to a tracker's files, for `append`, `import` and `rebuild`.
-pub fn keep(store: &Store, stream: &StreamId, upkeep: Upkeep) -> Result<Vec<PathBuf>> {
-    let trackers = Desk::all(store)?;
+pub fn sync_files(store: &Store, stream: &StreamId, mode: SyncMode) -> Result<Vec<PathBuf>> {
+    let trackers = OpenTracker::all(store)?;
     let Some((_, file)) = trackers.iter().find(|(known, _)| known == stream) else {
         return Ok(Vec::new());
     };
     let paths = Paths { tracker: file.clone(), ..Paths::default() };
-    let mut desk = Desk::new(store, paths.clone(), Actor::person("contrail"));
-    let Some(recorded) = desk.catch_up()?.filter(|newest| newest.stream == *stream) else {
+    let mut tracker = OpenTracker::new(store, paths.clone(), Actor::person("contrail"));
+    let Some(recorded) = tracker.catch_up()?.filter(|newest| newest.stream == *stream) else {
         return Ok(Vec::new());
     };
     let differs = !files::holds(file, Some(recorded.text().as_bytes()))?;
-    desk.change(Mode::unless(upkeep == Upkeep::Check), |proposal| {
-        if upkeep != Upkeep::Refresh {
+    tracker.change(Mode::unless(mode == SyncMode::Check), |proposal| {
+        if mode != SyncMode::Refresh {
             proposal.with_past()?;
         }
         let edited = proposal.events.iter().filter_map(|(_, event)| Some(event.archive_file()?.0));
@@ -281,8 +283,9 @@ mod tests {
         let paths = Paths { tracker: root.path().join("inflight.md"), ..Paths::default() };
         let open = || Journal::new(root.path().join("home"), Actor::person("tester"));
         let add = |journal: &Journal| {
-            let mut desk = Desk::new(&journal.store, paths.clone(), journal.actor.clone());
-            desk.add(&decide::Words::new("An entry", "")?, None, &[]).map(drop)
+            let mut tracker =
+                OpenTracker::new(&journal.store, paths.clone(), journal.actor.clone());
+            tracker.add(&decide::Words::new("An entry", "")?, None, &[]).map(drop)
         };
         // It stays open, as a driver would, so that a reader has nothing to repair.
         let first = open();
