@@ -13,7 +13,7 @@ pub use self::gather::waiting_flights;
 use crate::base::error::require;
 use crate::flight::event::FlightEvent;
 use crate::flight::live::Flights;
-use crate::journal::Typed;
+use crate::journal::OpenStream;
 use crate::system::files;
 use crate::{Error, Journal, Result, StreamId, Timestamp};
 
@@ -97,7 +97,8 @@ pub fn dismiss(journal: &Journal, ids: &[String]) -> Result<()> {
     // Without it, two first dismissals at once would each begin a stream.
     let _turn =
         files::lock_file(&journal.store.home().join("inbox.lock"), journal.store.lock_wait)?;
-    journal.store.record(&mut dismissals(journal)?, &journal.author(), events)
+    journal.store.resolve_pending_commit()?;
+    dismissals(journal)?.record(&journal.author(), events)
 }
 
 /// Gives a cold question its fold target.
@@ -117,7 +118,6 @@ fn find<'a>(items: &'a [Item], id: &str) -> Result<&'a Item> {
     })
 }
 
-fn dismissals(journal: &Journal) -> Result<Typed<Dismissals>> {
-    const NAME: &str = "dismissed";
-    Ok(journal.store.find(NAME, |()| true)?.unwrap_or_else(|| Typed::fresh(NAME)))
+fn dismissals(journal: &Journal) -> Result<OpenStream<'_, Dismissals>> {
+    OpenStream::find_or_fresh(&journal.store, "dismissed", |()| true)
 }

@@ -214,14 +214,14 @@ impl<M: Machine> State for Option<M> {
 
     fn accept(&mut self, event: &Event) -> Result<()> {
         let typed = typed::<M>(event)?;
-        let needed = M::format_of(&typed);
+        let (needed, stamp) = (M::format_of(&typed), Stamp::from(event));
         require!(
-            event.format >= needed,
+            stamp.format >= needed,
             "this {} event needs format {needed}, and is stamped with format {}", event.event_type, event.format;
             "contrail did not write it; take the events from the journal that they began in"
         );
-        M::admit(self.as_ref(), &typed, &event.into())?;
-        step(self, typed, &event.into());
+        M::admit(self.as_ref(), &typed, &stamp)?;
+        step(self, typed, &stamp);
         Ok(())
     }
 

@@ -11,6 +11,7 @@ mod integrity;
 mod kinds;
 mod local;
 mod machine;
+mod open_stream;
 mod project;
 mod replay;
 mod store;
@@ -31,6 +32,7 @@ pub use kinds::{Kind, Kinds, SyncMode};
 #[cfg(test)]
 pub use local::Local;
 pub use machine::{Machine, Place, Projection, Stamp, typed};
+pub use open_stream::OpenStream;
 pub use project::warn_if_unwritten;
 pub use replay::{Point, Replayed};
 pub use store::index::Tip;

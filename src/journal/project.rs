@@ -26,7 +26,7 @@ impl Store {
     /// Brings a stream's files level with the journal.
     ///
     /// The state is read while the folder is locked, so an older rendering never replaces a newer.
-    pub fn project(&self, replica: &mut Replica<impl State + ?Sized>) -> Result<()> {
+    pub(super) fn project(&self, replica: &mut Replica<impl State + ?Sized>) -> Result<()> {
         let folder_of = |view: &View, replica: &Replica<_>| {
             let local = view.local()?;
             Ok(State::place(&replica.state)
@@ -43,18 +43,13 @@ impl Store {
         Ok(())
     }
 
-    /// [`project`](Self::project), after a commit.
-    pub fn project_or_warn(&self, replica: &mut Replica<impl State + ?Sized>) {
-        warn_if_unwritten(self.project(replica));
-    }
-
     /// Projects streams of any kind after a commit.
     pub fn refresh<'a>(&self, streams: impl IntoIterator<Item = &'a StreamId>) {
         for stream in streams {
             if let Some(sync_files) = self.kinds.file_sync(stream) {
                 warn_if_unwritten(sync_files(self, stream, SyncMode::Refresh));
             } else if let Ok(Some(mut replica)) = self.kinds.replica(stream) {
-                self.project_or_warn(&mut *replica);
+                warn_if_unwritten(self.project(&mut *replica));
             }
         }
     }

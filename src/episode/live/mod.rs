@@ -18,7 +18,7 @@ pub use self::steps::Opening;
 use super::Agent;
 use super::event::EpisodeEvent;
 use super::state::Errand;
-use crate::journal::{Author, Store, Typed, warn_if_unwritten};
+use crate::journal::{Author, OpenStream, Store, warn_if_unwritten};
 use crate::system::files as fs;
 use crate::{Actor, Error, Result, StreamId, Timestamp};
 
@@ -29,7 +29,7 @@ pub struct Folder<'a> {
     actor: Actor,
     /// Whether text that looks like a credential is let through.
     pub force: bool,
-    replica: Typed<Agent>,
+    replica: OpenStream<'a, Agent>,
 }
 
 impl<'a> Folder<'a> {
@@ -40,7 +40,7 @@ impl<'a> Folder<'a> {
                 .hint("name the agent's working folder"));
         }
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let replica = Typed::fresh(&name);
+        let replica = OpenStream::fresh(store, &name);
         let mut folder = Self { store, path, actor, force: false, replica };
         folder.catch_up().map(|()| folder)
     }
@@ -74,22 +74,17 @@ impl<'a> Folder<'a> {
     }
 
     fn catch_up(&mut self) -> Result<()> {
-        if self.replica.get().is_none()
-            && let Some((stream, _)) =
-                Self::all(self.store)?.into_iter().rfind(|(_, at)| *at == self.path)
-        {
-            self.replica = Typed::new(stream);
-        }
-        self.store.read(|view| self.replica.catch_up(view))
+        self.replica.follow(|| Self::stream_at(self.store, &self.path))
+    }
+
+    fn stream_at(store: &Store, path: &Path) -> Result<Option<StreamId>> {
+        Ok(Self::all(store)?.into_iter().rfind(|(_, at)| at == path).map(|(stream, _)| stream))
     }
 
     /// Does `act` with the folder to itself, and its files level with the journal before and after.
     fn turn<T>(&mut self, act: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let _lock = fs::lock_folder(&self.path, self.store.lock_wait)?;
-        if self.replica.get().is_none() {
-            self.store.resolve_pending_commit()?;
-        }
-        self.catch_up()?;
+        self.replica.follow_locked(|| Self::stream_at(self.store, &self.path))?;
         self.tend_latest()?;
         let acted = act(self);
         // If a commit has failed and the journal cannot be read, the replica may be ahead of it.
@@ -113,22 +108,16 @@ impl<'a> Folder<'a> {
             Author::driver(&self.actor, at),
             Author { actor: self.actor.clone(), at, force: self.force },
         );
-        let recorded = self.store.write(|tx| {
-            tx.edit(&mut self.replica, |agent| {
-                if agent.state().is_err() {
-                    agent.record(
-                        &driver,
-                        EpisodeEvent::AgentRegistered { folder: self.path.clone() },
-                    )?;
-                }
-                let events = decide(agent.state()?, at)?;
-                events.into_iter().try_for_each(|event| {
-                    agent.record(if event.is_observed() { &driver } else { &person }, event)
-                })
+        self.replica.write(|agent| {
+            if agent.state().is_err() {
+                agent
+                    .record(&driver, EpisodeEvent::AgentRegistered { folder: self.path.clone() })?;
+            }
+            let events = decide(agent.state()?, at)?;
+            events.into_iter().try_for_each(|event| {
+                agent.record(if event.is_observed() { &driver } else { &person }, event)
             })
-        });
-        // After a refusal the replica may hold events that did not commit.
-        self.catch_up().and(recorded)
+        })
     }
 
     fn run_errands(&mut self) -> Result<()> {

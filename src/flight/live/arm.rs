@@ -13,9 +13,9 @@ use crate::flight::rehearse::Rehearsal;
 use crate::flight::settings::Settings;
 use crate::flight::{Flight, render};
 use crate::git::Repository;
-use crate::journal::{Author, Data, Editor, Machine, Typed};
+use crate::journal::{Author, Data, Editor, OpenStream};
 use crate::system::files::{self, Access};
-use crate::{Error, Result, Role, StreamId};
+use crate::{Error, Result, Role};
 
 /// What a person asks to fly.
 pub struct ArmRequest {
@@ -116,17 +116,16 @@ impl<'a> Flights<'a> {
         // whereas after a crash in the other order the new one would build on the old one's work.
         taken.map_or(Ok(()), |branch| self.rename_away(&branch))?;
 
-        let stream = StreamId::fresh(Flight::KIND, name.as_str());
-        let mut replica = Typed::new(stream.clone());
+        let mut replica = OpenStream::fresh(&self.journal.store, name.as_str());
+        let stream = replica.stream().clone();
         self.journal.store.write(|tx| {
             if let Some(old) = &mut old {
-                tx.edit(&mut old.replica, |old| {
+                old.replica.edit_in(tx, |old| {
                     old.record(&armer, FlightEvent::FlightSuperseded { by: stream.clone() })
                 })?;
             }
-            tx.edit(&mut replica, |flight| {
-                flight.record(&armer, armed).and_then(|()| history(flight))
-            })
+            replica
+                .edit_in(tx, |flight| flight.record(&armer, armed).and_then(|()| history(flight)))
         })?;
         if let (Some(old), Some(lock)) = (&mut old, old_driver) {
             old.wind_down(lock)?;

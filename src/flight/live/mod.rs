@@ -30,7 +30,7 @@ use super::graph::{Id, Ix};
 use super::next::Launcher;
 use super::{Flight, Summary};
 use crate::base::text;
-use crate::journal::{Author, Editor, Machine, StreamSummary, Typed};
+use crate::journal::{Author, Editor, Machine, OpenStream, StreamSummary};
 use crate::{Error, Journal, Result, StreamId, Timestamp};
 
 /// The flights of one workspace.
@@ -50,7 +50,7 @@ pub struct Listed {
 /// One flight, and the means to act on it.
 pub struct Handle<'a> {
     journal: &'a Journal,
-    replica: Typed<Flight>,
+    replica: OpenStream<'a, Flight>,
     /// Where its workspace is today.
     workspace: PathBuf,
     dir: FlightDir,
@@ -138,8 +138,8 @@ impl<'a> Flights<'a> {
 
 impl<'a> Handle<'a> {
     fn open(journal: &'a Journal, stream: StreamId) -> Result<Self> {
-        let (replica, local) =
-            journal.store.read(|view| Ok((view.load::<Flight>(&stream)?, view.local()?)))?;
+        let replica = OpenStream::<Flight>::load(&journal.store, &stream)?;
+        let local = journal.store.read(|view| view.local())?;
         let flight = replica.state()?;
         let place = flight.place();
         let moved = place.as_ref().and_then(|place| local.workspace(&stream, place));
@@ -202,7 +202,7 @@ impl<'a> Handle<'a> {
 
     /// Takes in what other processes have recorded.
     pub fn catch_up(&mut self) -> Result<()> {
-        self.journal.store.read(|view| self.replica.catch_up(view))
+        self.replica.catch_up()
     }
 
     /// Records a person's decisions, all or none, and brings the files up to date.
@@ -230,21 +230,13 @@ impl<'a> Handle<'a> {
         edit: impl FnOnce(&mut Editor<'_, '_, Flight>) -> Result<T>,
     ) -> Result<T> {
         let driver = self.driver();
-        let written = self.journal.store.write(|tx| {
-            tx.tables.local()?.refuse_foreign(self.replica.stream())?;
-            tx.edit(&mut self.replica, |flight| {
-                let value = edit(flight)?;
-                while let Some(event) = flight.state()?.next(driver.at, launcher) {
-                    flight.record(&driver, event)?;
-                }
-                Ok(value)
-            })
-        });
-        if written.is_err() {
-            // The replica may hold events that did not commit.
-            self.catch_up()?;
-        }
-        written
+        self.replica.write(|flight| {
+            let value = edit(flight)?;
+            while let Some(event) = flight.state()?.next(driver.at, launcher) {
+                flight.record(&driver, event)?;
+            }
+            Ok(value)
+        })
     }
 
     fn driver(&self) -> Author {
@@ -252,6 +244,6 @@ impl<'a> Handle<'a> {
     }
 
     fn project(&mut self) {
-        self.journal.store.project_or_warn(&mut self.replica);
+        self.replica.project_or_warn();
     }
 }

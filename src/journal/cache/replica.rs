@@ -30,11 +30,6 @@ impl<M: Machine> Typed<M> {
         Self { stream, version: 0, hash, updated, tail_bytes: 0, snapshot_bytes: 0, state: None }
     }
 
-    /// A stream that has yet to begin, under a name of its own.
-    pub fn fresh(about: &str) -> Self {
-        Self::new(StreamId::fresh(M::KIND, about))
-    }
-
     /// The state, if the stream has begun.
     pub fn get(&self) -> Option<&M> {
         self.state.as_ref()
@@ -56,7 +51,7 @@ impl<S: State + ?Sized> Replica<S> {
     }
 
     /// Applies whatever the journal holds that this replica has not seen.
-    pub fn catch_up(&mut self, tables: &Tables<impl Table>) -> Result<()> {
+    pub(in crate::journal) fn catch_up(&mut self, tables: &Tables<impl Table>) -> Result<()> {
         // A replica runs ahead of the journal when the transaction that fed it did not commit.
         if tables.hash_at(&self.stream, self.version)? != Some(self.hash) {
             self.restore(tables)?;

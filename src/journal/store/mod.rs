@@ -19,11 +19,10 @@ use self::backend::BoundedFile;
 use self::tables::{Bytes, Tables};
 use crate::Result;
 use crate::base::error::IoContext;
-use crate::base::text;
 use crate::journal::integrity::chains::Witness;
 use crate::journal::integrity::damage::Stored;
 use crate::journal::integrity::head_file;
-use crate::journal::{Author, Head, Kinds, Machine, Tx, Typed};
+use crate::journal::{Head, Kinds, Tx};
 use crate::system::files::{self, Access};
 use crate::testing::seam::seam;
 
@@ -88,38 +87,6 @@ impl Store {
     /// lock that guards beginning a stream, before finding that there is none.
     pub fn resolve_pending_commit(&self) -> Result<()> {
         if self.path().exists() { self.write(|_| Ok(())) } else { Ok(()) }
-    }
-
-    /// Records typed events in one stream, all or none.
-    pub fn record<M: Machine>(
-        &self,
-        replica: &mut Typed<M>,
-        author: &Author,
-        events: impl IntoIterator<Item = M::Event>,
-    ) -> Result<()> {
-        let recorded = self.write(|tx| {
-            tx.edit(replica, |stream| {
-                events.into_iter().try_for_each(|it| stream.record(author, it))
-            })
-        });
-        // After a refusal the replica may hold events that did not commit.
-        recorded.or_else(|error| self.read(|view| replica.catch_up(view)).and(Err(error)))
-    }
-
-    /// The newest stream of this journal's own that was named after `about`, and that `is_it` picks.
-    pub fn find<M: Machine>(
-        &self,
-        about: &str,
-        is_it: impl Fn(&M::Summary) -> bool,
-    ) -> Result<Option<Typed<M>>> {
-        self.read(|view| {
-            let (summaries, local) =
-                (view.summaries::<M>(&format!("{}-", text::slug(about)))?, view.local()?);
-            let found = summaries
-                .into_iter()
-                .rfind(|it| is_it(&it.summary) && !local.is_foreign(&it.stream));
-            found.map(|entry| view.load(&entry.stream)).transpose()
-        })
     }
 
     /// Lets go of the file, so that it can be reopened or another process can repair it.

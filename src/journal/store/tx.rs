@@ -44,7 +44,7 @@ impl<'t> Tx<'t> {
     }
 
     /// Brings `replica` up to date, and lets `edit` record typed events in its stream.
-    pub fn edit<M: Machine, T>(
+    pub(in crate::journal) fn edit<M: Machine, T>(
         &mut self,
         replica: &mut Typed<M>,
         edit: impl FnOnce(&mut Editor<'_, 't, M>) -> Result<T>,

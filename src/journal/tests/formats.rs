@@ -1,7 +1,7 @@
 use super::{Counter, CounterEvent, added, author, counter, new_store};
 use crate::base::json::to_json;
 use crate::journal::store::record;
-use crate::journal::{Draft, Event, Head, Store, StreamId, Typed};
+use crate::journal::{Draft, Event, Head, OpenStream, Store, StreamId};
 use crate::{ErrorKind, Result};
 
 fn append(store: &Store, stream: &str, data: &str) -> Result<Event> {
@@ -28,8 +28,8 @@ fn raised() -> (tempfile::TempDir, Store) {
     let (home, store) = new_store();
     append(&store, "note/a", "{}").unwrap();
     let metres = CounterEvent::Added { amount: 2, unit: Some("m".into()) };
-    let mut replica = Typed::<Counter>::new(counter());
-    store.record(&mut replica, &author(), [added(1), metres, added(3)]).unwrap();
+    let mut stream = OpenStream::<Counter>::load(&store, &counter()).unwrap();
+    stream.record(&author(), [added(1), metres, added(3)]).unwrap();
     (home, store)
 }
 

@@ -1,6 +1,7 @@
 //! The journal under a small machine of its own, which has an event of each format.
 
 mod formats;
+mod open_stream;
 
 use std::time::Duration;
 

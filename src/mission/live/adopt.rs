@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Missions;
 use crate::base::credential;
 use crate::base::json::to_json;
-use crate::journal::Typed;
+use crate::journal::OpenStream;
 use crate::mission::event::{Dossier, MissionEvent};
 use crate::mission::record::{Record, SCHEMA};
 use crate::mission::{Mission, names};
@@ -28,7 +28,7 @@ impl Missions<'_> {
     }
 
     /// The caller holds the mission's lock.
-    pub(super) fn find_or_adopt(&self, id: &str) -> Result<Option<Typed<Mission>>> {
+    pub(super) fn find_or_adopt(&self, id: &str) -> Result<Option<OpenStream<'_, Mission>>> {
         let known = self.find(id)?;
         if known.is_some() || !names::is_mission_id(id) {
             return Ok(known);
@@ -63,7 +63,7 @@ impl Missions<'_> {
         if typed.is_some_and(|typed| typed != brief) {
             files::copy_aside(&brief_file, "before")?;
         }
-        let mut mission = Typed::fresh(id);
+        let mut mission = OpenStream::fresh(self.store(), id);
         let dossier = Dossier { home: self.services.home.clone(), record, brief };
         self.record(&mut mission, &self.driver(), MissionEvent::MissionAdopted(dossier.into()))?;
         Ok(Some(mission))

@@ -49,7 +49,7 @@ impl Missions<'_> {
                 let mut prompt = self.embedded_prompt(domain, &name)?;
                 let created =
                     PromptEvent::VersionCreated { domain, name: name.clone(), text: text.clone() };
-                self.store().record(&mut prompt, &self.journal.author(), [created])?;
+                prompt.record(&self.journal.author(), [created])?;
                 prompt.state()?.texts.len() as u32
             }
         };

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::Missions;
 use super::remote::{Miss, Request};
 use crate::Result;
-use crate::journal::Typed;
+use crate::journal::OpenStream;
 use crate::mission::Mission;
 use crate::mission::event::MissionEvent;
 use crate::mission::record::{Record, Relation, Reply};
@@ -13,7 +13,7 @@ use crate::system::http::encoded;
 
 impl Missions<'_> {
     /// Asks the episode door to hold each relation that is not held, and says what it refused.
-    pub(super) fn hold(&self, mission: &mut Typed<Mission>) -> Result<Vec<String>> {
+    pub(super) fn hold(&self, mission: &mut OpenStream<'_, Mission>) -> Result<Vec<String>> {
         let (record, mut shortfalls) = (mission.state()?.record.clone(), Vec::new());
         for mut relation in record.episode.relations.iter().filter(|it| !it.held).cloned() {
             let before = relation.status.clone();

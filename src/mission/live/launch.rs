@@ -3,7 +3,7 @@
 //! Whoever next holds the mission's lock and finds an intent with no outcome looks at the world.
 
 use super::{Done, Fault, LOCK_WAIT, Missions, Setback, tmux};
-use crate::journal::{Machine, Typed};
+use crate::journal::{Machine, OpenStream};
 use crate::mission::Mission;
 use crate::mission::admit::check_word;
 use crate::mission::event::MissionEvent;
@@ -75,7 +75,7 @@ impl Missions<'_> {
     }
 
     /// Finds out which way a launch that was cut short went. The caller holds the mission's lock.
-    pub(super) fn settle(&self, mission: &mut Typed<Mission>) -> Result<()> {
+    pub(super) fn settle(&self, mission: &mut OpenStream<'_, Mission>) -> Result<()> {
         if mission.state()?.intent.is_none() {
             return Ok(());
         }
@@ -89,7 +89,7 @@ impl Missions<'_> {
     }
 
     /// The seat that the open intent led to, if it led to one. From here on it cannot lead to another.
-    fn look(&self, mission: &Typed<Mission>) -> Result<Option<Seat>> {
+    fn look(&self, mission: &OpenStream<'_, Mission>) -> Result<Option<Seat>> {
         let Mission { record, intent, .. } = mission.state()?;
         match record.launcher.kind {
             LauncherKind::Tmux => tmux::void_or_find(record, &self.claim(mission)?),
@@ -99,12 +99,12 @@ impl Missions<'_> {
         }
     }
 
-    fn conclude(&self, mission: &mut Typed<Mission>, opened: Result<Seat>) -> Result<()> {
+    fn conclude(&self, mission: &mut OpenStream<'_, Mission>, opened: Result<Seat>) -> Result<()> {
         let failed = |error: Error| MissionEvent::LaunchFailed { reason: error.to_string() };
         self.record(mission, &self.driver(), opened.map_or_else(failed, MissionEvent::SeatOpened))
     }
 
-    fn claim(&self, mission: &Typed<Mission>) -> Result<std::path::PathBuf> {
+    fn claim(&self, mission: &OpenStream<'_, Mission>) -> Result<std::path::PathBuf> {
         let version = mission.state()?.intent.as_ref().map_or(0, |intent| intent.version);
         Ok(self.private_file(mission.stream().name(), &format!("{version}.claim")))
     }

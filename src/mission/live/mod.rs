@@ -24,7 +24,7 @@ use super::event::MissionEvent;
 use super::record::Record;
 use super::{Mission, Summary};
 use crate::base::text;
-use crate::journal::{Author, Store, Typed};
+use crate::journal::{Author, OpenStream, Store};
 use crate::system::files::{self, Access};
 use crate::{Error, ErrorKind, Journal, Result, Timestamp};
 
@@ -92,7 +92,7 @@ impl Missions<'_> {
     }
 
     /// A mission, with any launch that was cut short settled, unless another process is at it for `wait`.
-    fn open(&self, id: &str, wait: Duration) -> Result<Typed<Mission>> {
+    fn open(&self, id: &str, wait: Duration) -> Result<OpenStream<'_, Mission>> {
         let mut known = self.find(id)?;
         if let Some(mut settled) =
             known.take_if(|it| it.get().is_some_and(|it| it.intent.is_none()))
@@ -106,7 +106,7 @@ impl Missions<'_> {
         }
     }
 
-    fn open_locked(&self, id: &str, _lock: &File) -> Result<Typed<Mission>> {
+    fn open_locked(&self, id: &str, _lock: &File) -> Result<OpenStream<'_, Mission>> {
         let mut mission = self.find_or_adopt(id)?.ok_or_else(|| {
             Error::not_found(format!("there is no mission {id:?}"))
                 .hint("`contrail mission list` names them")
@@ -114,27 +114,27 @@ impl Missions<'_> {
         self.settle(&mut mission).map(|()| mission)
     }
 
-    fn find(&self, id: &str) -> Result<Option<Typed<Mission>>> {
-        self.store().find(id, |summary: &Summary| summary.id == id)
+    fn find(&self, id: &str) -> Result<Option<OpenStream<'_, Mission>>> {
+        OpenStream::find(self.store(), id, |summary: &Summary| summary.id == id)
     }
 
     /// Records events, and brings the mission's files up to date.
     fn record(
         &self,
-        mission: &mut Typed<Mission>,
+        mission: &mut OpenStream<'_, Mission>,
         author: &Author,
         event: MissionEvent,
     ) -> Result<()> {
-        self.store().record(mission, author, [event])?;
+        mission.record(author, [event])?;
         crate::journal::warn_if_unwritten(self.project(mission));
         Ok(())
     }
 
-    fn project(&self, mission: &mut Typed<Mission>) -> Result<()> {
+    fn project(&self, mission: &mut OpenStream<'_, Mission>) -> Result<()> {
         if mission.state()?.home == self.services.home {
             files::create_dir(&self.services.home, Access::Shared)?;
         }
-        self.store().project(mission)
+        mission.project()
     }
 
     /// Takes turns at a mission, a prompt or a trace.

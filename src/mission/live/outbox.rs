@@ -7,7 +7,7 @@ use super::langfuse::Langfuse;
 use super::providers::poll;
 use super::remote::Miss;
 use super::{Done, LOCK_WAIT, Missions};
-use crate::journal::{Machine, Typed};
+use crate::journal::{Machine, OpenStream};
 use crate::mission::event::MissionEvent;
 use crate::mission::names::Domain;
 use crate::mission::record::Record;
@@ -100,9 +100,9 @@ impl Missions<'_> {
     }
 
     /// Takes a mission's unsent observations to its trace, and records how each fared.
-    pub(super) fn deliver(&self, mission: &mut Typed<Mission>) -> Result<Done<Record>> {
+    pub(super) fn deliver(&self, mission: &mut OpenStream<'_, Mission>) -> Result<Done<Record>> {
         let _turn = self.lock(&format!("deliver {}", mission.state()?.record.id), LOCK_WAIT)?;
-        self.store().read(|view| mission.catch_up(view))?;
+        mission.catch_up()?;
         let Mission { record, mut unsent, .. } = mission.state()?.clone();
         let spans: Vec<Span> =
             record.observations.iter().filter_map(|it| unsent.remove(it.id.as_ref()?)).collect();
@@ -129,7 +129,7 @@ impl Missions<'_> {
         let opened = trace.get().is_none().then(|| TraceEvent::TraceOpened(about.clone()));
         let events: Vec<TraceEvent> =
             opened.into_iter().chain(new.map(TraceEvent::SpanAdded)).collect();
-        self.store().record(&mut trace, &self.driver(), events)?;
+        trace.record(&self.driver(), events)?;
 
         let Trace { spans, undelivered, .. } = trace.state()?.clone();
         let (mut failed, mut trouble) = (BTreeMap::new(), None);
@@ -158,12 +158,12 @@ impl Missions<'_> {
     fn send(
         &self,
         langfuse: &Langfuse<'_>,
-        trace: &mut Typed<Trace>,
+        trace: &mut OpenStream<'_, Trace>,
         about: &TraceRef,
         span: &Span,
         tried: Option<Timestamp>,
     ) -> Result<()> {
-        let mut record = |event| self.store().record(trace, &self.driver(), [event]);
+        let mut record = |event| trace.record(&self.driver(), [event]);
         let id = || span.id.clone();
         if let Some(settled_at) = tried {
             let wait =

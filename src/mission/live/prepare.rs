@@ -6,7 +6,7 @@ use std::path::Path;
 use super::{Done, LOCK_WAIT, Missions, Setback, tide, tmux};
 use crate::base::error::IoContext;
 use crate::base::text;
-use crate::journal::{Machine, Stamp, Typed};
+use crate::journal::{Machine, OpenStream, Stamp};
 use crate::mission::Mission;
 use crate::mission::event::{Dossier, MissionEvent};
 use crate::mission::names::{self, Domain};
@@ -50,7 +50,7 @@ impl Missions<'_> {
         let brief = record.brief(&self.services.program);
         let mut shortfalls = Vec::from_iter(self.plan(&mut record, &brief, order.dry_run)?);
 
-        let mut mission = Typed::<Mission>::fresh(&record.id);
+        let mut mission = OpenStream::<Mission>::fresh(self.store(), &record.id);
         if order.dry_run {
             let mut relations = record.episode.relations.clone();
             let unheld = relations.iter_mut().filter(|relation| !relation.held);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::langfuse::Langfuse;
 use super::{Fault, Missions, Setback};
 use crate::base::text;
-use crate::journal::Typed;
+use crate::journal::OpenStream;
 use crate::mission::names::{self, Domain};
 use crate::mission::record::{Pin, Provider};
 use crate::mission::trace::TraceRef;
@@ -128,10 +128,10 @@ impl Missions<'_> {
         let (id, named) = names::trace_id(id)?;
         let mut domains = named.or(only).map_or(Domain::ALL.to_vec(), |domain| vec![domain]);
         domains.sort_by_key(|domain| Some(*domain) != first);
-        let ours = self.store().find::<Trace>(&id, |it| {
+        let ours = OpenStream::<Trace>::find(self.store(), &id, |it| {
             it.about.id == id && it.about.provider == Provider::Langfuse
         })?;
-        if let Some(ours) = ours.as_ref().and_then(Typed::get) {
+        if let Some(ours) = ours.as_ref().and_then(OpenStream::get) {
             self.flush(&ours.about, None)?;
         }
         let lag = match domains.iter().any(|domain| self.provider(*domain) == Provider::Langfuse) {
@@ -219,9 +219,12 @@ impl Missions<'_> {
     }
 
     /// The stream, which is empty if there is none yet.
-    pub(super) fn embedded_prompt(&self, domain: Domain, name: &str) -> Result<Typed<Prompt>> {
-        let found = self.store().find::<Prompt>(name, |it| it.0 == domain && it.1 == name)?;
-        Ok(found.unwrap_or_else(|| Typed::fresh(name)))
+    pub(super) fn embedded_prompt(
+        &self,
+        domain: Domain,
+        name: &str,
+    ) -> Result<OpenStream<'_, Prompt>> {
+        OpenStream::<Prompt>::find_or_fresh(self.store(), name, |it| it.0 == domain && it.1 == name)
     }
 
     pub(super) fn trace_stream(
@@ -229,12 +232,9 @@ impl Missions<'_> {
         domain: Domain,
         provider: Provider,
         id: &str,
-    ) -> Result<Typed<Trace>> {
+    ) -> Result<OpenStream<'_, Trace>> {
         let is_it = |it: &TraceRef| it.domain == domain && it.provider == provider && it.id == id;
-        Ok(self
-            .store()
-            .find::<Trace>(id, |it| is_it(&it.about))?
-            .unwrap_or_else(|| Typed::fresh(id)))
+        OpenStream::<Trace>::find_or_fresh(self.store(), id, |it| is_it(&it.about))
     }
 
     fn share_a_project(&self, one: Domain, other: Domain) -> bool {

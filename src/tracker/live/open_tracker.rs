@@ -8,7 +8,7 @@ use super::Paths;
 use super::proposal::Proposal;
 use crate::base::error::IoContext;
 use crate::base::limits;
-use crate::journal::{Author, Machine, Store, SyncMode, Typed, warn_if_unwritten};
+use crate::journal::{Author, OpenStream, Store, SyncMode, warn_if_unwritten};
 use crate::system::files::{self, Access};
 use crate::system::input::Document;
 use crate::tracker::{Tracker, decide};
@@ -26,8 +26,7 @@ pub struct OpenTracker<'a> {
     /// Whether text that looks like a credential is let through.
     pub force: bool,
     pub lock_wait: Duration,
-    /// `None` until the journal has this tracker.
-    replica: Option<Typed<Tracker>>,
+    replica: OpenStream<'a, Tracker>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +48,8 @@ impl Mode {
 impl<'a> OpenTracker<'a> {
     pub fn new(store: &'a Store, paths: Paths, actor: Actor) -> Self {
         let lock_wait = store.lock_wait.min(Duration::from_secs(limits::TRACKER_LOCK_WAIT_SECS));
-        Self { store, paths, actor, force: false, lock_wait, replica: None }
+        let replica = OpenStream::fresh(store, "inflight");
+        Self { store, paths, actor, force: false, lock_wait, replica }
     }
 
     /// Every tracker that is this journal's own, and whose folder is still there.
@@ -90,8 +90,8 @@ impl<'a> OpenTracker<'a> {
             .hint("`inflight init` or `inflight add` makes one"));
         }
         let _lock = self.lock()?;
-        if mode != Mode::DryRun && self.catch_up()?.is_none() {
-            self.store.resolve_pending_commit()?;
+        if mode != Mode::DryRun {
+            self.replica.follow_locked(|| stream_of(self.store, &self.paths))?;
         }
         let mut decided = None;
         for _ in 0..TRIES {
@@ -130,7 +130,7 @@ impl<'a> OpenTracker<'a> {
         let is_new = recorded.is_none();
         let tracker = match recorded {
             Some(tracker) => tracker,
-            None => Tracker::opened(StreamId::fresh(Tracker::KIND, "inflight"), self.identity()?),
+            None => Tracker::opened(self.replica.stream().clone(), identity(paths)?),
         };
         let is_current = found.is_some_and(|found| found.text == tracker.text());
         let revision = tracker.revision().to_string();
@@ -163,39 +163,21 @@ impl<'a> OpenTracker<'a> {
         if proposal.events.is_empty() {
             return Ok(true);
         }
-        let mut replica =
-            self.replica.take().unwrap_or_else(|| Typed::new(proposal.tracker.stream.clone()));
-        let committed = self.store.write(|tx| {
-            tx.edit(&mut replica, |editor| {
-                if editor.state().map_or(0, |tracker| tracker.version) != proposal.recorded {
-                    return Ok(false);
-                }
-                for (author, event) in &proposal.events {
-                    editor.record_keyed(author, event.clone(), event.new_id().map(String::from))?;
-                }
-                Ok(true)
-            })
-        })?;
-        self.replica = Some(replica);
-        Ok(committed)
+        self.replica.write(|editor| {
+            if editor.state().map_or(0, |tracker| tracker.version) != proposal.recorded {
+                return Ok(false);
+            }
+            for (author, event) in &proposal.events {
+                editor.record_keyed(author, event.clone(), event.new_id().map(String::from))?;
+            }
+            Ok(true)
+        })
     }
 
     /// The journal's latest state of this tracker, if it has one.
     pub(super) fn catch_up(&mut self) -> Result<Option<&Tracker>> {
-        if self.replica.is_none() {
-            let identity = self.identity()?;
-            let newest = own_trackers(self.store)?.into_iter().rfind(|(_, file)| *file == identity);
-            self.replica = newest.map(|(stream, _)| Typed::new(stream));
-        }
-        let Some(replica) = &mut self.replica else { return Ok(None) };
-        self.store.read(|view| replica.catch_up(view))?;
-        Ok(replica.get())
-    }
-
-    /// The path by which the journal knows it.
-    fn identity(&self) -> Result<PathBuf> {
-        let name = self.paths.tracker.file_name().unwrap_or_default();
-        Ok(files::resolve(self.paths.folder())?.join(name))
+        self.replica.follow(|| stream_of(self.store, &self.paths))?;
+        Ok(self.replica.get())
     }
 
     /// Waits for as long as other writers get on, within reason, and briefly for one that is stuck.
@@ -211,6 +193,19 @@ impl<'a> OpenTracker<'a> {
         }
         files::lock_file(&self.paths.lock(), self.lock_wait)
     }
+}
+
+/// The path by which the journal knows a tracker.
+fn identity(paths: &Paths) -> Result<PathBuf> {
+    Ok(files::resolve(paths.folder())?.join(paths.tracker.file_name().unwrap_or_default()))
+}
+
+fn stream_of(store: &Store, paths: &Paths) -> Result<Option<StreamId>> {
+    let identity = identity(paths)?;
+    Ok(own_trackers(store)?
+        .into_iter()
+        .rfind(|(_, file)| *file == identity)
+        .map(|(stream, _)| stream))
 }
 
 fn own_trackers(store: &Store) -> Result<Vec<(StreamId, PathBuf)>> {
