@@ -58,6 +58,13 @@ impl Flight {
         }
     }
 
+    /// Whether to start a driver, as after an answer: there is work, and nobody else is to do it.
+    pub fn can_resume(&self, liveness: Liveness) -> bool {
+        !self.conducted
+            && !liveness.has_driver()
+            && matches!(self.status(), Status::Flying | Status::Paused)
+    }
+
     /// Everything that the flight is waiting for.
     pub fn holds(&self, liveness: Liveness, now: Timestamp) -> Vec<Hold> {
         let statuses = [NodeStatus::Failed, NodeStatus::Parked, NodeStatus::Running];

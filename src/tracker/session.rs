@@ -7,6 +7,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::entry::Entry;
 use crate::base::text;
 use crate::base::time::Span;
 use crate::{Error, Result, Timestamp};
@@ -58,13 +59,6 @@ pub enum Presence {
     /// No backend knows the session.
     Unknown,
     NoBackend,
-}
-
-impl Presence {
-    /// Whether the session's open entries have been left behind.
-    pub fn is_gone(self) -> bool {
-        matches!(self, Self::Idle | Self::Ended)
-    }
 }
 
 impl fmt::Display for Presence {
@@ -143,6 +137,13 @@ impl Roster {
             Some(seen) if self.now.since(seen) <= self.active => Presence::Active,
             _ => Presence::Idle,
         }
+    }
+
+    /// Whether an entry is open, and its owner has ended or gone idle and is not the one who asks.
+    pub fn is_orphaned(&self, entry: Entry<'_>, asker: Option<&SessionId>) -> bool {
+        let Some(owner) = entry.owner().filter(|_| entry.is_open()) else { return false };
+        matches!(self.presence(&owner), Presence::Idle | Presence::Ended)
+            && !asker.is_some_and(|asker| self.speaks_for(asker, &owner))
     }
 
     /// Whether `session` is `owner`, or carries it on.

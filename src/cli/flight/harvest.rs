@@ -39,13 +39,15 @@ impl Args {
             cx.ui.note("no gate is parked");
         }
         ask_at_gates(cx.ui, &mut handle)?;
-        if handle.liveness().has_driver() || handle.flight().conducted {
+        let (flight, liveness) = (handle.flight(), handle.liveness());
+        if flight.can_resume(liveness) {
+            let (settings, endpoints) =
+                (flight.settings.clone(), Config::load(cx, handle.workspace())?.notify);
+            fly(&mut handle, settings, &endpoints)?;
+        } else if liveness.has_driver() || flight.conducted {
             cx.ui.note("the flight has a driver or a conductor, which goes on from here");
             return Ok(Exit::DONE);
         }
-        let (settings, endpoints) =
-            (handle.flight().settings.clone(), Config::load(cx, handle.workspace())?.notify);
-        fly(&mut handle, settings, &endpoints)?;
         Ok(Summary::new(cx.ui, &handle).print())
     }
 }

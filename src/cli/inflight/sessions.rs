@@ -36,7 +36,6 @@ struct Row<'a> {
     entry: String,
     state: &'static str,
     progress: Progress,
-    /// It is open, and its owner has ended or gone idle.
     orphaned: bool,
     #[serde(flatten)]
     sighting: Option<&'a Sighting>,
@@ -94,7 +93,7 @@ impl Args {
             entry: text::first(&entry.label(), 110).into(),
             state: entry.state().name(),
             progress: entry.progress(),
-            orphaned: entry.is_open() && status.is_gone() && !this_session,
+            orphaned: roster.is_orphaned(entry, me),
             continued_as: sighting.and_then(|it| it.continuations.last()),
             children: sighting
                 .filter(|_| self.children)

@@ -117,10 +117,7 @@ impl View<'_> {
             hold.status != Some(NodeStatus::Running) || liveness == Liveness::Stalled
         });
         let is_ours = !self.handle.is_imported();
-        let can_resume = is_ours
-            && !flight.conducted
-            && !liveness.has_driver()
-            && matches!(flight.status(), Status::Flying | Status::Paused);
+        let can_resume = is_ours && flight.can_resume(liveness);
         html! {
             ul.cards {
                 @for hold in holds.iter().take(SHOWN) {

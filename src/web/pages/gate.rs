@@ -6,11 +6,11 @@ use maud::{Markup, html};
 
 use crate::base::error::IoContext;
 use crate::base::text;
+use crate::flight::Flight;
 use crate::flight::event::{Answer, Decision, Shown};
 use crate::flight::graph::Node;
 use crate::flight::live::Handle;
 use crate::flight::phase::Phase;
-use crate::flight::{Flight, Status};
 use crate::system::process::{self, Input};
 use crate::web::layout::{self, Tone, ago, badge, facts};
 use crate::web::message::Reply;
@@ -135,9 +135,7 @@ pub fn resume(visit: &Visit<'_>, name: &str) -> Result<Reply> {
 
 /// The driver is a process of its own, so that the flight outlives the server.
 fn start_driver(handle: &Handle<'_>) -> Result<()> {
-    if handle.liveness().has_driver()
-        || !matches!(handle.flight().status(), Status::Flying | Status::Paused)
-    {
+    if !handle.flight().can_resume(handle.liveness()) {
         return Ok(());
     }
     let output = process::run(
