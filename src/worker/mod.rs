@@ -2,6 +2,7 @@
 
 pub mod claude;
 pub mod codex;
+mod relay;
 mod runtime;
 mod spec;
 mod step;

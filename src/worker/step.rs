@@ -2,8 +2,9 @@
 //!
 //! A step runs under a shell of its own, which leads a process group and has the step's status file
 //! as its stdout. It writes its id there, runs the work, and writes the exit code. That file is
-//! locked before the shell starts, and only the shell keeps it open. So the lock says whether the
-//! step is alive, from before its first instruction, and a reused process id fools nothing.
+//! locked before the shell starts, and the work inherits it on a spare descriptor. So the lock says
+//! whether anything of the step is left, from before its first instruction and wherever the work has
+//! sent its output. No process id is trusted without it.
 
 use std::ffi::OsString;
 use std::fmt;
@@ -21,6 +22,7 @@ use rustix::process::{
 use tokio::process::{Child, Command};
 
 use super::Watch;
+use super::relay::Relay;
 use super::watchdog::Watchdog;
 use crate::base::error::IoContext;
 use crate::base::time::Span;
@@ -31,10 +33,10 @@ use crate::{Result, git};
 pub(super) const SHELL: &str = "/bin/sh";
 /// The subshell keeps an `exec`, `exit` or `trap` in the work from skipping the last `echo`.
 const WRAPPER_SCRIPT: &str =
-    r#"echo $$; contrail_work=$1; shift; (eval "$contrail_work") >&2; echo $?"#;
-const POLL: Duration = Duration::from_millis(20);
+    r#"echo $$; contrail_work=$1; shift; (eval "$contrail_work") 7>&1 >&2; echo $?"#;
+pub(super) const POLL: Duration = Duration::from_millis(20);
 /// How long a group has between SIGTERM and SIGKILL.
-const GRACE_POLLS: u32 = 100;
+pub(super) const GRACE: Duration = Duration::from_secs(2);
 
 /// What to run.
 pub struct Launch {
@@ -94,10 +96,12 @@ pub struct Step {
     pub log: PathBuf,
 }
 
-/// The status file's lines: where in the log the step began, its shell's id, and its exit code.
+/// The status file's lines: where in the log the step began and its relay's id, its shell's id, and
+/// its exit code.
 #[derive(Default)]
 struct Status {
     log_offset: u64,
+    relay: Option<Pid>,
     group: Option<Pid>,
     code: Option<i32>,
 }
@@ -108,8 +112,12 @@ impl Step {
         self.status.exists()
     }
 
+    /// Whether its shell is still there to write down an exit code.
     pub fn is_running(&self) -> bool {
-        files::is_locked(&self.status)
+        files::is_locked(&self.status) && {
+            let Status { group, code, .. } = self.read_status();
+            code.is_none() && group.is_none_or(is_alive)
+        }
     }
 
     pub(super) fn log_offset(&self) -> u64 {
@@ -121,9 +129,14 @@ impl Step {
         if *watch.stop.borrow() {
             return Ok(Ending::Stopped);
         }
-        let (status, log) = self.open()?;
-        seam!(|world| Ok(world.run(self, launch, (status, log), watch).await));
-        let mut child = self.spawn(launch, status, log)?;
+        seam!(|world| Ok(world.run(self, launch, self.open(None)?, watch).await));
+        let (relay, output) = Relay::to(&self.log).doing("start a relay to", &self.log)?;
+        let (status, _) = self.open(Some(relay.id()))?;
+        let child = self.spawn(launch, status, output)?;
+        relay.carry(self.wait_for(child, watch)).await
+    }
+
+    async fn wait_for(&self, mut child: Child, watch: Watch<'_>) -> Result<Ending> {
         let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
         let watched = self.watch(watch, async {
             let signal = child.wait().await.ok().and_then(|status| status.signal());
@@ -155,18 +168,16 @@ impl Step {
 
     /// Ends whatever is left of a step that another process started.
     pub async fn end(&self) {
-        let mut group = self.read_status().group;
-        for _ in 0..GRACE_POLLS {
-            if group.is_some() || !self.is_running() {
-                break;
-            }
-            tokio::time::sleep(POLL).await;
-            group = self.read_status().group;
+        wait_until(GRACE, || self.read_status().group.is_some() || !self.is_running()).await;
+        let Status { group, relay, code, .. } = self.read_status();
+        // Once the shell has written its exit code, a process that lives on with its id is a stranger.
+        let is_left = || files::is_locked(&self.status);
+        let is_in_doubt = || code.is_some() && is_left() && group.is_some_and(is_alive);
+        if wait_until(GRACE, || !is_in_doubt()).await && is_left() {
+            end_group(group).await;
         }
-        // With the shell gone, its id is trusted only if no new process has it and the log is still held.
-        let log_is_held = || File::open(&self.log).is_ok_and(|log| log.try_lock().is_err());
-        let is_ours = |leader: &Pid| self.is_running() || log_is_held() && !is_alive(*leader);
-        end_group(group.filter(is_ours)).await;
+        // The last of the output may still be on its way to the log.
+        wait_until(GRACE, || !relay.is_some_and(is_alive)).await;
     }
 
     /// Removes the traces of a step that has ended, other than its output.
@@ -174,19 +185,19 @@ impl Step {
         let _ = (fs::remove_file(&self.status), fs::remove_file(self.watched_file()));
     }
 
-    /// The status file and the log, locked for the shell to inherit.
-    fn open(&self) -> Result<(File, File)> {
+    /// The status file, locked for the shell to inherit, and the log.
+    fn open(&self, relay: Option<Pid>) -> Result<(File, File)> {
         let log = files::private().append(true).open(&self.log).doing("open", &self.log)?;
         let mut status =
             files::private().truncate(true).open(&self.status).doing("create", &self.status)?;
-        let prepared = log.lock_shared().and_then(|()| status.lock()).and_then(|()| log.metadata());
-        prepared
-            .and_then(|log| status.write_all(format!("{}\n", log.len()).as_bytes()))
+        let first_line = |log_offset| format!("{log_offset} {}\n", Pid::as_raw(relay));
+        (status.lock().and_then(|()| log.metadata()))
+            .and_then(|log| status.write_all(first_line(log.len()).as_bytes()))
             .doing("write", &self.status)?;
         Ok((status, log))
     }
 
-    fn spawn(&self, launch: Launch, status: File, log: File) -> Result<Child> {
+    fn spawn(&self, launch: Launch, status: File, output: Stdio) -> Result<Child> {
         let mut command = Command::new(SHELL);
         git::REPOSITORY_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
         command
@@ -194,7 +205,7 @@ impl Step {
             .args(launch.words)
             .envs(launch.env)
             .current_dir(&launch.folder);
-        command.stdin(self.input(&launch.input)?).stdout(status).stderr(log).process_group(0);
+        command.stdin(self.input(&launch.input)?).stdout(status).stderr(output).process_group(0);
         command.spawn().doing("start a shell in", &launch.folder)
     }
 
@@ -233,12 +244,13 @@ impl Step {
         let text = fs::read_to_string(&self.status).unwrap_or_default();
         let mut lines =
             text.split_inclusive('\n').map(|line| line.strip_suffix('\n').unwrap_or_default());
+        // Signalling "group 1" would reach every process there is.
+        let id = |word: &str| Pid::from_raw(word.parse().ok().filter(|id| *id > 1)?);
+        let mut first_words = lines.next().unwrap_or_default().split(' ');
         Status {
-            log_offset: lines.next().and_then(|line| line.parse().ok()).unwrap_or_default(),
-            // Signalling "group 1" would reach every process there is.
-            group: lines
-                .next()
-                .and_then(|line| Pid::from_raw(line.parse().ok().filter(|id| *id > 1)?)),
+            log_offset: first_words.next().and_then(|word| word.parse().ok()).unwrap_or_default(),
+            relay: first_words.next().and_then(id),
+            group: lines.next().and_then(id),
             code: lines.next().and_then(|line| line.parse().ok()),
         }
     }
@@ -246,6 +258,7 @@ impl Step {
 
 /// A zombie is not alive, but where nothing reaps orphans it keeps its id for ever.
 fn is_alive(process: Pid) -> bool {
+    seam!(|_world| true);
     let stat =
         fs::read_to_string(format!("/proc/{}/stat", process.as_raw_pid())).unwrap_or_default();
     test_kill_process(process).is_ok()
@@ -258,11 +271,21 @@ async fn end_group(group: Option<Pid>) {
     let Some(group) = group.filter(|group| kill_process_group(*group, Signal::TERM).is_ok()) else {
         return;
     };
-    for _ in 0..GRACE_POLLS {
-        tokio::time::sleep(POLL).await;
-        if test_kill_process_group(group).is_err() {
-            return;
-        }
+    if !wait_until(GRACE, || test_kill_process_group(group).is_err()).await {
+        let _ = kill_process_group(group, Signal::KILL);
     }
-    let _ = kill_process_group(group, Signal::KILL);
+}
+
+/// Whether it happened within `limit`.
+pub(super) async fn wait_until(limit: Duration, mut has_happened: impl FnMut() -> bool) -> bool {
+    let mut waited = Duration::ZERO;
+    while !has_happened() {
+        if waited >= limit {
+            return false;
+        }
+        let pause = (waited / 4).clamp(Duration::from_millis(1), POLL);
+        tokio::time::sleep(pause).await;
+        waited += pause;
+    }
+    true
 }

@@ -10,6 +10,7 @@ mod kills;
 mod landing;
 pub mod loopback;
 mod notify;
+mod output;
 pub mod process;
 mod real_agents;
 mod recovery;

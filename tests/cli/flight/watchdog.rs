@@ -186,7 +186,8 @@ fn a_gigabyte_of_output_leaves_the_drivers_memory_flat() {
     let sandbox = Sandbox::new();
     // An agent's output is parsed as well as hashed. Most of this one is a hole, to spare the disk.
     let flood = r#"grep VmHWM /proc/$(cat "$SANDBOX/driver")/status > "$SANDBOX/before"
-        head -c 16M /dev/zero; truncate -s 1G /dev/stderr; printf '\nthe end\n'; exit 1"#;
+        head -c 16M /dev/zero; truncate -s 1G "$CONTRAIL_HOME"/flights/*/logs/flood.1.log || exit
+        printf '\nthe end\n'; exit 1"#;
     sandbox.put_on_path("claude", flood);
     let agent = json!({"id": "flood", "description": "Print", "mutating": false});
     let measure =
