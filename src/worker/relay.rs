@@ -22,10 +22,10 @@ use rustix::process::Pid;
 
 use super::step::{GRACE, POLL, SHELL, wait_until};
 
-/// Descriptor 1 is the pipe, and 2 is a file with the log's name. If the log cannot be written, the
-/// rest of the output is dropped, so that the step goes on.
-const RELAY_SCRIPT: &str = r#"read -r _; PATH=$PATH:/usr/bin:/bin; log=$(cat <&2)
-exec <&1 >/dev/null 2>&1; [ -z "$log" ] || cat >>"$log" || exec cat"#;
+/// Descriptor 1 is the pipe. 2 is a file that is empty while the relay is idle, and otherwise has a
+/// blank line and the log's name. Output that the log cannot take is dropped, so that the step goes on.
+const RELAY_SCRIPT: &str = r#"read -r _; read -r _ <&2 || exit; PATH=$PATH:/usr/bin:/bin; log=$(cat <&2)
+exec <&1 >/dev/null 2>&1; cat >>"$log" || exec cat"#;
 
 static IDLE: Mutex<Vec<Relay>> = Mutex::new(Vec::new());
 
@@ -42,7 +42,7 @@ impl Relay {
         let idle = idle().pop();
         let (mut relay, writer) = idle.and_then(Self::reopen).map_or_else(Self::start, Ok)?;
         relay.log = std::path::absolute(log)?;
-        relay.name_file.write_all_at(relay.log.as_os_str().as_bytes(), 0)?;
+        relay.name_file.write_all_at(&[b"\n", relay.log.as_os_str().as_bytes()].concat(), 0)?;
         Ok((relay, writer))
     }
 
