@@ -2,6 +2,8 @@
 //!
 //! Everything here is pure except [`live`], which holds the driver and every other effect.
 
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
+
 mod admit;
 mod apply;
 mod board;
@@ -11,6 +13,7 @@ pub mod event;
 pub mod explain;
 mod format;
 pub mod graph;
+#[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 pub mod live;
 pub mod next;
 pub mod packet;

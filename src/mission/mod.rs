@@ -3,8 +3,11 @@
 //! [`Prompt`] and [`Trace`] are the embedded provider. A trace's stream is also the outbox for a
 //! remote one. Everything here is pure except [`live`].
 
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
+
 mod admit;
 pub mod event;
+#[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 pub mod live;
 pub mod names;
 mod otlp;

@@ -1,11 +1,11 @@
-//! What tests the rest: the simulator, fuzz bodies, generated files and the purity check.
+//! What tests the rest: the simulator, fuzz bodies, generated files and the rules for imports.
 
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 #[cfg(test)]
 pub mod generated;
 #[cfg(test)]
-mod purity;
+mod imports;
 #[cfg(test)]
 pub mod schemas;
 pub mod seam;

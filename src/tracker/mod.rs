@@ -2,6 +2,8 @@
 //!
 //! Everything here is pure except [`live`], which holds the files, the hooks and the backends.
 
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
+
 mod admit;
 pub mod audit;
 pub mod brief;
@@ -12,6 +14,7 @@ pub mod entry;
 pub mod event;
 pub mod history;
 mod lines;
+#[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 pub mod live;
 pub mod merge;
 pub mod past;
@@ -19,6 +22,7 @@ pub mod session;
 mod state;
 mod tag;
 #[cfg(test)]
+#[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 mod tests;
 pub mod trim;
 
