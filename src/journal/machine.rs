@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::integrity::damage::Damage;
-use super::{Actor, Data, Digest, Draft, Event, FIRST_FORMAT, StreamId};
+use super::{Actor, Data, Digest, Draft, Event, FIRST_FORMAT, FORMAT, StreamId};
 use crate::base::error::require;
 use crate::base::json::{to_json, to_pretty_json};
 use crate::base::limits;
@@ -170,7 +170,7 @@ pub fn typed<M: Machine>(event: &Event) -> Result<M::Event> {
         let problem = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(problem, _)| problem);
         let error = Error::refused(problem.replace("unknown variant", "unknown name"));
         (error.within(place.unwrap_or_else(|| format!("not a {} event", M::KIND)))).hint(format!(
-            "journal-format/schemas/{}-events.schema.json describes each event",
+            "journal-format/schemas/v{FORMAT}/{}-events.schema.json describes each event",
             M::KIND
         ))
     })

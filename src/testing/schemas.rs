@@ -1,4 +1,4 @@
-//! Generates `journal-format/schemas/` from the types, and tests that the files are current.
+//! Generates the newest format's schemas from the types, and tests that the files are current.
 //!
 //! `CONTRAIL_BLESS=1 cargo test --lib schemas` rewrites them.
 
@@ -10,7 +10,7 @@ use crate::Event;
 use crate::base::json::to_pretty_json;
 use crate::flight::Flight;
 use crate::flight::graph::Dag;
-use crate::journal::{Local, Machine};
+use crate::journal::{FORMAT, Local, Machine};
 
 /// Each file's name, without `.schema.json`, and its content. A new machine adds one line.
 fn schemas() -> Vec<(String, Schema)> {
@@ -100,7 +100,7 @@ fn titled(mut schema: Schema, title: &str, description: &str) -> Schema {
 #[test]
 fn the_published_schemas_are_current() {
     for (name, schema) in schemas() {
-        let file = format!("journal-format/schemas/{name}.schema.json");
+        let file = format!("journal-format/schemas/v{FORMAT}/{name}.schema.json");
         crate::testing::generated::assert_current(&file, &to_pretty_json(&schema));
     }
 }

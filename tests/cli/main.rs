@@ -12,5 +12,6 @@ mod limits;
 mod mission;
 mod pool;
 mod sandbox;
+mod schemas;
 mod tracker;
 mod web;

@@ -129,6 +129,22 @@ impl Sandbox {
     }
 }
 
+/// A new field that is stamped with an old format would make an older build call the journal damaged.
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        if std::thread::panicking() || !self.journal_home().join("journal.redb").is_file() {
+            return;
+        }
+        // Some tests leave a journal that cannot be read to its end, and some remove the workspace.
+        let mut log = self.command("log --json");
+        let log = log.current_dir(&self.root).env("CONTRAIL_LOCK_WAIT_SECS", "1").output().unwrap();
+        let lines = String::from_utf8_lossy(&log.stdout);
+        for line in lines.lines().filter(|line| !line.contains(r#","stream":"note/"#)) {
+            crate::schemas::assert_fits_its_format(&serde_json::from_str(line).unwrap());
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Run {
     line: String,

@@ -9,7 +9,7 @@ use crate::system::files::{self, Access};
 use crate::{Error, Result};
 
 const STARTER: &str = include_str!("../../../docs/examples/starter/dag.json");
-const SCHEMA: &str = include_str!("../../../journal-format/schemas/dag.schema.json");
+const SCHEMA: &str = include_str!("../../../journal-format/schemas/v2/dag.schema.json");
 
 /// Write a starter graph, and beside it the schema that editors complete and check it from
 #[derive(clap::Args)]

@@ -4,19 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use jsonschema::Validator;
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use super::{database_path, open_database};
 use crate::sandbox::Sandbox;
-
-fn published(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("journal-format").join(path)
-}
+use crate::schemas::{self, NEWEST_FORMAT, published};
 
 /// Every file below a folder, by its relative path.
-fn files(folder: &Path) -> BTreeMap<PathBuf, String> {
+pub fn files(folder: &Path) -> BTreeMap<PathBuf, String> {
     let entries = WalkDir::new(folder).into_iter().flatten();
     let read = |file: &Path| {
         (file.strip_prefix(folder).unwrap().into(), fs::read_to_string(file).unwrap())
@@ -41,20 +37,6 @@ fn events(export: &Path) -> Vec<Value> {
 /// The kind and the name of an event's stream.
 fn stream(event: &Value) -> (&str, &str) {
     event["stream"].as_str().unwrap().split_once('/').unwrap()
-}
-
-/// The schema of each machine's events, by its kind.
-fn event_schemas() -> BTreeMap<String, Value> {
-    let schema = |(file, text): (PathBuf, String)| {
-        let kind = file.to_str()?.strip_suffix("-events.schema.json")?;
-        Some((kind.to_owned(), serde_json::from_str(&text).unwrap()))
-    };
-    files(&published("schemas")).into_iter().filter_map(schema).collect()
-}
-
-fn validator(name: &str) -> Validator {
-    let text = fs::read_to_string(published(&format!("schemas/{name}.schema.json"))).unwrap();
-    jsonschema::validator_for(&serde_json::from_str(&text).unwrap()).unwrap()
 }
 
 fn is_blessing() -> bool {
@@ -126,37 +108,56 @@ fn the_golden_journals_hold_every_type_of_event() {
     let events: Vec<Value> = exports().iter().flat_map(|export| events(export)).collect();
     let held: BTreeSet<_> =
         events.iter().map(|event| (stream(event).0, event["type"].as_str().unwrap())).collect();
-    for (kind, schema) in event_schemas() {
-        for variant in schema["oneOf"].as_array().unwrap() {
+    for file in files(&schemas::folder(NEWEST_FORMAT)).into_keys() {
+        let Some(kind) = file.to_str().unwrap().strip_suffix("-events.schema.json") else {
+            continue;
+        };
+        for variant in
+            schemas::schema(NEWEST_FORMAT, &format!("{kind}-events"))["oneOf"].as_array().unwrap()
+        {
             let name = variant["properties"]["type"]["const"].as_str().unwrap();
-            assert!(held.contains(&(&kind, name)), "no golden journal has the {kind} event {name}");
+            assert!(held.contains(&(kind, name)), "no golden journal has the {kind} event {name}");
         }
     }
 }
 
 #[test]
 fn the_schemas_take_every_golden_event_and_refuse_altered_ones() {
-    let envelope = validator("envelope");
-    let by_kind = |kind: String| (kind.clone(), validator(&format!("{kind}-events")));
-    let machines: BTreeMap<_, _> = event_schemas().into_keys().map(by_kind).collect();
     for event in exports().iter().flat_map(|export| events(export)) {
-        let mut altered = event.clone();
-        altered["hash"] = json!("not hex");
-        altered["type"] = json!("unheard_of");
-        let machine = (stream(&event).0 != "note").then(|| &machines[stream(&event).0]);
-        for schema in [&envelope].into_iter().chain(machine) {
-            schema.validate(&event).unwrap();
-            assert!(!schema.is_valid(&altered), "{altered}");
+        schemas::assert_fits_its_format(&event);
+        let format = event["format"].as_u64().unwrap();
+        assert!(format == 1 || !schemas::fits(&event, format - 1), "an older format has {event}");
+        let unknown = (stream(&event).0 != "note").then(|| ("type", json!("unheard_of")));
+        for (key, value) in
+            [("hash", json!("not hex")), ("data", json!([]))].into_iter().chain(unknown)
+        {
+            let mut altered = event.clone();
+            altered[key] = value;
+            assert!(!schemas::fits(&altered, format), "{altered}");
         }
-        altered = event.clone();
-        altered["data"] = json!([]);
-        assert!(!machine.unwrap_or(&envelope).is_valid(&altered), "{altered}");
     }
 }
 
 #[test]
+fn the_files_of_format_1_are_as_they_were_released() {
+    let schemas = WalkDir::new(schemas::folder(1)).max_depth(1).sort_by_file_name();
+    let golden = WalkDir::new(published("golden/v1")).sort_by_file_name();
+    let entries = schemas.into_iter().chain(golden).chain(WalkDir::new(published("vectors.json")));
+    let mut hasher = blake3::Hasher::new();
+    for file in entries.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file()) {
+        hasher.update(file.strip_prefix(published("")).unwrap().to_str().unwrap().as_bytes());
+        hasher.update(blake3::hash(&fs::read(file).unwrap()).as_bytes());
+    }
+    assert_eq!(
+        hasher.finalize().to_string(),
+        "f22fbb5d41d04462b9fec22a6bc8fe218631af4027ebe1330cc76f2fbea74ca8",
+        "format 1 is frozen"
+    );
+}
+
+#[test]
 fn the_graph_schema_agrees_with_validate() {
-    let (schema, sandbox) = (validator("dag"), Sandbox::new());
+    let (schema, sandbox) = (schemas::validator(NEWEST_FORMAT, "dag"), Sandbox::new());
     let verdicts = |dag: &Value| {
         let run = sandbox.run_with_input("flight validate -", dag.to_string());
         (schema.is_valid(dag), run.code == Some(0))
