@@ -9,6 +9,7 @@ mod format;
 mod golden;
 mod query;
 mod transfer;
+mod upgrade;
 mod verify;
 
 use std::path::PathBuf;
