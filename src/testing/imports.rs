@@ -47,8 +47,12 @@ const EFFECTS: &[&str] = &[
 
 /// The plain data in those, which a pure file may name all the same.
 const DATA: &[&str] = &[
+    "crate::git::facts",
     "crate::system::files::Access",
+    "crate::worker::Ending",
     "crate::worker::Program",
+    "crate::worker::Reply",
+    "crate::worker::Trouble",
     "crate::worker::Usage",
     "crate::worker::Usd",
     "crate::worker::Worker",
