@@ -19,6 +19,8 @@ pub const REPORT_BYTES: usize = 8 * MIB;
 pub const COMMAND_BYTES: usize = 100_000;
 /// `inflight.md`, one of its archive files, an episode file, or a hook's payload.
 pub const DOCUMENT_BYTES: usize = 16 * MIB;
+/// What git or another program prints in answer to one question.
+pub const OUTPUT_BYTES: usize = 256 * MIB;
 /// A mission's prompt, or the detail of an observation. Escaped as JSON, either fits in an event.
 pub const PROMPT_BYTES: usize = MIB / 8;
 /// A seat's command and folders. tmux takes 16 KiB in all.

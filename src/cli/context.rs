@@ -44,7 +44,7 @@ impl<'a> Context<'a> {
         })
     }
 
-    /// The flight that the user means by `name`. A worker in a worktree means its own flight's.
+    /// The flight that the user means by `name`. A worker in a leg's folder means its own flight's.
     pub fn flight(&self, name: &str) -> Result<Handle<'_>> {
         match (self.flights()?.open(name), variable("CONTRAIL_WORKSPACE")) {
             (Err(error), Some(workspace)) if error.kind() == ErrorKind::NotFound => {

@@ -10,8 +10,9 @@ use super::setup::Name;
 use super::ui::{BAD, DIM, GOOD};
 use super::{Context, Exit};
 use crate::base::text;
+use crate::git::Repository;
 use crate::harness::Settings;
-use crate::system::process::{self, Input};
+use crate::system::process;
 use crate::worker::is_installed;
 use crate::{Error, Result};
 
@@ -43,6 +44,7 @@ impl Args {
         let checks = [
             ("journal", journal(cx), ""),
             ("git", version("git", "--version"), "flights that change files need it"),
+            ("git locks", locks(&here), "this folder is no git repository"),
             ("tmux", version("tmux", "-V"), "missions need it"),
             ("claude", agent("claude"), "--worker claude needs it"),
             ("codex", agent("codex"), "--worker codex needs it"),
@@ -99,8 +101,7 @@ fn journal(cx: &Context<'_>) -> Finding {
 }
 
 fn version(program: &str, flag: &str) -> Finding {
-    let Ok(output) =
-        process::run(Command::new(program).arg(flag), Input::Bytes(b""), Duration::from_secs(10))
+    let Ok(output) = process::run(Command::new(program).arg(flag), b"", Duration::from_secs(10))
     else {
         return Ok(None);
     };
@@ -109,6 +110,16 @@ fn version(program: &str, flag: &str) -> Finding {
         false => Err(Error::failed(format!("`{program} {flag}` ended with {}", output.status))
             .hint("install it again")),
     }
+}
+
+fn locks(here: &Path) -> Finding {
+    let Ok(locks) = Repository::at(here).stale_locks() else { return Ok(None) };
+    if locks.is_empty() {
+        return Ok(Some("none is left behind".into()));
+    }
+    let locks: Vec<String> = locks.iter().map(|lock| text::shell_word(lock.display())).collect();
+    Err(Error::failed(format!("git has left {}", text::list(&locks)))
+        .hint(format!("if no git is running, run `rm {}`", locks.join(" "))))
 }
 
 fn default_worker(cx: &Context<'_>, here: &Path) -> Finding {

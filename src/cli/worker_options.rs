@@ -53,7 +53,7 @@ impl WorkerOptions {
         }
     }
 
-    /// Makes a command's relative path absolute, since it will run in a worktree far from `folder`.
+    /// Makes a command's relative path absolute, since it will run in a leg's folder far from `folder`.
     pub fn anchor(&mut self, folder: &Path) {
         let Some(name) = &mut self.name else { return };
         let program = name.split_whitespace().next().unwrap_or_default();

@@ -141,7 +141,7 @@ impl Flight {
             E::AttemptStarted { node, attempt, wave, claimed } => {
                 self.admit_start(self.route().locate(node)?, *attempt, *wave, *claimed)
             }
-            E::LegAccepted { node, attempt, wave } => {
+            E::LegAccepted { node, attempt, wave, .. } => {
                 let ix = self.with_status(node, NodeStatus::Failed, "accepted")?;
                 require!(self.node(ix).gate.is_none(), "{node} is a gate now"; "run `{}`", self.command("retry", Some(node)));
                 require!(self.board.is_clear(ix), "{node} has predecessors that have yet to fly"; "retry it instead");
@@ -169,6 +169,12 @@ impl Flight {
                 self.paused != Some(*reason)
                     && (*reason != Pause::Budget || self.is_out_of_budget()),
             ),
+            E::BranchDiverged(divergence) => out_of_turn(
+                self.branch.is_some()
+                    && self.diverged.as_ref() != Some(divergence)
+                    && self.status() != Status::Complete,
+            ),
+            E::BranchMended {} => out_of_turn(self.diverged.is_some()),
             E::FlightResumed {} => out_of_turn(self.paused.is_some()),
             E::TrancheGranted {} => {
                 out_of_turn(self.is_out_of_budget() && self.has_second_tranche())
@@ -212,7 +218,7 @@ impl Flight {
         let is_parking = self.node(ix).is_expensive();
         let has_slot = self.board.running().len() < self.settings.slots(claimed || is_parking);
         let may_launch =
-            self.paused.is_none() && !self.is_out_of_budget() && wave <= self.settings.max_waves;
+            self.is_open() && !self.is_out_of_budget() && wave <= self.settings.max_waves;
         out_of_turn(self.board.is_ready(ix) && has_slot && may_launch && !(claimed && is_parking))?;
         if !claimed {
             check_runnable(
@@ -243,11 +249,7 @@ impl Flight {
             }
             E::AttemptRevived { .. } => stage.stalled_since().is_some(),
             E::AttemptDeferred { .. } => is_here,
-            E::AttemptContinued { .. } => {
-                matches!(stage, Stage::Deferred { .. })
-                    && self.paused.is_none()
-                    && self.ended.is_none()
-            }
+            E::AttemptContinued { .. } => matches!(stage, Stage::Deferred { .. }) && self.is_open(),
             E::LegDelivered { .. } => is_at_work && must_land,
             E::LegDone { commit, .. } => {
                 node.gate.is_none()

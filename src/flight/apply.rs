@@ -9,11 +9,11 @@ use super::phase::{Delivery, Parking, Phase, Stage};
 use super::state::{
     Checkpoint, ColdQuestion, Ending, Evidence, Flight, History, Learned, Line, Status,
 };
-use crate::Timestamp;
 use crate::base::text;
 use crate::base::time::Span;
 use crate::journal::Stamp;
 use crate::worker::Usage;
+use crate::{Digest, Timestamp};
 
 /// How many lines the state keeps of its log, so that its size follows the graph and not the history.
 const LOG_LINES: usize = 200;
@@ -43,6 +43,7 @@ impl Flight {
             settings,
             branch,
             landed: None,
+            diverged: None,
             board: Board::new(Plan::for_path(graph, path.as_str()).ok()?.into()),
             histories: BTreeMap::new(),
             checkpoints: Vec::new(),
@@ -100,6 +101,14 @@ impl Flight {
                 self.paused = Some(reason);
                 self.say(None, format!("paused: {}", reason.explanation()));
             }
+            E::BranchDiverged(divergence) => {
+                self.say(None, format!("stopped: {}", divergence.cause));
+                self.diverged = Some(divergence);
+            }
+            E::BranchMended {} => {
+                self.diverged = None;
+                self.say(None, "the branch agrees with the journal again".into());
+            }
             E::FlightResumed {} => {
                 self.paused = None;
                 self.say(None, "resumed".into());
@@ -122,43 +131,44 @@ impl Flight {
             }
             event => {
                 if let Some(ix) = event.node().and_then(|node| self.route().find(node)) {
-                    self.fold_at(ix, event, who);
+                    self.fold_at(ix, event, stamp);
                 }
             }
         }
     }
 
     /// Folds an event that is about one node.
-    fn fold_at(&mut self, ix: Ix, event: FlightEvent, who: &str) {
+    fn fold_at(&mut self, ix: Ix, event: FlightEvent, stamp: &Stamp<'_>) {
         use FlightEvent as E;
-        let (now, version) = (self.updated_at, self.version);
+        let (now, version, who) = (self.updated_at, self.version, stamp.actor.name());
         if let Some(receipt) = event.receipt() {
             self.charge(ix, receipt);
+            let was_stopped = self.paused.is_some() || self.ended.is_some();
+            let history = self.history_mut(ix);
+            history.keep(&event);
+            history.losses = match event {
+                E::AttemptLost { .. } => history.losses + u32::from(!was_stopped),
+                _ => 0,
+            };
         }
         let (phase, message) = match event {
             E::AttemptStarted { attempt, wave, claimed, .. } => {
                 let (stage, verb) =
                     if claimed { (Stage::Claimed, "claimed") } else { (Stage::Working, "started") };
-                self.start(ix, attempt, stage);
+                self.start(ix, attempt, stage, stamp.hash);
                 return self.say(Some(ix), format!("{verb} (attempt {attempt}, wave {wave})"));
             }
-            E::LegAccepted { attempt, .. } => {
-                let branch = self
-                    .history(ix)
-                    .last_failure
-                    .as_ref()
-                    .and_then(|failure| failure.branch.clone());
-                self.start(
-                    ix,
-                    attempt,
-                    Stage::Delivered(Box::new(Delivery {
-                        version,
-                        work: Work::default(),
-                        branch,
-                        accepted: true,
-                        stalled: None,
-                    })),
-                );
+            E::LegAccepted { attempt, branch, .. } => {
+                let history = self.history(ix);
+                let branch = branch.or_else(|| history.last_failure.as_ref()?.branch.clone());
+                let work = Work {
+                    what_proved: branch.as_ref().and_then(|branch| history.proved_by(branch)),
+                    accepted_by: Some(who.into()),
+                    ..Work::default()
+                };
+                let delivery =
+                    Delivery { version, work, branch, start: None, accepted: true, stalled: None };
+                self.start(ix, attempt, Stage::Delivered(Box::new(delivery)), stamp.hash);
                 return self.say(Some(ix), format!("accepted by {who}"));
             }
             E::LegDone { work, commit, .. } => return self.finish_leg(ix, work, commit),
@@ -182,7 +192,8 @@ impl Flight {
                 (Phase::Running(Stage::Deferred { until, reason }), message)
             }
             E::AttemptContinued { attempt, .. } => {
-                self.history_mut(ix).launch = version;
+                let history = self.history_mut(ix);
+                (history.launch, history.launch_hash) = (version, stamp.hash);
                 (Phase::Running(Stage::Working), format!("continued (attempt {attempt})"))
             }
             E::AttemptLost { attempt, failure, .. } => {
@@ -191,11 +202,12 @@ impl Flight {
             E::LegFailed { failure, .. } => {
                 (Phase::Failed, format!("failed: {}", self.set_back(ix, failure)))
             }
-            E::LegDelivered { work, branch, .. } => {
+            E::LegDelivered { work, branch, start, .. } => {
                 let delivery = Delivery {
                     version,
                     work,
                     branch: Some(branch),
+                    start,
                     accepted: false,
                     stalled: None,
                 };
@@ -225,7 +237,7 @@ impl Flight {
         })
     }
 
-    fn start(&mut self, ix: Ix, attempt: u32, stage: Stage) {
+    fn start(&mut self, ix: Ix, attempt: u32, stage: Stage, hash: Digest) {
         self.history_mut(ix).claimed = stage == Stage::Claimed;
         self.board.start(ix, Phase::Running(stage));
         let width = self.board.waves()[self.board.wave_of(ix) as usize - 1].members.len();
@@ -234,6 +246,7 @@ impl Flight {
         let history = self.history_mut(ix);
         (history.attempt, history.launch, history.started_at, history.deferrals) =
             (attempt, launch, started_at, 0);
+        history.launch_hash = hash;
         history.denied_tools.clear();
     }
 
@@ -267,8 +280,14 @@ impl Flight {
 
     fn finish_leg(&mut self, ix: Ix, work: Work, commit: Option<String>) {
         let node = self.node(ix);
+        let (lands, graph) = (node.is_mutating() && self.branch.is_some(), &self.route().plan.dag);
+        let landed_branch = match &self.board[ix] {
+            Phase::Running(Stage::Delivered(delivery)) if lands => delivery.branch.clone(),
+            _ => None,
+        };
         let evidence = match &self.board[ix] {
             _ if node.check.is_some() => Evidence::Check,
+            _ if lands && graph.check.is_some() => Evidence::GraphCheck,
             Phase::Running(Stage::Delivered(delivery)) if delivery.accepted => Evidence::Person,
             _ if node.run.is_none() || self.history(ix).claimed => Evidence::Claim,
             _ => Evidence::Exit,
@@ -280,7 +299,15 @@ impl Flight {
         if commit.is_some() {
             self.landed.clone_from(&commit);
         }
-        self.note_checkpoint(ix, Learned::Leg { work, overrun, evidence, commit });
+        let history = self.history_mut(ix);
+        history
+            .kept
+            .retain(|kept| kept.branch().is_none_or(|it| Some(it) != landed_branch.as_deref()));
+        let (launch, launch_hash) = (history.launch, history.launch_hash);
+        self.note_checkpoint(
+            ix,
+            Learned::Leg { work, overrun, evidence, commit, launch, launch_hash },
+        );
         self.board.finish(ix, None);
     }
 

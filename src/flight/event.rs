@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::graph::{Dag, Id};
 use super::settings::Settings;
 use crate::base::json::is_default;
+use crate::base::{credential, text};
+use crate::git::facts::Change;
 use crate::worker::Usage;
 use crate::{Digest, StreamId, Timestamp};
 
@@ -72,6 +74,9 @@ pub enum FlightEvent {
         attempt: u32,
         work: Work,
         branch: String,
+        /// The commit at which the attempt started. Its work is the difference from that.
+        #[serde(default, skip_serializing_if = "is_default")]
+        start: Option<String>,
         receipt: Receipt,
     },
     /// The leg met its done condition. `commit` is what it landed.
@@ -95,6 +100,9 @@ pub enum FlightEvent {
         node: Id,
         attempt: u32,
         wave: u32,
+        /// The branch to land, if it is not the one that the last failure names.
+        #[serde(default, skip_serializing_if = "is_default")]
+        branch: Option<String>,
     },
 
     /// A cheap gate's worker decided it.
@@ -135,6 +143,10 @@ pub enum FlightEvent {
         question: usize,
         into: String,
     },
+
+    /// The flight's branch does not agree with the journal. Nothing starts or lands until it does.
+    BranchDiverged(Divergence),
+    BranchMended {},
 
     FlightPaused {
         reason: Pause,
@@ -181,6 +193,14 @@ pub struct Branch {
     pub base: String,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Divergence {
+    pub cause: String,
+    /// Each is one way to mend it.
+    pub commands: Vec<String>,
+}
+
 /// What the rehearsal before arming found, at its worst over the routes that it flew.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -212,6 +232,21 @@ pub struct Receipt {
     /// Questions that came up and that hold nothing back.
     #[serde(skip_serializing_if = "is_default")]
     pub cold_questions: Vec<String>,
+    /// The branch that keeps its files, if the event names none otherwise.
+    #[serde(skip_serializing_if = "is_default")]
+    pub branch: Option<String>,
+    /// The branches that keep its stashes, and the commits that its `HEAD` had left behind.
+    #[serde(skip_serializing_if = "is_default")]
+    pub strays: Vec<String>,
+    /// Where its folder is, if git could not keep what is in it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rescued: Option<String>,
+    /// The digest of the patch that keeps what a gate's worker changed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub patch: Option<Digest>,
+    /// What changed in the user's checkout and repository while it ran, by whatever hand.
+    #[serde(skip_serializing_if = "is_default")]
+    pub changed_outside: Vec<String>,
 }
 
 /// What a leg achieved.
@@ -228,6 +263,40 @@ pub struct Work {
     /// The digest of the patch that keeps what a leg changed although it is not mutating.
     #[serde(skip_serializing_if = "is_default")]
     pub patch: Option<Digest>,
+    /// The files that it changed; of very many, the first thousand.
+    #[serde(skip_serializing_if = "is_default")]
+    pub files: Vec<FileChange>,
+    /// The ignored paths without which its check did not pass. They have not landed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub needed_ignored: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub accepted_by: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FileChange {
+    pub path: String,
+    /// Lines.
+    pub added: u64,
+    pub removed: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deleted: bool,
+}
+
+impl Work {
+    /// Sets its files and its size.
+    pub fn count(&mut self, changes: &[Change]) {
+        const FILES: usize = 1000;
+        let file = |change: &Change| FileChange {
+            path: text::clip(&credential::mask(&change.name()), 500).into_owned(),
+            added: change.added,
+            removed: change.removed,
+            deleted: !change.after.exists(),
+        };
+        self.changed_lines = changes.iter().map(|change| change.added + change.removed).sum();
+        self.files = changes.iter().take(FILES).map(file).collect();
+    }
 }
 
 /// Why an attempt did not succeed.
@@ -239,12 +308,18 @@ pub struct Failure {
     /// The files that conflicted, or that the leg had changed when its check failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub files: Vec<String>,
-    /// The end of its output.
+    /// The end of its output. For a `command`, its output from the first error; for a conflict, the hunks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tail: String,
     /// The branch that keeps its work.
     #[serde(default, skip_serializing_if = "is_default")]
     pub branch: Option<String>,
+    /// The `setup` or the check that failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub command: Option<String>,
+    /// What its worker had reported, if the attempt got that far.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub what_proved: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -259,6 +334,10 @@ pub enum FailureKind {
     Report,
     Check,
     Conflict,
+    /// The worker left git in the middle of something, such as a merge.
+    Unfinished,
+    /// The work would harm the checkout that merges it, or a fresh clone could not follow it.
+    Unsafe,
     /// contrail or git could not do its own part.
     Engine,
     /// The processes ended while no driver watched, or a person stopped them.
@@ -267,7 +346,15 @@ pub enum FailureKind {
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), files: Vec::new(), tail: String::new(), branch: None }
+        Self {
+            kind,
+            message: message.into(),
+            files: Vec::new(),
+            tail: String::new(),
+            branch: None,
+            command: None,
+            what_proved: None,
+        }
     }
 }
 
@@ -353,6 +440,22 @@ impl FlightEvent {
             | Self::NodeRerouted { node, .. } => Some(node),
             _ => self.subject().map(|(node, _)| node),
         }
+    }
+
+    /// Every name of a branch that keeps an attempt's work.
+    pub fn branches_mut(&mut self) -> Vec<&mut String> {
+        let (branch, receipt) = match self {
+            Self::LegAccepted { branch, .. } => return branch.iter_mut().collect(),
+            Self::LegDelivered { branch, receipt, .. } => (Some(branch), receipt),
+            Self::AttemptLost { failure, receipt, .. }
+            | Self::LegFailed { failure, receipt, .. } => (failure.branch.as_mut(), receipt),
+            Self::AttemptDeferred { receipt, .. }
+            | Self::LegDone { receipt, .. }
+            | Self::GateDecided { receipt, .. }
+            | Self::GateParked { receipt, .. } => (None, receipt),
+            _ => return Vec::new(),
+        };
+        branch.into_iter().chain(&mut receipt.branch).chain(&mut receipt.strays).collect()
     }
 
     pub fn receipt(&self) -> Option<&Receipt> {

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::event::Pause;
+use super::event::{Failure, FailureKind, Pause};
 use super::graph::{Id, Ix};
+use super::kept::Kept;
 use super::phase::{NodeStatus, Phase, Pruning, Stage};
 use super::state::{Ending, Flight, Status};
 use crate::Timestamp;
@@ -78,6 +79,19 @@ impl Flight {
             .collect()
     }
 
+    /// The nodes that hold nothing back, and yet have work kept that did not land.
+    pub fn kept_elsewhere(&self, now: Timestamp) -> Vec<Hold> {
+        let is_listed = |ix: Ix| {
+            use NodeStatus as S;
+            self.ended.is_none()
+                && matches!(self.board[ix].status(), S::Failed | S::Parked | S::Running)
+        };
+        let has_kept =
+            |ix: Ix| !self.history(ix).kept.is_empty() || self.history(ix).patch.is_some();
+        let nodes = self.route().nodes().filter(|ix| has_kept(*ix) && !is_listed(*ix));
+        nodes.map(|ix| self.hold_at(ix, now)).collect()
+    }
+
     /// Where one node stands, and then whatever it is waiting for, however far above it.
     pub fn holds_on(&self, ix: Ix, liveness: Liveness, now: Timestamp) -> Vec<Hold> {
         let mut holds = vec![self.hold_at(ix, now)];
@@ -125,6 +139,9 @@ impl Flight {
                     .map(|reason| format!(": {}", text::one_line(reason)))
                     .unwrap_or_default();
                 (format!("a person abandoned the flight{reason}"), self.ways_to_reopen())
+            }
+            _ if self.diverged.is_some() => {
+                self.diverged.clone().map(|it| (it.cause, it.commands))?
             }
             (_, Status::Paused, Some(Pause::Budget)) => (
                 format!("{}; spent: {}", Pause::Budget.explanation(), self.spent),
@@ -247,23 +264,7 @@ impl Flight {
                     [command("logs"), command("accept")].into_iter().chain(self.reroutes(ix)),
                 );
                 let failure = history.last_failure.as_deref();
-                let tail: Vec<&str> =
-                    failure.iter().flat_map(|failure| failure.tail.lines()).collect();
-                details.extend(
-                    tail[tail.len().saturating_sub(5)..]
-                        .iter()
-                        .map(|line| format!("| {}", text::clip(line, 200))),
-                );
-                details.extend(
-                    failure
-                        .filter(|it| !it.files.is_empty())
-                        .map(|it| format!("files: {}", text::list(&it.files))),
-                );
-                details.extend(
-                    failure
-                        .and_then(|it| it.branch.as_ref())
-                        .map(|branch| format!("its work is kept on branch {branch}")),
-                );
+                details.extend(failure.into_iter().flat_map(evidence));
                 failure.map(|failure| failure.message.clone()).unwrap_or_default()
             }
             Phase::Parked(parking) => {
@@ -287,6 +288,10 @@ impl Flight {
             Phase::Pruned(Pruning::Upstream) => "all of its predecessors are pruned".into(),
             Phase::Pruned(Pruning::Rerouted { to }) => format!("{to} took its place"),
         };
+        details.extend(history.kept.iter().map(Kept::to_string));
+        let patch = Self::folder(&self.name).join(Self::patch_file(&node.id));
+        details
+            .extend(history.patch.map(|_| format!("its changes are kept as {}", patch.display())));
         if !history.denied_tools.is_empty() {
             let tools: BTreeSet<&str> = history
                 .denied_tools
@@ -315,4 +320,22 @@ impl Flight {
             commands,
         }
     }
+}
+
+/// The lines that show what went wrong.
+fn evidence(failure: &Failure) -> Vec<String> {
+    let lines: Vec<&str> = failure.tail.lines().collect();
+    // A command's excerpt and a conflict's begin with what matters, and any other ends with it.
+    let shown = match failure.command.is_some() || failure.kind == FailureKind::Conflict {
+        true => &lines[..lines.len().min(15)],
+        false => &lines[lines.len().saturating_sub(5)..],
+    };
+    let command =
+        failure.command.iter().map(|it| format!("$ {}", text::clip(&text::one_line(it), 200)));
+    let files =
+        (!failure.files.is_empty()).then(|| format!("files: {}", text::list(&failure.files)));
+    command
+        .chain(shown.iter().map(|line| format!("| {}", text::clip(line, 200))))
+        .chain(files)
+        .collect()
 }

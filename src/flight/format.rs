@@ -1,10 +1,63 @@
 //! Which journal format each flight event needs.
 
-use super::event::FlightEvent;
+use super::event::{Failure, FailureKind, FlightEvent, Receipt, Work};
+use super::graph::Dag;
 
 impl FlightEvent {
     /// The oldest format that has this event with these fields.
     pub fn format(&self) -> u32 {
-        1
+        use FlightEvent as E;
+        let is_new = match self {
+            E::BranchDiverged(_) | E::BranchMended {} => true,
+            E::FlightArmed(arming) => arming.graph.is_new(),
+            E::GraphAmended { graph } => graph.is_new(),
+            E::LegDelivered { work, start, .. } => work.is_new() || start.is_some(),
+            E::LegDone { work, .. } => work.is_new(),
+            E::AttemptLost { failure, .. } | E::LegFailed { failure, .. } => failure.is_new(),
+            E::LegAccepted { branch, .. } => branch.is_some(),
+            _ => false,
+        };
+        if is_new || self.receipt().is_some_and(Receipt::is_new) { 2 } else { 1 }
+    }
+}
+
+/// Each of these compares a value with its own format 1 fields, so a field that is added later counts
+/// as new without being listed.
+trait InFormatOne: PartialEq + Sized {
+    fn in_format_one(&self) -> Self;
+
+    fn is_new(&self) -> bool {
+        self.in_format_one() != *self
+    }
+}
+
+impl InFormatOne for Dag {
+    fn in_format_one(&self) -> Self {
+        let Self { setup, nodes, paths, pruned, .. } = self.clone();
+        Self { setup, nodes, paths, pruned, ..Self::default() }
+    }
+}
+
+impl InFormatOne for Receipt {
+    fn in_format_one(&self) -> Self {
+        let Self { log, usage, denied_tools, cold_questions, .. } = self.clone();
+        Self { log, usage, denied_tools, cold_questions, ..Self::default() }
+    }
+}
+
+impl InFormatOne for Work {
+    fn in_format_one(&self) -> Self {
+        let Self { what_proved, mvt_overrun, changed_lines, patch, .. } = self.clone();
+        Self { what_proved, mvt_overrun, changed_lines, patch, ..Self::default() }
+    }
+}
+
+impl InFormatOne for Failure {
+    fn in_format_one(&self) -> Self {
+        use FailureKind as K;
+        let Self { kind, message, files, tail, branch, .. } = self.clone();
+        let old = [K::Setup, K::Worker, K::Timeout, K::Report, K::Check, K::Conflict, K::Lost];
+        let kind = if old.contains(&kind) { kind } else { K::Engine };
+        Self { files, tail, branch, ..Self::new(kind, message) }
     }
 }

@@ -5,7 +5,9 @@
 #![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod admit;
+pub mod agreement;
 mod apply;
+pub mod attempt;
 mod board;
 pub mod drill;
 mod dry_run;
@@ -13,12 +15,14 @@ pub mod event;
 pub mod explain;
 mod format;
 pub mod graph;
+pub mod kept;
 #[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 pub mod live;
 pub mod next;
 pub mod packet;
 pub mod phase;
 pub mod rehearse;
+pub mod remarks;
 pub mod render;
 pub mod report;
 pub mod settings;

@@ -32,7 +32,7 @@ impl Flight {
         if let Some((wave, width)) = self.board.closable(self.ended.is_some()) {
             return Some(FlightEvent::WaveDone { wave, width });
         }
-        if launcher == Launcher::Nobody || self.ended.is_some() || self.paused.is_some() {
+        if launcher == Launcher::Nobody || !self.is_open() {
             return None;
         }
         let due = match launcher {
@@ -88,14 +88,19 @@ impl Flight {
                 Stage::Delivered(delivery) => queue.push((delivery.version, ix)),
             }
         }
-        pending_effects.extend(queue.iter().min().map(|(_, ix)| (*ix, PendingEffect::Land)));
+        let first = queue.iter().min().filter(|_| self.diverged.is_none() || self.ended.is_some());
+        pending_effects.extend(first.map(|(_, ix)| (*ix, PendingEffect::Land)));
         pending_effects
     }
 
     /// When a deferred attempt is next due, if the flight is in a state to take it up then.
     pub fn wakes_at(&self) -> Option<Timestamp> {
-        let is_open = self.paused.is_none() && self.ended.is_none();
-        self.deferred().map(|(_, until)| until).min().filter(|_| is_open)
+        self.deferred().map(|(_, until)| until).min().filter(|_| self.is_open())
+    }
+
+    /// Whether anything may start.
+    pub(super) fn is_open(&self) -> bool {
+        self.paused.is_none() && self.ended.is_none() && self.diverged.is_none()
     }
 
     /// The event that lifts a pause, unless the reason for it still holds.

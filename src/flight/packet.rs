@@ -37,6 +37,9 @@ pub struct Packet {
     pub last_failure: Option<Box<Failure>>,
     /// Whether this attempt has run before, until its agent ran out of quota.
     pub continued: bool,
+    /// The graph's own check, if this node's work has to pass it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub graph_check: Option<String>,
 }
 
 impl Packet {
@@ -60,6 +63,7 @@ impl Packet {
                 .collect(),
             last_failure: history.last_failure.clone(),
             continued: history.deferrals > 0,
+            graph_check: flight.route().plan.dag.check.clone().filter(|_| node.is_mutating()),
         }
     }
 
@@ -82,7 +86,8 @@ impl Packet {
         section("The minimum viable test", ceiling.as_deref());
         section("It is done when", node.done_condition.as_deref());
         // An agent that may not run commands would otherwise have to report every leg as failed.
-        let check = node.check.as_ref().map(|check| {
+        let checks = node.check.iter().chain(&self.graph_check).cloned();
+        let check = checks.reduce(|own, graphs| format!("{own}\n{graphs}")).map(|check| {
             format!(
                 "{check}\n\nThis is run for you when you finish. If you are not allowed to run it \
                  yourself, judge your work by reading it, and say so in your report."

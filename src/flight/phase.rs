@@ -47,6 +47,8 @@ pub struct Delivery {
     pub work: Work,
     /// `None` when a person accepted a leg that has no changes to land.
     pub branch: Option<String>,
+    /// The commit that the work is the difference from. Git finds one for a branch that a person mended.
+    pub start: Option<String>,
     /// Whether a person vouches for it, and not a worker.
     pub accepted: bool,
     /// When its check was found to show no life. Every later delivery waits behind it.

@@ -8,8 +8,9 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use super::board::Board;
-use super::event::{Branch, Decision, Failure, FlightEvent, Origin, Pause, Work};
+use super::event::{Branch, Decision, Divergence, Failure, FlightEvent, Origin, Pause, Work};
 use super::graph::{Id, Ix, Node, Route};
+use super::kept::Kept;
 use super::phase::{NodeStatus, Phase, Stage};
 use super::settings::Settings;
 use super::{admit, render};
@@ -18,7 +19,7 @@ use crate::base::time::Span;
 use crate::base::{limits, text};
 use crate::journal::{Machine, Place, Projection, Stamp};
 use crate::worker::Usage;
-use crate::{Result, StreamId, Timestamp};
+use crate::{Digest, Result, StreamId, Timestamp};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Flight {
@@ -34,6 +35,8 @@ pub struct Flight {
     pub branch: Option<Branch>,
     /// The latest commit that a leg landed.
     pub landed: Option<String>,
+    /// Why the branch does not agree with the journal, while it does not.
+    pub diverged: Option<Divergence>,
     pub board: Board,
     pub histories: BTreeMap<Id, History>,
     pub checkpoints: Vec<Checkpoint>,
@@ -58,6 +61,7 @@ pub struct History {
     pub attempt: u32,
     /// The version that last set its worker going.
     pub launch: u64,
+    pub launch_hash: Digest,
     /// When it started, until the node is done.
     #[serde(skip_serializing_if = "is_default")]
     pub started_at: Option<Timestamp>,
@@ -67,6 +71,20 @@ pub struct History {
     /// How many times in a row it has been deferred.
     #[serde(skip_serializing_if = "is_default")]
     pub deferrals: u32,
+    /// How many of its attempts in a row were lost without a person's asking.
+    #[serde(skip_serializing_if = "is_default")]
+    pub losses: u32,
+    /// What its attempts made that has not landed, oldest first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kept: Vec<Kept>,
+    /// What changed in the user's checkout and repository while its attempts ran.
+    #[serde(skip_serializing_if = "is_default")]
+    pub changed_outside: BTreeSet<String>,
+    /// The digests of its latest page and its latest patch.
+    #[serde(skip_serializing_if = "is_default")]
+    pub page: Option<Digest>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub patch: Option<Digest>,
     #[serde(skip_serializing_if = "is_default")]
     pub usage: Usage,
     #[serde(skip_serializing_if = "is_default")]
@@ -99,6 +117,9 @@ pub enum Learned {
         evidence: Evidence,
         #[serde(default, skip_serializing_if = "is_default")]
         commit: Option<String>,
+        /// The version and the hash of the event that the commit's trailers name.
+        launch: u64,
+        launch_hash: Digest,
     },
     /// `person` is who answered; nobody, if the gate's worker decided.
     Gate { decision: Decision, person: Option<String> },
@@ -110,6 +131,8 @@ pub enum Learned {
 pub enum Evidence {
     /// The engine ran its `check`.
     Check,
+    /// The engine ran the graph's `check`, and it has none of its own.
+    GraphCheck,
     /// Its `run` command exited 0.
     Exit,
     /// An agent or a conductor said so, and nothing confirmed it.
@@ -217,6 +240,8 @@ impl Flight {
             Status::Complete
         } else if self.ended.is_some() {
             Status::Abandoned
+        } else if self.diverged.is_some() {
+            Status::Blocked
         } else if can_fly && self.paused.is_some() {
             Status::Paused
         } else if can_fly {
@@ -286,7 +311,7 @@ impl Flight {
 
 impl Machine for Flight {
     const KIND: &'static str = "flight";
-    const PROJECTION: u32 = 1;
+    const PROJECTION: u32 = 2;
     type Event = FlightEvent;
     type Summary = Summary;
 
@@ -321,7 +346,11 @@ impl Machine for Flight {
 
     fn is_settled(&self) -> bool {
         let is_over = matches!(self.status(), Status::Complete | Status::Abandoned);
-        self.place().is_none() || is_over && self.cold.iter().all(|cold| cold.folds_into.is_some())
+        let has_caveat = |it: &Checkpoint| matches!(&it.learned, Learned::Leg { work, .. } if !work.needed_ignored.is_empty());
+        self.place().is_none()
+            || is_over
+                && !self.checkpoints.iter().any(has_caveat)
+                && self.cold.iter().all(|cold| cold.folds_into.is_some())
     }
 
     fn place(&self) -> Option<Place> {
@@ -369,6 +398,7 @@ impl fmt::Display for Evidence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Check => "confirmed by its check",
+            Self::GraphCheck => "confirmed by the graph's check",
             Self::Exit => "its command exited 0",
             Self::Claim => "claimed, with no check",
             Self::Person => "accepted by a person",

@@ -6,8 +6,10 @@ use super::{Item, Need};
 use crate::base::text::{clip, one_line, shell_word};
 use crate::episode::Agent;
 use crate::flight::explain::Liveness;
+use crate::flight::graph::Ix;
 use crate::flight::live::Flights;
 use crate::flight::phase::{NodeStatus, Phase};
+use crate::flight::remarks::{Remark, RemarkKind};
 use crate::flight::{Flight, Status};
 use crate::journal::{Machine, Typed};
 use crate::mission::Mission;
@@ -100,6 +102,7 @@ fn flights(journal: &Journal) -> Result<Vec<Item>> {
         let liveness = Flights { journal, workspace: workspace.clone() }.liveness_of(flight);
         items.extend(held_nodes(flight, liveness, &source));
         items.extend(held_flight(flight, liveness, &source));
+        items.extend(flight.route().nodes().flat_map(|ix| remarked(flight, ix, &source)));
         for (cold, number) in
             flight.cold.iter().zip(1..).filter(|(cold, _)| cold.folds_into.is_none())
         {
@@ -163,12 +166,25 @@ fn held_nodes(flight: &Flight, liveness: Liveness, source: &Source<'_>) -> Vec<I
     held.filter_map(item).collect()
 }
 
+fn remarked(flight: &Flight, ix: Ix, source: &Source<'_>) -> Vec<Item> {
+    let item = |Remark { node, text, .. }| {
+        let key = format!("{node} {}", flight.history(ix).attempt);
+        let command = format!("contrail flight report-card {}", shell_word(&flight.stream));
+        let (kind, name) = (Need::NeededIgnoredFiles, flight.name.as_str());
+        let item = source.item(kind, &key, name, &text, flight.updated_at, command);
+        Item { node: Some(node.to_string()), ..item }
+    };
+    let remarks = flight.remarks_on(ix).into_iter();
+    remarks.filter(|remark| remark.kind == RemarkKind::NeededIgnored).map(item).collect()
+}
+
 fn held_flight(flight: &Flight, liveness: Liveness, source: &Source<'_>) -> Option<Item> {
     let resume = if flight.conducted { "next" } else { "resume" };
     let (kind, verb) = match flight.status() {
         Status::Flying if liveness == Liveness::NoDriver => (Need::DriverlessFlight, resume),
         Status::Paused => (Need::PausedFlight, "why"),
         Status::Error => (Need::BlockedFlight, "why"),
+        Status::Blocked if flight.diverged.is_some() => (Need::BlockedFlight, "why"),
         _ => return None,
     };
     let hold =

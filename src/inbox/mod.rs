@@ -31,6 +31,8 @@ pub enum Need {
     MissionToReturn,
     WaitingEntry,
     ColdQuestion,
+    /// A leg landed, but its check passed only beside files that did not.
+    NeededIgnoredFiles,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -67,6 +69,7 @@ impl Need {
             Self::MissionToReturn => "awaits return",
             Self::WaitingEntry => "waiting",
             Self::ColdQuestion => "cold question",
+            Self::NeededIgnoredFiles => "not in a fresh clone",
         }
     }
 }

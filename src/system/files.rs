@@ -1,8 +1,8 @@
 //! File-system habits that every part shares: private folders, atomic writes, bounded locks.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError};
 use std::io::{ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -67,6 +67,21 @@ pub fn remove_if_present(path: &Path) -> Result<()> {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
         removed => removed.doing("remove", path),
     }
+}
+
+/// Removes a folder and all in it, even where that is read-only, as Go's module cache is.
+pub fn remove_tree(folder: &Path) -> Result<()> {
+    if fs::remove_dir_all(folder).is_ok() || folder.symlink_metadata().is_err() {
+        return Ok(());
+    }
+    let mut closed = vec![folder.to_owned()];
+    while let Some(folder) = closed.pop() {
+        let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        closed.extend(inner.map(|entry| entry.path()));
+    }
+    fs::remove_dir_all(folder).doing("remove", folder)
 }
 
 /// Replaces a file in one step, so that no reader sees half of it.

@@ -1,11 +1,11 @@
 //! Runs another program for its output, and never waits for it without a bound.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,7 +13,9 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
+use tempfile::TempPath;
 
+use super::files;
 use crate::Result;
 use crate::base::error::IoContext;
 use crate::base::limits;
@@ -41,13 +43,6 @@ impl From<Duration> for Deadline {
     }
 }
 
-/// A program's standard input.
-pub enum Input<'a> {
-    Bytes(&'a [u8]),
-    /// The program keeps it open, and so keeps any lock on it, for as long as it runs.
-    File(File),
-}
-
 pub fn this_program() -> Result<PathBuf> {
     std::env::current_exe().doing("find", "this program".as_ref())
 }
@@ -59,25 +54,68 @@ pub fn this_program() -> Result<PathBuf> {
 /// finishes its work even if this process dies.
 pub fn run(
     command: &mut Command,
-    input: Input<'_>,
+    input: &[u8],
     deadline: impl Into<Deadline>,
 ) -> io::Result<Output> {
+    run_with_stderr(command, input, &deadline.into(), tempfile::tempfile()?, |_| ())
+}
+
+/// [`run`], leaving a file in `folder` by which [`end_traced`] finds the program if this process dies.
+///
+/// The file is the program's standard error. It is locked, and named after the program's id.
+pub fn run_traced(
+    command: &mut Command,
+    input: &[u8],
+    deadline: &Deadline,
+    folder: &Path,
+) -> io::Result<Output> {
+    let (stderr, mut trace) = tempfile::NamedTempFile::new_in(folder)?.into_parts();
+    stderr.lock()?;
+    run_with_stderr(command, input, deadline, stderr, |id| {
+        let named = folder.join(id.to_string());
+        if let Ok(named) = fs::rename(&trace, &named).and_then(|()| TempPath::try_from_path(named))
+        {
+            trace = named;
+        }
+    })
+}
+
+/// Gives the programs that a dead process left in `folder` the time of `patience`, and then ends them.
+pub fn end_traced(folder: &Path, patience: Duration) {
+    for name in files::names_in(folder) {
+        let Ok(trace) = File::open(folder.join(&name)) else { continue };
+        let has_ended = |wait| files::lock_within(wait, || trace.try_lock()).unwrap_or(true);
+        let group = name.parse().ok().filter(|id| *id > 1).and_then(Pid::from_raw);
+        for (wait, signal) in [(patience, Signal::TERM), (GRACE, Signal::KILL)] {
+            if let Some(group) = group.filter(|_| !has_ended(wait)) {
+                let _ = kill_process_group(group, signal);
+            }
+        }
+        has_ended(GRACE);
+        let _ = fs::remove_file(folder.join(name));
+    }
+}
+
+fn run_with_stderr(
+    command: &mut Command,
+    input: &[u8],
+    deadline: &Deadline,
+    stderr: File,
+    on_start: impl FnOnce(u32),
+) -> io::Result<Output> {
     let stdin = match input {
-        Input::Bytes([]) => Stdio::null(),
-        Input::Bytes(bytes) => {
+        [] => Stdio::null(),
+        bytes => {
             let file = tempfile::tempfile()?;
             file.write_all_at(bytes, 0)?;
             file.into()
         }
-        Input::File(file) => file.into(),
     };
-    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let stdout = tempfile::tempfile()?;
     command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    let spawned = command.process_group(0).spawn();
-    // The command would otherwise keep the input open, and any lock on it.
-    command.stdin(Stdio::null());
-    let mut child = spawned?;
-    let status = wait(&mut child, &deadline.into()).inspect_err(|_| end_group(&mut child))?;
+    let mut child = command.process_group(0).spawn()?;
+    on_start(child.id());
+    let status = wait(&mut child, deadline).inspect_err(|_| end_group(&mut child))?;
     Ok(Output { status, stdout: content(stdout)?, stderr: content(stderr)? })
 }
 
@@ -95,7 +133,7 @@ pub async fn run_async(
     }
     let guard = CancelOnDrop(Arc::default());
     let deadline = Deadline { limit, cancelled: Some(guard.0.clone()) };
-    tokio::task::spawn_blocking(move || run(&mut command, Input::Bytes(&input), deadline)).await?
+    tokio::task::spawn_blocking(move || run(&mut command, &input, deadline)).await?
 }
 
 fn wait(child: &mut Child, deadline: &Deadline) -> io::Result<ExitStatus> {
@@ -146,7 +184,7 @@ fn end_group(child: &mut Child) {
 fn content(mut file: File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.rewind()?;
-    file.take(limits::DOCUMENT_BYTES as u64).read_to_end(&mut bytes)?;
+    file.take(limits::OUTPUT_BYTES as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
@@ -166,7 +204,7 @@ mod tests {
 
     #[test]
     fn a_program_gets_its_input_and_gives_both_outputs() {
-        let output = run(&mut shell("cat; echo no >&2; exit 3"), Input::Bytes(b"yes"), AMPLE);
+        let output = run(&mut shell("cat; echo no >&2; exit 3"), b"yes", AMPLE);
         let output = output.expect("it runs");
         assert_eq!(output.status.code(), Some(3));
         assert_eq!((&*output.stdout, &*output.stderr), (&b"yes"[..], &b"no\n"[..]));
@@ -182,8 +220,10 @@ mod tests {
             let lease = tempfile::NamedTempFile::new().expect("a file");
             let held = lease.reopen().expect("it opens");
             held.lock().expect("it locks");
-            let mut command = shell("trap '' TERM; exec 3<&0; sleep 600 & sleep 600");
-            let error = run(&mut command, Input::File(held), deadline).expect_err("it is ended");
+            let mut command = shell("trap '' TERM; sleep 600 & sleep 600");
+            let error = run_with_stderr(&mut command, b"", &deadline, held, |_| ());
+            let error = error.expect_err("it is ended");
+            drop(command);
             assert_eq!(error.kind(), kind);
             let is_free = |_| {
                 std::thread::sleep(TICK);
@@ -195,14 +235,13 @@ mod tests {
 
     #[test]
     fn nothing_else_starts_a_program() {
-        const EXCEPTIONS: [(&str, &str); 7] = [
+        const EXCEPTIONS: [(&str, &str); 6] = [
             ("system/process.rs", "is the one way"),
             ("worker/step", "a step outlives its driver, and has a watchdog"),
             ("worker/relay.rs", "a relay lasts as long as its step's output"),
             ("flight/live/detach.rs", "a driver outlives its launcher"),
             ("flight/live/awake.rs", "the inhibitor lasts as long as the flight"),
             ("mission/live/tide.rs", "a person works in tide, on the terminal"),
-            ("git/mod.rs", "has its own spool"),
         ];
         let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
         for entry in walkdir::WalkDir::new(&src).into_iter().flatten() {

@@ -2,6 +2,7 @@
 
 pub mod claude;
 pub mod codex;
+mod first_error;
 mod relay;
 mod runtime;
 mod spec;
@@ -12,6 +13,7 @@ mod watchdog;
 
 use std::path::Path;
 
+pub use self::first_error::from_first_error;
 pub use self::runtime::{block_on, blocking};
 pub use self::spec::{Program, Worker};
 pub use self::step::{Ending, Launch, Step};
@@ -21,7 +23,7 @@ pub use self::watchdog::{Pulse, Watch};
 use crate::base::error::IoContext;
 use crate::base::limits;
 use crate::system::input;
-use crate::system::process::{self, Input};
+use crate::system::process;
 use crate::{Error, Result, Timestamp};
 
 /// What a worker is asked, in both of the forms that workers take.
@@ -178,6 +180,5 @@ pub fn is_installed(program: &str, folder: &Path) -> bool {
     }
     let mut shell = std::process::Command::new(step::SHELL);
     shell.args(["-c", r#"command -v -- "$1""#, "sh", program]).current_dir(folder);
-    process::run(&mut shell, Input::Bytes(b""), process::LOOKUP_LIMIT)
-        .is_ok_and(|output| output.status.success())
+    process::run(&mut shell, b"", process::LOOKUP_LIMIT).is_ok_and(|output| output.status.success())
 }

@@ -224,7 +224,8 @@ impl Step {
         ready.doing("write the input beside", &self.status)
     }
 
-    async fn watch(&self, watch: Watch<'_>, end: impl Future<Output = Ending>) -> Ending {
+    /// Waits for `end`, unless it is told to stop or the time is up first.
+    pub async fn watch(&self, watch: Watch<'_>, end: impl Future<Output = Ending>) -> Ending {
         let mut stop = watch.stop.clone();
         let mut watchdog = Watchdog::new(self, watch);
         let mut end = std::pin::pin!(end);

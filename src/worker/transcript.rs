@@ -63,7 +63,7 @@ fn read_end(log: &Path, most_bytes: u64) -> (String, bool) {
     (String::from_utf8_lossy(&bytes).into_owned(), start.is_ok_and(|start| start > 0))
 }
 
-fn last_words(text: &str) -> String {
+pub(super) fn last_words(text: &str) -> String {
     const KEPT_BYTES: usize = 2000;
     // Masking sees more than is kept, so that the cut cannot hide the start of a credential.
     let text = credential::mask(text);

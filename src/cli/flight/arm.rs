@@ -56,6 +56,14 @@ impl Arming {
     ) -> Result<Result<(Handle<'a>, Settings), Exit>> {
         let (flights, graph) = (cx.flights()?, read_graph(&self.dag)?);
         let path = menu::choose_path(cx.ui, &graph, self.path.as_deref())?;
+        let here = std::env::current_dir().unwrap_or_default();
+        let below =
+            here.strip_prefix(&flights.workspace).ok().filter(|it| !it.as_os_str().is_empty());
+        if let Some(below) = below.filter(|_| graph.workdir.is_none()) {
+            cx.ui.note(format_args!(
+                "commands and agents run at the repository's root; to run them here, give the graph \"workdir\": {below:?}"
+            ));
+        }
         let settings = self.options.clone().for_arming(&Config::load(cx, &flights.workspace)?)?;
         Ok(
             match flights.arm(ArmRequest {

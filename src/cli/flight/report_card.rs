@@ -28,7 +28,7 @@ impl Args {
         }
         let summary = Summary::new(ui, &handle);
         summary.headline();
-        summary.remarks();
+        summary.remarks_up_to(usize::MAX);
         for (title, checkpoints) in [("Legs", &card.legs), ("Decisions", &card.decisions)] {
             heading(ui, title, !checkpoints.is_empty());
             checkpoints.iter().for_each(|checkpoint| show(ui, checkpoint));
@@ -61,9 +61,18 @@ fn show(ui: &Ui, checkpoint: &CheckpointView) {
     costs.extend((*attempt > 1).then(|| format!("attempt {attempt}")));
     costs.extend((usage != Usage::default()).then(|| usage.to_string()));
     match lesson {
-        Lesson::Leg { hypothesis, what_proved, mvt_overrun, evidence, changed_lines, .. } => {
+        Lesson::Leg {
+            hypothesis,
+            what_proved,
+            mvt_overrun,
+            evidence,
+            changed_lines,
+            accepted_by,
+            ..
+        } => {
             costs.extend((*changed_lines > 0).then(|| text::count(*changed_lines, "line")));
             costs.extend(mvt_overrun.then(|| "OVERRUN".to_owned()));
+            costs.extend(accepted_by.as_ref().map(|person| format!("accepted by {person}")));
             ui.say_tagged(BOLD, node, format_args!(": {evidence} ({})", costs.join(", ")));
             ui.field("hypothesis", hypothesis.as_deref());
             ui.field("proved", what_proved.as_deref());

@@ -13,7 +13,8 @@ use crate::flight::explain::{Hold, Liveness};
 use crate::flight::graph::Id;
 use crate::flight::live::Handle;
 use crate::flight::phase::NodeStatus;
-use crate::flight::render::{Lesson, ReportCard, StateFile};
+use crate::flight::remarks::Remark;
+use crate::flight::render::{ReportCard, StateFile};
 use crate::flight::{Flight, Status};
 use crate::journal::Machine;
 use crate::{Timestamp, git};
@@ -111,6 +112,10 @@ impl<'a> Summary<'a> {
 
     /// What a person should know although it holds nothing back.
     pub fn remarks(&self) {
+        self.remarks_up_to(HOLDS_SHOWN);
+    }
+
+    pub fn remarks_up_to(&self, most: usize) {
         let (flight, card) = (self.flight, ReportCard::of(self.flight));
         let remark = |title: &str, rest: String| {
             self.ui.say_tagged(ATTENTION, format_args!("{title}: "), rest)
@@ -128,17 +133,12 @@ impl<'a> Summary<'a> {
                 format!("{gate} led to {target}, which was pruned by another decision"),
             );
         }
-        for leg in &card.legs {
-            if let Lesson::Leg { patch: Some(patch), .. } = &leg.lesson {
-                remark(
-                    "not landed",
-                    format!(
-                        "{} is not mutating; its changes are in {}",
-                        leg.node,
-                        Flight::folder(&flight.name).join(patch).display()
-                    ),
-                );
-            }
+        for Remark { node, kind, text } in card.remarks.iter().take(most) {
+            remark(kind.title(), format!("{node} {text}"));
+        }
+        if card.remarks.len() > most {
+            let more = format!("{} more", card.remarks.len() - most);
+            remark(&more, format!("see `{}`", flight.command("report-card", None)));
         }
         let open = flight.cold.iter().filter(|cold| cold.folds_into.is_none()).count();
         if open > 0 && self.is_steerable() {

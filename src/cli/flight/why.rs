@@ -21,7 +21,10 @@ impl Args {
         let node = self.node.map(|node| flight.route().locate(&node.as_str().into())).transpose();
         let mut holds = match node.map_err(|error| error.with_kind(ErrorKind::NotFound))? {
             Some(ix) => flight.holds_on(ix, liveness, now),
-            None => flight.holds(liveness, now),
+            None => [flight.holds(liveness, now), flight.kept_elsewhere(now)]
+                .into_iter()
+                .flatten()
+                .collect(),
         };
         holds.extend(handle.pool_holds());
         if self.format.json {

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use crate::base::error::IoContext;
 use crate::cli::context::variable;
-use crate::system::process::{self, Input};
+use crate::system::process;
 use crate::tracker::live::{OpenTracker, Paths};
 use crate::tracker::session::SessionId;
 use crate::{Error, Result};
@@ -80,7 +80,7 @@ fn is_claude_nearer() -> bool {
         }
         let mut ps = Command::new("ps");
         ps.args(["-o", "ppid=", "-o", "args=", "-p", &ancestor.to_string()]);
-        let listed = process::run(&mut ps, Input::Bytes(b""), process::LOOKUP_LIMIT);
+        let listed = process::run(&mut ps, b"", process::LOOKUP_LIMIT);
         let listed =
             listed.map(|it| String::from_utf8_lossy(&it.stdout).into_owned()).unwrap_or_default();
         let mut words = listed.split_whitespace();

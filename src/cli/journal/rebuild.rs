@@ -3,7 +3,7 @@ use crate::base::text;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
 
-/// Render every projection again, from the events alone
+/// Render every projection again, from the events alone, and put back missing pages and patches
 #[derive(clap::Args)]
 pub struct Args {
     /// Write nothing; name the files that differ, and exit 1 if any do
@@ -15,7 +15,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let rebuilt = cx.journal.store.rebuild(self.check)?;
+        let mut rebuilt = cx.journal.store.rebuild(self.check)?;
+        rebuilt.differing.extend(cx.flights()?.restore_artifacts(self.check)?);
         if self.format.json {
             cx.ui.json(&rebuilt);
         } else {

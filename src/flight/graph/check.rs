@@ -17,6 +17,17 @@ pub fn check(dag: &Dag, findings: &mut Findings) {
         );
     }
     checker.command("setup", dag.setup.as_deref());
+    checker.command("check", dag.check.as_deref());
+    let is_outside = |folder: &String| {
+        folder.starts_with(['/', '~'])
+            || folder.split('/').any(|part| part == "..")
+            || folder.contains(text::is_control)
+    };
+    if let Some(folder) = dag.workdir.as_ref().filter(|folder| is_outside(folder)) {
+        let problem = format!("{:?} is not a folder inside the repository", text::clip(folder, 60));
+        let hint = "give it from the repository's root, such as \"apps/web\"";
+        checker.findings.fault("workdir", problem, hint);
+    }
     checker.ids("nodes", dag.nodes.iter().map(|node| &node.id));
     for (at, node) in dag.nodes.iter().enumerate() {
         checker.node(&format!("nodes[{at}]"), node);

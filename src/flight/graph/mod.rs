@@ -57,9 +57,15 @@ impl fmt::Display for Id {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Dag {
-    /// A shell command that prepares each new worktree, such as `npm ci`.
+    /// A shell command that prepares each new folder, such as `npm ci`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub setup: Option<String>,
+    /// A shell command that has to pass at every landing, after the node's own `check`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+    /// The folder in which every command and agent runs, from the repository's root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workdir: Option<String>,
     pub nodes: Vec<Node>,
     pub paths: Vec<Path>,
     /// Nodes that were considered and set aside. A reroute can bring one back.

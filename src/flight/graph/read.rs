@@ -45,7 +45,7 @@ fn leading_comment() -> Error {
 }
 
 fn dag(top: Spot<'_>) -> Result<Dag> {
-    let fields = top.fields(&["$schema", "setup", "nodes", "paths", "pruned"]);
+    let fields = top.fields(&["$schema", "setup", "check", "workdir", "nodes", "paths", "pruned"]);
     let nodes = fields.need("nodes").map(|nodes| nodes.list());
     if nodes.as_ref().is_some_and(|nodes| nodes.len() > limits::GRAPH_NODES) {
         let problem = format!("the graph has more than the limit of {} nodes", limits::GRAPH_NODES);
@@ -53,6 +53,8 @@ fn dag(top: Spot<'_>) -> Result<Dag> {
     }
     let mut dag = Dag {
         setup: command(&fields, "setup"),
+        check: command(&fields, "check"),
+        workdir: fields.text("workdir"),
         nodes: nodes.into_iter().flatten().map(node).collect(),
         paths: fields.list("paths").map(path).collect(),
         pruned: fields.list("pruned").map(sibling).collect(),

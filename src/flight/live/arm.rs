@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::sync::Arc;
 
-use super::{Flights, Handle};
+use super::{Flights, Handle, Listed};
 use crate::base::error::require;
 use crate::base::json::to_json;
 use crate::base::text;
@@ -11,7 +11,7 @@ use crate::flight::event::{Arming, Branch, FlightEvent};
 use crate::flight::graph::{Dag, Id, Plan, Route};
 use crate::flight::rehearse::Rehearsal;
 use crate::flight::settings::Settings;
-use crate::flight::{Flight, render};
+use crate::flight::{Flight, Status, render};
 use crate::git::Repository;
 use crate::journal::{Author, Data, Editor, OpenStream};
 use crate::system::files::{self, Access};
@@ -76,11 +76,20 @@ impl<'a> Flights<'a> {
         if !conducted {
             arming.settings.check_worker(&route, &self.workspace)?;
         }
+        if let Some(workdir) =
+            arming.graph.workdir.as_ref().filter(|it| !self.workspace.join(it).is_dir())
+        {
+            return Err(Error::input(format!(
+                "the graph's workdir, {workdir:?}, is no folder in {}",
+                self.workspace.display()
+            ))
+            .hint("give it from the repository's root"));
+        }
         if let Some(branch) = &mut arming.branch {
             branch.base = self.base_commit()?;
-        } else if arming.graph.setup.is_some() {
+        } else if arming.graph.setup.is_some() || arming.graph.check.is_some() {
             tracing::warn!(
-                "`setup` prepares worktrees, and a flight with no mutating leg has none"
+                "the graph's `setup` and `check` are for legs that land, and this flight has no mutating leg"
             );
         }
         if old.is_some() {
@@ -102,6 +111,7 @@ impl<'a> Flights<'a> {
         let (name, branch) = (arming.name.clone(), arming.branch.clone());
         self.refuse_lookalike(&name)?;
         let armed = FlightEvent::FlightArmed(Box::new(arming));
+        branch.iter().try_for_each(|branch| self.refuse_rivals(&name, &branch.name))?;
         let taken =
             branch.map(|branch| self.taken_branch(branch.name, take_branch)).transpose()?.flatten();
         let old_driver = old.as_ref().map(Handle::lock_driver).transpose()?;
@@ -139,7 +149,9 @@ impl<'a> Flights<'a> {
             is_imported: false,
         };
         handle.project();
-        handle.ensure_branch(&Repository::at(&self.workspace))?;
+        if let Some((branch, tip)) = handle.flight().branch.as_ref().zip(handle.flight().tip()) {
+            Repository::at(&self.workspace).move_branch(&branch.name, tip, None)?;
+        }
         Ok(handle)
     }
 
@@ -176,13 +188,17 @@ impl<'a> Flights<'a> {
             ));
         }
         let repository = Repository::at(&self.workspace);
+        repository.check_version()?;
         let base = repository.commit_of("HEAD")?.ok_or_else(|| {
             Error::input(format!("the repository in {place} has no commits to start from"))
                 .hint("make one; `git commit --allow-empty -m Start` will do")
         })?;
-        if repository.is_dirty(".ai")? {
+        let mut uncommitted = repository.uncommitted()?;
+        uncommitted.retain(|file| !file.starts_with(".ai/"));
+        if !uncommitted.is_empty() {
             tracing::warn!(
-                "the legs start from HEAD, and will not see this checkout's uncommitted changes"
+                "the legs start from HEAD, and will not see this checkout's uncommitted changes: {}",
+                text::list(uncommitted)
             );
         }
         if !repository.has_identity() {
@@ -191,6 +207,31 @@ impl<'a> Flights<'a> {
             );
         }
         Ok(base)
+    }
+
+    /// Refuses what would keep the flight `name` from making its branches, or from having `branch` alone.
+    fn refuse_rivals(&self, name: &Id, branch: &str) -> Result<()> {
+        let repository = Repository::at(&self.workspace);
+        let refs = repository.refs(&["refs/heads/leg", "refs/heads/flight"])?;
+        for other in refs.keys().filter_map(|name| name.strip_prefix("refs/heads/")) {
+            require!(
+                !matches!(other, "leg" | "flight") && !other.starts_with(&format!("{branch}/")),
+                "git cannot have the branch {other} beside the flight's, which are {branch} and leg/…";
+                "rename it: `git branch -m {} NEW-NAME`", text::shell_word(other)
+            );
+        }
+        for Listed { entry, workspace, .. } in self.list()? {
+            let is_over = matches!(entry.summary.status, Status::Complete | Status::Abandoned);
+            let elsewhere =
+                workspace.filter(|it| *it != self.workspace && entry.summary.name == *name);
+            let Some(elsewhere) = elsewhere.filter(|_| !is_over) else { continue };
+            require!(
+                Repository::at(&elsewhere).common_dir().ok() != Some(repository.common_dir()?),
+                "a flight {:?} in {} lands on {branch}, and that checkout shares this one's branches", name.as_str(), elsewhere.display();
+                "finish or abandon that flight, or give this path another id"
+            );
+        }
+        Ok(())
     }
 
     /// The branch's name if it exists already, which is a refusal unless it may be taken over.
@@ -204,7 +245,8 @@ impl<'a> Flights<'a> {
             "the branch {branch} already exists, and is not this flight's";
             "rename or delete it; `contrail flight run --new` renames it for you"
         );
-        require!(!repository.is_checked_out(&branch)?, "the branch {branch} is checked out"; "switch to another branch first");
+        let in_use = repository.use_of(&branch)?;
+        require!(in_use.is_none(), "the branch {branch} {}", in_use.unwrap_or_default(); "switch to another branch first");
         Ok(Some(branch))
     }
 

@@ -12,7 +12,8 @@ use super::{Endpoints, Handle};
 use crate::Result;
 use crate::base::error::require;
 use crate::base::{credential, text};
-use crate::flight::event::{Failure, FailureKind, Pause, Receipt};
+use crate::flight::attempt::{Entry, Place};
+use crate::flight::event::{Failure, FailureKind, Pause};
 use crate::flight::graph::Id;
 use crate::flight::packet::Packet;
 use crate::flight::phase::{Phase, Stage};
@@ -46,22 +47,16 @@ impl Handle<'_> {
             let claimed = flight.stages().filter(|(ix, stage)| {
                 **stage == Stage::Claimed && flight.history(*ix).launch > before
             });
-            let runners: Vec<AttemptRunner> =
-                claimed.map(|(ix, _)| AttemptRunner::of(&driver.context, flight, ix)).collect();
+            let runners: Vec<AttemptRunner> = claimed.map(|(ix, _)| driver.runner(ix)).collect();
             let mut claims = Vec::new();
             for runner in runners {
-                match runner.prepare().await {
-                    Ok(()) => claims.push(Claim {
-                        workdir: runner.folder().into(),
-                        prompt: runner.packet.prompt(),
-                        packet: runner.packet,
-                    }),
-                    Err(failure) => {
-                        driver
-                            .handle
-                            .report(runner.close(Err(failure.into()), Receipt::default()).await)?;
-                        driver.handle.project();
-                    }
+                let failure = runner.run(Entry::Prepare).await;
+                if failure.is_empty() {
+                    let (workdir, packet) = (runner.workdir(Place::Work), runner.job.packet);
+                    claims.push(Claim { workdir, prompt: packet.prompt(), packet });
+                } else {
+                    driver.handle.report(failure)?;
+                    driver.handle.project();
                 }
             }
             Ok(claims)
@@ -93,8 +88,8 @@ impl Handle<'_> {
         });
         block_on(async {
             let mut driver = Driver::new(self, lock, Scope::Land, endpoints)?;
-            let runner = AttemptRunner::of(&driver.context, driver.handle.flight(), ix);
-            let outcome = runner.hand_back(report, failure).await;
+            let runner = driver.runner(ix);
+            let outcome = runner.run(Entry::HandBack(Box::new(report.clone()), failure)).await;
             driver.take(runner, outcome);
             driver.drive(&mut ()).await
         })

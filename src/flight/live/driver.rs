@@ -1,6 +1,6 @@
 //! The driver: one loop that commits what has happened and takes up what should be happening.
 //!
-//! It keeps nothing that the journal and the dir do not have, so being killed costs nothing,
+//! It keeps nothing that the journal and the flight's own files do not have, so being killed costs nothing,
 //! and recovery is the same loop as flying.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,14 +13,17 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::Handle;
+use super::audit::{audit, is_unmoved};
+use super::cleanup::Leftovers;
 use super::flight_dir::DriverLock;
 use super::notify::{Endpoints, Notice};
-use super::runner::{AttemptRunner, RunContext};
-use super::verdict::Outcome;
+use super::runner::{AttemptRunner, Outcome, RunContext};
+use crate::flight::agreement::Agreement;
+use crate::flight::attempt::{Arrival, Entry, Job};
 use crate::flight::event::{FlightEvent, Pause};
-use crate::flight::graph::Id;
+use crate::flight::graph::{Id, Ix};
 use crate::flight::next::{Launcher, PendingEffect};
-use crate::flight::phase::NodeStatus;
+use crate::flight::phase::{NodeStatus, Phase, Stage};
 use crate::flight::{Flight, Status};
 use crate::{Error, ErrorKind, Result, Timestamp};
 
@@ -65,6 +68,11 @@ pub(super) struct Driver<'h, 'j> {
     busy: BTreeSet<Id>,
     fresh_after: u64,
     taken_up: BTreeMap<Id, u64>,
+    /// The branch that each landing takes its work from, and how often it has been begun.
+    landings: BTreeMap<Id, (Option<String>, u32)>,
+    /// What the branch was last seen to be, if that agreed with the journal, and at which version.
+    agreement: Option<Agreement>,
+    audited: u64,
     /// Tidying and notifying, which hold nothing up.
     background: JoinSet<()>,
     projected: (u64, Instant),
@@ -80,17 +88,17 @@ impl<'h, 'j> Driver<'h, 'j> {
         handle.catch_up()?;
         let (stop, stopped) = watch::channel(scope == Scope::Stop);
         let (sender, news) = mpsc::unbounded_channel();
-        let git = handle.repository()?;
+        let repository = handle.repository();
         let context = RunContext {
             dir: handle.dir.clone(),
             workspace: handle.workspace.clone(),
             folder: handle.folder(),
-            git,
+            repository,
             stop: stopped,
             news: sender,
         };
         context.sweep(handle.flight());
-        Ok(Self {
+        let mut driver = Self {
             fresh_after: handle.flight().version,
             projected: (0, Instant::now() + POLL),
             context: Arc::new(context),
@@ -99,6 +107,9 @@ impl<'h, 'j> Driver<'h, 'j> {
             runners: JoinSet::new(),
             busy: BTreeSet::new(),
             taken_up: BTreeMap::new(),
+            landings: BTreeMap::new(),
+            agreement: None,
+            audited: 0,
             background: JoinSet::new(),
             handle,
             scope,
@@ -106,13 +117,35 @@ impl<'h, 'j> Driver<'h, 'j> {
             lock,
             stop,
             news,
-        })
+        };
+        driver.audit();
+        Ok(driver)
+    }
+
+    /// A runner for the attempt that node `ix` is running.
+    pub fn runner(&self, ix: Ix) -> AttemptRunner {
+        let flight = self.handle.flight();
+        let tip = self.agreement.as_ref().map(|agreement| agreement.tip.as_str()).or(flight.tip());
+        let is_stalled =
+            matches!(&flight.board[ix], Phase::Running(it) if it.stalled_since().is_some());
+        AttemptRunner::new(&self.context, Job::of(flight, ix, tip), is_stalled)
     }
 
     /// Has a runner's outcome recorded with the next commit.
     pub fn take(&mut self, runner: AttemptRunner, outcome: Outcome) {
         // A runner's news goes before its outcome, or it would be refused as late.
         self.take_news();
+        for event in &outcome {
+            if let (FlightEvent::LegDone { node, commit, .. }, Some(agreement)) =
+                (event, &mut self.agreement)
+            {
+                // A landing on the tip that agreed makes a tip that agrees.
+                let is_news = agreement.landed.remove(node).is_none();
+                if let Some(commit) = commit.as_ref().filter(|_| is_news) {
+                    agreement.tip.clone_from(commit);
+                }
+            }
+        }
         self.pending.extend(outcome);
         self.ended.push(runner);
     }
@@ -184,7 +217,7 @@ impl<'h, 'j> Driver<'h, 'j> {
                     }
                 }
                 Some(joined) = self.runners.join_next() => {
-                    // Sorties that are about to end share this commit, and so its sync.
+                    // Attempts that are about to end share this commit, and so its sync.
                     tokio::task::yield_now().await;
                     let mut next = Some(joined);
                     while let Some(joined) = next {
@@ -205,9 +238,16 @@ impl<'h, 'j> Driver<'h, 'j> {
         if self.pending.is_empty() {
             self.handle.catch_up()?;
         }
-        if !self.pending.is_empty()
-            || self.handle.flight().next(Timestamp::now(), launcher).is_some()
+        let flight = self.handle.flight();
+        let is_owed = flight.next(Timestamp::now(), launcher).is_some();
+        if is_owed
+            || !self.pending.is_empty()
+            || !self.ended.is_empty()
+            || flight.version != self.audited
         {
+            self.audit();
+        }
+        if is_owed || !self.pending.is_empty() {
             let (driver, pending) = (self.handle.driver(), &self.pending);
             let notices = self.handle.write(launcher, |flight| {
                 let mut notices = Vec::new();
@@ -227,22 +267,42 @@ impl<'h, 'j> Driver<'h, 'j> {
             self.pending.clear();
             notices.into_iter().for_each(|notice| self.notify(notice));
         }
+        self.audited = self.handle.flight().version;
         for runner in std::mem::take(&mut self.ended) {
             self.retire(runner);
         }
         Ok(())
     }
 
+    /// Sees that the branch agrees with the journal, before anything starts, lands or completes the flight.
+    fn audit(&mut self) {
+        let flight = self.handle.flight();
+        let Some(repository) = &self.context.repository else { return };
+        let is_unmoved = |known| is_unmoved(repository, flight, known);
+        if flight.status() == Status::Complete || self.agreement.as_ref().is_some_and(is_unmoved) {
+            return;
+        }
+        let finding = audit(repository, &flight.with_landings(&self.pending));
+        let is_finding =
+            |it: &_| matches!(it, FlightEvent::BranchDiverged(_) | FlightEvent::BranchMended {});
+        self.pending.retain(|event| !is_finding(event));
+        self.pending.splice(..0, flight.news_of(&finding));
+        self.agreement = finding.ok();
+    }
+
     fn retire(&mut self, runner: AttemptRunner) {
-        let (flight, id) = (self.handle.flight(), &runner.packet.node.id);
-        self.busy.remove(id);
-        let now = flight
-            .route()
-            .find(id)
-            .map(|ix| (flight.board[ix].status(), flight.history(ix).attempt));
-        if now != Some((NodeStatus::Running, runner.packet.attempt)) {
-            let is_done = now == Some((NodeStatus::Done, runner.packet.attempt));
-            self.background.spawn(async move { runner.tidy(is_done).await });
+        let (flight, packet) = (self.handle.flight(), &runner.job.packet);
+        self.busy.remove(&packet.node.id);
+        let ix = flight.route().find(&packet.node.id);
+        let now = ix.map(|ix| (flight.board[ix].status(), flight.history(ix).attempt));
+        if now != Some((NodeStatus::Running, packet.attempt)) {
+            let is_done = now == Some((NodeStatus::Done, packet.attempt));
+            let delivered = self.landings.remove(&packet.node.id).and_then(|(branch, _)| branch);
+            let leftovers = match ix {
+                Some(ix) => Leftovers::of(&self.context, flight, ix, &runner.key, delivered),
+                None => Leftovers { key: runner.key.clone(), ..Leftovers::default() },
+            };
+            self.background.spawn(async move { runner.tidy(leftovers, is_done).await });
         }
         while self.background.try_join_next().is_some() {}
     }
@@ -266,17 +326,29 @@ impl<'h, 'j> Driver<'h, 'j> {
             if !in_scope || self.busy.contains(&node.id) {
                 continue;
             }
+            let entry = match flight.board[ix].clone() {
+                Phase::Running(Stage::Delivered(delivery)) => {
+                    let landing = self.landings.entry(node.id.clone());
+                    let (_, begun) = landing.or_insert_with(|| (delivery.branch.clone(), 0));
+                    let tries = std::mem::replace(begun, *begun + 1);
+                    let landed =
+                        self.agreement.as_ref().and_then(|it| it.landed.get(&node.id).cloned());
+                    Entry::Land(Arrival { delivery, landed, tries, is_last_chance: has_ended })
+                }
+                // Only a launch that this driver committed is made, and only once.
+                _ if launch > self.fresh_after
+                    && self.taken_up.insert(node.id.clone(), launch) != Some(launch)
+                    && !has_ended =>
+                {
+                    Entry::Launch
+                }
+                Phase::Running(stage) => Entry::Follow(stage),
+                _ => continue,
+            };
             self.busy.insert(node.id.clone());
-            // Only a launch that this driver committed is made, and only once.
-            let fresh = launch > self.fresh_after
-                && self.taken_up.insert(node.id.clone(), launch) != Some(launch)
-                && !has_ended;
-            let runner = AttemptRunner::of(&self.context, flight, ix);
+            let runner = self.runner(ix);
             self.runners.spawn(async move {
-                let outcome = match effect {
-                    PendingEffect::Work => runner.fly_anywhere(fresh).await,
-                    PendingEffect::Land => runner.land(has_ended).await,
-                };
+                let outcome = runner.run(entry).await;
                 (runner, outcome)
             });
         }

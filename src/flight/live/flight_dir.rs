@@ -1,4 +1,4 @@
-//! A flight's private folder beside the journal: its locks, logs, worktrees and running steps.
+//! A flight's private folder beside the journal: its locks, logs, checkouts and running steps.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -8,17 +8,14 @@ use std::time::Duration;
 use rustix::process::Pid;
 
 use crate::base::error::IoContext;
-use crate::base::text;
-use crate::flight::graph::Id;
+use crate::flight::attempt::{Place, stream_name};
 use crate::system::files::{self, Access};
 use crate::worker::Step;
-use crate::{Result, StreamId};
+use crate::{Digest, Result, StreamId};
 
 #[derive(Clone)]
 pub struct FlightDir {
     folder: PathBuf,
-    /// The stream's name, made safe: an imported one could be anything.
-    name: String,
 }
 
 /// The right to drive a flight, for as long as this is held.
@@ -33,18 +30,7 @@ impl DriverLock {
 
 impl FlightDir {
     pub fn of(home: &Path, stream: &StreamId) -> Self {
-        let is_safe = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
-        let name = if stream.name().chars().all(is_safe) {
-            stream.name().into()
-        } else {
-            text::slug(stream.name())
-        };
-        Self { folder: home.join("flights").join(&name), name }
-    }
-
-    /// What everything that belongs to one attempt is named after.
-    pub fn attempt_key(node: &Id, attempt: u32) -> String {
-        format!("{}.{attempt}", text::slug(node.as_str()))
+        Self { folder: home.join("flights").join(stream_name(stream)) }
     }
 
     pub fn log(&self, key: &str) -> PathBuf {
@@ -78,22 +64,23 @@ impl FlightDir {
         self.step(key, &format!("work-{launch}"))
     }
 
-    pub fn worktree(&self, key: &str) -> PathBuf {
-        self.folder.join("worktrees").join(key)
+    /// The folder in which the attempt `key` works, or is checked.
+    pub fn checkout(&self, place: Place, key: &str) -> PathBuf {
+        self.folder.join(Self::folder_for(place)).join(key)
     }
 
-    /// Where a worktree goes when git could not save its work, and nothing will remove it.
+    /// Where an attempt's folder goes when git could not keep its work, and nothing will remove it.
     pub fn rescued(&self, key: &str) -> PathBuf {
         self.folder.join(format!("rescued-{key}"))
     }
 
-    /// The branch that keeps an attempt's work.
-    pub fn branch(&self, key: &str) -> String {
-        format!("leg/{}/{key}", self.name)
+    pub fn artifact(&self, digest: Digest) -> PathBuf {
+        self.folder.join(format!("artifacts/{digest}"))
     }
 
-    pub fn owns_branch(&self, branch: &str) -> bool {
-        branch.starts_with(&self.branch(""))
+    /// Where the git commands that are running are noted.
+    pub fn git_traces(&self) -> PathBuf {
+        self.folder.join("git")
     }
 
     /// Each scratch file, with the key of its attempt.
@@ -102,9 +89,16 @@ impl FlightDir {
             .filter_map(|(name, path)| Some((name.split_once('@')?.0.to_owned(), path)))
     }
 
-    /// The key of each attempt that has a worktree.
-    pub fn worktree_keys(&self) -> impl Iterator<Item = String> {
-        self.entries("worktrees").map(|(name, _)| name)
+    /// The names of the folders for `place`.
+    pub fn checkouts(&self, place: Place) -> impl Iterator<Item = String> + use<> {
+        self.entries(Self::folder_for(place)).map(|(name, _)| name)
+    }
+
+    fn folder_for(place: Place) -> &'static str {
+        match place {
+            Place::Work => "worktrees",
+            Place::Check => "checks",
+        }
     }
 
     pub fn has_driver(&self) -> bool {
@@ -132,10 +126,13 @@ impl FlightDir {
         files::lock(file, &path, Duration::from_secs(3600))
     }
 
+    pub fn create(&self) -> Result<()> {
+        let folders = ["logs", "steps", "worktrees", "git"];
+        folders.iter().try_for_each(|it| files::create_dir(&self.folder.join(it), Access::Private))
+    }
+
     fn open_lock(&self, name: &str) -> Result<(File, PathBuf)> {
-        for folder in ["logs", "steps", "worktrees"] {
-            files::create_dir(&self.folder.join(folder), Access::Private)?;
-        }
+        self.create()?;
         let path = self.folder.join(name);
         Ok((files::private().open(&path).doing("open", &path)?, path))
     }

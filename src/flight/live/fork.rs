@@ -1,18 +1,15 @@
 //! Forking: a new flight whose history repeats another's up to a point.
 
 use super::arm::branch_name;
-use super::steer::require_commit;
 use super::{Flights, Handle};
-use crate::base::error::{IoContext, require};
+use crate::base::error::require;
 use crate::flight::Flight;
+use crate::flight::attempt::leg_branch;
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Origin, Receipt};
 use crate::flight::graph::Id;
-use crate::flight::phase::Phase;
-use crate::flight::state::Learned;
 use crate::git::Repository;
 use crate::journal::{self, Author};
-use crate::system::files::{self, Access};
-use crate::{Digest, Error, Point, Result, Role};
+use crate::{Error, Point, Result, Role};
 
 impl<'a> Handle<'a> {
     /// The events keep their actors and times, and pass the rules again in the new stream.
@@ -38,9 +35,12 @@ impl<'a> Handle<'a> {
             Ok((version, events.collect::<Result<Vec<_>>>()?))
         })?;
 
-        let mut events = events
-            .into_iter()
-            .filter(|(event, _)| !matches!(event, FlightEvent::FlightSuperseded { .. }));
+        // These are about the origin's folder and its branch, and the fork has its own.
+        let is_shared = |event: &FlightEvent| {
+            use FlightEvent as E;
+            !matches!(event, E::FlightSuperseded { .. } | E::BranchDiverged(_) | E::BranchMended {})
+        };
+        let mut events = events.into_iter().filter(|(event, _)| is_shared(event));
         let Some((FlightEvent::FlightArmed(mut arming), _)) = events.next() else {
             return Err(Error::failed(format!("{stream} does not begin by being armed"))
                 .hint("run `contrail verify`"));
@@ -48,21 +48,41 @@ impl<'a> Handle<'a> {
         arming.name = name.clone();
         arming.workspace.clone_from(&here.workspace);
         arming.forked_from = Some(Origin { stream: stream.clone(), version });
-        arming.branch.iter_mut().for_each(|branch| branch.name = branch_name(name));
+        let own_branch = branch_name(name);
+        let old_branch =
+            arming.branch.as_mut().map(|it| std::mem::replace(&mut it.name, own_branch.clone()));
         arming.check()?;
 
+        let repository = Repository::at(&self.workspace);
         let mut landed = events.clone().filter_map(|(event, _)| match event {
             FlightEvent::LegDone { commit, .. } => commit,
             _ => None,
         });
         if let Some(branch) = &arming.branch {
             let tip = landed.next_back().unwrap_or_else(|| branch.base.clone());
-            require_commit(&Repository::at(&self.workspace), &tip)?;
+            require!(
+                repository.commit_of(&tip)?.is_some(),
+                "the flight's work is in commit {tip}, which this repository does not have";
+                "fetch that commit, or start again with `contrail flight run DAG --path P --new`"
+            );
         }
 
         let driver = self.driver();
         let fork = here.create(*arming, None, false, |fork| {
-            events.try_for_each(|(event, author)| fork.record(&author, event))?;
+            let (theirs, ours) = (leg_branch(stream, ""), leg_branch(&fork.state()?.stream, ""));
+            for (mut event, author) in events {
+                for branch in event.branches_mut() {
+                    *branch = branch.replacen(&theirs, &ours, 1);
+                }
+                if let (FlightEvent::LegFailed { failure, .. }, Some(old)) =
+                    (&mut event, &old_branch)
+                {
+                    for text in [&mut failure.message, &mut failure.tail] {
+                        *text = text.replace(old, &own_branch).replace(&theirs, &ours);
+                    }
+                }
+                fork.record(&author, event)?;
+            }
             let flight = fork.state()?;
             let lost = |ix| FlightEvent::AttemptLost {
                 node: flight.route().id(ix).clone(),
@@ -73,25 +93,14 @@ impl<'a> Handle<'a> {
             let lost: Vec<_> = flight.board.running().map(lost).collect();
             lost.into_iter().try_for_each(|event| fork.record(&driver, event))
         })?;
-        copy_artifacts(self, &fork).map(|()| fork)
-    }
-}
-
-/// Gives the fork its gates' pages and its legs' patches, where the origin still has those very files.
-fn copy_artifacts(origin: &Handle<'_>, fork: &Handle<'_>) -> Result<()> {
-    let flight = fork.flight();
-    for ix in flight.route().nodes() {
-        let (id, learned) = (flight.route().id(ix), flight.checkpoint(ix).map(|it| &it.learned));
-        let (file, digest) = match (&flight.board[ix], learned) {
-            (Phase::Parked(parking), _) => (Flight::artifact_file(id), parking.artifact),
-            (_, Some(Learned::Leg { work, .. })) => (Flight::patch_file(id), work.patch),
-            _ => continue,
-        };
-        let (from, to) = (origin.folder().join(&file), fork.folder().join(&file));
-        if digest.is_some() && Digest::of_file(&from).ok() == digest {
-            files::create_dir(to.parent().unwrap_or(&to), Access::Shared)?;
-            std::fs::copy(&from, &to).doing("copy", &from)?;
+        // Each flight may mend, land and delete its kept branches without the other's losing them.
+        let (theirs, ours) = (leg_branch(stream, ""), leg_branch(&fork.flight().stream, ""));
+        let kept = fork.flight().histories.values().flat_map(|history| &history.kept);
+        for branch in kept.filter_map(|kept| kept.branch()).filter(|it| it.starts_with(&ours)) {
+            if let Some(commit) = repository.tip_of(&branch.replacen(&ours, &theirs, 1))? {
+                repository.set_branch(branch, &commit)?;
+            }
         }
+        fork.copy_artifacts_of(self).map(|()| fork)
     }
-    Ok(())
 }

@@ -1,21 +1,21 @@
 //! A flight's effects: finding it, recording decisions, and driving its processes and its git.
 
 mod arm;
+mod artifacts;
+mod audit;
 mod awake;
+mod cleanup;
 mod conductor;
 mod detach;
 mod driver;
 mod evidence;
 mod flight_dir;
 mod fork;
-mod keeping;
-mod landing;
+mod git_steps;
 mod notify;
-mod parking;
 pub mod pool;
 mod runner;
 mod steer;
-mod verdict;
 
 use std::path::{Path, PathBuf};
 
@@ -24,6 +24,7 @@ pub use self::conductor::Claim;
 pub use self::driver::Observer;
 use self::flight_dir::FlightDir;
 pub use self::notify::Endpoints;
+use super::attempt::attempt_key;
 use super::event::{FlightEvent, Origin};
 use super::explain::Liveness;
 use super::graph::{Id, Ix};
@@ -187,17 +188,14 @@ impl<'a> Handle<'a> {
         let origin = (flight.forked_from.as_ref().filter(is_shared))
             .map(|origin| FlightDir::of(self.journal.store.home(), &origin.stream));
         let dirs = [Some(self.dir.clone()), origin].into_iter().flatten();
-        dirs.map(|dir| dir.log(&FlightDir::attempt_key(node, attempt))).find(|log| log.exists())
+        dirs.map(|dir| dir.log(&attempt_key(node, attempt))).find(|log| log.exists())
     }
 
     /// Whether anything is at work on a node's attempt: a driver, or a worker that has outlived one.
     pub fn is_attended(&self, ix: Ix) -> bool {
         let (node, history) = (self.flight().route().id(ix), self.flight().history(ix));
         self.dir.has_driver()
-            || self
-                .dir
-                .work_step(&FlightDir::attempt_key(node, history.attempt), history.launch)
-                .is_running()
+            || self.dir.work_step(&attempt_key(node, history.attempt), history.launch).is_running()
     }
 
     /// Takes in what other processes have recorded.
@@ -207,6 +205,7 @@ impl<'a> Handle<'a> {
 
     /// Records a person's decisions, all or none, and brings the files up to date.
     pub fn decide(&mut self, events: impl IntoIterator<Item = FlightEvent>) -> Result<()> {
+        self.audit_if_idle()?;
         let author = self.journal.author();
         self.write(Launcher::Nobody, |flight| {
             events.into_iter().try_for_each(|event| flight.record(&author, event))

@@ -1,6 +1,5 @@
-//! One attempt at one node: its worktree, its processes and its files.
-//!
-//! A runner touches no journal. It is made from the flight's state, and ends in one event.
+//! Carries out an attempt's actions: its processes and its files. It decides nothing, and touches no
+//! journal.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,15 +12,21 @@ use super::flight_dir::FlightDir;
 use crate::base::error::IoContext;
 use crate::base::json::to_json;
 use crate::flight::Flight;
-use crate::flight::event::{Failure, FailureKind, FlightEvent};
-use crate::flight::graph::Ix;
+use crate::flight::attempt::{
+    Action, Attempt, Entry, Excerpt, Found, Job, Next, Observation, Place,
+};
+use crate::flight::event::{Failure, FlightEvent};
 use crate::flight::packet::{Packet, Task};
-use crate::flight::phase::{Phase, Stage};
-use crate::flight::settings::Pool;
-use crate::git::{Repository, Worktree};
-use crate::system::files::{self, Access};
-use crate::worker::{Assignment, Ending, Launch, Pulse, Step, Watch, Worker, blocking};
-use crate::{Error, Result};
+use crate::git::Repository;
+use crate::system::files;
+use crate::worker::{self, Assignment, Ending, Launch, Pulse, Reply, Step, Watch, blocking};
+use crate::{Digest, Error, Result, Timestamp};
+
+/// The events that end an attempt.
+pub type Outcome = Vec<FlightEvent>;
+
+/// The graph's own commands, by the names of their steps.
+const COMMANDS: [&str; 2] = ["setup", "check"];
 
 /// What all the runners of one driver share.
 pub struct RunContext {
@@ -29,39 +34,19 @@ pub struct RunContext {
     pub workspace: PathBuf,
     /// The flight's folder in the workspace.
     pub folder: PathBuf,
-    /// The repository, and the branch that legs land on.
-    pub git: Option<(Repository, String)>,
+    pub repository: Option<Repository>,
     /// Becomes true when every runner must stop its processes.
     pub stop: watch::Receiver<bool>,
-    /// For events that do not end a runner.
+    /// For events that do not end an attempt.
     pub news: mpsc::UnboundedSender<FlightEvent>,
 }
 
 pub struct AttemptRunner {
     pub context: Arc<RunContext>,
-    pub packet: Packet,
+    pub job: Job,
     pub key: String,
-    pub stage: Stage,
-    /// The version of the event that set it going, and how often it has been deferred.
-    pub launch: u64,
-    pub deferrals: u32,
-    /// The agent, if this node needs one.
-    pub agent: Option<Worker>,
-    pub worktree: Option<Worktree>,
-    /// The commit that the journal says the flight's branch has reached.
-    pub recorded_tip: Option<String>,
-    pub setup: Option<String>,
-    pub stall_secs: u64,
     /// Kept across steps, so that a stall in one is cleared by life in the next.
-    pub stalled: AtomicBool,
-    /// Where a fresh launch is sent, if not to this machine.
-    pub pool: Option<Pool>,
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::new(FailureKind::Engine, crate::base::credential::mask(&error.to_string()))
-    }
+    stalled: AtomicBool,
 }
 
 /// The packet as a command reads it.
@@ -73,114 +58,143 @@ struct Input<'a> {
 }
 
 impl AttemptRunner {
-    /// The runner of the attempt that node `ix` is running.
-    pub fn of(context: &Arc<RunContext>, flight: &Flight, ix: Ix) -> Self {
-        let (packet, history) = (Packet::new(flight, ix), flight.history(ix));
-        let key = FlightDir::attempt_key(&packet.node.id, history.attempt);
-        let stage = match &flight.board[ix] {
-            Phase::Running(stage) => stage.clone(),
-            _ => Stage::Claimed,
-        };
+    pub fn new(context: &Arc<RunContext>, job: Job, is_stalled: bool) -> Self {
         Self {
             context: Arc::clone(context),
-            launch: history.launch,
-            deferrals: history.deferrals,
-            agent: flight.settings.worker.clone(),
-            worktree: context
-                .git
-                .as_ref()
-                .map(|(repository, _)| Worktree::at(repository, context.dir.worktree(&key))),
-            setup: flight.route().plan.dag.setup.clone(),
-            stall_secs: flight.settings.stall_secs,
-            stalled: stage.stalled_since().is_some().into(),
-            pool: flight.settings.pool_for(&packet.node),
-            recorded_tip: flight.tip().map(str::to_owned),
-            packet,
-            key,
-            stage,
+            key: job.packet.key(),
+            job,
+            stalled: is_stalled.into(),
         }
     }
 
-    /// Where its processes run.
-    pub fn folder(&self) -> &Path {
-        self.worktree.as_ref().map_or(&self.context.workspace, Worktree::path)
+    /// Takes the attempt from `entry` to its end.
+    pub async fn run(&self, entry: Entry) -> Outcome {
+        let (mut attempt, mut next) = Attempt::begin(self.job.clone(), entry);
+        loop {
+            let seen = match next {
+                Next::Act { action, limit_secs } => self.perform(action, limit_secs).await,
+                Next::End(events) => return events,
+            };
+            next = attempt.observe(seen.unwrap_or_else(Observation::Failed), Timestamp::now());
+        }
+    }
+
+    async fn perform(&self, action: Action, limit_secs: u64) -> Result<Observation, Failure> {
+        tracing::debug!(attempt = self.key, ?action);
+        Ok(match action {
+            Action::Inspect => Observation::Found(self.inspect().await),
+            Action::Delegate(pool) => Observation::Returned(self.delegate(pool).await?),
+            Action::Run { name, script, place } => {
+                let (step, launch) = (self.step(name), Launch::new(&script, &self.workdir(place)));
+                step.forget();
+                Observation::Ended(self.start(&step, launch, limit_secs).await?)
+            }
+            Action::Work { task, script } => {
+                let launch = self.worker_launch(task, script.as_deref())?;
+                let ending = self.start(&self.step_of(task), launch, limit_secs).await?;
+                self.reply(task, ending, script.is_none()).await
+            }
+            Action::Adopt { task, by_agent } => {
+                let (folder, tell) = (self.folder(Place::Work), |pulse| self.tell(pulse));
+                let ending = self.step_of(task).adopt(self.watch(&folder, limit_secs, &tell)).await;
+                self.reply(task, ending, by_agent).await
+            }
+            Action::Git(action) => self.perform_in_git(action, limit_secs).await?,
+            Action::SavePage { html } => {
+                let (context, draft) = (Arc::clone(&self.context), self.scratch("page"));
+                html.iter().try_for_each(|html| fs::write(&draft, html).doing("write", &draft))?;
+                let file = Flight::artifact_file(&self.job.packet.node.id);
+                Observation::Saved(blocking(move || context.save_artifact(&draft, &file)).await?)
+            }
+            Action::Rescue => {
+                Observation::Rescued(self.rescue().map(|it| it.display().to_string()))
+            }
+            Action::Seal(excerpt) => Observation::Sealed {
+                log: self.log_digest().await,
+                excerpt: excerpt.map(|excerpt| self.excerpt(excerpt)).unwrap_or_default(),
+            },
+        })
+    }
+
+    async fn inspect(&self) -> Found {
+        for step in COMMANDS.map(|name| self.step(name)).iter().filter(|step| step.exists()) {
+            step.end().await;
+        }
+        Found {
+            has_folder: self.folder(Place::Work).exists(),
+            was_delegated: self.assignment().is_some(),
+            has_worker: self.step_of(self.job.packet.task).exists(),
+            has_page_maker: self.step_of(Task::Artifact).exists(),
+        }
+    }
+
+    /// The root of the folder for `place`.
+    pub fn folder(&self, place: Place) -> PathBuf {
+        match self.context.repository {
+            Some(_) => self.context.dir.checkout(place, &self.key),
+            None => self.context.workspace.clone(),
+        }
+    }
+
+    /// Where processes run.
+    pub fn workdir(&self, place: Place) -> PathBuf {
+        self.job.workdir.iter().fold(self.folder(place), |root, workdir| root.join(workdir))
+    }
+
+    pub fn scratch(&self, name: &str) -> PathBuf {
+        self.context.dir.scratch(&self.key, name)
     }
 
     pub fn step(&self, name: &str) -> Step {
         self.context.dir.step(&self.key, name)
     }
 
-    pub fn work_step(&self) -> Step {
-        self.context.dir.work_step(&self.key, self.launch)
-    }
-
-    /// Makes the worktree and runs the graph's `setup` in it.
-    pub async fn prepare(&self) -> Result<(), Failure> {
-        let Some((_, branch)) = self.context.git.clone() else { return Ok(()) };
-        self.in_worktree(move |worktree| worktree.create(&branch)).await?;
-        let Some(setup) = &self.setup else { return Ok(()) };
-        self.run_to_success("setup", setup, FailureKind::Setup).await?;
-        // Remembered, so that what the setup made is not taken for the leg's work.
-        let file = self.context.dir.scratch(&self.key, "prepared");
-        self.in_worktree(move |worktree| {
-            fs::write(&file, worktree.snapshot()?).doing("write", &file)
-        })
-        .await?;
-        Ok(())
-    }
-
-    /// The tree as the setup left it.
-    pub fn prepared_tree(&self) -> Option<String> {
-        fs::read_to_string(self.context.dir.scratch(&self.key, "prepared")).ok()
-    }
-
-    /// Runs one of the graph's own commands afresh, ending any earlier run of it first.
-    pub async fn run_to_success(
-        &self,
-        name: &str,
-        script: &str,
-        kind: FailureKind,
-    ) -> Result<(), Failure> {
-        let step = self.step(name);
-        if step.exists() {
-            step.end().await;
-            step.forget();
+    fn step_of(&self, task: Task) -> Step {
+        match task {
+            Task::Artifact => self.step("artifact"),
+            Task::Leg | Task::Gate => self.context.dir.work_step(&self.key, self.job.launch),
         }
-        succeeded(
-            self.run(&step, Launch::new(script, self.folder())).await?,
-            &format!("its {name} command"),
-            kind,
-        )
+    }
+
+    /// Removes the traces of its processes, other than their output.
+    pub fn forget_steps(&self) {
+        self.step_of(self.job.packet.task).forget();
+        if self.job.packet.node.check.is_some() || self.context.repository.is_some() {
+            COMMANDS.iter().for_each(|name| self.step(name).forget());
+        }
     }
 
     /// The process that does `task`: the given script, or else the agent.
-    pub fn worker_launch(&self, task: Task, script: Option<&str>) -> Result<Launch> {
+    fn worker_launch(&self, task: Task, script: Option<&str>) -> Result<Launch> {
         files::remove_if_present(&self.context.dir.report(&self.key))?;
-        let packet = Packet { task, ..self.packet.clone() };
-        let Some(agent) = self.agent.as_ref().filter(|_| script.is_none()) else {
-            let script =
-                script.ok_or_else(|| Error::failed("there is no `run` command and no worker"))?;
-            return Ok(Launch {
-                input: to_json(&packet) + "\n",
-                ..Launch::new(script, self.folder())
-            });
+        let (packet, folder) =
+            (Packet { task, ..self.job.packet.clone() }, self.workdir(Place::Work));
+        if let Some(checkout) = self.checkout(Place::Work).filter(|_| packet.continued) {
+            checkout.unlock();
+        }
+        let mut launch = match (script, &self.job.agent) {
+            (Some(script), _) => {
+                let redirect =
+                    if task == Task::Artifact { "exec >\"$CONTRAIL_ARTIFACT\"\n" } else { "" };
+                let script = format!("{redirect}{script}");
+                Launch { input: to_json(&packet) + "\n", ..Launch::new(&script, &folder) }
+            }
+            (None, Some(agent)) => {
+                let (prompt, schema) = (&packet.prompt(), &packet.report_schema());
+                let packet = &(to_json(&Input { packet: &packet, prompt }) + "\n");
+                let schema_file = &self.scratch("schema");
+                agent.launch(&Assignment { prompt, packet, schema, schema_file }, &folder)?
+            }
+            (None, None) => return Err(Error::failed("there is no `run` command and no worker")),
         };
-        let (prompt, schema) = (packet.prompt(), packet.report_schema());
-        let input = to_json(&Input { packet: &packet, prompt: &prompt }) + "\n";
-        let schema_file = self.context.dir.scratch(&self.key, "schema");
-        agent.launch(
-            &Assignment {
-                prompt: &prompt,
-                packet: &input,
-                schema: &schema,
-                schema_file: &schema_file,
-            },
-            self.folder(),
-        )
+        if task == Task::Artifact {
+            launch.env.push(("CONTRAIL_ARTIFACT", self.scratch("page").into()));
+        }
+        Ok(launch)
     }
 
-    pub async fn run(&self, step: &Step, mut launch: Launch) -> Result<Ending> {
-        let Packet { flight, node, attempt, .. } = &self.packet;
+    async fn start(&self, step: &Step, mut launch: Launch, limit_secs: u64) -> Result<Ending> {
+        let Packet { flight, node, attempt, .. } = &self.job.packet;
         launch.env.extend([
             ("CONTRAIL_FLIGHT", flight.as_str().into()),
             ("CONTRAIL_NODE", node.id.as_str().into()),
@@ -188,21 +202,31 @@ impl AttemptRunner {
             ("CONTRAIL_REPORT", self.context.dir.report(&self.key).into()),
             ("CONTRAIL_WORKSPACE", self.context.workspace.clone().into()),
         ]);
-        step.run(launch, self.watch(&|pulse| self.tell(pulse))).await
+        let folder = launch.folder.clone();
+        step.run(launch, self.watch(&folder, limit_secs, &|pulse| self.tell(pulse))).await
     }
 
-    pub async fn adopt(&self, step: &Step) -> Ending {
-        step.adopt(self.watch(&|pulse| self.tell(pulse))).await
+    async fn reply(&self, task: Task, ending: Ending, by_agent: bool) -> Observation {
+        let (step, file) = (self.step_of(task), self.context.dir.report(&self.key));
+        let reply = match self.job.agent.clone().filter(|_| by_agent) {
+            Some(agent) => blocking(move || agent.reply(&step, ending, &file)).await,
+            None => Reply::from_file(&file),
+        };
+        Observation::Replied(ending, Box::new(reply))
     }
 
-    fn watch<'a>(&'a self, on_pulse: &'a (dyn Fn(Pulse) + Sync)) -> Watch<'a> {
-        let (timeout_secs, stop) = (self.packet.node.timeout_secs, &self.context.stop);
+    pub fn watch<'a>(
+        &'a self,
+        folder: &'a Path,
+        limit_secs: u64,
+        on_pulse: &'a (dyn Fn(Pulse) + Sync),
+    ) -> Watch<'a> {
         Watch {
-            timeout_secs,
-            stop,
-            stall_secs: self.stall_secs,
-            folder: self.folder(),
+            timeout_secs: Some(limit_secs),
+            stop: &self.context.stop,
+            stall_secs: self.job.stall_secs,
             stalled: self.is_stalled(),
+            folder,
             on_pulse,
         }
     }
@@ -211,12 +235,8 @@ impl AttemptRunner {
         self.stalled.load(Ordering::Relaxed)
     }
 
-    pub fn is_deferred(&self) -> bool {
-        matches!(self.stage, Stage::Deferred { .. })
-    }
-
     pub fn tell(&self, pulse: Pulse) {
-        let (node, attempt) = (self.packet.node.id.clone(), self.packet.attempt);
+        let (node, attempt) = (self.job.packet.node.id.clone(), self.job.packet.attempt);
         self.stalled.store(matches!(pulse, Pulse::Stalled { .. }), Ordering::Relaxed);
         let _ = self.context.news.send(match pulse {
             Pulse::Stalled { quiet_secs } => {
@@ -226,55 +246,30 @@ impl AttemptRunner {
         });
     }
 
-    /// Runs git in the worktree, off the driver's thread.
-    pub async fn in_worktree<T: Send + 'static>(
-        &self,
-        run: impl FnOnce(&Worktree) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let worktree =
-            self.worktree.clone().ok_or_else(|| Error::failed("this flight has no worktrees"))?;
-        blocking(move || run(&worktree)).await
+    /// Where the folder is afterwards. One that cannot be moved stays, and is never swept.
+    fn rescue(&self) -> Option<PathBuf> {
+        let (folder, rescued) = (self.folder(Place::Work), self.context.dir.rescued(&self.key));
+        let _ = fs::rename(&folder, &rescued);
+        [folder, rescued].into_iter().find(|place| place.exists())
     }
 
-    /// A path under the flight's folder, whose own folder exists.
-    pub fn artifact_path(&self, file: &str) -> Result<PathBuf> {
-        let path = self.context.folder.join(file);
-        files::create_dir(path.parent().unwrap_or(&path), Access::Shared).map(|()| path)
+    async fn log_digest(&self) -> Option<Digest> {
+        /// Below this, hashing costs less than handing it to another thread.
+        const SMALL_LOG_BYTES: u64 = 256 << 10;
+        let log = self.context.dir.log(&self.key);
+        match log.metadata().map_or(0, |log| log.len()) {
+            0 => None,
+            1..SMALL_LOG_BYTES => Digest::of_file(&log).ok(),
+            _ => blocking(move || Digest::of_file(&log)).await.ok(),
+        }
     }
 
-    /// The message of the commit that holds this attempt's work.
-    pub fn commit_message(&self, what_proved: Option<&str>) -> String {
-        let Packet { flight, node, .. } = &self.packet;
-        let line = |text: &str, chars| {
-            crate::base::text::printable(&crate::base::text::clip(
-                &crate::base::text::one_line(text),
-                chars,
-            ))
-            .into_owned()
-        };
-        let proved = what_proved
-            .map(|proved| format!("Proved: {}\n\n", line(proved, 2000)))
-            .unwrap_or_default();
-        let subject = line(&node.description, 72);
-        format!(
-            "{subject}\n\n{proved}Contrail-Flight: {flight}\nContrail-Node: {}\n{}",
-            node.id,
-            self.event_trailer()
-        )
+    fn excerpt(&self, excerpt: Excerpt) -> String {
+        let log = self.context.dir.log(&self.key);
+        match (excerpt, self.job.agent.as_ref().filter(|_| self.job.packet.node.run.is_none())) {
+            (Excerpt::FirstError(name), _) => worker::from_first_error(&self.step(name)),
+            (Excerpt::End, Some(agent)) => agent.tail(&log),
+            (Excerpt::End, None) => worker::tail(&log),
+        }
     }
-
-    pub fn event_trailer(&self) -> String {
-        format!("Contrail-Event: {}@{}", self.packet.stream, self.launch)
-    }
-}
-
-/// `Ok` if a step exited 0. One that was stopped or vanished is lost, and has not failed.
-pub fn succeeded(ending: Ending, what: &str, kind: FailureKind) -> Result<(), Failure> {
-    let kind = match ending {
-        Ending::SUCCESS => return Ok(()),
-        Ending::Stopped | Ending::Vanished => FailureKind::Lost,
-        Ending::TimedOut(_) => FailureKind::Timeout,
-        Ending::Exited(_) | Ending::Killed(_) => kind,
-    };
-    Err(Failure::new(kind, format!("{what} {ending}")))
 }

@@ -1,6 +1,7 @@
 //! What a person does to a flight that needs a driver: fly it, pause it, end it, accept a leg.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use rustix::process::{Signal, kill_process};
@@ -8,19 +9,21 @@ use rustix::process::{Signal, kill_process};
 use super::awake::Awake;
 use super::driver::{Driver, Observer, Scope};
 use super::flight_dir::DriverLock;
-use super::runner::AttemptRunner;
 use super::{Endpoints, Handle};
 use crate::base::error::require;
 use crate::base::text;
 use crate::flight::Status;
-use crate::flight::event::{Answer, Failure, FailureKind, FlightEvent, Pause};
-use crate::flight::graph::Id;
+use crate::flight::attempt::{Entry, attempt_key, leg_branch};
+use crate::flight::event::{Answer, FlightEvent, Pause};
+use crate::flight::graph::{Id, Ix};
+use crate::flight::kept::{Kept, What};
 use crate::flight::next::Launcher;
 use crate::flight::phase::{Phase, Stage};
 use crate::flight::settings::Settings;
 use crate::git::Repository;
+use crate::system::process;
 use crate::worker::block_on;
-use crate::{Error, Result};
+use crate::{Error, Result, Role};
 
 /// Long enough to outlast a `status` that is looking at the lock.
 const GLANCE: Duration = Duration::from_millis(100);
@@ -75,16 +78,39 @@ impl Handle<'_> {
             self.check_pool(&settings)?;
             endpoints.warn_if_mute(settings.notify);
         }
-        if let Some(branch) = flight
-            .branch
-            .as_ref()
-            .filter(|_| matches!(flight.status(), Status::Flying | Status::Paused))
-        {
-            let is_free = !Repository::at(&self.workspace).is_checked_out(&branch.name)?;
-            require!(is_free, "{} is checked out, and landing would change that checkout", branch.name; "switch to another branch first");
-        }
+        self.check_repository()?;
         self.change_settings(settings)?;
         self.lift_pause().map(|()| lock)
+    }
+
+    /// Refuses a repository that nothing could land in, and names the locks that may get in the way.
+    fn check_repository(&self) -> Result<()> {
+        let (flight, repository) = (self.flight(), Repository::at(&self.workspace));
+        let Some(branch) = flight.branch.as_ref().map(|branch| &branch.name) else { return Ok(()) };
+        if flight.status() == Status::Complete {
+            return self.confirm_complete();
+        }
+        // A repository that cannot be read at all is for the driver to put on the record.
+        let (Ok(in_use), Ok(locks)) = (repository.use_of(branch), repository.stale_locks()) else {
+            return Ok(());
+        };
+        self.confirm_commits()?;
+        let own = [format!("{branch}.lock"), leg_branch(&flight.stream, "")];
+        let is_own =
+            |lock: &&PathBuf| lock.ancestors().any(|it| own.iter().any(|own| it.ends_with(own)));
+        for lock in locks.iter().filter(|lock| !is_own(lock)) {
+            let lock = text::shell_word(lock.display());
+            tracing::warn!("git has left a lock; if no git is running, remove it with `rm {lock}`");
+        }
+        let will_land =
+            matches!(flight.status(), Status::Flying | Status::Paused) || flight.diverged.is_some();
+        match in_use.filter(|_| will_land) {
+            Some(how) => Err(Error::refused(format!(
+                "{branch} {how}, and landing would change that checkout"
+            ))
+            .hint("switch to another branch first")),
+            None => Ok(()),
+        }
     }
 
     pub fn change_settings(&mut self, settings: Settings) -> Result<()> {
@@ -101,6 +127,7 @@ impl Handle<'_> {
     /// Records answers, all or none. One that abandons the flight also stops its legs.
     pub fn answer(&mut self, mut answers: Vec<Answer>) -> Result<()> {
         self.catch_up()?;
+        self.audit_if_idle()?;
         answers.iter_mut().try_for_each(|answer| self.attest(answer))?;
         let abandons = |answer: &Answer| {
             let gate = self.flight().route().find(&answer.node).map(|ix| self.flight().node(ix));
@@ -161,14 +188,21 @@ impl Handle<'_> {
         let Some(ix) = claimed.filter(|_| self.flight().branch.is_some()) else {
             return self.decide([FlightEvent::NodeRetried { node: node.clone() }]);
         };
+        require!(self.journal.actor.role() == Role::Person, "only a person may retry a leg"; "leave that to a person");
         let (_turn, lock) = self.conductors_turn()?;
         let endpoints = Endpoints::default();
         let driver = Driver::new(self, lock, Scope::Land, &endpoints)?;
-        let runner = AttemptRunner::of(&driver.context, driver.handle.flight(), ix);
-        block_on(async {
-            runner.salvage(&mut Failure::new(FailureKind::Lost, "")).await;
-            driver.handle.decide([FlightEvent::NodeRetried { node: node.clone() }])
-        })
+        let lost =
+            block_on(async { Ok(driver.runner(ix).run(Entry::Follow(Stage::Claimed)).await) })?;
+        // The loss names where the work is, and frees the node as a retry would.
+        let has_kept = |event: &FlightEvent| {
+            !event.clone().branches_mut().is_empty()
+                || event.receipt().is_some_and(|it| it.rescued.is_some())
+        };
+        if !lost.iter().any(has_kept) {
+            return driver.handle.decide([FlightEvent::NodeRetried { node: node.clone() }]);
+        }
+        driver.handle.report(lost).map(|()| driver.handle.project())
     }
 
     /// Checks and lands a failed leg that a person has mended. A live driver is left to do that.
@@ -183,12 +217,47 @@ impl Handle<'_> {
         self.catch_up()?;
         let (flight, ix) = (self.flight(), self.flight().route().locate(node)?);
         let (attempt, wave) = (flight.history(ix).attempt + 1, flight.board.wave_for(ix));
-        self.decide([FlightEvent::LegAccepted { node: node.clone(), attempt, wave }])?;
+        let branch = self.work_to_accept(ix)?;
+        self.decide([FlightEvent::LegAccepted { node: node.clone(), attempt, wave, branch }])?;
         lock.map_or(Ok(()), |lock| {
             block_on(async {
                 Driver::new(self, lock, Scope::Land, endpoints)?.drive(observer).await
             })
         })
+    }
+
+    /// The newest kept branch that changes anything. An attempt that made nothing hides no earlier one.
+    fn work_to_accept(&self, ix: Ix) -> Result<Option<String>> {
+        let (flight, repository) = (self.flight(), Repository::at(&self.workspace));
+        let (node, history) = (flight.route().id(ix), flight.history(ix));
+        let Some(tip) = flight.tip().filter(|_| flight.board[ix] == Phase::Failed) else {
+            return Ok(None);
+        };
+        for attempt in (1..=history.attempt).rev() {
+            let key = attempt_key(node, attempt);
+            let (branch, folder) = (leg_branch(&flight.stream, &key), self.dir.rescued(&key));
+            let pieces = || history.kept.iter().filter(|kept| kept.attempt == attempt);
+            let named =
+                pieces().find(|kept| matches!(kept.what, What::Work { .. })).and_then(Kept::branch);
+            let branch = named.map_or(branch, String::from);
+            // Format 1 named a rescued folder only in a message.
+            let rescued = pieces().find_map(|kept| match &kept.what {
+                What::Rescued { folder } => Some(folder.clone()),
+                _ => None,
+            });
+            let rescued = rescued.or_else(|| folder.exists().then(|| folder.display().to_string()));
+            let retry = flight.command("retry", Some(node));
+            if repository.tip_of(&branch)?.is_none() {
+                require!(
+                    rescued.is_none(), "the work of {node} is in {}, and on no branch", rescued.unwrap_or_default();
+                    "commit what should land to a new branch {branch}, then accept again"; "or run `{retry}`"
+                );
+                require!(named.is_none(), "the branch {branch}, which kept the work of {node}, is gone"; "put it back, or run `{retry}`");
+            } else if repository.has_changes(&branch, tip).unwrap_or(true) {
+                return Ok(Some(branch));
+            }
+        }
+        Ok(None)
     }
 
     /// Returns only once no leg of an abandoned flight is left, whoever had to stop them.
@@ -238,36 +307,10 @@ impl Handle<'_> {
         })
     }
 
-    /// The repository and the flight's branch, once no git process of an earlier driver is left.
-    pub(super) fn repository(&self) -> Result<Option<(Repository, String)>> {
-        let Some(branch) = &self.flight().branch else { return Ok(None) };
-        let repository =
-            Repository::at(&self.workspace).with_lease(self.dir.take_turn("git.lock")?);
-        // A finished flight's branch may have been merged and deleted, and stays deleted.
-        if self.flight().board.running().len() > 0 || self.flight().status() == Status::Flying {
-            self.ensure_branch(&repository)?;
-        }
-        Ok(Some((repository, branch.name.clone())))
+    /// The repository, if the flight has a branch, once no git process of an earlier driver is left.
+    pub(super) fn repository(&self) -> Option<Repository> {
+        self.flight().branch.as_ref()?;
+        process::end_traced(&self.dir.git_traces(), Duration::from_secs(5));
+        Some(Repository::at(&self.workspace).traced_in(self.dir.git_traces()))
     }
-
-    /// Makes the flight's branch if it is missing, at the commit it had reached.
-    pub(super) fn ensure_branch(&self, repository: &Repository) -> Result<()> {
-        let flight = self.flight();
-        let (Some(branch), Some(tip)) = (&flight.branch, flight.tip()) else { return Ok(()) };
-        if repository.tip_of(&branch.name)?.is_some() {
-            return Ok(());
-        }
-        require_commit(repository, tip)?;
-        repository.move_branch(&branch.name, tip, None)
-    }
-}
-
-/// The journal outlives a repository that is deleted and made again in the same place.
-pub(super) fn require_commit(repository: &Repository, commit: &str) -> Result<()> {
-    require!(
-        repository.commit_of(commit)?.is_some(),
-        "the flight's work is in commit {commit}, which this repository does not have";
-        "fetch that commit, or start again with `contrail flight run DAG --path P --new`"
-    );
-    Ok(())
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::json::is_default;
+use crate::flight::event::FileChange;
 use crate::flight::graph::Id;
 use crate::flight::state::{Checkpoint, Evidence, Flight, Learned};
 
@@ -19,6 +20,9 @@ pub struct CheckpointView {
     pub tokens: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub cost_usd: f64,
+    /// What changed in the user's checkout and repository while the node ran.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub changed_outside: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,6 +39,12 @@ pub enum Lesson {
         commit: Option<String>,
         #[serde(default, skip_serializing_if = "is_default")]
         patch: Option<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        files: Vec<FileChange>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        needed_ignored: Vec<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        accepted_by: Option<String>,
     },
     Gate {
         decision: String,
@@ -54,7 +64,7 @@ impl CheckpointView {
     pub fn of(flight: &Flight, checkpoint: &Checkpoint) -> Self {
         let Checkpoint { node, attempt, wave, took, learned } = checkpoint.clone();
         let lesson = match learned {
-            Learned::Leg { work, overrun, evidence, commit } => Lesson::Leg {
+            Learned::Leg { work, overrun, evidence, commit, .. } => Lesson::Leg {
                 hypothesis: flight
                     .route()
                     .find(&node)
@@ -65,6 +75,9 @@ impl CheckpointView {
                 changed_lines: work.changed_lines,
                 commit,
                 patch: work.patch.map(|_| Flight::patch_file(&node)),
+                files: work.files,
+                needed_ignored: work.needed_ignored,
+                accepted_by: work.accepted_by,
             },
             Learned::Gate { decision, person } => Lesson::Gate {
                 decision: decision.pick,
@@ -74,8 +87,10 @@ impl CheckpointView {
                 answered_by: person,
             },
         };
-        let usage = flight.histories.get(&node).map(|history| history.usage).unwrap_or_default();
+        let history = flight.histories.get(&node);
+        let usage = history.map(|history| history.usage).unwrap_or_default();
         Self {
+            changed_outside: history.iter().flat_map(|it| it.changed_outside.clone()).collect(),
             node,
             lesson,
             attempt,

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{CheckpointView, Lesson};
 use crate::flight::graph::{Id, Ix};
+use crate::flight::remarks::Remark;
 use crate::flight::state::{ColdQuestion, Flight, Stats, Status};
 
 #[derive(Serialize)]
@@ -17,6 +18,7 @@ pub struct ReportCard<'a> {
     pub legs: Vec<CheckpointView>,
     pub decisions: Vec<CheckpointView>,
     pub overruns: Vec<Id>,
+    pub remarks: Vec<Remark>,
     /// The chain of done nodes whose running times add up to the most.
     pub critical_path: Vec<&'a Id>,
     pub critical_path_ms: u64,
@@ -38,6 +40,7 @@ impl<'a> ReportCard<'a> {
             tokens: flight.spent.tokens,
             cost_usd: flight.spent.microusd.dollars(),
             overruns: legs.iter().filter(overran).map(|leg| leg.node.clone()).collect(),
+            remarks: flight.remarks(),
             legs,
             decisions,
             critical_path,

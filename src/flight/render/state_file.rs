@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde::{Serialize, Serializer};
 
 use super::CheckpointView;
-use crate::flight::event::{Failure, Pause};
+use crate::flight::event::{Divergence, Failure, Pause};
 use crate::flight::graph::Id;
 use crate::flight::phase::{NodeStatus, Phase};
 use crate::flight::state::{ColdQuestion, Flight, Line, Stats, Status};
@@ -25,6 +25,8 @@ pub struct StateFile<'a> {
     paused: Option<Pause>,
     branch: Option<&'a str>,
     commit: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    diverged: Option<&'a Divergence>,
     stats: Stats,
     tokens: u64,
     cost_usd: f64,
@@ -87,6 +89,7 @@ impl<'a> StateFile<'a> {
             paused: flight.paused.filter(|_| flight.status() == Status::Paused),
             branch: flight.branch.as_ref().map(|branch| branch.name.as_str()),
             commit: flight.tip(),
+            diverged: flight.diverged.as_ref(),
             stats: flight.stats(),
             tokens: flight.spent.tokens,
             cost_usd: flight.spent.microusd.dollars(),

@@ -30,7 +30,7 @@ fn stray(pilot: &Pilot, rng: &mut Rng) -> E {
     let (attempt, wave, pick) = (attempt + rng.u32(..3), rng.u32(..5), rng.u8(..4).to_string());
     match rng.u8(..14) {
         0 | 1 => E::AttemptStarted { node, attempt, wave, claimed: false },
-        2 => E::LegAccepted { node, attempt, wave },
+        2 => E::LegAccepted { node, attempt, wave, branch: None },
         3 => pilot.done(id),
         4 => pilot.delivered(id),
         5 => pilot.failed(id),

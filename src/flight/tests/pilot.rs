@@ -224,7 +224,14 @@ impl Pilot {
 
     pub fn delivered(&self, id: &str) -> E {
         let ((node, attempt), receipt) = (self.attempt(id), Receipt::default());
-        E::LegDelivered { node, attempt, work: Work::default(), branch: id.into(), receipt }
+        E::LegDelivered {
+            node,
+            attempt,
+            work: Work::default(),
+            branch: id.into(),
+            start: None,
+            receipt,
+        }
     }
 
     pub fn failed(&self, id: &str) -> E {

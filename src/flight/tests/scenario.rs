@@ -181,6 +181,8 @@ pub fn graph(mut nodes: Vec<Node>, edges: Vec<Edge>) -> Dag {
     nodes.extend(SPARES.map(leg));
     Dag {
         setup: None,
+        check: None,
+        workdir: None,
         nodes,
         paths: vec![Path { id: PATH.into(), nodes: ids, edges, ..Path::default() }],
         pruned: SPARES.map(|id| Sibling { id: id.into(), sibling_of: None, reason: None }).into(),

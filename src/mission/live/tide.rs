@@ -81,12 +81,8 @@ impl Missions<'_> {
             Fault::NoPlan.of(Error::failed(format!("tide could not plan: {why}"))
                 .hint("mend that, then try again"))
         };
-        let output = process::run(
-            &mut command(record, brief),
-            process::Input::Bytes(b""),
-            Duration::from_secs(60),
-        )
-        .map_err(|cause| no_plan(cause.to_string()))?;
+        let output = process::run(&mut command(record, brief), b"", Duration::from_secs(60))
+            .map_err(|cause| no_plan(cause.to_string()))?;
         // It exits 4 for a state that it refuses, and may still say which.
         let plan = serde_json::from_str(&self.scrubbed(&output.stdout))
             .ok()

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use crate::base::error::IoContext;
 use crate::base::{limits, text};
 use crate::mission::record::{Launcher, Record, Seat};
-use crate::system::process::{self, Input};
+use crate::system::process;
 use crate::testing::seam::seam;
 use crate::worker::{is_installed, program_of};
 use crate::{Error, Result};
@@ -138,7 +138,7 @@ fn literal(word: OsString) -> OsString {
 
 fn tmux(words: impl IntoIterator<Item = OsString>) -> Result<Output> {
     seam!(|world| Ok(world.tmux(Command::new("tmux").args(words))));
-    process::run(Command::new("tmux").args(words), Input::Bytes(b""), TIMEOUT).map_err(|cause| {
+    process::run(Command::new("tmux").args(words), b"", TIMEOUT).map_err(|cause| {
         Error::failed(format!("cannot run tmux: {cause}"))
             .hint("install tmux 3 or later; the mission stays prepared")
     })

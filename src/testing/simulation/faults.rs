@@ -20,12 +20,18 @@ pub enum Fault {
     /// Its shell dies, and a child of it writes a report long after.
     WorkerReportsLate,
     QuotaStop,
+    GitHangs,
+    /// A worker changes a file that a person changes on the flight's branch meanwhile.
+    Conflict,
+    PersonCommits,
+    /// A person takes the newest commit off the flight's branch.
+    PersonResets,
 }
 
 pub type Tally = BTreeMap<Fault, u64>;
 
 impl Fault {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 15] = [
         Self::Crash,
         Self::CrashAtEffect,
         Self::PowerCut,
@@ -37,6 +43,10 @@ impl Fault {
         Self::WorkerHangs,
         Self::WorkerReportsLate,
         Self::QuotaStop,
+        Self::GitHangs,
+        Self::Conflict,
+        Self::PersonCommits,
+        Self::PersonResets,
     ];
 
     /// One in how many of its chances it takes. A disk gives far more chances than a worker.
@@ -44,6 +54,7 @@ impl Fault {
         match self {
             Self::Crash | Self::PowerCut | Self::IoError | Self::FullDisk => 250,
             Self::CrashAtEffect | Self::ClockRunsBackwards => 25,
+            Self::GitHangs => 60,
             _ => 6,
         }
     }

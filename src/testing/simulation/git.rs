@@ -1,4 +1,5 @@
-//! As much of git as a flight asks for. A tree is a set of names, so merges never conflict.
+//! As much of git as a flight asks for: commits, refs that a power cut can take back, folders, and
+//! merges that conflict. Refs and commits answer git's own command lines.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -6,44 +7,50 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output};
 
-type Tree = BTreeSet<String>;
+use crate::git::facts::{Candidate, Change, Collected, Entry, MergeRequest, Merged};
+use crate::{Error, Result};
 
+/// Each file, with the name of whoever wrote it last.
+type Tree = BTreeMap<String, String>;
+
+pub const BRANCH: &str = "refs/heads/flight/main";
+/// The one file that more than one hand writes.
+const SHARED: &str = "shared";
+
+#[derive(Default)]
 pub struct Git {
-    /// A commit's id is its place here.
+    /// The id of a commit or a tree is its place here.
     pub commits: Vec<Commit>,
+    trees: Vec<Tree>,
     refs: BTreeMap<String, usize>,
     /// git syncs a ref only if it is told to.
     synced_refs: BTreeMap<String, usize>,
-    worktrees: BTreeMap<PathBuf, Worktree>,
+    folders: BTreeMap<PathBuf, Folder>,
+    /// Each file that a worker made, with its folder, and those that a ref or a patch has held.
+    made: BTreeMap<String, PathBuf>,
+    kept: BTreeSet<String>,
 }
 
 #[derive(Default)]
 pub struct Commit {
     parent: Option<usize>,
     pub tree: Tree,
-    message: String,
+    /// A person's commits have none.
+    pub message: String,
 }
 
-#[derive(Default)]
-struct Worktree {
-    head: usize,
+struct Folder {
+    start: usize,
     files: Tree,
 }
 
 impl Git {
     pub fn new() -> Self {
-        let commits = vec![Commit::default()];
-        Self {
-            commits,
-            refs: BTreeMap::new(),
-            synced_refs: BTreeMap::new(),
-            worktrees: BTreeMap::new(),
-        }
+        Self { commits: vec![Commit::default()], ..Self::default() }
     }
 
     pub fn changes_something(command: &Command) -> bool {
-        let changes = ["update-ref", "branch", "worktree", "checkout", "merge"];
-        command.get_args().any(|word| changes.iter().any(|verb| word == *verb))
+        command.get_args().any(|word| word == "update-ref" || word == "branch")
     }
 
     pub fn lose_power(&mut self) {
@@ -52,24 +59,102 @@ impl Git {
 
     /// A worker leaves a file that is named after its step.
     pub fn work_in(&mut self, folder: &Path, step: &str) {
-        if let Some(worktree) = self.worktrees.get_mut(folder).filter(|_| step.contains("@work")) {
-            worktree.files.insert(step.into());
+        if let Some(Folder { files, .. }) =
+            self.folders.get_mut(folder).filter(|_| step.contains("@work"))
+        {
+            files.insert(step.into(), step.into());
+            self.made.insert(step.into(), folder.into());
         }
     }
 
-    /// The commits of a branch, newest first.
-    pub fn log(&self, branch: &str) -> impl Iterator<Item = usize> {
-        self.ancestry(self.refs[&format!("refs/heads/{branch}")])
+    /// A person commits on the flight's branch. With a `rival`, that folder changes the same file.
+    pub fn commit_by_hand(&mut self, rival: Option<&Path>) {
+        let Some(&tip) = self.refs.get(BRANCH) else { return };
+        let mut tree = self.commits[tip].tree.clone();
+        tree.insert(SHARED.into(), format!("person {}", self.commits.len()));
+        self.commits.push(Commit { parent: Some(tip), tree, message: String::new() });
+        self.set_by_hand(self.commits.len() - 1);
+        if let Some(folder) = rival.and_then(|rival| self.folders.get_mut(rival)) {
+            folder.files.insert(SHARED.into(), "a worker".into());
+        }
     }
 
-    fn ancestry(&self, commit: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(Some(commit), |commit| self.commits[*commit].parent)
+    /// A person takes the newest commit off the flight's branch.
+    pub fn reset_by_hand(&mut self) {
+        let parent = self.refs.get(BRANCH).and_then(|tip| self.commits[*tip].parent);
+        parent.into_iter().for_each(|parent| self.set_by_hand(parent));
+    }
+
+    pub fn set_by_hand(&mut self, commit: usize) {
+        self.refs.insert(BRANCH.into(), commit);
+        self.synced_refs.insert(BRANCH.into(), commit);
+    }
+
+    /// The commits of the flight's branch, newest first.
+    pub fn log(&self) -> impl Iterator<Item = usize> {
+        self.ancestry(self.refs[BRANCH])
+    }
+
+    /// The files that workers made, and that are in no commit, patch or rescued folder.
+    pub fn destroyed(&self) -> Vec<&String> {
+        let is_rescued = |folder: &PathBuf| {
+            let name = format!("rescued-{}", folder.file_name().unwrap().display());
+            folder.parent().unwrap().with_file_name(name).exists()
+        };
+        let lost = self
+            .made
+            .iter()
+            .filter(|(file, folder)| !self.kept.contains(*file) && !is_rescued(folder));
+        lost.map(|(file, _)| file).collect()
+    }
+
+    pub fn check_out(&mut self, path: &Path, commit: &str, tree: Option<&str>) -> Result<()> {
+        fs::create_dir_all(path).unwrap();
+        let files = self.tree(tree.unwrap_or(commit)).clone();
+        let folder = Folder { start: commit.parse().unwrap(), files };
+        self.folders.insert(path.into(), folder);
+        Ok(())
+    }
+
+    pub fn collect(&mut self, path: &Path) -> Result<Collected> {
+        let folder = self.folders.get(path).filter(|_| path.is_dir());
+        let Folder { start, files } = folder.ok_or(Error::failed("its folder is gone"))?;
+        Ok(Collected {
+            changes: changes(&self.commits[*start].tree, files),
+            parents: vec![start.to_string()],
+            start: start.to_string(),
+            tree: self.store(files.clone()),
+            ..Collected::default()
+        })
+    }
+
+    pub fn merge(&mut self, request: &MergeRequest, work: &str) -> Merged {
+        let (tip, work) =
+            (request.tip.parse::<usize>().unwrap(), &self.commits[work.parse::<usize>().unwrap()]);
+        let (base, ours) = (&self.commits[work.parent.unwrap()].tree, &self.commits[tip].tree);
+        let (mut merged, mut files) = (ours.clone(), Vec::new());
+        for (file, theirs) in work.tree.iter().filter(|(file, it)| base.get(*file) != Some(it)) {
+            let is_conflict = ours.get(file) != base.get(file) && ours.get(file) != Some(theirs);
+            files.extend(is_conflict.then(|| file.clone()));
+            merged
+                .insert(file.clone(), if is_conflict { "<<<<<<<".into() } else { theirs.clone() });
+        }
+        let changes = changes(ours, &merged);
+        let marked =
+            merged.iter().filter(|(_, it)| *it == "<<<<<<<").map(|it| it.0.clone()).collect();
+        let tree = self.store(merged);
+        if !files.is_empty() {
+            return Merged::Conflict { tree, files, hunks: "<<<<<<<".into() };
+        }
+        let message = request.message.as_ref().filter(|_| !changes.is_empty());
+        let commit = message.map(|message| self.commit(&tree, tip, message));
+        Merged::Clean(Candidate { tree, commit, changes, marked, ..Candidate::default() })
     }
 
     pub fn run(&mut self, command: &Command) -> Output {
         let words: Vec<&str> = command.get_args().map(|word| word.to_str().unwrap()).collect();
         let (settings, rest) = words.split_at(words.iter().position(|word| *word == "-C").unwrap());
-        let printed = self.answer(Path::new(rest[1]), &rest[2..]);
+        let printed = self.answer(rest[1], &rest[2..]);
         if settings.iter().any(|it| it.starts_with("core.fsync=") && it.contains("reference")) {
             self.synced_refs.clone_from(&self.refs);
         }
@@ -78,69 +163,37 @@ impl Git {
     }
 
     /// What a command prints, unless it fails.
-    fn answer(&mut self, folder: &Path, words: &[&str]) -> Option<String> {
+    fn answer(&mut self, folder: &str, words: &[&str]) -> Option<String> {
         let mut printed = String::new();
         match *words {
-            ["status" | "var" | "add", ..] | ["worktree", "list", _] => {}
-            ["rev-parse", "--git-path", file] => printed = file.into(),
+            ["status" | "var" | "config" | "for-each-ref", ..] => {}
+            ["version"] => printed = "git version 2.47.0".into(),
+            ["rev-parse", "--path-format=absolute", _] => printed = format!("{folder}/.git"),
             ["rev-parse", .., name] => {
-                printed = self.commit(folder, name.strip_suffix("^{commit}")?)?.to_string()
+                printed = self.find(name.strip_suffix("^{commit}")?)?.to_string()
             }
             ["update-ref", "-m", _, name, to, ref expected @ ..] => {
                 let present = self.refs.get(name).map(usize::to_string).unwrap_or_default();
                 expected.iter().all(|expected| *expected == present).then_some(())?;
                 self.refs.insert(name.into(), to.parse().ok()?);
+                self.kept.extend(self.tree(to).clone().into_keys());
             }
             ["branch", "-D", "--", name] => _ = self.refs.remove(&format!("refs/heads/{name}"))?,
-            ["worktree", "add", .., path, start] => {
-                let head = self.commit(folder, start)?;
-                fs::create_dir(path).ok()?;
-                self.worktrees.insert(path.into(), Worktree { head, files: Tree::new() });
+            // It exits 1 when there is a difference.
+            ["diff", "--quiet", .., range, "--"] => {
+                let work = &self.commits[self.find(range.split_once("...")?.1)?];
+                (work.tree == self.commits[work.parent?].tree).then_some(())?
             }
-            ["worktree", "remove", .., path] => {
-                self.worktrees.remove(Path::new(path))?;
-                let _ = fs::remove_dir(path);
+            ["diff-tree", .., tree, "--output", file] => {
+                self.kept.extend(self.tree(tree).clone().into_keys());
+                fs::write(file, "a patch").ok()?
             }
-            ["reset", "--quiet", "--hard"] => self.check_out(folder, "HEAD")?,
-            ["reset", "--quiet", commit, "--"] | ["checkout", .., commit] => {
-                self.check_out(folder, commit)?
+            ["commit-tree", "-m", message, "-p", parent, tree] => {
+                printed = self.commit(tree, parent.parse().ok()?, message)
             }
-            ["merge", .., branch] => {
-                let theirs = self.commits[self.commit(folder, branch)?].tree.clone();
-                self.worktrees.get_mut(folder)?.files.extend(theirs);
-            }
-            ["merge-base", ours, theirs] => {
-                let (ours, theirs) = (self.commit(folder, ours)?, self.commit(folder, theirs)?);
-                printed = self
-                    .ancestry(ours)
-                    .find(|it| self.ancestry(theirs).any(|other| other == *it))?
-                    .to_string();
-            }
-            ["write-tree"] => {
-                printed =
-                    self.worktrees.get(folder)?.files.iter().flat_map(|it| [it, " "]).collect()
-            }
-            ["diff-tree", .., "--numstat", base, tree] => {
-                let base = &self.commits[self.commit(folder, base)?].tree;
-                printed = parse_tree(tree)
-                    .difference(base)
-                    .map(|file| format!("1\t0\t{file}\0"))
-                    .collect();
-            }
-            ["diff-tree", .., "--output", file] => fs::write(file, "a patch").ok()?,
-            ["commit-tree", "-p", parent, "-m", message, tree] => {
-                let parent = Some(self.commit(folder, parent)?);
-                printed = self.commits.len().to_string();
-                self.commits.push(Commit {
-                    parent,
-                    tree: parse_tree(tree),
-                    message: message.into(),
-                });
-            }
-            ["log", .., branch, after, "--"] => {
-                let later = self
-                    .ancestry(self.commit(folder, branch)?)
-                    .take_while(|it| format!("^{it}") != after);
+            ["log", .., tip, base, "--"] => {
+                let later =
+                    self.ancestry(self.find(tip)?).take_while(|it| format!("^{it}") != base);
                 printed = later.map(|id| format!("{id}\n{}\0", self.commits[id].message)).collect();
             }
             _ => unreachable!("the simulator has no `git {}`", words.join(" ")),
@@ -148,21 +201,39 @@ impl Git {
         Some(printed)
     }
 
-    fn commit(&self, folder: &Path, name: &str) -> Option<usize> {
-        match name {
-            "HEAD" => Some(self.worktrees.get(folder).map_or(0, |worktree| worktree.head)),
-            _ => self.refs.get(name).copied().or(name.parse().ok()),
-        }
+    fn find(&self, name: &str) -> Option<usize> {
+        if name == "HEAD" { Some(0) } else { self.refs.get(name).copied().or(name.parse().ok()) }
     }
 
-    fn check_out(&mut self, folder: &Path, name: &str) -> Option<()> {
-        let head = self.commit(folder, name)?;
-        *self.worktrees.get_mut(folder)? =
-            Worktree { head, files: self.commits[head].tree.clone() };
-        Some(())
+    fn ancestry(&self, commit: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(commit), |commit| self.commits[*commit].parent)
+    }
+
+    fn commit(&mut self, tree: &str, parent: usize, message: &str) -> String {
+        let tree = self.tree(tree).clone();
+        self.commits.push(Commit { parent: Some(parent), tree, message: message.into() });
+        (self.commits.len() - 1).to_string()
+    }
+
+    fn store(&mut self, tree: Tree) -> String {
+        self.trees.push(tree);
+        format!("tree-{}", self.trees.len() - 1)
+    }
+
+    fn tree(&self, id: &str) -> &Tree {
+        match id.strip_prefix("tree-") {
+            Some(number) => &self.trees[number.parse::<usize>().unwrap()],
+            None => &self.commits[self.find(id).unwrap()].tree,
+        }
     }
 }
 
-fn parse_tree(id: &str) -> Tree {
-    id.split_whitespace().map(String::from).collect()
+fn changes(from: &Tree, to: &Tree) -> Vec<Change> {
+    let change = |(file, id): (&String, &String)| Change {
+        path: file.into(),
+        after: Entry { mode: 0o100_644, id: id.clone() },
+        added: 1,
+        ..Change::default()
+    };
+    to.iter().filter(|(file, id)| from.get(*file) != Some(id)).map(change).collect()
 }

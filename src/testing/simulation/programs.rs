@@ -142,6 +142,11 @@ impl Programs {
         self.paid_for.clear();
     }
 
+    /// A leg has failed after its worker was done, so that work will be asked for again.
+    pub fn excuse_repeats(&mut self) {
+        self.paid_for.clear();
+    }
+
     pub fn is_quiet(&self) -> bool {
         self.waiting_seats.is_empty() && self.shells.iter().all(|shell| shell.status.is_none())
     }

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fs::File;
+use std::path::Path;
 use std::process::{Command, Output};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -16,8 +17,9 @@ use super::faults::{Fault, Faults};
 use super::git::Git;
 use super::programs::Programs;
 use super::stage;
+use crate::git::facts::{Collected, MergeRequest, Merged};
 use crate::worker::{Ending, Launch, Step, Watch};
-use crate::{Head, Timestamp};
+use crate::{Head, Result, Timestamp};
 
 const TICK: Duration = Duration::from_millis(50);
 /// 2027-01-02, shortly before midnight, so that some stories run into the next day.
@@ -185,6 +187,38 @@ impl World {
         run(&mut self.host())
     }
 
+    pub fn check_out(&self, path: &Path, commit: &str, tree: Option<&str>) -> Result<()> {
+        self.effect(|host| host.git.check_out(path, commit, tree))
+    }
+
+    pub fn collect(&self, path: &Path) -> Result<Collected> {
+        self.effect(|host| host.git.collect(path))
+    }
+
+    pub fn merge(&self, request: &MergeRequest, work: &str) -> Merged {
+        self.effect(|host| {
+            let merged = host.git.merge(request, work);
+            if !matches!(&merged, Merged::Clean(candidate) if candidate.marked.is_empty()) {
+                host.programs.excuse_repeats();
+            }
+            merged
+        })
+    }
+
+    /// One of an attempt's steps in git. It may hang before it has had its effect, or after.
+    pub async fn unless_git_hangs<T>(&self, run: impl FnOnce() -> T) -> T {
+        let risk = || async {
+            if self.host().faults.strike(&[Fault::GitHangs]).is_some() {
+                self.host().programs.excuse_repeats();
+                std::future::pending::<()>().await;
+            }
+        };
+        risk().await;
+        let outcome = self.after_a_pause(run).await;
+        risk().await;
+        outcome
+    }
+
     pub fn tmux(&self, command: &Command) -> Output {
         let output = self.effect(|host| host.programs.tmux(command, host.elapsed_millis));
         // A story has one launch among dozens of effects, so the moment before its seat is drawn out.
@@ -206,6 +240,14 @@ impl World {
         let name = step.status.file_name().unwrap().to_str().unwrap();
         self.effect(|Host { programs, faults, git, elapsed_millis, .. }| {
             git.work_in(&launch.folder, name);
+            let meddling = [Fault::Conflict, Fault::PersonCommits, Fault::PersonResets];
+            let is_flight = launch.env.iter().any(|(key, _)| *key == "CONTRAIL_FLIGHT");
+            match faults.strike(if is_flight { &meddling } else { &[] }) {
+                Some(Fault::Conflict) => git.commit_by_hand(Some(&launch.folder)),
+                Some(Fault::PersonCommits) => git.commit_by_hand(None),
+                Some(_) => git.reset_by_hand(),
+                None => {}
+            }
             programs.spawn(&launch, name, status, faults, *elapsed_millis)
         });
         step.adopt(watch).await

@@ -69,11 +69,7 @@ pub(super) fn ask(
     sessions: &BTreeSet<SessionId>,
 ) -> Result<BTreeMap<SessionId, Option<Sighting>>, String> {
     let mut command = Command::new(program(paths, name).ok_or("it is not installed")?);
-    let output = process::run(
-        &mut command,
-        process::Input::Bytes(to_json(&Message { sessions }).as_bytes()),
-        TIMEOUT,
-    );
+    let output = process::run(&mut command, to_json(&Message { sessions }).as_bytes(), TIMEOUT);
     let output = output.map_err(|cause| cause.to_string())?;
     if !output.status.success() {
         return Err(format!("it ended with {}", output.status));

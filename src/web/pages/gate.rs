@@ -11,7 +11,7 @@ use crate::flight::event::{Answer, Decision, Shown};
 use crate::flight::graph::Node;
 use crate::flight::live::Handle;
 use crate::flight::phase::Phase;
-use crate::system::process::{self, Input};
+use crate::system::process;
 use crate::web::layout::{self, Tone, ago, badge, facts};
 use crate::web::message::Reply;
 use crate::web::routes::{Visit, path_of};
@@ -138,12 +138,9 @@ fn start_driver(handle: &Handle<'_>) -> Result<()> {
     if !handle.flight().can_resume(handle.liveness()) {
         return Ok(());
     }
-    let output = process::run(
-        handle.resume_command()?.arg("--detach"),
-        Input::Bytes(b""),
-        Duration::from_secs(90),
-    )
-    .doing("run", "contrail".as_ref())?;
+    let output =
+        process::run(handle.resume_command()?.arg("--detach"), b"", Duration::from_secs(90))
+            .doing("run", "contrail".as_ref())?;
     if output.status.success() {
         return Ok(());
     }

@@ -41,7 +41,7 @@ fn card(visit: &Visit<'_>, item: &Item) -> Markup {
         Need::DriverlessFlight | Need::PausedFlight => {
             (Tone::Asking, "Open", visit.link(&["flights", name], &[]))
         }
-        Need::ColdQuestion => {
+        Need::ColdQuestion | Need::NeededIgnoredFiles => {
             (Tone::Quiet, "Open", visit.link(&["flights", name], &[("node", node)]))
         }
         Need::FailedEpisode => {

@@ -9,7 +9,7 @@ use crate::sandbox::Sandbox;
 /// A script that waits until `file` has landed, so that its own leg lands second.
 fn after_landing_of(file: &str) -> String {
     format!(
-        r#"while [ -d "$SANDBOX" ] && ! git cat-file -e flight/p:{file} 2>/dev/null; do sleep 0.05; done"#
+        r#"while [ -d "$SANDBOX" ] && ! git -C "$CONTRAIL_WORKSPACE" cat-file -e flight/p:{file} 2>/dev/null; do sleep 0.05; done"#
     )
 }
 
@@ -106,7 +106,10 @@ fn a_leg_lands_as_one_commit_whose_trailers_name_its_node_and_event() {
     let event = format!("{}@{}", started["stream"].as_str().unwrap(), started["version"]);
     assert_eq!(
         sandbox.git_says("log --format='%an: %s%n%(trailers)' main..flight/p"),
-        format!("tester: Do a\nContrail-Flight: p\nContrail-Node: a\nContrail-Event: {event}")
+        format!(
+            "tester: Do a\nContrail-Flight: p\nContrail-Node: a\nContrail-Event: {event}\nContrail-Event-Hash: {}",
+            started["hash"].as_str().unwrap()
+        )
     );
     assert_eq!(sandbox.status()["commit"], sandbox.git_says("rev-parse flight/p"));
 }

@@ -1,25 +1,33 @@
 //! Flights, flown by the real binary. Every graph here has one path, called `p`.
 
+mod accepting;
 mod agents;
 mod answering;
+mod branch;
 mod budget;
+mod checks;
 mod conducting;
 mod config;
 mod demo;
+mod hangs;
+pub mod kept;
 mod kills;
 mod landing;
 pub mod loopback;
 mod notify;
 mod output;
 pub mod process;
+mod random_git;
 mod real_agents;
 mod recovery;
 mod replaying;
+mod repositories;
 mod running;
 mod scenes;
 mod steering;
 mod terminal;
 mod watchdog;
+pub mod worker_git;
 
 use std::process::{Child, Stdio};
 

@@ -123,10 +123,10 @@ fn a_crash_at_any_step_of_landing_lands_the_commit_once() {
     // The driver dies as the git command that has these words returns.
     for words in [
         "update-ref -m contrail refs/heads/leg/",
-        "merge --quiet",
+        "merge-tree",
         "update-ref -m contrail refs/heads/flight/",
         "branch -D",
-        "worktree remove",
+        "add --all",
     ] {
         let sandbox = Sandbox::with_repository();
         let work = format!("{NOTE_DRIVER}; echo once >> a");
@@ -156,11 +156,10 @@ fn a_crash_at_any_step_of_landing_lands_the_commit_once() {
 fn git_outlives_a_killed_driver_and_a_merge_that_is_cut_short_is_made_again() {
     let sandbox = Sandbox::with_repository();
     sandbox.plan(&[mutating("a", "echo once >> a")], &[]);
-    // The first merge prints after its driver has died, and writes its file but not the index.
+    // The first merge prints after its driver has died, and then fails.
     let wrapper = format!(
-        r#"case "$*" in *'merge --quiet'*) if [ ! -e "$SANDBOX/printed" ]; then
-            kill -9 $PPID; {}; echo Merging; echo > "$SANDBOX/printed"
-            cd "$CONTRAIL_HOME"/flights/*/worktrees/a.1 && echo once > a; exit 1
+        r#"case "$*" in *merge-tree*) if [ ! -e "$SANDBOX/printed" ]; then
+            kill -9 $PPID; {}; echo Merging; echo > "$SANDBOX/printed"; exit 128
         fi ;; esac
         exec '{}' "$@""#,
         held("merge"),

@@ -80,30 +80,6 @@ fn a_failure_a_report_a_patch_and_a_quota_stop_all_come_home() {
 }
 
 #[test]
-fn work_comes_home_while_another_legs_worktree_is_half_made() {
-    let Some(rig) = Rig::new() else { return };
-    let (sandbox, _worker) = (&rig.sandbox, rig.worker("one"));
-    sandbox.plan(&[mutating("a", &format!("{}\necho a > a", held("a")))], &[]);
-    let driver = sandbox.start(&rig.run());
-    eventually("the leg runs", || sandbox.launches().len() == 1);
-
-    // This is how `git worktree add` has things for a moment, in its turn.
-    let turn = std::fs::File::open(sandbox.workspace.join(".git")).unwrap();
-    turn.lock().unwrap();
-    sandbox.write(".git/worktrees/other/gitdir", "/other/.git\n");
-    sandbox.write(".git/worktrees/other/commondir", "../..\n");
-    sandbox.write(".git/worktrees/other/HEAD", "0".repeat(40) + "\n");
-    sandbox.release("a");
-    eventually("the leg has ended", || rig.ask("workflow list").stdout.contains("Completed"));
-    std::thread::sleep(std::time::Duration::from_secs(1));
-    sandbox.sh("rm -r .git/worktrees/other").ok();
-    drop(turn);
-
-    assert_eq!(exit_code(driver), Some(0));
-    assert_eq!(sandbox.landed_nodes(), ["a"]);
-}
-
-#[test]
 fn abandoning_ends_the_process_group_on_the_worker() {
     let Some(rig) = Rig::new() else { return };
     let (sandbox, _worker) = (&rig.sandbox, rig.worker("one"));

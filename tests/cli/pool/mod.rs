@@ -6,6 +6,8 @@ mod faults;
 mod flying;
 #[cfg(feature = "temporal")]
 mod rig;
+#[cfg(feature = "temporal")]
+mod worker_git;
 
 #[test]
 #[cfg(not(feature = "temporal"))]

@@ -4,8 +4,7 @@ use std::path::Path;
 
 use super::RemoteAssignment;
 use crate::flight::event::Failure;
-use crate::flight::live::runner::AttemptRunner;
-use crate::flight::live::verdict::Outcome;
+use crate::flight::live::runner::{AttemptRunner, Outcome};
 use crate::flight::settings::Pool;
 use crate::{Error, Result};
 

@@ -4,22 +4,22 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::RemoteAssignment;
-use super::job::{Beat, Job, MOST_BYTES, Parcel, Refs, push};
+use super::order::{self, BASE, Beat, EARLIER, MOST_BYTES, Order, Parcel, remote_ref};
 pub use super::pool_worker::serve;
 use super::temporal::Server;
-use crate::base::error::IoContext;
 use crate::base::json::to_json;
 use crate::base::{credential, text};
-use crate::flight::Flight;
+use crate::flight::attempt::{Branches, GitAction, Job, Observation};
 use crate::flight::event::{Failure, FailureKind, FlightEvent};
-use crate::flight::live::runner::AttemptRunner;
-use crate::flight::live::verdict::Outcome;
+use crate::flight::live::runner::{AttemptRunner, Outcome};
 use crate::flight::settings::Pool;
-use crate::git::Repository;
+use crate::git::{Repository, branch_ref};
 use crate::system::files;
-use crate::worker::{Pulse, block_on, blocking};
-use crate::{Digest, Error, Result};
+use crate::worker::{Pulse, block_on};
+use crate::{Error, Result};
 
+/// The bound on a push or a fetch.
+const TRANSFER_SECS: u64 = 30 * 60;
 const LOOK: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(2);
 
@@ -42,7 +42,7 @@ pub async fn fly(
     mut assignment: RemoteAssignment,
 ) -> Result<Outcome, Failure> {
     // Every driver of this launch comes up with the same id, and so finds what the last one started.
-    let id = format!("{}/{}@{}", runner.packet.stream, runner.key, runner.launch);
+    let id = format!("{}/{}@{}", runner.job.packet.stream, runner.key, runner.job.launch);
     let (address, mut stop) = (assignment.pool.address.clone(), runner.context.stop.clone());
     let followed = tokio::select! {
         biased;
@@ -57,7 +57,7 @@ pub async fn fly(
         None => {
             let cancelled = async { Server::connect(&address).await?.cancel(&id).await }.await;
             let cancelled = cancelled.inspect_err(|error| {
-                tracing::warn!("{error}; {} may still be running", runner.packet.node.id)
+                tracing::warn!("{error}; {} may still be running", runner.job.packet.node.id)
             });
             cancelled.ok().flatten().ok_or_else(|| lost("it was stopped"))?
         }
@@ -76,14 +76,18 @@ async fn follow(
     assignment: &mut RemoteAssignment,
     id: &str,
 ) -> Result<Option<String>> {
-    let (Pool { address, queue, remote, lost_after_secs }, job) =
-        (assignment.pool.clone(), job(runner, &assignment.pool)?);
-    let json = to_json(&job);
+    let Pool { address, queue, remote, lost_after_secs } = assignment.pool.clone();
+    let job = Job { pool: None, is_remote: true, ..runner.job.clone() };
+    let json = to_json(&Order { job, remote: remote.clone() });
     crate::base::limits::check_size("the packet", json.len(), MOST_BYTES)?;
     // One that a worker has taken up is known to have started, and must not start again if Temporal has forgotten it.
     let (mut is_started, mut has_warned) = (assignment.worker.is_some(), false);
     if !is_started {
-        git(runner, push(&remote, &format!("{}:{}", job.base, job.refs.base))).await?;
+        let Branches { tip, own, earlier, .. } = branches(runner)?;
+        let earlier =
+            earlier.iter().map(|it| format!("{}:{}", branch_ref(it), remote_ref(own, EARLIER)));
+        let refspecs = Vec::from_iter(earlier.chain([format!("{tip}:{}", remote_ref(own, BASE))]));
+        transfer(runner, move |repository| order::push(repository, &remote, &refspecs)).await?;
     }
     loop {
         let followed = async {
@@ -133,94 +137,66 @@ fn note_worker(runner: &AttemptRunner, assignment: &mut RemoteAssignment, worker
     let _ = assignment.write(&runner.context.dir, &runner.key);
 }
 
-fn job(runner: &AttemptRunner, pool: &Pool) -> Result<Job> {
-    Ok(Job {
-        packet: runner.packet.clone(),
-        launch: runner.launch,
-        deferrals: runner.deferrals,
-        agent: runner.agent.clone(),
-        setup: runner.setup.clone(),
-        stall_secs: runner.stall_secs,
-        remote: pool.remote.clone(),
-        base: runner
-            .recorded_tip
-            .clone()
-            .ok_or_else(|| Error::failed("the flight has no branch"))?,
-        refs: refs(runner),
-    })
+fn branches(runner: &AttemptRunner) -> Result<&Branches> {
+    runner.job.branches.as_ref().ok_or_else(|| Error::failed("the flight has no branch"))
 }
 
-fn refs(runner: &AttemptRunner) -> Refs {
-    Refs::of(&runner.context.dir.branch(&runner.key))
-}
-
-/// Leaves the log and the branch where a local leg would have.
+/// Leaves the log and the branches where a local leg would have.
 async fn take_home(
     runner: &AttemptRunner,
     mut assignment: RemoteAssignment,
-    parcel: Parcel,
+    Parcel { worker, outcome, log_tail }: Parcel,
 ) -> Result<Outcome> {
-    let (dir, Parcel { worker, outcome, log_tail, is_pushed }) = (&runner.context.dir, parcel);
     note_worker(runner, &mut assignment, &worker);
-    files::replace(&dir.log(&runner.key), log_tail.as_bytes(), files::Access::Private)?;
-    let outcome =
+    let log = runner.context.dir.log(&runner.key);
+    files::replace(&log, log_tail.as_bytes(), files::Access::Private)?;
+    let mut outcome =
         outcome.map_err(|why| Error::failed(format!("on {worker}: {}", credential::mask(&why))))?;
-    let (branch, node) = (dir.branch(&runner.key), &runner.packet.node);
-    if !outcome.iter().all(|event| is_its_to_say(event, runner, &branch))
-        || outcome.iter().all(|it| it.subject().is_none())
+    // Another's branch is not fetched, and the attempt's machine refuses the events that name it.
+    let named = order::branches_of(&outcome).into_iter().filter(|branch| runner.job.owns(branch));
+    let refspecs: Vec<String> = named
+        .map(|branch| format!("{}:{}", remote_ref(&branch, ""), branch_ref(&branch)))
+        .collect();
+    if !refspecs.is_empty() {
+        let remote = assignment.pool.remote;
+        transfer(runner, move |repository| order::fetch(repository, &remote, &refspecs)).await?;
+    }
+    // What a leg that is not mutating changed travels as a commit, and is kept as a patch.
+    if let [FlightEvent::LegDone { work, receipt, .. }] = &mut outcome[..]
+        && let Some(branch) = receipt.branch.take_if(|branch| runner.job.owns(branch))
     {
-        return Err(Error::failed(format!(
-            "{worker} sent back events that are not this attempt's"
-        )));
-    }
-    if !is_pushed {
-        return Ok(outcome);
-    }
-    let (repository, remote) = (Repository::at(&runner.context.workspace), assignment.pool.remote);
-    let (from, to) = (refs(runner).work, format!("refs/heads/{branch}"));
-    blocking(move || repository.fetch(&remote, &from, &to)).await?;
-    let mut outcome = outcome;
-    if let [FlightEvent::LegDone { work, .. }] = &mut outcome[..] {
-        // What a leg that is not mutating changed travels as a commit, and is kept as a patch.
-        let file = runner.artifact_path(&Flight::patch_file(&node.id))?;
-        let output = format!("--output={}", file.display());
-        git(runner, ["diff-tree", "--patch", "--binary", &output, &format!("{branch}^"), &branch])
-            .await?;
-        git(runner, ["update-ref", "-d", &format!("refs/heads/{branch}")]).await?;
-        work.patch = Some(Digest::of(&std::fs::read(&file).doing("read", &file)?));
+        let (to, from) = (branch_ref(&branch), start_of(runner, &branch).await?);
+        let saved = runner.perform_in_git(GitAction::SavePatch { from, to }, TRANSFER_SECS).await?;
+        let Observation::Saved(patch) = saved else {
+            return Err(Error::failed(format!(
+                "its changes are on {branch}, and no patch could be made"
+            )));
+        };
+        work.patch = patch;
+        transfer(runner, move |repository| repository.delete_branch(&branch)).await?;
     }
     Ok(outcome)
 }
 
-/// A worker speaks only of its own attempt, and lands nothing itself.
-fn is_its_to_say(event: &FlightEvent, runner: &AttemptRunner, own_branch: &str) -> bool {
-    let is_in_bounds = match event {
-        FlightEvent::FlightPaused { .. } => return true,
-        FlightEvent::LegDelivered { branch, .. } => branch == own_branch,
-        FlightEvent::LegDone { commit, .. } => {
-            commit.is_none() && !runner.packet.node.is_mutating()
-        }
-        FlightEvent::LegFailed { failure, .. } | FlightEvent::AttemptLost { failure, .. } => {
-            failure.branch.as_ref().is_none_or(|branch| branch == own_branch)
-        }
-        FlightEvent::AttemptDeferred { .. } => true,
-        _ => false,
-    };
-    is_in_bounds && event.subject() == Some((&runner.packet.node.id, runner.packet.attempt))
+/// The commit from which the worker began the work on `branch`. An earlier driver may have sent it.
+async fn start_of(runner: &AttemptRunner, branch: &str) -> Result<String> {
+    let (tip, branch) = (branches(runner)?.tip.clone(), branch_ref(branch));
+    transfer(runner, move |repository| repository.run(["merge-base", &tip, &branch])).await
 }
 
 pub async fn tidy(runner: &AttemptRunner, assignment: RemoteAssignment) {
-    let Refs { base, work } = refs(runner);
-    let (base, work) = (format!(":{base}"), format!(":{work}"));
-    if let Err(error) =
-        git(runner, ["push", "--quiet", "--no-verify", "--", &assignment.pool.remote, &base, &work])
-            .await
-    {
+    let Ok(Branches { own, .. }) = branches(runner) else { return };
+    let refspecs = [BASE, EARLIER, ""].map(|part| format!(":{}", remote_ref(own, part)));
+    let deleted = transfer(runner, move |it| order::push(it, &assignment.pool.remote, &refspecs));
+    if let Err(error) = deleted.await {
         tracing::debug!(%error, "an attempt's refs stay on the remote");
     }
 }
 
-async fn git<const N: usize>(runner: &AttemptRunner, words: [&str; N]) -> Result<String> {
-    let (repository, words) = (Repository::at(&runner.context.workspace), words.map(String::from));
-    blocking(move || repository.run(words.iter().map(String::as_str))).await
+pub(super) async fn transfer<T: Send + 'static>(
+    runner: &AttemptRunner,
+    work: impl FnOnce(&Repository) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let done = runner.in_git(TRANSFER_SECS, work).await;
+    done.unwrap_or_else(|ending| Err(Error::failed(format!("its transfer by git {ending}"))))
 }

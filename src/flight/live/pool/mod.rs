@@ -1,13 +1,13 @@
 //! Legs on other machines. This is the one seam between them and local ones.
 //!
-//! A pool's worker flies the very [`AttemptRunner`] that the driver would have, and sends back the events
+//! A pool's worker flies the very attempt that the driver would have, and sends back the events
 //! that it ended in. The driver alone commits them and lands the work, so the flight's machine
 //! cannot tell where a leg ran.
 
 #[cfg(feature = "temporal")]
 mod dispatch;
 #[cfg(feature = "temporal")]
-mod job;
+mod order;
 #[cfg(feature = "temporal")]
 mod pool_worker;
 #[cfg(feature = "temporal")]
@@ -24,18 +24,19 @@ use serde::{Deserialize, Serialize};
 pub use self::dispatch::{check_built, serve};
 use super::Handle;
 use super::flight_dir::FlightDir;
-use super::runner::AttemptRunner;
-use super::verdict::Outcome;
-use crate::Result;
+use super::runner::{AttemptRunner, Outcome};
 use crate::base::error::require;
 use crate::base::json::to_json;
 use crate::base::text;
+use crate::flight::attempt::attempt_key;
+use crate::flight::event::Failure;
 use crate::flight::explain::Hold;
 use crate::flight::graph::{Id, Ix};
 use crate::flight::phase::NodeStatus;
 use crate::flight::settings::{Pool, Settings};
 use crate::system::files::{self, Access};
 use crate::system::input;
+use crate::{Error, Result};
 
 /// Where an attempt was sent. It is noted beside its log before it is sent, so a later driver
 /// looks in the same place whatever the settings are by then.
@@ -60,26 +61,21 @@ impl RemoteAssignment {
 }
 
 impl AttemptRunner {
-    /// Does the node's work wherever it belongs. Unless it is `fresh`, it is only followed.
-    pub async fn fly_anywhere(&self, fresh: bool) -> Outcome {
-        let assignment = match fresh {
-            true => self.pool.clone().map(|pool| RemoteAssignment {
-                pool,
-                launch: self.launch,
-                worker: None,
-            }),
-            false => RemoteAssignment::read(&self.context.dir, &self.key)
-                .filter(|it| it.launch == self.launch && !self.is_deferred()),
-        };
-        let Some(assignment) = assignment else { return self.fly(fresh).await };
-        let flown = async {
-            assignment.write(&self.context.dir, &self.key)?;
-            dispatch::fly(self, assignment).await
-        };
-        match flown.await {
-            Ok(outcome) => outcome,
-            Err(failure) => self.close(Err(failure.into()), Default::default()).await,
-        }
+    /// Where this very launch was sent, if it was.
+    pub fn assignment(&self) -> Option<RemoteAssignment> {
+        RemoteAssignment::read(&self.context.dir, &self.key)
+            .filter(|it| it.launch == self.job.launch)
+    }
+
+    /// Sends the attempt to `pool`, or follows it to where it was sent, and brings its work home.
+    pub async fn delegate(&self, pool: Option<Pool>) -> Result<Outcome, Failure> {
+        let fresh =
+            pool.map(|pool| RemoteAssignment { pool, launch: self.job.launch, worker: None });
+        let assignment = fresh.or_else(|| self.assignment());
+        let assignment =
+            assignment.ok_or_else(|| Error::failed("nothing says where it was sent"))?;
+        assignment.write(&self.context.dir, &self.key)?;
+        dispatch::fly(self, assignment).await
     }
 
     /// Clears up the remote once a leg that ran elsewhere is done.
@@ -105,7 +101,7 @@ impl Handle<'_> {
     /// Where a node's attempt ran or runs, in words; `None` if on this machine.
     pub fn place_of(&self, node: &Id, attempt: u32) -> Option<String> {
         let RemoteAssignment { pool, worker, .. } =
-            RemoteAssignment::read(&self.dir, &FlightDir::attempt_key(node, attempt))?;
+            RemoteAssignment::read(&self.dir, &attempt_key(node, attempt))?;
         Some(format!("{} on queue {}", worker.as_deref().unwrap_or("no worker yet"), pool.queue))
     }
 
@@ -126,7 +122,7 @@ impl Handle<'_> {
         let assignment = |ix: Ix| {
             RemoteAssignment::read(
                 &self.dir,
-                &FlightDir::attempt_key(flight.route().id(ix), flight.history(ix).attempt),
+                &attempt_key(flight.route().id(ix), flight.history(ix).attempt),
             )
         };
         let waiting = flight

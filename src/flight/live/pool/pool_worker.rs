@@ -9,26 +9,26 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 
-use super::job::{Beat, Job, Parcel, push};
+use super::dispatch::transfer;
+use super::order::{self, BASE, Beat, EARLIER, Order, Parcel, remote_ref};
 use super::temporal::Server;
 use crate::base::json::to_json;
 use crate::base::text;
-use crate::flight::event::{Failure, FailureKind, FlightEvent, Receipt};
+use crate::flight::attempt::{Branches, Entry, Place};
+use crate::flight::event::FlightEvent;
+use crate::flight::live::cleanup::Leftovers;
 use crate::flight::live::flight_dir::FlightDir;
-use crate::flight::live::runner::{AttemptRunner, RunContext};
-use crate::flight::live::verdict::Outcome;
-use crate::flight::phase::Stage;
-use crate::git::{Repository, Worktree};
+use crate::flight::live::runner::{AttemptRunner, Outcome, RunContext};
+use crate::git::{Repository, branch_ref};
 use crate::system::files::{self, Access};
-use crate::system::process::{self, Input};
-use crate::worker::blocking;
+use crate::system::process;
 use crate::{Error, Result, StreamId, worker};
 
 const LOG_BYTES: u64 = 64 << 10;
 
 pub struct PoolWorker {
     pub name: String,
-    /// Holds a repository for each remote, and a dir for each flight.
+    /// Holds a repository for each remote, and a folder for each flight.
     folder: PathBuf,
     api_key: Option<String>,
     tell: fn(&str),
@@ -42,9 +42,8 @@ pub fn serve(home: &Path, address: &str, queue: &str, jobs: usize, tell: fn(&str
             Error::busy(format!("this home has a worker for {queue:?} already"))
                 .hint("raise its --jobs, or give this one another CONTRAIL_HOME")
         })?;
-    let host =
-        process::run(Command::new("uname").arg("-n"), Input::Bytes(b""), process::LOOKUP_LIMIT)
-            .map(|it| String::from_utf8_lossy(&it.stdout).trim().to_owned());
+    let host = process::run(Command::new("uname").arg("-n"), b"", process::LOOKUP_LIMIT)
+        .map(|it| String::from_utf8_lossy(&it.stdout).trim().to_owned());
     let name = format!("{}@{}", std::process::id(), host.unwrap_or_default());
     let runtime = tokio::runtime::Runtime::new()
         .map_err(|cause| Error::failed(format!("cannot start a runtime: {cause}")))?;
@@ -53,8 +52,8 @@ pub fn serve(home: &Path, address: &str, queue: &str, jobs: usize, tell: fn(&str
         let server = Server::connect(address).await?;
         server.is_polled(queue).await?;
         tell(&format!("{name} takes up to {} at once from {queue}", text::count(jobs, "leg")));
-        let hand = PoolWorker { name, folder, api_key: server.api_key.clone(), tell };
-        server.serve(queue, jobs, hand).await
+        let worker = PoolWorker { name, folder, api_key: server.api_key.clone(), tell };
+        server.serve(queue, jobs, worker).await
     })
 }
 
@@ -63,6 +62,7 @@ async fn end_orphans(folder: &Path) {
     let names = files::names_in(&folder.join("flights")).into_iter();
     for stream in names.filter_map(|name| format!("flight/{name}").parse::<StreamId>().ok()) {
         let dir = FlightDir::of(folder, &stream);
+        process::end_traced(&dir.git_traces(), Duration::ZERO);
         for (key, status) in dir.scratch_files() {
             let step = worker::Step { status, log: dir.log(&key) };
             if step.is_running() {
@@ -74,19 +74,15 @@ async fn end_orphans(folder: &Path) {
 }
 
 impl PoolWorker {
-    /// Takes a [`Job`] and gives a [`Parcel`]. It cannot fail, so a missing parcel means a lost worker.
+    /// Takes an [`Order`] and gives a [`Parcel`]. It cannot fail, so a missing parcel means a lost worker.
     pub async fn fly(
         &self,
         job: &str,
         stop: watch::Receiver<bool>,
         beat: &watch::Sender<Beat>,
     ) -> String {
-        let mut parcel = Parcel {
-            worker: self.name.clone(),
-            outcome: Ok(Vec::new()),
-            log_tail: String::new(),
-            is_pushed: false,
-        };
+        let mut parcel =
+            Parcel { worker: self.name.clone(), outcome: Ok(Vec::new()), log_tail: String::new() };
         parcel.outcome = match serde_json::from_str(job) {
             Ok(job) => self
                 .see_through(job, stop, beat, &mut parcel)
@@ -103,142 +99,90 @@ impl PoolWorker {
 
     async fn see_through(
         &self,
-        job: Job,
+        Order { job, remote }: Order,
         stop: watch::Receiver<bool>,
         beat: &watch::Sender<Beat>,
         parcel: &mut Parcel,
     ) -> Result<Outcome> {
-        let (remote, refs, (news, mut heard)) =
-            (job.remote.clone(), job.refs.clone(), mpsc::unbounded_channel());
-        (self.tell)(&format!(
-            "{}: {}, attempt {}",
-            job.packet.flight, job.packet.node.id, job.packet.attempt
-        ));
-        let runner = self.runner(job, stop, news).await?;
-        let (repository, base) =
-            runner.context.git.clone().expect("a job's runner is made with a repository");
+        let packet = &job.packet;
+        (self.tell)(&format!("{}: {}, attempt {}", packet.flight, packet.node.id, packet.attempt));
+        let branches =
+            job.branches.clone().ok_or_else(|| Error::failed("the job has no commit"))?;
+        let (dir, (news, mut heard)) =
+            (FlightDir::of(&self.folder, &packet.stream), mpsc::unbounded_channel());
+        dir.create()?;
+        let workspace = self.folder.join("repositories").join(text::slug(&remote));
+        let repository = Some(Repository::at(&workspace).traced_in(dir.git_traces()));
+        let folder = dir.checkout(Place::Work, "");
+        let context = Arc::new(RunContext { dir, workspace, folder, repository, stop, news });
+        let runner = AttemptRunner::new(&context, job, false);
+
         let flown = async {
-            if runner.packet.continued
-                && let Err(failure) = take_up(&runner, &remote, &refs.work).await
-            {
-                return runner.close(Err(failure.into()), Receipt::default()).await;
-            }
-            runner.fly(true).await
+            fetch(&runner, &remote, &branches).await?;
+            let outcome = runner.run(Entry::Launch).await;
+            parcel.log_tail = worker::last_bytes(&context.dir.log(&runner.key), LOG_BYTES);
+            send_back(&runner, &remote, &branches, &outcome).await.map(|()| outcome)
         };
         let pulses = async {
             while let Some(pulse) = heard.recv().await {
-                let quiet = if let FlightEvent::AttemptStalled { quiet_secs, .. } = pulse {
-                    Some(quiet_secs)
-                } else {
-                    None
+                let quiet = match pulse {
+                    FlightEvent::AttemptStalled { quiet_secs, .. } => Some(quiet_secs),
+                    _ => None,
                 };
                 beat.send_modify(|beat| beat.quiet_secs = quiet);
             }
             std::future::pending().await
         };
-        let outcome: Outcome =
-            tokio::select! { outcome = flown => outcome, never = pulses => never };
-        parcel.log_tail = worker::last_bytes(&runner.context.dir.log(&runner.key), LOG_BYTES);
-
-        // Work that is neither delivered nor failed has no branch yet, and this worktree is about to go.
-        if matches!(
-            outcome.first(),
-            Some(FlightEvent::AttemptDeferred { .. } | FlightEvent::LegDone { .. })
-        ) {
-            runner.salvage(&mut Failure::new(FailureKind::Lost, "")).await;
-        }
-        let branch = runner.context.dir.branch(&runner.key);
-        parcel.is_pushed = runner
-            .in_worktree(move |worktree| {
-                let has_work = repository.tip_of(&branch)?.is_some();
-                if has_work {
-                    let refspec = format!("refs/heads/{branch}:{}", refs.work);
-                    repository.run(push(&remote, &refspec)).map_err(|error| {
-                        error.within(format_args!(
-                            "its work is in {}, and was not pushed",
-                            worktree.path().display()
-                        ))
-                    })?;
-                }
-                let _ = (
-                    worktree.remove(),
-                    repository.delete_branch(&branch),
-                    repository.delete_branch(&base),
-                );
-                Ok(has_work)
-            })
-            .await?;
-        let scratch = runner.context.dir.scratch_files().filter(|(key, _)| *key == runner.key);
-        scratch.for_each(|(_, file)| _ = std::fs::remove_file(file));
-        Ok(outcome)
-    }
-
-    /// The job's runner, with its commit fetched onto a branch that stands for the flight's.
-    async fn runner(
-        &self,
-        job: Job,
-        stop: watch::Receiver<bool>,
-        news: mpsc::UnboundedSender<FlightEvent>,
-    ) -> Result<AttemptRunner> {
-        let Job { packet, launch, deferrals, agent, setup, stall_secs, remote, base, refs } = job;
-        let (dir, key) = (
-            FlightDir::of(&self.folder, &packet.stream),
-            FlightDir::attempt_key(&packet.node.id, packet.attempt),
-        );
-        let (root, branch) = (
-            self.folder.join("repositories").join(text::slug(&remote)),
-            format!("base/{}", dir.branch(&key)),
-        );
-        let (repository, place) =
-            (Repository::at(&root), (dir.clone(), root.clone(), branch.clone()));
-        blocking(move || {
-            let (repository, (dir, root, branch)) = (Repository::at(&place.1), place);
-            files::create_dir(&root, Access::Private)?;
-            // One fetch at a time, or two would each download the same objects.
-            let _turns =
-                (dir.take_turn("git.lock")?, files::lock_folder(&root, Duration::from_secs(3600))?);
-            if !root.join(".git/HEAD").exists() {
-                repository.run(["init", "--quiet"])?;
-            }
-            // A ref that stays tells the remote what this repository has already.
-            repository.fetch(&remote, &refs.base, "refs/latest")?;
-            repository
-                .run(["update-ref", "--end-of-options", &format!("refs/heads/{branch}"), &base])
-                .map(drop)
-        })
-        .await?;
-        let worktree = Some(Worktree::at(&repository, dir.worktree(&key)));
-        let folder = dir.worktree(&key).with_file_name("");
-        let context = Arc::new(RunContext {
-            dir,
-            workspace: root,
-            folder,
-            git: Some((repository, branch)),
-            stop,
-            news,
-        });
-        let (stage, stalled) = (Stage::Working, false.into());
-        Ok(AttemptRunner {
-            context,
-            packet,
-            key,
-            stage,
-            launch,
-            deferrals,
-            agent,
-            worktree,
-            recorded_tip: None,
-            setup,
-            stall_secs,
-            stalled,
-            pool: None,
-        })
+        tokio::select! { outcome = flown => outcome, never = pulses => never }
     }
 }
 
-/// Sets a worktree up with what the attempt had done, perhaps elsewhere, before its quota ran out.
-async fn take_up(runner: &AttemptRunner, remote: &str, work: &str) -> Result<(), Failure> {
-    runner.prepare().await?;
-    let (remote, work) = (remote.to_owned(), work.to_owned());
-    Ok(runner.in_worktree(move |worktree| worktree.take_up(&remote, &work)).await?)
+/// Gives this machine's repository the branches that the job names.
+async fn fetch(runner: &AttemptRunner, remote: &str, branches: &Branches) -> Result<()> {
+    let (root, remote) = (runner.context.workspace.clone(), remote.to_owned());
+    let Branches { flight, tip, own, earlier } = branches.clone();
+    transfer(runner, move |repository| {
+        files::create_dir(&root, Access::Private)?;
+        // One fetch at a time, or two would each download the same objects.
+        let _turn = files::lock_folder(&root, Duration::from_secs(3600))?;
+        if !root.join(".git/HEAD").exists() {
+            let format =
+                if tip.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
+            repository.run(["init", "--quiet", format])?;
+        }
+        let base = format!("{}:{}", remote_ref(&own, BASE), branch_ref(&flight));
+        let earlier =
+            earlier.map(|it| format!("{}:{}", remote_ref(&own, EARLIER), branch_ref(&it)));
+        order::fetch(repository, &remote, &Vec::from_iter(earlier.into_iter().chain([base])))
+    })
+    .await
+}
+
+/// Pushes the branches that the outcome names, and then removes all of the attempt that is here.
+async fn send_back(
+    runner: &AttemptRunner,
+    remote: &str,
+    branches: &Branches,
+    outcome: &Outcome,
+) -> Result<()> {
+    let (context, remote, named) =
+        (Arc::clone(&runner.context), remote.to_owned(), order::branches_of(outcome));
+    let (folder, earlier) = (runner.folder(Place::Work), branches.earlier.clone());
+    let keeps_folder =
+        outcome.iter().filter_map(FlightEvent::receipt).any(|it| it.rescued.is_some());
+    let leftovers = Leftovers { key: runner.key.clone(), landed_branch: None, keeps_folder };
+    transfer(runner, move |repository| {
+        let refspecs: Vec<String> =
+            named.iter().map(|it| format!("{}:{}", branch_ref(it), remote_ref(it, ""))).collect();
+        if !refspecs.is_empty() {
+            let kept = format!("its work is in {}, and was not pushed", folder.display());
+            order::push(repository, &remote, &refspecs).map_err(|error| error.within(kept))?;
+        }
+        named.iter().chain(&earlier).for_each(|branch| _ = repository.delete_branch(branch));
+        context.remove(repository, &leftovers);
+        let scratch = context.dir.scratch_files().filter(|(key, _)| *key == leftovers.key);
+        scratch.for_each(|(_, file)| _ = std::fs::remove_file(file));
+        Ok(())
+    })
+    .await
 }

@@ -23,7 +23,7 @@ use temporalio_sdk::{
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
-use super::job::Beat;
+use super::order::Beat;
 use super::pool_worker::PoolWorker;
 use crate::base::text;
 use crate::{Error, Result};

@@ -40,7 +40,7 @@ pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
             node.run.take_if(|_| rng.bool());
         }
     }
-    // One leg is sure to mutate, so that every flight has a branch and worktrees.
+    // One leg is sure to mutate, so that every flight has a branch and folders.
     let flown =
         scenario.dag.nodes.iter_mut().filter(|node| scenario.dag.paths[0].nodes.contains(&node.id));
     flown.filter(|node| node.gate.is_none()).take(1).for_each(|node| node.mutating = Some(true));
@@ -102,7 +102,7 @@ impl Story for Driver {
                 E::LegAccepted { node, .. } => accepted.push(node.clone()),
                 E::LegDone { node, attempt, commit, .. } => {
                     landed.extend(commit.as_ref().map(|commit| commit.parse::<usize>().unwrap()));
-                    let mut files = git.commits[*landed.last().unwrap()].tree.iter();
+                    let mut files = git.commits[*landed.last().unwrap()].tree.keys();
                     let has_landed =
                         files.any(|file| file.starts_with(&format!("{node}.{attempt}@")));
                     let should_have = model.node(node).is_mutating();
@@ -116,11 +116,11 @@ impl Story for Driver {
             model.observe(&event);
         }
         landed.reverse();
-        assert_eq!(
-            Vec::from_iter(git.log("flight/main")),
-            landed,
-            "once only: the branch's commits"
-        );
+        let ours = git.log().filter(|id| *id == 0 || !git.commits[*id].message.is_empty());
+        assert_eq!(Vec::from_iter(ours), landed, "once only: the branch's commits");
+        let is_marked = |id: usize| git.commits[id].tree.values().any(|it| it.starts_with('<'));
+        assert!(!git.log().any(is_marked), "conflict markers have landed");
+        assert_eq!(git.destroyed(), [""; 0], "work was destroyed");
         assert_eq!(model.statuses, Model::ending(scenario), "the faults have changed how it ends");
     }
 }
@@ -136,11 +136,16 @@ impl Story for Person {
         let first = |status| {
             flight.board.with_status(status).next().map(|ix| flight.route().id(ix).clone())
         };
-        if let Some(gate) = first(NodeStatus::Parked) {
+        if flight.diverged.is_some() {
+            let recorded = flight.tip().unwrap().parse().unwrap();
+            World::current().unwrap().host().git.set_by_hand(recorded);
+        } else if let Some(gate) = first(NodeStatus::Parked) {
             let decision = decision(&self.0.scenario.fates[&gate].pick);
             handle.answer(vec![Answer::new(gate, decision)])?;
         } else if let Some(leg) = first(NodeStatus::Failed) {
-            match may_wait && rng.u8(..4) == 0 {
+            // The work of a rescued leg is on no branch, so it cannot be accepted.
+            let is_rescued = flight.histories[&leg].kept.iter().any(|kept| kept.branch().is_none());
+            match may_wait && !is_rescued && rng.u8(..4) == 0 {
                 true => handle.accept(&leg, &Endpoints::default(), &mut ())?,
                 false => handle.retry(&leg)?,
             }

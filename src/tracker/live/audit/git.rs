@@ -9,7 +9,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use crate::base::limits;
-use crate::system::process::{self, Input};
+use crate::system::process;
 use crate::tracker::audit::shown;
 use crate::{Error, Result};
 
@@ -80,7 +80,7 @@ impl<'a> Git<'a> {
     pub fn pipe(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         let failed = |cause: &str| Error::failed(format!("git {}: {cause}", arguments[0]));
         let allowance = self.deadline.allowance();
-        let output = process::run(self.command().args(arguments), Input::Bytes(input), allowance)
+        let output = process::run(self.command().args(arguments), input, allowance)
             .map_err(|cause| failed(&cause.to_string()))?;
         if !output.status.success() {
             let complaint = String::from_utf8_lossy(&output.stderr);

@@ -1,0 +1,159 @@
+//! Whether the flight's branch and the journal tell the same story.
+//!
+//! The branch has to hold every recorded landing, and no unrecorded one of this flight. A landing is
+//! known by its commit or, if a person has rebased the branch, by its trailers.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::event::{Divergence, FlightEvent};
+use super::graph::Id;
+use super::phase::Stage;
+use super::state::{Flight, Learned};
+use crate::base::text;
+use crate::git::facts::Commit;
+use crate::journal::Stamp;
+use crate::{Actor, Digest};
+
+pub const NODE: &str = "Contrail-Node: ";
+pub const EVENT: &str = "Contrail-Event: ";
+pub const HASH: &str = "Contrail-Event-Hash: ";
+
+/// A branch that agrees with the journal.
+#[derive(Clone, Debug, Default)]
+pub struct Agreement {
+    pub tip: String,
+    /// Delivered legs whose commit is on the branch already, since the record comes after the landing.
+    pub landed: BTreeMap<Id, String>,
+}
+
+/// What a commit says of the event that set its attempt going.
+struct Claim<'a> {
+    commit: &'a str,
+    node: &'a str,
+    stream: &'a str,
+    version: u64,
+    /// A format 1 driver wrote none.
+    hash: Option<&'a str>,
+}
+
+impl<'a> Claim<'a> {
+    fn of(commit: &'a Commit) -> Option<Self> {
+        let trailer = |key| commit.message.lines().rev().find_map(|line| line.strip_prefix(key));
+        let (stream, version) = trailer(EVENT)?.rsplit_once('@')?;
+        let (node, version) = (trailer(NODE)?, version.parse().ok()?);
+        Some(Self { commit: &commit.id, node, stream, version, hash: trailer(HASH) })
+    }
+}
+
+impl Flight {
+    /// Judges the branch, given its `tip` and its `commits` since the flight's base.
+    pub fn compare_with(&self, tip: &str, commits: &[Commit]) -> Result<Agreement, Divergence> {
+        let ids: BTreeSet<&str> = commits.iter().map(|commit| commit.id.as_str()).collect();
+        let mut claims: BTreeMap<u64, Vec<Claim<'_>>> = BTreeMap::new();
+        for claim in commits.iter().filter_map(Claim::of) {
+            claims.entry(claim.version).or_default().push(claim);
+        }
+        let shared = self.forked_from.as_ref().map_or(0, |origin| origin.version);
+        // Takes the claims to this launch off the list, and gives a commit that makes one.
+        let mut settle = |node: &Id, launch: u64, hash: Digest| {
+            let is_right = |claim: &mut Claim<'_>| match claim.stream == self.stream.as_str() {
+                _ if claim.node.trim() != node.as_str().trim() => false,
+                true => claim.hash.is_none_or(|claimed| claimed == hash.to_string()),
+                false => launch <= shared,
+            };
+            claims
+                .get_mut(&launch)?
+                .extract_if(.., is_right)
+                .last()
+                .map(|claim| claim.commit.to_owned())
+        };
+
+        let mut missing = Vec::new();
+        for checkpoint in &self.checkpoints {
+            let Learned::Leg { commit: Some(commit), launch, launch_hash, .. } =
+                &checkpoint.learned
+            else {
+                continue;
+            };
+            if settle(&checkpoint.node, *launch, *launch_hash).is_none() && !ids.contains(&**commit)
+            {
+                missing.push(&checkpoint.node);
+            }
+        }
+        let mut landed = BTreeMap::new();
+        for (ix, _) in self.stages().filter(|(_, stage)| matches!(stage, Stage::Delivered(_))) {
+            let (node, history) = (self.route().id(ix), self.history(ix));
+            let commit = settle(node, history.launch, history.launch_hash);
+            landed.extend(commit.map(|commit| (node.clone(), commit)));
+        }
+        let unrecorded = claims.values().flatten().filter(|it| it.stream == self.stream.as_str());
+        let unrecorded: Vec<&str> = unrecorded.map(|claim| claim.node).collect();
+
+        let problem = match (&missing[..], &unrecorded[..]) {
+            ([], []) => return Ok(Agreement { tip: tip.into(), landed }),
+            ([], nodes) => format!(
+                "has landings of {} that this journal has no record of, as when an older journal is put back",
+                text::list(nodes)
+            ),
+            (nodes, _) => format!("no longer holds the landings of {}", text::list(nodes)),
+        };
+        let (branch, recorded) = (self.branch_name(), self.tip().unwrap_or_default());
+        let (name, aside) =
+            (text::shell_word(branch), format!("{branch}.was-{}", text::first(tip, 8)));
+        let mend = format!(
+            "git branch -f {} {name} && git branch -f {name} {recorded} && {}",
+            text::shell_word(aside),
+            self.command("resume", None)
+        );
+        Err(Divergence { cause: format!("the branch {branch} {problem}"), commands: vec![mend] })
+    }
+
+    /// The flight as it will be once the landings among `events` are recorded.
+    pub fn with_landings(&self, events: &[FlightEvent]) -> Cow<'_, Self> {
+        let (mut flight, actor) = (Cow::Borrowed(self), Actor::person("audit"));
+        for event in
+            events.iter().filter(|it| matches!(it, FlightEvent::LegDone { commit: Some(_), .. }))
+        {
+            let stamp = Stamp::unrecorded(
+                event.format(),
+                &self.stream,
+                self.version,
+                self.updated_at,
+                &actor,
+            );
+            flight.to_mut().fold(event.clone(), &stamp);
+        }
+        flight
+    }
+
+    /// The divergence of a repository that lacks the last commit that the journal has recorded.
+    pub fn without_its_commits(&self) -> Divergence {
+        let (branch, tip) = (self.branch_name(), self.tip().unwrap_or_default());
+        let graph = text::shell_word(Self::folder(&self.name).join("dag.json").display());
+        let path = text::shell_word(&self.route().plan.path().id);
+        let refspec = text::shell_word(format_args!("+{branch}:{branch}"));
+        Divergence {
+            cause: format!(
+                "the flight's work is in commit {tip}, which this repository does not have"
+            ),
+            commands: vec![
+                format!("git fetch OLD-REPOSITORY {refspec} && {}", self.command("resume", None)),
+                format!("contrail flight run {graph} --path {path} --new"),
+            ],
+        }
+    }
+
+    /// The divergence of a finished flight whose branch was deleted without being merged.
+    pub fn without_its_branch(&self) -> Divergence {
+        let (branch, tip) = (self.branch_name(), self.tip().unwrap_or_default());
+        Divergence {
+            cause: format!("the branch {branch} is gone, and no other has its commits"),
+            commands: vec![format!("git branch {} {tip}", text::shell_word(branch))],
+        }
+    }
+
+    fn branch_name(&self) -> &str {
+        self.branch.as_ref().map_or("", |branch| &branch.name)
+    }
+}

@@ -1,0 +1,194 @@
+//! What an attempt asks for, and what it is told in return.
+
+use super::succeeded;
+use crate::base::credential;
+use crate::flight::event::{Failure, FailureKind, FlightEvent};
+use crate::flight::packet::Task;
+use crate::flight::settings::Pool;
+use crate::git::facts::{Collected, MergeRequest, Merged};
+use crate::worker::{Ending, Reply};
+use crate::{Digest, Error, Result};
+
+/// The bound on a command whose node has no `timeout_secs`.
+const COMMAND_SECS: u64 = 24 * 3600;
+/// A step of git's takes its node's timeout, within these.
+const GIT_SECS: std::ops::RangeInclusive<u64> = 20..=30 * 60;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    /// End any `setup` or check that an earlier driver left running, and say what else is there.
+    Inspect,
+    /// Have a pool fly the attempt. Without one, follow it to wherever it was sent.
+    Delegate(Option<Pool>),
+    /// Run one of the graph's own commands afresh.
+    Run {
+        name: &'static str,
+        script: String,
+        place: Place,
+    },
+    /// Start the process that does `task`: the script, or else the agent.
+    Work {
+        task: Task,
+        script: Option<String>,
+    },
+    /// Wait for that process, which an earlier driver started.
+    Adopt {
+        task: Task,
+        by_agent: bool,
+    },
+    Git(GitAction),
+    /// Keep the page that a gate's worker has printed, or has reported as `html`.
+    SavePage {
+        html: Option<String>,
+    },
+    /// Move the attempt's folder to where nothing will remove it.
+    Rescue,
+    /// Take the digest of the attempt's output, and a part of that to quote.
+    Seal(Option<Excerpt>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum GitAction {
+    /// Make a new folder of `commit`. With a `tree`, its files are that tree's.
+    MakeFolder {
+        place: Place,
+        commit: String,
+        tree: Option<String>,
+    },
+    /// Note how the work folder stands before its worker begins.
+    NoteStart {
+        commit: String,
+        tree: Option<String>,
+        was_set_up: bool,
+    },
+    Collect {
+        tip: String,
+    },
+    /// Commit a tree, and point a branch at the commit.
+    Keep {
+        branch: String,
+        tree: String,
+        parents: Vec<String>,
+        message: String,
+    },
+    /// Point a branch at a commit that the worker made.
+    KeepCommit {
+        branch: String,
+        commit: String,
+    },
+    SavePatch {
+        from: String,
+        to: String,
+    },
+    Merge(MergeRequest),
+    /// Check `commit` out in the work folder, beside the ignored files there.
+    Revisit {
+        commit: String,
+    },
+    /// Move the flight's branch, if it is still at `from` and nobody is using it.
+    Advance {
+        branch: String,
+        from: String,
+        to: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// The worker's folder; in a flight with no branch, the workspace.
+    Work,
+    /// A folder where no worker has been.
+    Check,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Excerpt {
+    /// The last lines of all the output.
+    End,
+    /// The output of the command that was [run](Action::Run) by this name, from its first error.
+    FirstError(&'static str),
+}
+
+#[derive(Debug)]
+pub enum Observation {
+    Done,
+    Found(Found),
+    /// The events that a pool's worker ended in.
+    Returned(Vec<FlightEvent>),
+    /// How a command ended, or why any other action was cut short.
+    Ended(Ending),
+    Replied(Ending, Box<Result<Reply>>),
+    Collected(Box<Collected>),
+    Merged(Merged),
+    /// The digest of a page or a patch; `None` if it is empty.
+    Saved(Option<Digest>),
+    /// Where the folder is now; `None` if there was none.
+    Rescued(Option<String>),
+    /// The ignored paths in the work folder.
+    Revisited(Vec<String>),
+    /// A person is using the branch in this way, so it has not moved.
+    InUse(&'static str),
+    Sealed {
+        log: Option<Digest>,
+        excerpt: String,
+    },
+    Failed(Failure),
+}
+
+/// The traces of an attempt.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Found {
+    pub has_folder: bool,
+    /// Whether this launch was sent to a pool.
+    pub was_delegated: bool,
+    /// Whether this launch's worker, and the maker of a gate's page, were started.
+    pub has_worker: bool,
+    pub has_page_maker: bool,
+}
+
+impl From<GitAction> for Action {
+    fn from(action: GitAction) -> Self {
+        Self::Git(action)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::new(FailureKind::Engine, credential::mask(&error.to_string()))
+    }
+}
+
+impl Action {
+    pub(super) fn limit_secs(&self, timeout_secs: Option<u64>) -> u64 {
+        let (least, most) = GIT_SECS.into_inner();
+        match self {
+            Self::Run { .. } | Self::Work { .. } | Self::Adopt { .. } => {
+                timeout_secs.unwrap_or(COMMAND_SECS)
+            }
+            // The pool's worker bounds each step, and a leg may wait in its queue for any time.
+            Self::Delegate(_) => u64::MAX,
+            _ => timeout_secs.map_or(most, |secs| secs.clamp(least, most)),
+        }
+    }
+}
+
+impl Observation {
+    pub(super) fn ending(&self) -> Option<Ending> {
+        match self {
+            Self::Ended(ending) | Self::Replied(ending, _) => Some(*ending),
+            _ => None,
+        }
+    }
+
+    /// What it means when this is not what an action was meant to give.
+    pub(super) fn failure(self, doing: &str) -> Failure {
+        let unexpected = Failure::new(FailureKind::Engine, format!("{doing} went wrong"));
+        match self {
+            Self::Failed(failure) => failure,
+            Self::Ended(ending) => {
+                succeeded(ending, doing, FailureKind::Engine).err().unwrap_or(unexpected)
+            }
+            _ => unexpected,
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! All that an attempt knows of its flight. It travels to a pool's worker as it is.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::text;
+use crate::flight::graph::{Id, Ix};
+use crate::flight::packet::Packet;
+use crate::flight::settings::Pool;
+use crate::flight::{Flight, agreement};
+use crate::worker::Worker;
+use crate::{Digest, StreamId};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub packet: Packet,
+    /// The version and the hash of the event that set it going.
+    pub launch: u64,
+    pub launch_hash: Digest,
+    /// How often in a row it has been deferred, and the node's attempts have been lost.
+    pub deferrals: u32,
+    pub losses: u32,
+    /// How many stray lines of commits its earlier launches have kept.
+    pub strays: usize,
+    pub agent: Option<Worker>,
+    /// The graph's `setup` and `workdir`.
+    pub setup: Option<String>,
+    pub workdir: Option<String>,
+    pub stall_secs: u64,
+    /// `None` in a flight whose nodes run in the workspace itself.
+    pub branches: Option<Branches>,
+    /// Where a fresh launch is sent, if not to this machine.
+    pub pool: Option<Pool>,
+    /// Whether it runs for a driver elsewhere. Then only what is on a branch outlasts it.
+    pub is_remote: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Branches {
+    /// The flight's branch, and the commit at which that was last seen to agree with the journal.
+    pub flight: String,
+    pub tip: String,
+    /// The branch that keeps this attempt's work.
+    pub own: String,
+    /// A branch with earlier work, to begin from if a new folder has to be made.
+    pub earlier: Option<String>,
+}
+
+impl Job {
+    /// The job of the attempt that node `ix` is running, when the flight's branch is at `tip`.
+    pub fn of(flight: &Flight, ix: Ix, tip: Option<&str>) -> Self {
+        let (packet, history) = (Packet::new(flight, ix), flight.history(ix));
+        let (dag, own) = (&flight.route().plan.dag, leg_branch(&flight.stream, &packet.key()));
+        let branches = flight.branch.as_ref().zip(tip).map(|(branch, tip)| Branches {
+            flight: branch.name.clone(),
+            tip: tip.into(),
+            earlier: history.kept_branches().find(|kept| *kept == own).map(String::from),
+            own,
+        });
+        Self {
+            launch: history.launch,
+            launch_hash: history.launch_hash,
+            deferrals: history.deferrals,
+            losses: history.losses,
+            strays: history.strays_of(history.attempt),
+            agent: flight.settings.worker.clone(),
+            setup: dag.setup.clone(),
+            workdir: dag.workdir.clone(),
+            stall_secs: flight.settings.stall_secs,
+            pool: flight.settings.pool_for(&packet.node),
+            is_remote: false,
+            branches,
+            packet,
+        }
+    }
+
+    /// Whether `branch` is one of those that keep this attempt's work.
+    pub fn owns(&self, branch: &str) -> bool {
+        let rest = self.branches.as_ref().and_then(|branches| branch.strip_prefix(&branches.own));
+        let is_stray =
+            |rest: &str| rest.strip_prefix(".kept-").is_some_and(|it| it.parse::<u32>().is_ok());
+        rest.is_some_and(|rest| rest.is_empty() || is_stray(rest))
+    }
+
+    /// The message of a commit that holds this attempt's work.
+    pub(super) fn commit_message(&self, what_proved: Option<&str>) -> String {
+        let Packet { flight, node, .. } = &self.packet;
+        let line =
+            |text, chars| text::printable(&text::clip(&text::one_line(text), chars)).into_owned();
+        let proved = what_proved.map(|proved| format!("Proved: {}\n\n", line(proved, 2000)));
+        let (subject, proved) = (line(&node.description, 72), proved.unwrap_or_default());
+        format!("{subject}\n\n{proved}Contrail-Flight: {flight}\n{}{}", agreement::NODE, node.id)
+    }
+
+    /// The message of the commit that lands it. Only that one names the event.
+    pub(super) fn landing_message(&self, what_proved: Option<&str>) -> String {
+        let event = format!("{}{}@{}", agreement::EVENT, self.packet.stream, self.launch);
+        let hash = format!("{}{}", agreement::HASH, self.launch_hash);
+        format!("{}\n{event}\n{hash}", self.commit_message(what_proved))
+    }
+}
+
+impl Packet {
+    pub fn key(&self) -> String {
+        attempt_key(&self.node.id, self.attempt)
+    }
+}
+
+/// What everything that belongs to one attempt is named after.
+pub fn attempt_key(node: &Id, attempt: u32) -> String {
+    format!("{}.{attempt}", text::slug(node.as_str()))
+}
+
+/// A stream's name, made safe for a path and a ref: an imported one could be anything.
+pub fn stream_name(stream: &StreamId) -> String {
+    let is_safe = stream.name().chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_');
+    if is_safe { stream.name().into() } else { text::slug(stream.name()) }
+}
+
+/// The branch that keeps the work of the attempt `key`.
+pub fn leg_branch(stream: &StreamId, key: &str) -> String {
+    format!("leg/{}/{key}", stream_name(stream))
+}

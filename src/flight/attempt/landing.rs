@@ -1,0 +1,241 @@
+//! Merges delivered work, checks exactly what would land, and lands it.
+
+use super::{
+    Action, Arrival, Attempt, GitAction, Next, Observation, Place, Verdict, command_succeeded,
+    hazards,
+};
+use crate::base::{credential, text};
+use crate::flight::event::{Failure, FailureKind, Work};
+use crate::git::facts::{Candidate, MergeRequest, Merged};
+use crate::worker::Ending;
+
+/// How often a landing is begun, when the branch moves or git fails just as it is to land.
+const TRIES: u32 = 3;
+
+#[derive(Debug)]
+pub(super) struct Landing {
+    arrival: Arrival,
+    work: Work,
+    /// The merged result, unless it is the same as the tip.
+    commit: Option<String>,
+    /// The checks that have yet to pass, last first.
+    checks: Vec<Check>,
+    /// Whether the node's check may have a second try, beside the attempt's ignored files.
+    may_revisit: bool,
+}
+
+#[derive(Debug)]
+struct Check {
+    script: String,
+    is_the_graphs: bool,
+}
+
+#[derive(Debug)]
+pub(super) enum Step {
+    Merging,
+    MakingFolder,
+    SettingUp,
+    Checking,
+    /// With the failure in the clean folder, which stands unless the second try passes.
+    Revisiting(Failure),
+    Rechecking(Vec<String>),
+    Advancing,
+}
+
+impl Attempt {
+    pub(super) fn land(&mut self, arrival: Arrival, has_folder: bool) -> Next {
+        // The work is on its branch, and whatever is in the folder now is a check's.
+        self.has_worked = false;
+        let (job, work) = (&self.job, arrival.delivery.work.clone());
+        if arrival.landed.is_some() {
+            return self.seal(Verdict::Done { work, commit: arrival.landed });
+        }
+        let merge = arrival.delivery.branch.clone().zip(job.branches.as_ref());
+        let merge = merge.map(|(branch, branches)| MergeRequest {
+            tip: branches.tip.clone(),
+            onto: branches.flight.clone(),
+            branch,
+            start: arrival.delivery.start.clone(),
+            message: Some(job.landing_message(work.what_proved.as_deref())),
+        });
+        let (node, graphs) = (&job.packet.node, job.packet.graph_check.as_ref());
+        // A check that is the graph's too is run once, by the stricter rules.
+        let own = node.check.as_ref().filter(|own| Some(*own) != graphs);
+        let check =
+            |script: &String, is_the_graphs| Check { script: script.clone(), is_the_graphs };
+        let checks =
+            graphs.map(|it| check(it, true)).into_iter().chain(own.map(|it| check(it, false)));
+        let may_revisit = has_folder && job.setup.is_none() && !arrival.delivery.accepted;
+        let landing = Box::new(Landing {
+            arrival,
+            work,
+            commit: None,
+            checks: checks.collect(),
+            may_revisit,
+        });
+        match merge {
+            _ if landing.arrival.is_last_chance => {
+                self.was_stopped = true;
+                let failure = Failure::new(FailureKind::Lost, "it was stopped before it landed");
+                self.give_up(&landing, failure)
+            }
+            Some(merge) => self.take(landing, Step::Merging, GitAction::Merge(merge)),
+            None => self.next_check(landing),
+        }
+    }
+
+    pub(super) fn go_on_landing(
+        &mut self,
+        mut landing: Box<Landing>,
+        step: Step,
+        seen: Observation,
+    ) -> Next {
+        use Observation as O;
+        match (step, seen) {
+            (Step::Merging, O::Merged(Merged::Clean(candidate))) => self.merged(landing, candidate),
+            (Step::Merging, O::Merged(Merged::Conflict { files, hunks, .. })) => {
+                let message =
+                    format!("its work conflicts with {} in {}", self.onto(), text::list(&files));
+                let tail = text::clip(&credential::mask(&hunks), 4000).into_owned();
+                let failure =
+                    Failure { files, tail, ..Failure::new(FailureKind::Conflict, message) };
+                self.give_up(&landing, failure)
+            }
+            // What `setup` made for the worker may not suit the merged result, so it runs again.
+            (Step::MakingFolder, O::Done) => match self.job.setup.clone() {
+                Some(script) => {
+                    let run = Action::Run { name: "setup", script, place: Place::Check };
+                    self.take(landing, Step::SettingUp, run)
+                }
+                None => self.run_check(landing, Step::Checking, Place::Check),
+            },
+            (Step::SettingUp, O::Ended(ending)) => {
+                let script = self.job.setup.as_ref();
+                match command_succeeded(ending, "its setup command", script, FailureKind::Setup) {
+                    Ok(()) => self.run_check(landing, Step::Checking, Place::Check),
+                    Err(failure) => self.give_up(&landing, landing.on_merged_result(failure)),
+                }
+            }
+            (Step::Checking, O::Ended(ending)) => match landing.judge_check(ending) {
+                Ok(()) => self.next_check(landing),
+                Err(failure) if failure.kind == FailureKind::Check && landing.may_try_again() => {
+                    let commit = landing.commit.clone().unwrap_or_else(|| self.tip());
+                    self.take(landing, Step::Revisiting(failure), GitAction::Revisit { commit })
+                }
+                Err(failure) => self.give_up(&landing, failure),
+            },
+            (Step::Revisiting(_), O::Revisited(ignored)) if !ignored.is_empty() => {
+                self.run_check(landing, Step::Rechecking(ignored), Place::Work)
+            }
+            (Step::Revisiting(failure), _) if !self.was_stopped => self.give_up(&landing, failure),
+            (Step::Rechecking(mut ignored), O::Ended(ending)) => {
+                match landing.judge_check(ending) {
+                    Ok(()) => {
+                        ignored.truncate(100);
+                        landing.work.needed_ignored = ignored;
+                        self.next_check(landing)
+                    }
+                    Err(failure) => self.give_up(&landing, failure),
+                }
+            }
+            (Step::Advancing, O::Done) => {
+                self.seal(Verdict::Done { work: landing.work, commit: landing.commit })
+            }
+            (Step::Advancing, O::InUse(how)) => {
+                let message = format!(
+                    "{} {how}, and landing would change that checkout; switch away, then accept this leg",
+                    self.onto()
+                );
+                self.give_up(&landing, Failure::new(FailureKind::Engine, message))
+            }
+            // It may have moved after all, or someone else has moved it. The driver finds out which.
+            (Step::Advancing, _) if landing.arrival.tries + 1 < TRIES => Next::End(Vec::new()),
+            (Step::Advancing, seen) => {
+                let cause = seen.failure("moving the branch");
+                let message = format!(
+                    "{} could not be moved in {TRIES} tries: {}",
+                    self.onto(),
+                    cause.message
+                );
+                self.give_up(&landing, Failure { message, ..cause })
+            }
+            (_, seen) => self.give_up(&landing, seen.failure("merging its work")),
+        }
+    }
+
+    fn merged(&mut self, mut landing: Box<Landing>, candidate: Candidate) -> Next {
+        landing.work.count(&candidate.changes);
+        let lands = self.job.packet.node.is_mutating();
+        let to_checkouts =
+            hazards::to_checkouts(&candidate).filter(|_| !landing.arrival.delivery.accepted);
+        if let Some(failure) = hazards::markers(&candidate).or(to_checkouts).filter(|_| lands) {
+            return self.give_up(&landing, failure);
+        }
+        landing.commit = candidate.commit;
+        self.next_check(landing)
+    }
+
+    /// Each check gets a new folder, so that none passes on what another has left.
+    fn next_check(&mut self, landing: Box<Landing>) -> Next {
+        if !landing.checks.is_empty() && self.job.branches.is_none() {
+            return self.run_check(landing, Step::Checking, Place::Work);
+        } else if !landing.checks.is_empty() {
+            let commit = landing.commit.clone().unwrap_or_else(|| self.tip());
+            let make = GitAction::MakeFolder { place: Place::Check, commit, tree: None };
+            return self.take(landing, Step::MakingFolder, make);
+        }
+        match landing.commit.clone().filter(|_| self.job.packet.node.is_mutating()) {
+            Some(to) => {
+                let advance = GitAction::Advance { branch: self.onto(), from: self.tip(), to };
+                self.take(landing, Step::Advancing, advance)
+            }
+            None => self.seal(Verdict::Done { work: landing.work, commit: None }),
+        }
+    }
+
+    fn run_check(&mut self, landing: Box<Landing>, step: Step, place: Place) -> Next {
+        let script = landing.checks.last().map(|check| check.script.clone()).unwrap_or_default();
+        self.take(landing, step, Action::Run { name: "check", script, place })
+    }
+
+    fn give_up(&mut self, landing: &Landing, failure: Failure) -> Next {
+        // A landing that was only interrupted stays delivered, for the next driver.
+        if failure.kind == FailureKind::Lost && !landing.arrival.is_last_chance {
+            return Next::End(Vec::new());
+        }
+        let branch = landing.arrival.delivery.branch.clone();
+        self.seal(Verdict::Failed(Failure { branch, ..failure.despite(&landing.work) }))
+    }
+
+    fn take(&mut self, landing: Box<Landing>, step: Step, action: impl Into<Action>) -> Next {
+        self.act(super::Step::Landing(landing, step), action)
+    }
+
+    fn onto(&self) -> String {
+        self.job.branches.as_ref().map(|branches| branches.flight.clone()).unwrap_or_default()
+    }
+}
+
+impl Landing {
+    /// Takes the check off the list if it has passed.
+    fn judge_check(&mut self, ending: Ending) -> Result<(), Failure> {
+        let Some(Check { script, is_the_graphs }) = self.checks.last() else { return Ok(()) };
+        let what = if *is_the_graphs { "the graph's check" } else { "its check command" };
+        command_succeeded(ending, what, Some(script), FailureKind::Check)
+            .map_err(|failure| self.on_merged_result(failure))?;
+        self.checks.pop();
+        Ok(())
+    }
+
+    fn may_try_again(&self) -> bool {
+        self.may_revisit && self.checks.last().is_some_and(|check| !check.is_the_graphs)
+    }
+
+    fn on_merged_result(&self, failure: Failure) -> Failure {
+        if self.arrival.delivery.branch.is_none() {
+            return failure;
+        }
+        let files = self.work.files.iter().map(|file| file.path.clone()).collect();
+        Failure { message: failure.message + " on the merged result", files, ..failure }
+    }
+}

@@ -1,0 +1,240 @@
+//! One attempt at one node, as a pure machine.
+//!
+//! ```text
+//! prepare ─► work ─► collect ─► keep ─┬─► deliver ┄► merge ─► check ─► land
+//!                                     └─► check in place, if nothing is to land
+//! ```
+//!
+//! An [`Attempt`] is told what became of its last [`Action`] and gives the next one, with its
+//! deadline, until it ends in the events to record. It keeps nothing that a crash could lose: a
+//! later driver begins again at another [`Entry`], and every action is safe to repeat.
+
+mod action;
+mod closing;
+mod hazards;
+mod job;
+mod landing;
+mod working;
+
+pub use self::action::{Action, Excerpt, Found, GitAction, Observation, Place};
+#[cfg(feature = "temporal")]
+pub use self::job::Branches;
+pub use self::job::{Job, attempt_key, leg_branch, stream_name};
+use self::landing::Landing;
+use super::event::{Decision, Failure, FailureKind, FlightEvent, Pause, Receipt, Work};
+use super::packet::Task;
+use super::phase::{Delivery, Stage};
+use super::report::Report;
+use crate::worker::Ending;
+use crate::{Digest, Timestamp};
+
+/// Where an attempt is taken up.
+#[derive(Clone, Debug)]
+pub enum Entry {
+    /// Nothing has been done for this launch yet.
+    Launch,
+    /// Another process began it, and had got this far.
+    Follow(Stage),
+    /// Only make its folder, for an outside conductor. It ends in no event unless that fails.
+    Prepare,
+    /// An outside conductor has done the work, or failed to.
+    HandBack(Box<Report>, Option<Failure>),
+    Land(Arrival),
+}
+
+/// Delivered work whose turn has come.
+#[derive(Clone, Debug)]
+pub struct Arrival {
+    pub delivery: Box<Delivery>,
+    /// The commit that landed it, if a driver died before it could record that.
+    pub landed: Option<String>,
+    /// How often this driver has begun to land it before.
+    pub tries: u32,
+    /// Whether the flight has ended, so that no later driver will take it up.
+    pub is_last_chance: bool,
+}
+
+#[derive(Debug)]
+pub enum Next {
+    Act {
+        action: Action,
+        limit_secs: u64,
+    },
+    /// With no events, the attempt stays as the journal has it, to be taken up again.
+    End(Vec<FlightEvent>),
+}
+
+pub struct Attempt {
+    job: Job,
+    /// What the pending action is for. `None` before the first one and after the end.
+    step: Option<Step>,
+    receipt: Receipt,
+    /// Whether its folder may hold work that is not kept anywhere else yet.
+    has_worked: bool,
+    /// Whether a person asked for it to stop, which is not counted against it.
+    was_stopped: bool,
+    /// Whether an earlier driver has started what makes a gate's page.
+    adopts_page_maker: bool,
+    last_command: Option<&'static str>,
+}
+
+/// How the attempt will end, unless a later step goes wrong.
+#[derive(Debug)]
+enum Verdict {
+    /// The worker has finished, and its files have yet to be looked at.
+    Worked(Work),
+    Delivered {
+        work: Work,
+        start: String,
+    },
+    Done {
+        work: Work,
+        commit: Option<String>,
+    },
+    Decided(Decision),
+    Parked {
+        note: Option<String>,
+        artifact: Option<Digest>,
+    },
+    /// Its agent cannot work for now; with a `pause`, not until a person has acted.
+    Deferred {
+        until: Timestamp,
+        reason: String,
+        pause: Option<Pause>,
+    },
+    Failed(Failure),
+}
+
+#[derive(Debug)]
+enum Step {
+    Inspecting(Entry),
+    Delegating,
+    /// The steps that make a folder. `then` is what the folder is for.
+    MergingKeptWork {
+        then: Purpose,
+    },
+    MakingFolder {
+        then: Purpose,
+        tree: Option<String>,
+    },
+    SettingUp {
+        then: Purpose,
+        tree: Option<String>,
+    },
+    NotingStart {
+        then: Purpose,
+    },
+    Working {
+        task: Task,
+        note: Option<String>,
+    },
+    SavingPage {
+        note: Option<String>,
+    },
+    CheckingInPlace(Verdict),
+    Collecting(Verdict),
+    /// `rest` is done after the pending action, last first.
+    Storing {
+        verdict: Verdict,
+        rest: Vec<Action>,
+    },
+    Rescuing(Verdict),
+    Landing(Box<Landing>, landing::Step),
+    Sealing(Verdict),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Purpose {
+    OwnWorker,
+    Conductor,
+}
+
+impl Attempt {
+    pub fn begin(job: Job, entry: Entry) -> (Self, Next) {
+        let mut attempt = Self {
+            job,
+            step: None,
+            receipt: Receipt::default(),
+            has_worked: false,
+            was_stopped: false,
+            adopts_page_maker: false,
+            last_command: None,
+        };
+        let next = attempt.enter(entry);
+        (attempt, next)
+    }
+
+    /// Takes what became of the pending action, at the time `now`.
+    pub fn observe(&mut self, seen: Observation, now: Timestamp) -> Next {
+        use {Observation as O, Step as S};
+        let Some(step) = self.step.take() else { return Next::End(Vec::new()) };
+        self.was_stopped |= seen.ending() == Some(Ending::Stopped);
+        match (step, seen) {
+            (S::Inspecting(entry), O::Found(found)) => self.inspected(entry, found),
+            (S::Delegating, O::Returned(events)) => self.returned(events),
+            (S::MergingKeptWork { then }, O::Merged(merged)) => {
+                self.make_folder(then, Some(merged.into_tree()))
+            }
+            (S::MakingFolder { then, tree }, O::Done) => self.set_up(then, tree),
+            (S::SettingUp { then, tree }, O::Ended(ending)) => self.was_set_up(then, tree, ending),
+            (S::NotingStart { then }, O::Done) => self.prepared(then),
+            (S::Working { task, note }, O::Replied(ending, reply)) => {
+                self.replied(task, note, ending, *reply, now)
+            }
+            (S::SavingPage { note }, O::Saved(page)) => self.page_saved(note, page),
+            (S::CheckingInPlace(verdict), O::Ended(ending)) => self.checked(verdict, ending),
+            (S::Collecting(verdict), O::Collected(found)) => self.collected(verdict, *found),
+            (S::Storing { verdict, rest }, O::Done) => self.store(verdict, rest),
+            (S::Storing { verdict, rest }, O::Saved(patch)) => {
+                self.patch_saved(verdict, rest, patch)
+            }
+            (S::Rescuing(verdict), O::Rescued(place)) => self.rescued(verdict, place),
+            (S::Landing(landing, step), seen) => self.go_on_landing(landing, step, seen),
+            (S::Sealing(verdict), O::Sealed { log, excerpt }) => self.end(verdict, log, excerpt),
+            (S::Sealing(verdict), _) => self.end(verdict, None, String::new()),
+            (S::Rescuing(verdict), _) => self.seal(verdict),
+            (S::Collecting(verdict) | S::Storing { verdict, .. }, seen) => {
+                self.could_not_keep(verdict, seen.failure("keeping its work"))
+            }
+            (S::Working { task: Task::Artifact, note } | S::SavingPage { note }, seen) => {
+                self.park_without_page(note, seen.failure("making its page"))
+            }
+            (_, seen) => self.fail(seen.failure("making its folder")),
+        }
+    }
+
+    fn act(&mut self, step: Step, action: impl Into<Action>) -> Next {
+        let action = action.into();
+        if let Action::Run { name, .. } = action {
+            self.last_command = Some(name);
+        }
+        self.step = Some(step);
+        Next::Act { limit_secs: action.limit_secs(self.job.packet.node.timeout_secs), action }
+    }
+}
+
+/// `Ok` if a process exited 0. One that was stopped or vanished is lost, and has not failed.
+fn succeeded(ending: Ending, what: &str, kind: FailureKind) -> Result<(), Failure> {
+    let kind = match ending {
+        Ending::SUCCESS => return Ok(()),
+        Ending::Stopped | Ending::Vanished => FailureKind::Lost,
+        Ending::TimedOut(_) => FailureKind::Timeout,
+        Ending::Exited(_) | Ending::Killed(_) => kind,
+    };
+    Err(Failure::new(kind, format!("{what} {ending}")))
+}
+
+/// [`succeeded`], for one of the graph's own commands, which the failure then quotes.
+fn command_succeeded(
+    ending: Ending,
+    what: &str,
+    script: Option<&String>,
+    kind: FailureKind,
+) -> Result<(), Failure> {
+    succeeded(ending, what, kind).map_err(|failure| Failure {
+        command: script
+            .filter(|_| failure.kind != FailureKind::Lost)
+            .map(|script| crate::base::text::clip(script, 2000).into_owned()),
+        ..failure
+    })
+}

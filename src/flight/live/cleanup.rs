@@ -1,0 +1,110 @@
+//! Clears up after attempts, once their outcome is in the journal and not before.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::runner::{AttemptRunner, RunContext};
+use crate::flight::Flight;
+use crate::flight::attempt::{Place, attempt_key, leg_branch};
+use crate::flight::graph::Ix;
+use crate::flight::kept::What;
+use crate::flight::phase::NodeStatus;
+use crate::git::{Checkout, Repository};
+use crate::worker::blocking;
+
+const PLACES: [Place; 2] = [Place::Work, Place::Check];
+
+/// What is to go of one attempt.
+#[derive(Default)]
+pub struct Leftovers {
+    pub key: String,
+    /// The branch that held its work until that landed.
+    pub landed_branch: Option<String>,
+    /// Whether its folder could not be moved to safety, and so is itself what was rescued.
+    pub keeps_folder: bool,
+}
+
+impl Leftovers {
+    /// `delivered` is the branch that the attempt's landing took its work from, if that is known.
+    pub fn of(
+        context: &RunContext,
+        flight: &Flight,
+        ix: Ix,
+        key: &str,
+        delivered: Option<String>,
+    ) -> Self {
+        let (history, folder) = (flight.history(ix), context.dir.checkout(Place::Work, key));
+        let has_landed = flight.board[ix].status() == NodeStatus::Done
+            && flight.node(ix).is_mutating()
+            && key == attempt_key(flight.route().id(ix), history.attempt);
+        let is_spent = |branch: &String| {
+            branch.starts_with(&leg_branch(&flight.stream, ""))
+                && history.kept_branches().all(|kept| kept != branch)
+        };
+        let is_folder =
+            |what: &What| matches!(what, What::Rescued { folder: it } if Path::new(it) == folder);
+        Self {
+            key: key.into(),
+            landed_branch: delivered.filter(|branch| has_landed && is_spent(branch)),
+            keeps_folder: history.kept.iter().any(|kept| is_folder(&kept.what)),
+        }
+    }
+}
+
+impl AttemptRunner {
+    pub async fn tidy(&self, leftovers: Leftovers, is_done: bool) {
+        self.forget_steps();
+        let Some(repository) = self.context.repository.clone() else { return };
+        if is_done {
+            self.tidy_remote().await;
+        }
+        let context = Arc::clone(&self.context);
+        let remove = move || {
+            context.remove(&repository, &leftovers);
+            Ok(())
+        };
+        let _ = blocking(remove).await;
+    }
+}
+
+impl RunContext {
+    /// The branch goes first, so that after a crash a folder is still there to show what is owed.
+    pub fn remove(&self, repository: &Repository, leftovers: &Leftovers) {
+        let Leftovers { key, landed_branch, keeps_folder } = leftovers;
+        if let Some(Err(error)) = landed_branch.as_ref().map(|it| repository.delete_branch(it)) {
+            tracing::debug!(%error, "a landed branch stays");
+        }
+        for place in PLACES.into_iter().filter(|place| !(*keeps_folder && *place == Place::Work)) {
+            self.checkout(repository, place, key).forget();
+            if let Err(error) = Checkout::remove(&self.dir.checkout(place, key)) {
+                tracing::warn!("{error}");
+            }
+        }
+    }
+
+    /// Removes what attempts that are over have left behind.
+    pub fn sweep(&self, flight: &Flight) {
+        let key = |ix| attempt_key(flight.route().id(ix), flight.history(ix).attempt);
+        let running: BTreeSet<String> = flight.board.running().map(key).collect();
+        for (_, file) in self.dir.scratch_files().filter(|(key, _)| !running.contains(key)) {
+            let _ = std::fs::remove_file(file);
+        }
+        let Some(repository) = &self.repository else { return };
+        let present: BTreeSet<String> =
+            PLACES.into_iter().flat_map(|it| self.dir.checkouts(it)).collect();
+        // Only the folders of recorded attempts: a worker may have made others beside its own.
+        for ix in flight.route().nodes().filter(|_| !present.is_empty()) {
+            let attempts = 1..=flight.history(ix).attempt;
+            let keys = attempts.map(|attempt| attempt_key(flight.route().id(ix), attempt));
+            for key in keys.filter(|key| present.contains(key)) {
+                if !running.contains(&key) {
+                    let own = leg_branch(&flight.stream, &key);
+                    self.remove(repository, &Leftovers::of(self, flight, ix, &key, Some(own)));
+                } else if self.workspace != flight.workspace {
+                    let _ = self.checkout(repository, Place::Work, &key).attach();
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Carries out an attempt's steps in git, off the driver's thread and under the same watchdog as its
+//! processes.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use super::runner::{AttemptRunner, RunContext};
+use crate::flight::Flight;
+use crate::flight::attempt::{GitAction, Observation, Place};
+use crate::flight::graph::Id;
+use crate::git::{Checkout, Repository};
+use crate::system::process::Deadline;
+use crate::testing::seam::seam;
+use crate::worker::{Ending, Watch, blocking};
+use crate::{Error, Result};
+
+/// How long git may go on once it is told to stop. It is what keeps a stopped worker's files.
+const GRACE: Duration = Duration::from_secs(15);
+
+impl AttemptRunner {
+    pub fn checkout(&self, place: Place) -> Option<Checkout> {
+        Some(self.context.checkout(self.context.repository.as_ref()?, place, &self.key))
+    }
+
+    pub async fn perform_in_git(&self, action: GitAction, limit_secs: u64) -> Result<Observation> {
+        let (context, key) = (Arc::clone(&self.context), self.key.clone());
+        let node = self.job.packet.node.id.clone();
+        let perform =
+            move |repository: &Repository| context.perform(repository, &key, &node, action);
+        self.in_git(limit_secs, perform).await.unwrap_or_else(|cut| Ok(Observation::Ended(cut)))
+    }
+
+    /// What `work` gives, or why it was cut short. Then, and if this future is dropped, git is killed.
+    pub async fn in_git<T: Send + 'static>(
+        &self,
+        limit_secs: u64,
+        work: impl FnOnce(&Repository) -> Result<T> + Send + 'static,
+    ) -> Result<Result<T>, Ending> {
+        let Some(repository) = &self.context.repository else {
+            return Ok(Err(Error::failed("this flight has no branch")));
+        };
+        let cancel = Cancel::default();
+        let deadline = Deadline { limit: Duration::MAX, cancelled: Some(Arc::clone(&cancel.0)) };
+        let repository = repository.within(deadline);
+        let mut working = std::pin::pin!(in_background(move || work(&repository)));
+
+        let (step, folder, tell) = (self.step("git"), self.folder(Place::Work), |it| self.tell(it));
+        let (mut stop, (_sender, never)) = (self.context.stop.clone(), watch::channel(false));
+        let watch = Watch { stop: &never, ..self.watch(&folder, limit_secs, &tell) };
+        let mut result = None;
+        let ending = step.watch(watch, async {
+            let stopped = async {
+                if stop.wait_for(|stop| *stop).await.is_err() {
+                    std::future::pending::<()>().await;
+                }
+                tokio::time::sleep(GRACE).await;
+            };
+            tokio::select! {
+                biased;
+                done = &mut working => result = Some(done),
+                () = stopped => {}
+            }
+            Ending::Stopped
+        });
+        let ending = ending.await;
+        step.forget();
+        if result.is_none() {
+            // The next step may move or remove the folder, so git has to be gone first.
+            drop(cancel);
+            let _ = tokio::time::timeout(Duration::from_secs(5), working).await;
+        }
+        result.ok_or(ending)
+    }
+}
+
+impl RunContext {
+    pub fn checkout(&self, repository: &Repository, place: Place, key: &str) -> Checkout {
+        let notes = self.dir.scratch(key, if place == Place::Check { "check-" } else { "" });
+        Checkout::at(repository, self.dir.checkout(place, key), notes)
+    }
+
+    fn perform(
+        &self,
+        repository: &Repository,
+        key: &str,
+        node: &Id,
+        action: GitAction,
+    ) -> Result<Observation> {
+        use {GitAction as A, Observation as O};
+        let work = self.checkout(repository, Place::Work, key);
+        match action {
+            A::MakeFolder { place, commit, tree } => {
+                self.checkout(repository, place, key).create(&commit, tree.as_deref())?
+            }
+            A::NoteStart { commit, tree, was_set_up } => {
+                work.note_start(&commit, tree.as_deref(), was_set_up)?
+            }
+            A::Collect { tip } => return Ok(O::Collected(Box::new(work.collect(&tip)?))),
+            A::Keep { branch, tree, parents, message } => {
+                let parents: Vec<&str> = parents.iter().map(String::as_str).collect();
+                repository.set_branch(&branch, &repository.commit(&tree, &parents, &message)?)?
+            }
+            A::KeepCommit { branch, commit } => repository.set_branch(&branch, &commit)?,
+            A::SavePatch { from, to } => {
+                let draft = self.dir.scratch(key, "patch");
+                repository.write_patch(&from, &to, &draft)?;
+                return self.save_artifact(&draft, &Flight::patch_file(node)).map(O::Saved);
+            }
+            A::Merge(request) => return repository.merge(&request).map(O::Merged),
+            A::Revisit { commit } => return work.revisit(&commit).map(O::Revisited),
+            A::Advance { branch, from, to } => match repository.use_of(&branch)? {
+                Some(how) => return Ok(O::InUse(how)),
+                None => repository.move_branch(&branch, &to, Some(&from))?,
+            },
+        }
+        Ok(O::Done)
+    }
+}
+
+async fn in_background<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    seam!(|world| world.unless_git_hangs(work).await);
+    blocking(work).await
+}
+
+/// Tells git to end when it is dropped.
+#[derive(Default)]
+struct Cancel(Arc<AtomicBool>);
+
+impl Drop for Cancel {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}

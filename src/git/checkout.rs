@@ -1,0 +1,208 @@
+//! A folder with a private repository, in which one attempt works or one check runs.
+//!
+//! The repository borrows the user's objects and includes the user's configuration. It shares no
+//! ref, stash or lock file, so nothing that a worker does to it reaches the user. contrail itself
+//! does not rely on it: its own commands use the user's repository and an index of their own.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::call::{Call, fields, path_of};
+use super::{Layout, Repository};
+use crate::Result;
+use crate::base::error::IoContext;
+use crate::system::files::{self, Access};
+use crate::testing::seam::seam;
+
+#[derive(Clone)]
+pub struct Checkout {
+    pub(super) repository: Repository,
+    pub(super) path: PathBuf,
+    /// How the names of contrail's notes on it begin. They are outside the folder.
+    notes: PathBuf,
+}
+
+impl Checkout {
+    pub fn at(repository: &Repository, path: PathBuf, notes: PathBuf) -> Self {
+        Self { repository: repository.clone(), path, notes }
+    }
+
+    /// Checks out `commit` in place of whatever was here. With a `tree`, the files are that tree's,
+    /// as changes that are staged.
+    pub fn create(&self, commit: &str, tree: Option<&str>) -> Result<()> {
+        seam!(|world| world.check_out(&self.path, commit, tree));
+        Self::remove(&self.path)?;
+        self.create_repository(commit)?;
+        let index = self.path.join(".git/index");
+        self.with_index(&index, ["read-tree", "--reset", "-u", commit]).bytes()?;
+        // git replaces an index and never writes into one, so this link keeps it as it is now. A
+        // copy would have a later time, and git would miss a change made within the same instant.
+        link(&index, &self.note("index"))?;
+        if let Some(tree) = tree {
+            self.with_index(&index, ["read-tree", "--reset", "-u", tree]).bytes()?;
+        }
+        Ok(())
+    }
+
+    fn create_repository(&self, commit: &str) -> Result<()> {
+        let (git_dir, common) = (self.path.join(".git"), self.repository.common_dir()?);
+        for folder in ["objects/info", "refs", "info", "hooks"] {
+            files::create_dir(&git_dir.join(folder), Access::Shared)?;
+        }
+        let mut refs = String::new();
+        for (name, id) in self.repository.refs(&["refs/heads", "refs/tags", "refs/remotes"])? {
+            let _ = writeln!(refs, "{id} {name}");
+        }
+        write(&git_dir.join("HEAD"), format!("{commit}\n"))?;
+        write(&git_dir.join("packed-refs"), refs)?;
+        link(&git_dir.join("packed-refs"), &self.note("refs"))?;
+        let hooks = files::names_in(&common.join("hooks")).into_iter();
+        let hooks = hooks.filter(|it| !it.ends_with(".sample")).map(|it| format!("hooks/{it}"));
+        let copied = ["shallow", "info/exclude", "info/attributes"].map(String::from);
+        for file in copied.into_iter().chain(hooks).filter(|file| common.join(file).is_file()) {
+            fs::copy(common.join(&file), git_dir.join(&file)).doing("copy", &common.join(file))?;
+        }
+        self.attach()
+    }
+
+    /// Points the private repository at the user's, which may have moved since it was made.
+    pub fn attach(&self) -> Result<()> {
+        let git_dir = self.path.join(".git");
+        if git_dir.is_file() {
+            return self
+                .repository
+                .git(["worktree", "repair"])
+                .args([&self.path])
+                .bytes()
+                .map(drop);
+        }
+        let layout = self.repository.layout()?;
+        let objects = quoted(&layout.common_dir.join("objects").to_string_lossy());
+        write(&git_dir.join("objects/info/alternates"), objects + "\n")?;
+        // git-crypt looks for its key in the git folder.
+        let (key, shortcut) = (layout.git_dir.join("git-crypt"), git_dir.join("git-crypt"));
+        if key.is_dir() {
+            files::remove_if_present(&shortcut)?;
+            std::os::unix::fs::symlink(key, &shortcut).doing("create", &shortcut)?;
+        }
+        write(&git_dir.join("config"), configuration(layout))
+    }
+
+    /// Clears the locks that a worker's git left when it was killed. Nothing may be running here.
+    pub fn unlock(&self) {
+        let git_dir = self.git_dir();
+        for name in files::names_in(&git_dir).iter().filter(|name| name.ends_with(".lock")) {
+            let _ = fs::remove_file(git_dir.join(name));
+        }
+    }
+
+    /// Puts the files of `commit` beside the ignored ones that the attempt made, and names those.
+    /// If there are none, nothing changes.
+    pub fn revisit(&self, commit: &str) -> Result<Vec<String>> {
+        seam!(|_world| Ok(Vec::new()));
+        let index = self.index_of_everything()?.0;
+        let flags =
+            ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        let listed = self.with_index(&index, flags).args(["--no-empty-directory"]).bytes()?;
+        let ignored: Vec<_> = fields(&listed).map(|it| path_of(it).display().to_string()).collect();
+        if !ignored.is_empty() {
+            self.with_index(&index, ["read-tree", "--reset", "-u", commit]).bytes()?;
+            let git_dir = self.git_dir();
+            if git_dir.is_dir() {
+                link(&index, &git_dir.join("index"))?;
+                write(&git_dir.join("HEAD"), format!("{commit}\n"))?;
+            }
+        }
+        Ok(ignored)
+    }
+
+    /// Removes contrail's notes on it.
+    pub fn forget(&self) {
+        for name in ["index", "index-now", "refs", "start", "set-up"] {
+            let _ = fs::remove_file(self.note(name));
+        }
+    }
+
+    /// Removes the checkout that is at `path`, if there is one.
+    pub fn remove(path: &Path) -> Result<()> {
+        if let Some(registration) = linked_git_dir(path) {
+            files::remove_tree(&registration)?;
+        }
+        files::remove_tree(path)
+    }
+
+    /// Its own git folder.
+    pub(super) fn git_dir(&self) -> PathBuf {
+        linked_git_dir(&self.path).unwrap_or_else(|| self.path.join(".git"))
+    }
+
+    pub(super) fn note(&self, name: &str) -> PathBuf {
+        let mut path = self.notes.clone().into_os_string();
+        path.push(name);
+        path.into()
+    }
+
+    /// A command on this folder's files, which reads and writes the user's objects.
+    pub(super) fn with_index<'a>(
+        &self,
+        index: &Path,
+        arguments: impl IntoIterator<Item = &'a str>,
+    ) -> Call<'_> {
+        let whole = ["-c", "core.sparseCheckout=false"];
+        // Without a layout the repository is gone, and git says so itself.
+        let git_dir = self.repository.layout().map(|layout| layout.git_dir.clone());
+        Call::new(&self.repository, &self.path, whole.into_iter().chain(arguments))
+            .env("GIT_DIR", git_dir.unwrap_or_else(|_| self.repository.root.join(".git")))
+            .env("GIT_WORK_TREE", &self.path)
+            .env("GIT_INDEX_FILE", index)
+    }
+
+    /// A command that sees what the worker's git would, in `folder` under this one.
+    pub(super) fn as_worker<'a>(
+        &self,
+        folder: &Path,
+        arguments: impl IntoIterator<Item = &'a str>,
+    ) -> Call<'_> {
+        Call::new(&self.repository, &self.path.join(folder), arguments)
+    }
+}
+
+/// Format 1 flew legs in linked worktrees. This is where the user's repository has one on record.
+fn linked_git_dir(checkout: &Path) -> Option<PathBuf> {
+    let pointer = fs::read_to_string(checkout.join(".git")).ok()?;
+    let git_dir = checkout.join(pointer.strip_prefix("gitdir:")?.trim());
+    // A worker can write any pointer, so the record has to point back.
+    let back = fs::read_to_string(git_dir.join("gitdir")).ok()?;
+    let recorded = Path::new(back.trim()).parent()?;
+    let is_this = recorded.file_name() == checkout.file_name()
+        && (!recorded.exists() || recorded.canonicalize().ok() == checkout.canonicalize().ok());
+    is_this.then_some(git_dir)
+}
+
+/// Later settings win, so the user's come between the defaults and what has to hold.
+fn configuration(Layout { common_dir, object_format, user, .. }: &Layout) -> String {
+    let [lfs, included] =
+        ["lfs", "config"].map(|it| quoted(&common_dir.join(it).to_string_lossy()));
+    let mut text = format!(
+        "[lfs]\nstorage = {lfs}\n[include]\npath = {included}\n\
+         [core]\nrepositoryFormatVersion = 1\nbare = false\nsparseCheckout = false\n\
+         splitIndex = false\nlogAllRefUpdates = true\n[gc]\nauto = 0\n[maintenance]\nauto = false\n\
+         [extensions]\nobjectFormat = {object_format}\n[user]\n"
+    );
+    user.iter().for_each(|(key, value)| _ = writeln!(text, "{key} = {}", quoted(value)));
+    text
+}
+
+fn quoted(value: &str) -> String {
+    format!("\"{}\"", value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
+}
+
+pub(super) fn write(file: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    fs::write(file, content).doing("write", file)
+}
+
+pub(super) fn link(file: &Path, name: &Path) -> Result<()> {
+    files::remove_if_present(name)?;
+    fs::hard_link(file, name).doing("link", file)
+}

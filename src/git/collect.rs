@@ -1,0 +1,221 @@
+//! Finds out what an attempt has made, whatever state its worker has left git in.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Checkout;
+use super::call::{fields, path_list, path_of};
+use super::checkout::{link, write};
+use super::facts::{Change, Collected, Entry};
+use super::merge::parse_changes;
+use super::outside::Snapshot;
+use crate::base::json::to_json;
+use crate::system::{files, input};
+use crate::testing::seam::seam;
+use crate::{Error, Result};
+
+/// What git leaves in its folder while it waits for a person, and what that shows it to be in.
+const UNFINISHED: [(&str, &str); 6] = [
+    ("rebase-merge", "a rebase"),
+    ("rebase-apply", "a rebase"),
+    ("MERGE_HEAD", "a merge"),
+    ("CHERRY_PICK_HEAD", "a cherry-pick"),
+    ("REVERT_HEAD", "a revert"),
+    ("sequencer", "a cherry-pick"),
+];
+
+/// How things stood when the worker began.
+#[derive(Default, Serialize, Deserialize)]
+struct Start {
+    commit: String,
+    /// The files that it was given, before `setup`.
+    tree: String,
+    /// What `setup` had left in each repository inside the folder.
+    inner: BTreeMap<String, String>,
+    outside: Option<Snapshot>,
+}
+
+/// The entries of an index, and the paths that are unmerged in it.
+#[derive(Default)]
+pub(super) struct Listing {
+    pub entries: BTreeMap<PathBuf, Entry>,
+    unmerged: BTreeSet<PathBuf>,
+    /// What a sparse checkout leaves off the disk.
+    skipped: BTreeSet<PathBuf>,
+}
+
+impl Checkout {
+    /// Notes how things stand, once the folder holds `commit` or `tree` and any `setup` has run.
+    ///
+    /// The notes name no object that only they refer to, so `git gc` takes nothing from them.
+    pub fn note_start(&self, commit: &str, tree: Option<&str>, was_set_up: bool) -> Result<()> {
+        seam!(|_world| Ok(()));
+        let given = tree.unwrap_or(commit);
+        let mut start = Start { commit: commit.into(), tree: given.into(), ..Start::default() };
+        if was_set_up {
+            let (index, _) = self.index_of_everything()?;
+            let raw = ["diff-index", "--cached", "-z", "--raw", "--ignore-submodules=none", given];
+            write(&self.note("set-up"), self.with_index(&index, raw).bytes()?)?;
+            start.inner = self.fingerprints(&self.list(&index)?)?;
+        }
+        start.outside = self.repository.snapshot().ok();
+        write(&self.note("start"), to_json(&start))
+    }
+
+    /// Takes stock. Doing so again gives the same result. `tip` is the flight's latest commit.
+    pub fn collect(&self, tip: &str) -> Result<Collected> {
+        seam!(|world| world.collect(&self.path));
+        if !self.path.is_dir() {
+            return Err(Error::failed("its folder is gone"));
+        }
+        let start = match input::read_typed::<Start>(&self.note("start")) {
+            Ok(Some(start)) => start,
+            _ => self.recover_start(tip)?,
+        };
+        let (index, workers) = self.index_of_everything()?;
+        let mut listing = self.list(&index)?;
+        let set_up = parse_changes(&fs::read(self.note("set-up")).unwrap_or_default());
+        self.take_back(&index, &listing, &set_up)?;
+        let tree = self.with_index(&index, ["write-tree"]).text()?;
+        let changes = self.repository.changes(&start.commit, &tree)?;
+
+        // A submodule that the worker has taken out of the tree may still hold its commits.
+        let removed = changes.iter().filter(|it| it.before.mode == Entry::SUBMODULE);
+        for change in removed.filter(|change| !change.after.exists()) {
+            listing.entries.entry(change.path.clone()).or_insert_with(|| change.before.clone());
+        }
+        let commits = self.own_commits(&start.commit, &tree)?;
+        let git_dir = self.git_dir();
+        let outside = start.outside.and_then(|then| self.repository.changes_since(&then).ok());
+        Ok(Collected {
+            undone: self.undone(commits.forked_at.as_deref(), &start.commit, &changes)?,
+            inner: self.inner_work(&listing, &workers, &changes, &start.inner)?,
+            unfinished: UNFINISHED.iter().find(|it| git_dir.join(it.0).exists()).map(|it| it.1),
+            unmerged: workers.unmerged.iter().map(|path| path.display().to_string()).collect(),
+            outside: outside.unwrap_or_default(),
+            parents: commits.parents,
+            strays: commits.strays,
+            start: start.commit,
+            tree,
+            changes,
+        })
+    }
+
+    /// For an attempt that a format 1 driver began, or whose notes a power cut has taken.
+    fn recover_start(&self, tip: &str) -> Result<Start> {
+        let commit = self.as_worker("".as_ref(), ["merge-base", "HEAD", tip]).text()?;
+        files::remove_if_present(&self.note("index"))?;
+        self.with_index(&self.note("index"), ["read-tree", &commit]).bytes()?;
+        if let Ok(prepared) = fs::read_to_string(self.note("prepared")) {
+            let raw = ["diff-tree", "-r", "-z", "--raw", &commit, &prepared];
+            write(&self.note("set-up"), self.repository.git(raw).bytes().unwrap_or_default())?;
+        }
+        Ok(Start { tree: commit.clone(), commit, ..Start::default() })
+    }
+
+    /// A new index of every file that is here and is not ignored, and what the worker's own has.
+    ///
+    /// From the worker's index it takes only which ignored files are meant to be tracked.
+    pub(super) fn index_of_everything(&self) -> Result<(PathBuf, Listing)> {
+        let (first, index, theirs) =
+            (self.note("index"), self.note("index-now"), self.git_dir().join("index"));
+        files::remove_if_present(&index.with_added_extension("lock"))?;
+        link(&first, &index)?;
+        let inode = |file: &Path| file.metadata().map(|it| it.ino()).ok();
+        let is_own = inode(&theirs).is_some_and(|theirs| Some(theirs) != inode(&first));
+        let listed = is_own.then(|| self.as_worker("".as_ref(), LIST).bytes().ok()).flatten();
+        let workers = listed.as_deref().map(Listing::parse);
+        let update = |flag, paths: Vec<&PathBuf>| match paths.is_empty() {
+            true => Ok(Vec::new()),
+            false => self
+                .with_index(&index, ["update-index", flag, "--replace", "-z", "--stdin"])
+                .input(path_list(paths))
+                .bytes(),
+        };
+        if let Some(workers) = &workers {
+            let ours = self.list(&index)?.entries;
+            let dropped = ours.keys().filter(|path| !workers.entries.contains_key(*path));
+            update("--force-remove", dropped.collect())?;
+        }
+        self.with_index(&index, ["add", "--all"]).bytes()?;
+        if let Some(workers) = &workers {
+            let ours = self.list(&index)?.entries;
+            let is_beyond_link = |path: &Path| path.ancestors().any(|it| ours.contains_key(it));
+            let is_file =
+                |path| self.path.join(path).symlink_metadata().is_ok_and(|it| !it.is_dir());
+            let forced = workers.entries.keys().filter(|it| !is_beyond_link(it) && is_file(*it));
+            update("--add", forced.collect())?;
+            let hidden = workers
+                .entries
+                .iter()
+                .filter(|(path, _)| workers.skipped.contains(*path) && !ours.contains_key(*path));
+            self.set_entries(&index, hidden)?;
+        }
+        Ok((index, workers.unwrap_or_default()))
+    }
+
+    fn list(&self, index: &Path) -> Result<Listing> {
+        Ok(Listing::parse(&self.with_index(index, LIST).bytes()?))
+    }
+
+    /// Takes out of `index` each change of `setup`'s that the worker has left as it was.
+    fn take_back(&self, index: &Path, listing: &Listing, set_up: &[Change]) -> Result<()> {
+        let is_as_left = |change: &&Change| {
+            listing.entries.get(&change.path) == Some(&change.after).filter(|it| it.exists())
+        };
+        self.set_entries(index, set_up.iter().filter(is_as_left).map(|it| (&it.path, &it.before)))
+    }
+
+    fn set_entries<'a>(
+        &self,
+        index: &Path,
+        entries: impl Iterator<Item = (&'a PathBuf, &'a Entry)>,
+    ) -> Result<()> {
+        let line = |(path, Entry { mode, id }): (&PathBuf, &Entry)| {
+            [format!("{mode:o} {id}\t").as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat()
+        };
+        let lines: Vec<u8> = entries.flat_map(line).collect();
+        if !lines.is_empty() {
+            self.with_index(index, ["update-index", "-z", "--index-info"]).input(lines).bytes()?;
+        }
+        Ok(())
+    }
+
+    /// The files that `changes` put back as they were at `forked_at`, a commit before `start`.
+    fn undone(
+        &self,
+        forked_at: Option<&str>,
+        start: &str,
+        changes: &[Change],
+    ) -> Result<Vec<String>> {
+        let Some(forked_at) = forked_at else { return Ok(Vec::new()) };
+        let since = self.repository.changes(forked_at, start)?;
+        let then: BTreeMap<_, _> = since.iter().map(|it| (&it.path, &it.before)).collect();
+        let is_undone = |change: &&Change| then.get(&change.path) == Some(&&change.after);
+        Ok(changes.iter().filter(is_undone).map(Change::name).collect())
+    }
+}
+
+const LIST: [&str; 4] = ["ls-files", "-z", "-t", "--stage"];
+
+impl Listing {
+    /// Reads rows of `TAG MODE ID STAGE<tab>PATH`.
+    fn parse(rows: &[u8]) -> Self {
+        let mut listing = Self::default();
+        for row in fields(rows) {
+            let Some(tab) = row.iter().position(|byte| *byte == b'\t') else { continue };
+            let (cells, path) = (String::from_utf8_lossy(&row[..tab]), path_of(&row[tab + 1..]));
+            let [tag, mode, id, stage] = cells.split(' ').collect::<Vec<_>>()[..] else { continue };
+            listing.unmerged.extend((stage != "0").then(|| path.clone()));
+            listing.skipped.extend((tag == "S").then(|| path.clone()));
+            let mode = u32::from_str_radix(mode, 8).unwrap_or_default();
+            listing.entries.insert(path, Entry { mode, id: id.into() });
+        }
+        listing
+    }
+}

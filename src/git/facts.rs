@@ -1,0 +1,130 @@
+//! What git found, as plain data that a pure machine can judge.
+
+use std::path::PathBuf;
+
+/// What a tree has at one path.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Entry {
+    /// 0 if there is nothing.
+    pub mode: u32,
+    pub id: String,
+}
+
+impl Entry {
+    pub const SYMLINK: u32 = 0o120_000;
+    pub const SUBMODULE: u32 = 0o160_000;
+
+    pub fn exists(&self) -> bool {
+        self.mode != 0
+    }
+}
+
+/// How one path differs between two trees.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Change {
+    pub path: PathBuf,
+    pub before: Entry,
+    pub after: Entry,
+    /// Lines. A binary file has none.
+    pub added: u64,
+    pub removed: u64,
+}
+
+impl Change {
+    pub fn name(&self) -> String {
+        self.path.to_string_lossy().into_owned()
+    }
+}
+
+/// Everything that an attempt has left in its folder.
+#[derive(Clone, Debug, Default)]
+pub struct Collected {
+    /// The commit at which it started.
+    pub start: String,
+    /// The files as they are now, without what `setup` made.
+    pub tree: String,
+    /// How `tree` differs from `start`.
+    pub changes: Vec<Change>,
+    /// What a commit of `tree` needs as parents, to hold both `start` and the worker's own commits.
+    pub parents: Vec<String>,
+    /// The newest commit of each other line of work, such as a stash.
+    pub strays: Vec<String>,
+    /// What git is in the middle of, such as `a merge`.
+    pub unfinished: Option<&'static str>,
+    pub unmerged: Vec<String>,
+    /// Files whose earlier changes are undone, because `HEAD` has gone back behind `start`.
+    pub undone: Vec<String>,
+    /// Repositories inside the folder that hold what no commit of the outer one can.
+    pub inner: Vec<(String, InnerWork)>,
+    /// What changed in the user's own checkout and repository meanwhile, in words.
+    pub outside: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InnerWork {
+    /// A repository or a linked worktree that is no submodule.
+    Repository,
+    /// Files that the submodule has not committed.
+    Files,
+    /// Commits that the submodule's remote does not have.
+    Commits,
+    /// The pointer was moved to a commit that is not checked out, so nothing shows that it exists.
+    Pointer,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MergeRequest {
+    /// The commit to merge into, and the name of the branch that it is the tip of.
+    pub tip: String,
+    pub onto: String,
+    /// The branch that has the work.
+    pub branch: String,
+    /// The work is the difference from this commit. Without one, git finds the base as usual.
+    pub start: Option<String>,
+    /// With a message, a clean result is committed and examined.
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Merged {
+    Clean(Candidate),
+    /// `tree` has the conflict markers in place.
+    Conflict {
+        tree: String,
+        files: Vec<String>,
+        hunks: String,
+    },
+}
+
+impl Merged {
+    pub fn into_tree(self) -> String {
+        match self {
+            Self::Clean(Candidate { tree, .. }) | Self::Conflict { tree, .. } => tree,
+        }
+    }
+}
+
+/// What would land.
+#[derive(Clone, Debug, Default)]
+pub struct Candidate {
+    pub tree: String,
+    /// A commit of `tree` on the tip, if one was asked for and there is anything to commit.
+    pub commit: Option<String>,
+    /// How `tree` differs from the tip.
+    pub changes: Vec<Change>,
+    /// Files that gain conflict markers.
+    pub marked: Vec<String>,
+    /// Each new or changed symbolic link, with its target.
+    pub links: Vec<(PathBuf, PathBuf)>,
+    /// Ignored files of the user's checkout that a merge would overwrite without a word.
+    pub overwritten: Vec<String>,
+    /// New names that differ only in letter case from another, each with that other.
+    pub lookalikes: Vec<(String, String)>,
+}
+
+/// A commit of a branch.
+#[derive(Clone, Debug)]
+pub struct Commit {
+    pub id: String,
+    pub message: String,
+}
