@@ -25,6 +25,10 @@ pub const OUTPUT_BYTES: usize = 256 * MIB;
 pub const PROMPT_BYTES: usize = MIB / 8;
 /// A seat's command and folders. tmux takes 16 KiB in all.
 pub const SEAT_BYTES: usize = 8192;
+/// How often one leg may be repaired.
+pub const REPAIRS: u32 = 20;
+/// What a person tells a leg with `--note`.
+pub const NOTE_BYTES: usize = 32 * 1024;
 pub const JOBS: u32 = 1024;
 pub const JSON_DEPTH: usize = 128;
 /// A stream's name, an event's type or key, an actor's name.

@@ -65,6 +65,7 @@ impl Config {
         })?;
         let Self { worker, planner, executor, evaluator, .. } = &mut config;
         [worker, planner, executor, evaluator].into_iter().for_each(|it| it.anchor(folder));
+        config.flight.anchor(folder);
         config.notify.folder = Some(folder.to_owned());
         Ok(config)
     }

@@ -53,14 +53,8 @@ impl WorkerOptions {
         }
     }
 
-    /// Makes a command's relative path absolute, since it will run in a leg's folder far from `folder`.
     pub fn anchor(&mut self, folder: &Path) {
-        let Some(name) = &mut self.name else { return };
-        let program = name.split_whitespace().next().unwrap_or_default();
-        let file: PathBuf = folder.join(program).components().collect();
-        if program.contains('/') && file.is_file() {
-            *name = name.replacen(program, &text::shell_word(file.display()), 1);
-        }
+        self.name.iter_mut().for_each(|name| anchor(name, folder));
     }
 
     /// The worker that these options make of `present`. None is ever chosen unasked.
@@ -76,5 +70,14 @@ impl WorkerOptions {
         let Self { name, model, effort, permission_mode, allow_tools } =
             self.or(defaults.unwrap_or_default());
         Some(Worker { program: name?.as_str().into(), model, effort, permission_mode, allow_tools })
+    }
+}
+
+/// Makes a command's relative path absolute, since it will run in a leg's folder far from `folder`.
+pub fn anchor(command: &mut String, folder: &Path) {
+    let program = command.split_whitespace().next().unwrap_or_default();
+    let file: PathBuf = folder.join(program).components().collect();
+    if program.contains('/') && file.is_file() {
+        *command = command.replacen(program, &text::shell_word(file.display()), 1);
     }
 }

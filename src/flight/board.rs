@@ -40,6 +40,7 @@ struct Cell {
     #[serde(skip_serializing_if = "is_default")]
     floor: u32,
     /// How many links into it come from nodes that have not settled, and that are not pruned.
+    /// A revision anywhere above it counts as one more that has not settled.
     #[serde(skip_serializing_if = "is_default")]
     unsettled: usize,
     #[serde(skip_serializing_if = "is_default")]
@@ -47,12 +48,18 @@ struct Cell {
     /// It would have been pruned, had it not begun. Only a changed route brings that about.
     #[serde(skip_serializing_if = "is_default")]
     spared: bool,
+    /// It was done, and a person has asked for changes.
+    #[serde(skip_serializing_if = "is_default")]
+    revised: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Wave {
     /// Its nodes in the order that they started, each with its status when the wave closed.
     pub members: Vec<(Id, NodeStatus)>,
+    /// Each repair that was granted in it, in words.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub repairs: Vec<(Id, String)>,
     running: usize,
     pub closed_at: Option<Timestamp>,
 }
@@ -97,7 +104,8 @@ impl Board {
                 (None, None | Some(Phase::Pruned(_))) => Phase::Pending,
                 (None, Some(phase)) => phase.clone(),
             };
-            Cell { phase, wave: old.map_or(0, |cell| cell.wave), ..Cell::default() }
+            let (wave, revised) = old.map(|cell| (cell.wave, cell.revised)).unwrap_or_default();
+            Cell { phase, wave, revised, ..Cell::default() }
         };
         let cells = route.nodes().map(carried).collect();
         *self = Self::lay_out(Arc::new(route), cells, std::mem::take(&mut self.waves), self.closed);
@@ -105,8 +113,12 @@ impl Board {
 
     fn lay_out(route: Arc<Route>, mut cells: Vec<Cell>, waves: Vec<Wave>, closed: u32) -> Self {
         let (mut ready, mut running, mut counts) = (BTreeSet::new(), BTreeSet::new(), [0; 6]);
+        // All that is below a revision waits for it, even by way of nodes that are done.
+        let mut holds_back = vec![false; cells.len()];
         for ix in route.top_down() {
             let mut cell = std::mem::take(&mut cells[ix.index()]);
+            let is_held = route.links_in(ix).any(|(from, _)| holds_back[from.index()]);
+            cell.unsettled += usize::from(is_held);
             let mut links = 0;
             for above in route.links_in(ix).map(|(from, _)| &cells[from.index()]) {
                 links += 1;
@@ -134,6 +146,8 @@ impl Board {
                 }
                 _ => {}
             }
+            cell.revised &= !matches!(cell.phase, Phase::Done { .. } | Phase::Pruned(_));
+            holds_back[ix.index()] = is_held || cell.revised;
             counts[cell.phase.status() as usize] += 1;
             cells[ix.index()] = cell;
         }
@@ -203,6 +217,14 @@ impl Board {
             .then_some((self.closed + 1, wave.members.len()))
     }
 
+    pub fn note_repair(&mut self, ix: Ix, story: String) {
+        if let Some(wave) =
+            self.waves.get_mut((self.cells[ix.index()].wave as usize).wrapping_sub(1))
+        {
+            wave.repairs.push((self.route.id(ix).clone(), story));
+        }
+    }
+
     pub fn close_wave(&mut self, at: Timestamp) {
         let Some(wave) = self.waves.get_mut(self.closed as usize) else { return };
         for (id, status) in &mut wave.members {
@@ -268,7 +290,21 @@ impl Board {
                 }
             }
         }
+        if pruned.iter().chain([&ix]).any(|ix| self.is_revised(*ix)) {
+            self.replan(Route::clone(&route));
+        }
         pruned
+    }
+
+    /// Makes a node that is done pending again, and has all that is below it wait.
+    pub fn revise(&mut self, ix: Ix) {
+        self.set(ix, Phase::Pending);
+        self.cells[ix.index()].revised = true;
+        self.replan(Route::clone(&self.route));
+    }
+
+    pub fn is_revised(&self, ix: Ix) -> bool {
+        self.cells[ix.index()].revised
     }
 
     /// [`set`](Self::set), for news of an attempt. A node that was spared is pruned once it stops.

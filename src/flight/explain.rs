@@ -8,6 +8,8 @@ use super::event::{Failure, FailureKind, Pause};
 use super::graph::{Id, Ix};
 use super::kept::Kept;
 use super::phase::{NodeStatus, Phase, Pruning, Stage};
+use super::render::{AttemptView, CheckpointView};
+use super::repair::NoRepair;
 use super::state::{Ending, Flight, Status};
 use crate::Timestamp;
 use crate::base::text;
@@ -220,7 +222,13 @@ impl Flight {
                     .predecessors(ix)
                     .into_iter()
                     .filter(|above| !self.board.is_settled(*above));
-                format!("waits for {}", text::list(unsettled.map(|above| self.route().id(above))))
+                let revised =
+                    self.route().ancestors(ix).into_iter().filter(|it| self.board.is_revised(*it));
+                let awaited: BTreeSet<Ix> = unsettled.chain(revised).collect();
+                format!(
+                    "waits for {}",
+                    text::list(awaited.into_iter().map(|it| self.route().id(it)))
+                )
             }
             Phase::Running(stage) => {
                 commands.push(match stage {
@@ -231,8 +239,13 @@ impl Flight {
                 });
                 match stage {
                     Stage::Working => format!(
-                        "attempt {} started {} ago",
+                        "attempt {}{} started {} ago",
                         history.attempt,
+                        history
+                            .brief
+                            .repair
+                            .map(|repair| format!(" ({repair})"))
+                            .unwrap_or_default(),
                         now.since(history.started_at.unwrap_or(now))
                     ),
                     Stage::Stalled { since } => {
@@ -244,27 +257,40 @@ impl Flight {
                         commands.push(command("retry"));
                         format!("an outside conductor has attempt {}", history.attempt)
                     }
-                    Stage::Deferred { until, reason } => {
+                    Stage::Deferred { until, reason, .. } => {
                         format!("waits until {until}: {}", text::one_line(reason))
                     }
                     Stage::Delivered(delivery) if delivery.stalled.is_some() => {
                         commands.push(self.restart());
                         "its check has stalled: no output and no file change".into()
                     }
+                    Stage::Delivered(_) if self.awaits_review(ix) => {
+                        "its work is with its reviewer".into()
+                    }
                     Stage::Delivered(_) => "its work is waiting to be checked and landed".into(),
                 }
             }
             Phase::Failed => {
+                let failure = history.last_failure.as_deref();
+                let has_asked = failure.is_some_and(|it| it.kind == FailureKind::Question);
                 commands.push(format!(
-                    "{} && {}",
+                    "{}{} && {}",
                     command("retry"),
+                    if has_asked { " --note ANSWER" } else { "" },
                     self.command(if history.claimed { "next" } else { "resume" }, None)
                 ));
                 commands.extend(
                     [command("logs"), command("accept")].into_iter().chain(self.reroutes(ix)),
                 );
-                let failure = history.last_failure.as_deref();
-                details.extend(failure.into_iter().flat_map(evidence));
+                details.extend(failure.into_iter().flat_map(Failure::evidence));
+                let earlier = history.records.iter().filter(|it| it.attempt < history.attempt);
+                details.extend(
+                    earlier
+                        .filter(|_| history.repairs > 0)
+                        .map(|it| AttemptView::of(it).to_string()),
+                );
+                let no_repair = self.repair_for(ix).err().filter(|_| !has_asked);
+                details.extend(no_repair.and_then(NoRepair::explanation));
                 failure.map(|failure| failure.message.clone()).unwrap_or_default()
             }
             Phase::Parked(parking) => {
@@ -283,7 +309,11 @@ impl Flight {
                 format!("waits for a person: {}", text::one_line(&node.description))
             }
             Phase::Done { pick: Some(pick) } => format!("decided: {pick}"),
-            Phase::Done { pick: None } => "nothing holds it back".into(),
+            Phase::Done { pick: None } => {
+                let story = self.checkpoint(ix).map(|it| CheckpointView::of(self, it).repaired);
+                details.extend(story.iter().flatten().map(AttemptView::to_string));
+                "nothing holds it back".into()
+            }
             Phase::Pruned(Pruning::Pick { gate }) => format!("the pick at {gate} went another way"),
             Phase::Pruned(Pruning::Upstream) => "all of its predecessors are pruned".into(),
             Phase::Pruned(Pruning::Rerouted { to }) => format!("{to} took its place"),
@@ -322,20 +352,21 @@ impl Flight {
     }
 }
 
-/// The lines that show what went wrong.
-fn evidence(failure: &Failure) -> Vec<String> {
-    let lines: Vec<&str> = failure.tail.lines().collect();
-    // A command's excerpt and a conflict's begin with what matters, and any other ends with it.
-    let shown = match failure.command.is_some() || failure.kind == FailureKind::Conflict {
-        true => &lines[..lines.len().min(15)],
-        false => &lines[lines.len().saturating_sub(5)..],
-    };
-    let command =
-        failure.command.iter().map(|it| format!("$ {}", text::clip(&text::one_line(it), 200)));
-    let files =
-        (!failure.files.is_empty()).then(|| format!("files: {}", text::list(&failure.files)));
-    command
-        .chain(shown.iter().map(|line| format!("| {}", text::clip(line, 200))))
-        .chain(files)
-        .collect()
+impl Failure {
+    /// The lines that show what went wrong.
+    pub fn evidence(&self) -> Vec<String> {
+        let lines: Vec<&str> = self.tail.lines().collect();
+        // A command's excerpt and a conflict's begin with what matters, and any other ends with it.
+        let shown = match self.command.is_some() || self.kind == FailureKind::Conflict {
+            true => &lines[..lines.len().min(15)],
+            false => &lines[lines.len().saturating_sub(5)..],
+        };
+        let command =
+            self.command.iter().map(|it| format!("$ {}", text::clip(&text::one_line(it), 200)));
+        let files = (!self.files.is_empty()).then(|| format!("files: {}", text::list(&self.files)));
+        command
+            .chain(shown.iter().map(|line| format!("| {}", text::clip(line, 200))))
+            .chain(files)
+            .collect()
+    }
 }

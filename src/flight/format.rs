@@ -1,15 +1,22 @@
 //! Which journal format each flight event needs.
 
-use super::event::{Failure, FailureKind, FlightEvent, Receipt, Work};
-use super::graph::Dag;
+use super::event::{Failure, FailureKind, FlightEvent, Receipt, Retry, Work};
+use super::graph::{Dag, Node};
+use super::settings::Settings;
 
 impl FlightEvent {
     /// The oldest format that has this event with these fields.
     pub fn format(&self) -> u32 {
         use FlightEvent as E;
         let is_new = match self {
-            E::BranchDiverged(_) | E::BranchMended {} => true,
-            E::FlightArmed(arming) => arming.graph.is_new(),
+            E::BranchDiverged(_) | E::BranchMended {} | E::BranchSynced { .. } => true,
+            E::LegApproved { .. } | E::RepairGranted { .. } | E::LegRevised { .. } => true,
+            E::FlightArmed(arming) => {
+                let names_origin = arming.branch.as_ref().is_some_and(|it| it.from.is_some());
+                names_origin || arming.graph.is_new() || arming.settings.is_new()
+            }
+            E::SettingsChanged { settings } => settings.is_new(),
+            E::NodeRetried(retry) => *retry != Retry::of(retry.node.clone()),
             E::GraphAmended { graph } => graph.is_new(),
             E::LegDelivered { work, start, .. } => work.is_new() || start.is_some(),
             E::LegDone { work, .. } => work.is_new(),
@@ -34,7 +41,26 @@ trait InFormatOne: PartialEq + Sized {
 impl InFormatOne for Dag {
     fn in_format_one(&self) -> Self {
         let Self { setup, nodes, paths, pruned, .. } = self.clone();
-        Self { setup, nodes, paths, pruned, ..Self::default() }
+        let old = |node| {
+            let Node { id, description, hypothesis, mvt, done_condition, mutating, .. } = node;
+            let Node { run, check, timeout_secs, max_changed_lines, queue, gate, .. } = node;
+            let node = Node { run, check, timeout_secs, max_changed_lines, ..Node::default() };
+            Node { id, description, hypothesis, mvt, done_condition, mutating, queue, gate, ..node }
+        };
+        Self {
+            setup,
+            nodes: nodes.into_iter().map(old).collect(),
+            paths,
+            pruned,
+            ..Self::default()
+        }
+    }
+}
+
+impl InFormatOne for Settings {
+    fn in_format_one(&self) -> Self {
+        let Self { jobs, max_waves, stall_secs, worker, budget, notify, pool, .. } = self.clone();
+        Self { jobs, max_waves, stall_secs, worker, budget, notify, pool, ..Self::default() }
     }
 }
 

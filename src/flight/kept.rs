@@ -5,7 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::event::FlightEvent;
-use super::state::{Flight, History};
+use super::history::History;
+use super::state::Flight;
 use crate::Digest;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,6 +80,11 @@ impl History {
     pub fn kept_branches(&self) -> impl Iterator<Item = &str> {
         let whole = self.kept.iter().rev().filter(|kept| matches!(kept.what, What::Work { .. }));
         whole.filter_map(Kept::branch)
+    }
+
+    /// The branch with the newest work that the latest attempt goes on from.
+    pub fn earlier_work(&self) -> Option<&str> {
+        self.kept_in_line().find(|kept| matches!(kept.what, What::Work { .. }))?.branch()
     }
 
     pub(super) fn strays_of(&self, attempt: u32) -> usize {

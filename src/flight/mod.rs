@@ -15,15 +15,18 @@ pub mod event;
 pub mod explain;
 mod format;
 pub mod graph;
+pub mod history;
 pub mod kept;
 #[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 pub mod live;
 pub mod next;
 pub mod packet;
 pub mod phase;
+mod prompt;
 pub mod rehearse;
 pub mod remarks;
 pub mod render;
+pub mod repair;
 pub mod report;
 pub mod settings;
 mod state;

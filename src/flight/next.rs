@@ -22,6 +22,8 @@ pub enum Launcher {
 pub enum PendingEffect {
     /// Run the attempt, or find out what became of it.
     Work,
+    /// Have the reviewer read what it delivered.
+    Review,
     /// Check and land what it delivered.
     Land,
 }
@@ -29,16 +31,20 @@ pub enum PendingEffect {
 impl Flight {
     /// The next event that the engine owes the flight. Record it and ask again, until there is none.
     pub fn next(&self, now: Timestamp, launcher: Launcher) -> Option<FlightEvent> {
+        // A repair comes before its wave can close, so it costs no wave.
+        let mut failed = self.repairs_due.iter().filter_map(|node| self.route().find(node));
+        if let Some(grant) = failed.find_map(|ix| self.grant_for(ix)) {
+            return Some(grant);
+        }
         if let Some((wave, width)) = self.board.closable(self.ended.is_some()) {
             return Some(FlightEvent::WaveDone { wave, width });
         }
         if launcher == Launcher::Nobody || !self.is_open() {
             return None;
         }
-        let due = match launcher {
-            Launcher::Driver => self.deferred().find(|(_, until)| *until <= now),
-            _ => None,
-        };
+        // A conductor's legs are still reviewed here.
+        let is_ours = |ix| launcher == Launcher::Driver || self.delivery(ix).is_some();
+        let due = self.deferred().find(|(ix, until)| *until <= now && is_ours(*ix));
         let ready = self
             .board
             .first_ready()
@@ -84,6 +90,9 @@ impl Flight {
                 // Once the flight has ended, these too need their work put somewhere safe.
                 Stage::Claimed | Stage::Deferred { .. } => {
                     pending_effects.extend(self.ended.as_ref().map(|_| (ix, PendingEffect::Work)))
+                }
+                Stage::Delivered(_) if self.awaits_review(ix) && self.ended.is_none() => {
+                    pending_effects.push((ix, PendingEffect::Review))
                 }
                 Stage::Delivered(delivery) => queue.push((delivery.version, ix)),
             }

@@ -35,12 +35,15 @@ pub enum Stage {
     Deferred {
         until: Timestamp,
         reason: String,
+        /// Its work, if it is the reviewer that has to wait.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        delivery: Option<Box<Delivery>>,
     },
     /// Its work waits to be checked and landed.
     Delivered(Box<Delivery>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Delivery {
     /// The version that delivered it, which is its place in the queue.
     pub version: u64,
@@ -51,6 +54,8 @@ pub struct Delivery {
     pub start: Option<String>,
     /// Whether a person vouches for it, and not a worker.
     pub accepted: bool,
+    /// Whether the flight's reviewer has yet to approve it.
+    pub needs_review: bool,
     /// When its check was found to show no life. Every later delivery waits behind it.
     pub stalled: Option<Timestamp>,
 }

@@ -10,6 +10,7 @@ use super::dry_run::{self, DryRun};
 use super::event::{Answer, Decision, FlightEvent, Receipt, Rehearsed};
 use super::graph::{Dag, Id, Ix};
 use super::next::Launcher;
+use super::settings::Settings;
 use super::state::Status;
 use crate::Result;
 
@@ -85,6 +86,15 @@ impl Rehearsal {
         let waves = routes.iter().map(|flown| flown.waves.len() as u32).max().unwrap_or(0);
         let width = routes.iter().flat_map(|flown| &flown.waves).map(Vec::len).max().unwrap_or(0);
         Ok(Self { routes, untried, waves, width })
+    }
+
+    /// The most attempts that any route could take before it needs a person, if every repair is used.
+    pub fn most_attempts(&self, dag: &Dag, settings: &Settings) -> u64 {
+        let repairs: BTreeMap<&Id, u32> =
+            dag.nodes.iter().map(|it| (&it.id, settings.repairs_for(it))).collect();
+        let attempts =
+            |flown: &Flown| flown.waves.iter().flatten().map(|id| 1 + u64::from(repairs[id])).sum();
+        self.routes.iter().map(attempts).max().unwrap_or(0)
     }
 
     pub fn record(&self) -> Rehearsed {

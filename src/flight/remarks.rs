@@ -1,7 +1,11 @@
 //! What a person should know about a node although it holds nothing back.
 
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+
 use serde::Serialize;
 
+use super::event::FileChange;
 use super::graph::{Id, Ix};
 use super::kept::What;
 use super::phase::NodeStatus;
@@ -19,6 +23,8 @@ pub struct Remark {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RemarkKind {
+    /// The leg deleted or shrank a test, or changed a file that its check names.
+    WeakenedTests,
     /// The branch lacks something that the leg's check needed.
     NeededIgnored,
     /// The leg was meant to change files, and changed none.
@@ -31,6 +37,7 @@ pub enum RemarkKind {
 impl RemarkKind {
     pub fn title(self) -> &'static str {
         match self {
+            Self::WeakenedTests => "tests may be weaker",
             Self::NeededIgnored => "not in a fresh clone",
             Self::ChangedNothing => "nothing landed",
             Self::ChangedOutside => "outside its folder",
@@ -47,6 +54,18 @@ impl Flight {
     pub fn remarks_on(&self, ix: Ix) -> Vec<Remark> {
         use RemarkKind as K;
         let (node, history, mut said) = (self.node(ix), self.history(ix), Vec::new());
+        // A revision does not take back what the leg landed before.
+        let is_its = |it: &&Checkpoint| it.node == node.id;
+        let landings = match history.checkpoint.map(|at| &self.checkpoints[..=at]) {
+            Some(all @ [.., last]) if last.note.is_some() => all,
+            Some([.., last]) => std::slice::from_ref(last),
+            _ => &[],
+        };
+        for checkpoint in landings.iter().filter(is_its) {
+            if let Learned::Leg { work, commit: Some(_), .. } = &checkpoint.learned {
+                said.extend(self.weakened_by(ix, &work.files).map(|text| (K::WeakenedTests, text)));
+            }
+        }
         if let Some(Checkpoint { learned: Learned::Leg { work, commit, .. }, .. }) =
             self.checkpoint(ix)
         {
@@ -82,4 +101,38 @@ impl Flight {
         }
         said.into_iter().map(|(kind, text)| Remark { node: node.id.clone(), kind, text }).collect()
     }
+
+    /// The ways in which `files` may have made a check easier to pass.
+    fn weakened_by(&self, ix: Ix, files: &[FileChange]) -> impl Iterator<Item = String> {
+        let dag = &self.route().plan.dag;
+        let is_boundary = |c: char| c.is_whitespace() || "'\"`;&|<>()=".contains(c);
+        let words =
+            self.node(ix).check.iter().chain(&dag.check).flat_map(|it| it.split(is_boundary));
+        let workdir = Path::new(dag.workdir.as_deref().unwrap_or_default());
+        let named: BTreeSet<PathBuf> = words
+            .map(|word| {
+                workdir.join(word).components().filter(|it| *it != Component::CurDir).collect()
+            })
+            .collect();
+        let (shrunk, others): (Vec<_>, Vec<_>) =
+            files.iter().partition(|it| is_test(&it.path) && (it.deleted || it.removed > it.added));
+        let is_named = |file: &&FileChange| !file.created && named.contains(Path::new(&file.path));
+        [
+            ("shrank tests", shrunk),
+            ("changed what its check names", others.into_iter().filter(is_named).collect()),
+        ]
+        .into_iter()
+        .filter(|(_, files)| !files.is_empty())
+        .map(|(what, files)| format!("{what}: {}", text::list(files)))
+    }
+}
+
+/// Whether a file is where projects usually keep tests, as in `tests/a.rs`, `a_test.go` or `ATest.java`.
+fn is_test(path: &str) -> bool {
+    const WORDS: [&str; 7] = ["test", "tests", "spec", "specs", "testdata", "conftest", "e2e"];
+    let is_test_word = |word: &str| {
+        WORDS.iter().any(|it| word.eq_ignore_ascii_case(it))
+            || ["Test", "Tests", "Spec"].iter().any(|it| word.ends_with(it))
+    };
+    path.split(['/', '.', '_', '-']).any(is_test_word)
 }

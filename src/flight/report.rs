@@ -10,8 +10,8 @@ use crate::{Error, Result};
 
 /// Longer texts are cut, so that any report fits in an event. The report's file keeps them whole.
 const STATEMENT_CHARS: usize = 8000;
-const QUESTION_CHARS: usize = 1000;
-const QUESTIONS: usize = 50;
+const ITEM_CHARS: usize = 1000;
+const LIST_ITEMS: usize = 50;
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
@@ -21,6 +21,11 @@ pub struct Report {
     pub what_proved: Option<String>,
     pub mvt_overrun: bool,
     pub cold_questions: Vec<String>,
+    /// What it cannot go on without.
+    pub question: Option<String>,
+    /// A reviewer's verdict.
+    pub approve: Option<bool>,
+    pub findings: Vec<String>,
     pub usage: Usage,
     pub decision: Decision,
     /// A gate's artifact.
@@ -46,6 +51,9 @@ impl Report {
             "what_proved",
             "mvt_overrun",
             "cold_questions",
+            "question",
+            "approve",
+            "findings",
             "tokens",
             "cost_usd",
             "pick",
@@ -58,17 +66,24 @@ impl Report {
         let kept =
             |text: String, chars| text::clip(credential::mask(&text).trim(), chars).into_owned();
         let statement = |text| kept(text, STATEMENT_CHARS);
-        let questions = fields.list("cold_questions").filter_map(|question| question.text());
+        let list = |key| -> Vec<String> {
+            let texts = fields.list(key).filter_map(|item| item.text());
+            let texts = texts.filter(|text| !text.trim().is_empty());
+            texts.take(LIST_ITEMS).map(|text| kept(text, ITEM_CHARS)).collect()
+        };
+        let (met, mut cold_questions) = (fields.flag("done_condition_met"), list("cold_questions"));
+        let mut question = fields.text("question").map(statement);
+        // A question that has held nothing back can wait.
+        cold_questions.extend(question.take_if(|_| met == Some(true)));
         Self {
             attempt: fields.count("attempt").map(|attempt| attempt.try_into().unwrap_or(u32::MAX)),
-            done_condition_met: fields.flag("done_condition_met"),
+            done_condition_met: met,
             what_proved: fields.text("what_proved").map(statement),
             mvt_overrun: fields.flag("mvt_overrun").unwrap_or(false),
-            cold_questions: questions
-                .filter(|text| !text.trim().is_empty())
-                .take(QUESTIONS)
-                .map(|text| kept(text, QUESTION_CHARS))
-                .collect(),
+            cold_questions,
+            question,
+            approve: fields.flag("approve"),
+            findings: list("findings"),
             usage: Usage::reported(&fields),
             decision: decision(&fields, statement),
             html: fields.text("html"),
@@ -81,6 +96,10 @@ impl Report {
     /// An agent exits 0 even when it gives up, so it has to say that it succeeded, and how it knows.
     pub fn work(&self, from_agent: bool) -> Result<Work, Failure> {
         let Self { done_condition_met, what_proved, mvt_overrun, .. } = self.clone();
+        if let Some(question) = &self.question {
+            let message = format!("its worker asks: {question}");
+            return Err(Failure { what_proved, ..Failure::new(FailureKind::Question, message) });
+        }
         let problem = match (done_condition_met, &what_proved) {
             (Some(false), Some(detail)) => format!(
                 "its worker says that the done condition is not met: {}",

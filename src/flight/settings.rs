@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::graph::Node;
 use crate::Result;
 use crate::base::error::require;
+use crate::base::json::is_default;
 use crate::base::{limits, text};
 use crate::worker::{Program, Usage, Usd, Worker};
 
@@ -24,6 +25,12 @@ pub struct Settings {
     /// Where legs run, if not on the driver's machine. Only the driver looks at it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pool: Option<Pool>,
+    /// How many further attempts each leg with no `run` may have by itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub repair: u32,
+    /// Who reads each agent's work before it lands.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reviewer: Option<Worker>,
 }
 
 /// Machines that take legs from a Temporal queue, and the git remote that they share with the driver.
@@ -73,6 +80,8 @@ impl Default for Settings {
             budget,
             notify: Notify::None,
             pool: None,
+            repair: 0,
+            reviewer: None,
         }
     }
 }
@@ -90,7 +99,17 @@ impl Settings {
         (!queue.eq_ignore_ascii_case(Pool::LOCAL)).then_some(Pool { queue, ..pool })
     }
 
+    /// How often a node may be repaired. A command that has failed is run again only on its own word.
+    pub fn repairs_for(&self, node: &Node) -> u32 {
+        let default = if node.run.is_none() { self.repair } else { 0 };
+        if node.gate.is_some() { 0 } else { node.repair.unwrap_or(default) }
+    }
+
     pub fn check(&self) -> Result<()> {
+        let most = limits::REPAIRS;
+        require!(self.repair <= most, "repair must be from 0 to {most}"; "change --repair");
+        let reviewer = self.reviewer.iter().try_for_each(Worker::check);
+        reviewer.map_err(|error| error.within("the reviewer"))?;
         self.pool.iter().try_for_each(Pool::check)?;
         let most = limits::JOBS;
         require!(self.jobs.is_none_or(|jobs| (1..=most).contains(&jobs)), "jobs must be from 1 to {most}"; "change --jobs");

@@ -8,10 +8,10 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use super::board::Board;
-use super::event::{Branch, Decision, Divergence, Failure, FlightEvent, Origin, Pause, Work};
+use super::event::{Branch, Decision, Divergence, FlightEvent, Origin, Pause, Work};
 use super::graph::{Id, Ix, Node, Route};
-use super::kept::Kept;
-use super::phase::{NodeStatus, Phase, Stage};
+use super::history::{AttemptRecord, History};
+use super::phase::{Delivery, NodeStatus, Phase, Stage};
 use super::settings::Settings;
 use super::{admit, render};
 use crate::base::json::is_default;
@@ -33,12 +33,14 @@ pub struct Flight {
     pub conducted: bool,
     pub settings: Settings,
     pub branch: Option<Branch>,
-    /// The latest commit that a leg landed.
+    /// The latest commit that a leg or a sync landed.
     pub landed: Option<String>,
     /// Why the branch does not agree with the journal, while it does not.
     pub diverged: Option<Divergence>,
     pub board: Board,
     pub histories: BTreeMap<Id, History>,
+    /// The legs whose failure is the latest thing to have happened to them, and may be repaired.
+    pub repairs_due: BTreeSet<Id>,
     pub checkpoints: Vec<Checkpoint>,
     pub cold: Vec<ColdQuestion>,
     /// The latest few things that happened, in words. The journal has all of them.
@@ -53,49 +55,6 @@ pub struct Flight {
     pub ended: Option<Ending>,
 }
 
-/// What one node's attempts add up to.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct History {
-    /// The number of the latest attempt.
-    pub attempt: u32,
-    /// The version that last set its worker going.
-    pub launch: u64,
-    pub launch_hash: Digest,
-    /// When it started, until the node is done.
-    #[serde(skip_serializing_if = "is_default")]
-    pub started_at: Option<Timestamp>,
-    /// Whether an outside conductor ran it.
-    #[serde(skip_serializing_if = "is_default")]
-    pub claimed: bool,
-    /// How many times in a row it has been deferred.
-    #[serde(skip_serializing_if = "is_default")]
-    pub deferrals: u32,
-    /// How many of its attempts in a row were lost without a person's asking.
-    #[serde(skip_serializing_if = "is_default")]
-    pub losses: u32,
-    /// What its attempts made that has not landed, oldest first.
-    #[serde(skip_serializing_if = "is_default")]
-    pub kept: Vec<Kept>,
-    /// What changed in the user's checkout and repository while its attempts ran.
-    #[serde(skip_serializing_if = "is_default")]
-    pub changed_outside: BTreeSet<String>,
-    /// The digests of its latest page and its latest patch.
-    #[serde(skip_serializing_if = "is_default")]
-    pub page: Option<Digest>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub patch: Option<Digest>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub usage: Usage,
-    #[serde(skip_serializing_if = "is_default")]
-    pub denied_tools: BTreeSet<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub last_failure: Option<Box<Failure>>,
-    /// A position in the flight's checkpoints.
-    #[serde(skip_serializing_if = "is_default")]
-    pub checkpoint: Option<usize>,
-}
-
 /// What the flight learned at one node.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Checkpoint {
@@ -105,6 +64,14 @@ pub struct Checkpoint {
     /// How long the attempt ran. For a gate that parked, that leaves out the wait for a person.
     pub took: Span,
     pub learned: Learned,
+    /// What the attempts that led to it spent, in all and one by one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub usage: Usage,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub records: Vec<AttemptRecord>,
+    /// What a person had told it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub note: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -228,6 +195,28 @@ impl Flight {
     pub fn stages(&self) -> impl Iterator<Item = (Ix, &Stage)> {
         self.board.running().filter_map(|ix| match &self.board[ix] {
             Phase::Running(stage) => Some((ix, stage)),
+            _ => None,
+        })
+    }
+
+    /// The work that a running attempt has delivered.
+    pub fn delivery(&self, ix: Ix) -> Option<&Delivery> {
+        match &self.board[ix] {
+            Phase::Running(Stage::Delivered(delivery)) => Some(delivery),
+            Phase::Running(Stage::Deferred { delivery, .. }) => delivery.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Whether what it has delivered may not land before the reviewer has approved it.
+    pub fn awaits_review(&self, ix: Ix) -> bool {
+        self.settings.reviewer.is_some() && self.delivery(ix).is_some_and(|it| it.needs_review)
+    }
+
+    /// The newest commit that a node has landed.
+    pub fn last_landing(&self, node: &Id) -> Option<&str> {
+        self.checkpoints.iter().rev().find_map(|checkpoint| match &checkpoint.learned {
+            Learned::Leg { commit, .. } if checkpoint.node == *node => commit.as_deref(),
             _ => None,
         })
     }

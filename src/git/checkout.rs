@@ -33,6 +33,7 @@ impl Checkout {
     pub fn create(&self, commit: &str, tree: Option<&str>) -> Result<()> {
         seam!(|world| world.check_out(&self.path, commit, tree));
         Self::remove(&self.path)?;
+        self.forget();
         self.create_repository(commit)?;
         let index = self.path.join(".git/index");
         self.with_index(&index, ["read-tree", "--reset", "-u", commit]).bytes()?;

@@ -93,6 +93,7 @@ impl Checkout {
         let git_dir = self.git_dir();
         let outside = start.outside.and_then(|then| self.repository.changes_since(&then).ok());
         Ok(Collected {
+            is_untouched: tree == start.tree || start.tree == start.commit && changes.is_empty(),
             undone: self.undone(commits.forked_at.as_deref(), &start.commit, &changes)?,
             inner: self.inner_work(&listing, &workers, &changes, &start.inner)?,
             unfinished: UNFINISHED.iter().find(|it| git_dir.join(it.0).exists()).map(|it| it.1),

@@ -45,6 +45,8 @@ pub struct Collected {
     pub tree: String,
     /// How `tree` differs from `start`.
     pub changes: Vec<Change>,
+    /// Whether `tree` is the very one that the worker was given.
+    pub is_untouched: bool,
     /// What a commit of `tree` needs as parents, to hold both `start` and the worker's own commits.
     pub parents: Vec<String>,
     /// The newest commit of each other line of work, such as a stash.
@@ -72,7 +74,7 @@ pub enum InnerWork {
     Pointer,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct MergeRequest {
     /// The commit to merge into, and the name of the branch that it is the tip of.
     pub tip: String,
@@ -83,6 +85,10 @@ pub struct MergeRequest {
     pub start: Option<String>,
     /// With a message, a clean result is committed and examined.
     pub message: Option<String>,
+    /// Files that the result is to have as the tip has them.
+    pub restore: Vec<String>,
+    /// Merge this commit, and keep it as a second parent. `branch` is then only what it is called.
+    pub parent: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -107,6 +113,8 @@ impl Merged {
 /// What would land.
 #[derive(Clone, Debug, Default)]
 pub struct Candidate {
+    /// The commit that was merged.
+    pub work: String,
     pub tree: String,
     /// A commit of `tree` on the tip, if one was asked for and there is anything to commit.
     pub commit: Option<String>,
@@ -120,6 +128,15 @@ pub struct Candidate {
     pub overwritten: Vec<String>,
     /// New names that differ only in letter case from another, each with that other.
     pub lookalikes: Vec<(String, String)>,
+}
+
+/// A diff that has been written to a file.
+#[derive(Clone, Debug)]
+pub struct Diff {
+    /// The commit that it leads to.
+    pub commit: String,
+    pub digest: crate::Digest,
+    pub bytes: usize,
 }
 
 /// A commit of a branch.

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::call::{fields, path_list, path_of};
-use super::facts::{Candidate, Change, Entry, MergeRequest, Merged};
+use super::facts::{Candidate, Change, Diff, Entry, MergeRequest, Merged};
 use super::{Repository, branch_ref};
+use crate::base::error::IoContext;
 use crate::testing::seam::seam;
-use crate::{Error, Result};
+use crate::{Digest, Error, Result};
 
 /// How much of a conflict is quoted.
 const HUNK_FILES: usize = 10;
@@ -15,11 +16,11 @@ const HUNK_LINES: usize = 200;
 
 impl Repository {
     pub fn merge(&self, request: &MergeRequest) -> Result<Merged> {
-        let MergeRequest { tip, onto, branch, start, message } = request;
-        let work = self.commit_of(&branch_ref(branch))?;
+        let MergeRequest { tip, onto, branch, start, message, restore, parent } = request;
+        let work = self.commit_of(&parent.clone().unwrap_or_else(|| branch_ref(branch)))?;
         let work = work.ok_or_else(|| Error::failed(format!("the branch {branch} is gone")))?;
         seam!(|world| Ok(world.merge(request, &work)));
-        let mut sides = [tip.clone(), work];
+        let mut sides = [tip.clone(), work.clone()];
         // A rewritten branch, or a worker's own merges, would make git choose another base.
         if let Some(start) = start
             && self.git(["merge-base", "--all"]).args(&sides).answer()?.as_ref() != Some(start)
@@ -33,6 +34,7 @@ impl Repository {
         let mut rows = fields(&output).map(|row| String::from_utf8_lossy(row).into_owned());
         let tree =
             rows.next().ok_or_else(|| Error::failed(format!("git cannot merge {branch}")))?;
+        let tree = if restore.is_empty() { tree } else { self.restored(&tree, tip, restore)? };
         if code == 1 {
             let files: Vec<String> = rows.collect();
             let hunks =
@@ -40,12 +42,37 @@ impl Repository {
             return Ok(Merged::Conflict { tree, files, hunks });
         }
         let mut candidate =
-            Candidate { changes: self.changes(tip, &tree)?, tree, ..Candidate::default() };
-        if let Some(message) = message.as_ref().filter(|_| !candidate.changes.is_empty()) {
+            Candidate { changes: self.changes(tip, &tree)?, tree, work, ..Candidate::default() };
+        if let Some((message, parent)) = message.as_ref().zip(parent.as_ref()) {
+            candidate.commit = Some(self.commit(&candidate.tree, &[tip, parent], message)?);
+        } else if let Some(message) = message.as_ref().filter(|_| !candidate.changes.is_empty()) {
             self.examine(tip, &mut candidate)?;
             candidate.commit = Some(self.commit(&candidate.tree, &[tip], message)?);
         }
         Ok(Merged::Clean(candidate))
+    }
+
+    /// `tree`, with `files` as they are in the commit `from`.
+    fn restored(&self, tree: &str, from: &str, files: &[String]) -> Result<String> {
+        let folder = tempfile::tempdir().doing("create a folder in", &std::env::temp_dir())?;
+        let git = |words: &[&str]| {
+            self.git(words.iter().copied()).env("GIT_INDEX_FILE", folder.path().join("index"))
+        };
+        let entries =
+            git(&["--literal-pathspecs", "ls-tree", "-z", from, "--"]).args(files).bytes()?;
+        git(&["read-tree", tree]).bytes()?;
+        git(&["update-index", "-z", "--index-info"]).input(entries).bytes()?;
+        git(&["write-tree"]).text()
+    }
+
+    /// Writes the difference from the commit `from` to `to`, for a reader. A binary file is only
+    /// named, with the ids of both its versions.
+    pub fn write_diff(&self, from: &str, to: &str, file: &Path) -> Result<Diff> {
+        let commit = self.commit_of(to)?.ok_or_else(|| Error::failed(format!("{to} is gone")))?;
+        let flags = ["diff-tree", "--patch", "--full-index", "--ignore-submodules=none"];
+        self.git(flags).args([from, &commit, "--output"]).args([file]).bytes()?;
+        let bytes = file.metadata().doing("read", file)?.len() as usize;
+        Ok(Diff { commit, digest: Digest::of_file(file)?, bytes })
     }
 
     pub(super) fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {

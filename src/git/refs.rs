@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Repository;
+use super::call::{fields, path_of};
 use super::facts::Commit;
 use crate::Result;
 use crate::system::files;
@@ -26,6 +27,22 @@ impl Repository {
 
     pub fn tip_of(&self, branch: &str) -> Result<Option<String>> {
         self.commit_of(&branch_ref(branch))
+    }
+
+    /// The branch that is checked out, if one is.
+    pub fn current_branch(&self) -> Result<Option<String>> {
+        let name = self.git(["symbolic-ref", "--quiet", "HEAD"]).answer()?;
+        Ok(name.and_then(|name| Some(name.strip_prefix("refs/heads/")?.to_owned())))
+    }
+
+    pub fn is_ancestor(&self, commit: &str, of: &str) -> Result<bool> {
+        Ok(self.git(["merge-base", "--is-ancestor", commit, of]).answer()?.is_some())
+    }
+
+    /// The files that a commit has.
+    pub fn files_of(&self, commit: &str) -> Result<Vec<PathBuf>> {
+        let listed = self.git(["ls-tree", "-r", "-z", "--name-only", commit]).bytes()?;
+        Ok(fields(&listed).map(path_of).collect())
     }
 
     /// What each ref at or under `prefixes` points to, by its full name.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{Item, Need};
 use crate::base::text::{clip, one_line, shell_word};
 use crate::episode::Agent;
+use crate::flight::event::FailureKind;
 use crate::flight::explain::Liveness;
 use crate::flight::graph::Ix;
 use crate::flight::live::Flights;
@@ -150,7 +151,15 @@ fn held_nodes(flight: &Flight, liveness: Liveness, source: &Source<'_>) -> Vec<I
             _ => {
                 let said = flight.log.iter().rfind(|line| line.node.as_ref() == Some(&node.id));
                 let since = said.map(|line| line.at).or(history.started_at)?;
-                (Need::BlockedFlight, history.last_failure.as_ref()?.message.clone(), since, why)
+                let (failure, id) = (history.last_failure.as_ref()?, shell_word(&node.id));
+                let (kind, command) = match failure.kind {
+                    FailureKind::Question => (
+                        Need::Question,
+                        format!("contrail flight retry {stream} {id} --note ANSWER"),
+                    ),
+                    _ => (Need::BlockedFlight, why),
+                };
+                (kind, failure.message.clone(), since, command)
             }
         };
         let item = source.item(

@@ -22,6 +22,8 @@ use crate::{Error, Journal, Result, StreamId, Timestamp};
 #[serde(rename_all = "snake_case")]
 pub enum Need {
     ParkedGate,
+    /// A leg cannot go on without an answer.
+    Question,
     BlockedFlight,
     StalledFlight,
     DriverlessFlight,
@@ -60,6 +62,7 @@ impl Need {
     pub fn label(self) -> &'static str {
         match self {
             Self::ParkedGate => "gate to decide",
+            Self::Question => "question",
             Self::BlockedFlight => "blocked",
             Self::StalledFlight => "stalled",
             Self::DriverlessFlight => "no driver",

@@ -63,6 +63,8 @@ const fn tool(
 pub const WORKSPACE: Param =
     may("workspace", Text, Folder, "The folder to act in, if it is not the server's own");
 const FLIGHT: Param = need("flight", Text, Positional, "The path's id, or the flight's stream");
+const PERSON: Param =
+    need("person", Text, Person("--person"), "The name of the person who asked for this");
 const MISSION: Param = need("mission", Text, Positional, "The mission, as PROMPT.vN");
 const SESSION: Param = may(
     "session",
@@ -85,12 +87,14 @@ pub const TOOLS: &[Tool] = &[
         need("dag", Text, Positional, "The graph's file"),
         need("path", Text, Flag("--path"), "The id of the path to fly"),
         may("new", Switch, Flag("--new"), "Start again, although this path has a flight"),
+        may("repair", Number, Flag("--repair"), "How often each leg may be repaired, if the person has allowed that"),
+        may("reviewer", OneOf(&["claude", "codex"]), Flag("--reviewer"), "The agent that approves each leg's work, if the person has named one"),
     ]),
     tool("flight_next", &["flight", "next"], "Claim the nodes that are ready. Do each packet's work in its workdir, then call flight_report. Expensive gates are parked, and never handed out.", &[FLIGHT]),
     tool("flight_report", &["flight", "report"], "Hand back a claimed node. contrail runs its check and lands its work.", &[
         FLIGHT,
         need("node", Text, Positional, "The node's id"),
-        need("report", Object, Input("--data"), "For a leg: done_condition_met, what_proved, and optionally mvt_overrun and cold_questions. For a cheap gate: predicted, observed, gap and pick"),
+        need("report", Object, Input("--data"), "For a leg: done_condition_met, what_proved, and optionally mvt_overrun, cold_questions, and a question that it cannot go on without. For a cheap gate: predicted, observed, gap and pick"),
         may("attempt", Number, Flag("--attempt"), "The packet's attempt"),
     ]),
     tool("flight_resume", &["flight", "resume", "--detach"], "Fly a flight in the background, with its `run` commands and its worker. Follow it with flight_status.", &[
@@ -106,6 +110,24 @@ pub const TOOLS: &[Tool] = &[
         need("observed", Text, Flag("--observed"), "What they found"),
         need("gap", Text, Flag("--gap"), "How the two differ"),
         need("pick", Text, Flag("--pick"), "The label of the option that they chose"),
+    ]),
+    tool("flight_retry", &["flight", "retry"], "Relay a person's word to try failed legs again, or their answer to a leg's question. Never call this unasked.", &[
+        FLIGHT,
+        need("nodes", List, Positional, "The legs' ids"),
+        PERSON,
+        may("note", Text, Flag("--note"), "What they want the leg to know, in their words"),
+        may("continue", Switch, Flag("--continue"), "Start from the work that was kept"),
+    ]),
+    tool("flight_revise", &["flight", "revise"], "Relay a person's request for changes to a leg that is done. Never call this unasked.", &[
+        FLIGHT,
+        need("node", Text, Positional, "The leg's id"),
+        PERSON,
+        need("note", Text, Flag("--note"), "What should change, in their words"),
+    ]),
+    tool("flight_sync", &["flight", "sync"], "Relay a person's word to merge the branch that a flight began on into the flight's. Never call this unasked.", &[
+        FLIGHT,
+        PERSON,
+        may("from", Text, Flag("--from"), "Another branch to merge"),
     ]),
 
     tool("episode_begin", &["episode", "begin"], "Begin this heartbeat's one episode. Then, for planner, executor and evaluator in turn: episode_packet, then episode_report.", &[

@@ -52,6 +52,7 @@ const DATA: &[&str] = &[
     "crate::worker::Ending",
     "crate::worker::Program",
     "crate::worker::Reply",
+    "crate::worker::Session",
     "crate::worker::Trouble",
     "crate::worker::Usage",
     "crate::worker::Usd",

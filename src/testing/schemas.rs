@@ -56,9 +56,13 @@ fn events<M: Machine<Event: JsonSchema>>() -> (String, Schema) {
 fn dag_as_written() -> Schema {
     let mut schema = schema_for!(Dag);
     at(&mut schema, "/properties")["$schema"] = json!({"type": ["string", "null"]});
-    for list in
-        ["/properties/pruned", "/$defs/Path/properties/nodes", "/$defs/Path/properties/edges"]
-    {
+    for list in [
+        "/properties/pruned",
+        "/properties/protect",
+        "/$defs/Node/properties/may_change",
+        "/$defs/Path/properties/nodes",
+        "/$defs/Path/properties/edges",
+    ] {
         at(&mut schema, list)["type"] = json!(["array", "null"]);
     }
     for (list, least) in [("/properties/paths", 1), ("/$defs/Gate/properties/options", 2)] {

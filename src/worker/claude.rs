@@ -6,13 +6,13 @@ use std::ffi::OsString;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Reply, Trouble, Usage, Usd, Worker};
+use super::{Reply, Session, Trouble, Usage, Usd, Worker};
 use crate::Timestamp;
 
 /// It may edit files in its folder. Whatever else would need a person's word is denied.
 const DEFAULT_PERMISSION_MODE: &str = "acceptEdits";
 
-pub fn words(worker: &Worker, schema: &str) -> Vec<OsString> {
+pub fn words(worker: &Worker, schema: &str, session: Option<&Session>) -> Vec<OsString> {
     // Streamed output is what shows the watchdog that a long turn is alive.
     let mut words = vec![
         "claude",
@@ -28,6 +28,7 @@ pub fn words(worker: &Worker, schema: &str) -> Vec<OsString> {
     words.extend(worker.model.iter().flat_map(|model| ["--model", model]));
     words.extend(worker.effort.iter().flat_map(|effort| ["--effort", effort]));
     words.extend(worker.allow_tools.iter().flat_map(|tool| ["--allowedTools", tool]));
+    words.extend(session.iter().flat_map(|session| ["--resume", &session.id]));
     words.into_iter().map(OsString::from).collect()
 }
 
@@ -36,6 +37,7 @@ pub fn words(worker: &Worker, schema: &str) -> Vec<OsString> {
 struct Line {
     r#type: String,
     subtype: String,
+    session_id: String,
     is_error: bool,
     result: Option<String>,
     errors: Vec<String>,
@@ -99,7 +101,9 @@ struct RateLimit {
 
 pub fn reply(lines: impl Iterator<Item = Vec<u8>>) -> Reply {
     let (mut result, mut resets_at, mut messages) = (None, None, BTreeMap::new());
+    let mut session = None;
     for line in lines.filter_map(|line| serde_json::from_slice::<Line>(&line).ok()) {
+        session = session.or_else(|| Session::named(&line.session_id));
         match line.r#type.as_str() {
             "result" => result = Some(line),
             "assistant" => _ = messages.insert(line.message.id, line.message.usage.total()),
@@ -115,7 +119,7 @@ pub fn reply(lines: impl Iterator<Item = Vec<u8>>) -> Reply {
     let Some(result) = result else {
         // It was cut short, and its bill with it. What it had used by then is still spent.
         let usage = Usage { tokens: sum(messages.into_values()), ..Usage::default() };
-        return Reply { usage, ..Reply::default() };
+        return Reply { usage, session, ..Reply::default() };
     };
     let tokens = sum(result.model_usage.values().map(Tokens::total)).max(result.usage.total());
     let denied = |denial: &Denial| match ["command", "file_path", "url"]
@@ -125,9 +129,11 @@ pub fn reply(lines: impl Iterator<Item = Vec<u8>>) -> Reply {
         Some(detail) => format!("{}: {detail}", denial.tool_name),
         None => denial.tool_name.clone(),
     };
+    let usage = Usage { tokens, microusd: Usd::from_dollars(result.total_cost_usd) };
     Reply {
+        session: session.map(|session| Session { spent: usage, ..session }),
         report: result.structured_output.as_ref().map(|report| report.get().to_owned()),
-        usage: Usage { tokens, microusd: Usd::from_dollars(result.total_cost_usd) },
+        usage,
         denied_tools: result.permission_denials.iter().map(denied).collect(),
         trouble: trouble(&result, resets_at.map(|secs| Timestamp::EPOCH.plus_secs(secs))),
     }
@@ -145,6 +151,7 @@ fn trouble(result: &Line, resets_at: Option<Timestamp>) -> Option<Trouble> {
         .unwrap_or_else(|| format!("{} {}", result.subtype, result.errors.join("; ")));
     let starts = |openings: &[&str]| openings.iter().any(|opening| message.starts_with(opening));
     Some(match result.api_error_status {
+        _ if message.contains("No conversation found") => Trouble::NoSession,
         Some(401) => Trouble::Login(message),
         _ if starts(&["Not logged in", "Invalid API key", "Credit balance"]) => {
             Trouble::Login(message)

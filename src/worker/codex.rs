@@ -5,30 +5,37 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{Reply, Trouble, Worker};
+use super::{Reply, Session, Trouble, Worker};
 use crate::base::json::to_json;
 
 /// Its commands may write in its folder, and reach no network.
 const DEFAULT_SANDBOX: &str = "workspace-write";
 
-pub fn words(worker: &Worker, schema_file: &Path) -> Vec<OsString> {
+pub fn words(
+    worker: &Worker,
+    schema_file: &Path,
+    resume: Option<(&Session, &Path)>,
+) -> Vec<OsString> {
     let sandbox = worker.permission_mode.as_deref().unwrap_or(DEFAULT_SANDBOX);
     let effort =
         worker.effort.as_ref().map(|effort| format!("model_reasoning_effort={}", to_json(effort)));
     let mut words = vec!["codex", "exec", "--json", "--skip-git-repo-check", "-s", sandbox];
     words.extend(worker.model.iter().flat_map(|model| ["-m", model]));
     words.extend(effort.iter().flat_map(|effort| ["-c", effort]));
-    words
-        .into_iter()
-        .map(OsString::from)
-        .chain(["--output-schema".into(), schema_file.into(), "-".into()])
-        .collect()
+    let mut words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
+    words.extend(["--output-schema".into(), schema_file.into()]);
+    if let Some((session, folder)) = resume {
+        // Without -C it would go back to the folder that the session began in.
+        words.extend(["-C".into(), folder.into(), "resume".into(), (&session.id).into()]);
+    }
+    words.into_iter().chain(["-".into()]).collect()
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Line {
     r#type: String,
+    thread_id: String,
     item: Item,
     usage: Tokens,
     error: Problem,
@@ -89,14 +96,21 @@ struct Problem {
 /// A line of type `error` is passed over, since Codex often recovers from one.
 pub fn reply(lines: impl Iterator<Item = Vec<u8>>) -> Reply {
     let mut reply = Reply::default();
-    for Line { r#type, item, usage, error } in
-        lines.filter_map(|line| serde_json::from_slice(&line).ok())
-    {
+    for line in lines {
+        if line.starts_with(b"Error: thread/resume") {
+            reply.trouble = Some(Trouble::NoSession);
+        }
+        let Ok(Line { r#type, thread_id, item, usage, error }) = serde_json::from_slice(&line)
+        else {
+            continue;
+        };
         match (r#type.as_str(), item.r#type.as_str()) {
+            ("thread.started", _) => reply.session = Session::named(&thread_id),
             ("item.completed", "agent_message") => reply.report = Some(item.text),
             ("item.completed", _) => reply.denied_tools.extend(item.denials()),
             ("turn.completed", _) => {
                 reply.usage.tokens = usage.input_tokens.saturating_add(usage.output_tokens);
+                reply.session.iter_mut().for_each(|session| session.spent = reply.usage);
                 if !reply.report.as_ref().is_some_and(|last| last.trim_start().starts_with('{')) {
                     reply.trouble =
                         Some(Trouble::no_report(&reply.report.take().unwrap_or_default()));

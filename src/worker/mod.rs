@@ -18,7 +18,7 @@ pub use self::runtime::{block_on, blocking};
 pub use self::spec::{Program, Worker};
 pub use self::step::{Ending, Launch, Step};
 pub use self::transcript::{last_bytes, tail};
-pub use self::usage::{Usage, Usd};
+pub use self::usage::{Session, Usage, Usd};
 pub use self::watchdog::{Pulse, Watch};
 use crate::base::error::IoContext;
 use crate::base::limits;
@@ -35,6 +35,8 @@ pub struct Assignment<'a> {
     /// The JSON Schema of the report, and a path at which it may be written out.
     pub schema: &'a str,
     pub schema_file: &'a Path,
+    /// The session to go on in, if the agent can.
+    pub session: Option<&'a Session>,
 }
 
 /// What a worker that has ended had to say.
@@ -46,6 +48,7 @@ pub struct Reply {
     /// Each as `TOOL` or `TOOL: DETAIL`.
     pub denied_tools: Vec<String>,
     pub trouble: Option<Trouble>,
+    pub session: Option<Session>,
 }
 
 /// Why a worker could not do what it was asked.
@@ -58,6 +61,8 @@ pub enum Trouble {
     },
     /// Only a person can mend it, and every other launch would meet it too.
     Login(String),
+    /// It does not have the session that it was told to resume.
+    NoSession,
     Other(String),
 }
 
@@ -74,15 +79,17 @@ impl Trouble {
 impl Worker {
     /// The process that carries out `assignment` in `folder`.
     pub fn launch(&self, assignment: &Assignment<'_>, folder: &Path) -> Result<Launch> {
-        let Assignment { prompt, packet, schema, schema_file } = *assignment;
+        let Assignment { prompt, packet, schema, schema_file, session } = *assignment;
         let agent =
             |words| Launch { words, input: prompt.into(), ..Launch::new(r#"exec "$@""#, folder) };
         if self.program != Program::Claude {
             std::fs::write(schema_file, schema).doing("write", schema_file)?;
         }
         Ok(match &self.program {
-            Program::Claude => agent(claude::words(self, schema)),
-            Program::Codex => agent(codex::words(self, schema_file)),
+            Program::Claude => agent(claude::words(self, schema, session)),
+            Program::Codex => {
+                agent(codex::words(self, schema_file, session.map(|it| (it, folder))))
+            }
             Program::Command(script) => {
                 let mut launch = Launch { input: packet.into(), ..Launch::new(script, folder) };
                 launch.env.push(("CONTRAIL_SCHEMA", schema_file.into()));
@@ -156,6 +163,19 @@ impl Worker {
 }
 
 impl Reply {
+    /// Leaves out of its usage what the session that it `resumed` had spent before.
+    pub fn after(mut self, resumed: Option<&Session>) -> Self {
+        if let Some((session, resumed)) =
+            self.session.as_mut().zip(resumed).filter(|(now, then)| now.id == then.id)
+        {
+            match session.spent == Usage::default() {
+                true => session.spent = resumed.spent,
+                false => self.usage = session.spent.since(resumed.spent),
+            }
+        }
+        self
+    }
+
     /// The reply of a command that may have written a report.
     pub fn from_file(report_file: &Path) -> Result<Self> {
         let report =

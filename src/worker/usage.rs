@@ -41,6 +41,30 @@ impl Usage {
             microusd: cost.map(Usd::from_dollars).unwrap_or_default(),
         }
     }
+
+    /// What has been spent on top of `earlier`.
+    pub fn since(self, earlier: Self) -> Self {
+        let microusd = Usd(self.microusd.0.saturating_sub(earlier.microusd.0));
+        Self { tokens: self.tokens.saturating_sub(earlier.tokens), microusd }
+    }
+}
+
+/// A conversation that an agent has stored, and can take up again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Session {
+    pub id: String,
+    /// The agent's own total for it. A resumed agent goes on counting from there.
+    pub spent: Usage,
+}
+
+impl Session {
+    /// `None` unless `id` is safe to give to a program as an argument.
+    pub fn named(id: &str) -> Option<Self> {
+        let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c));
+        (is_plain && (1..=200).contains(&id.len()) && !id.starts_with('-'))
+            .then(|| Self { id: id.into(), spent: Usage::default() })
+    }
 }
 
 impl AddAssign for Usage {

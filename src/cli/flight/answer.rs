@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
+use super::relay::Relay;
 use super::steer;
 use crate::Result;
 use crate::base::limits;
-use crate::cli::context::{Force, Format, not_blank};
+use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
 use crate::flight::event::{Answer, Decision};
 use crate::flight::report::read_answers;
@@ -35,12 +36,8 @@ pub struct Args {
     /// Answer several gates, all or none, from a JSON list of {node, pick, predicted, observed, gap}; - is stdin
     #[arg(long, conflicts_with_all = ["node", "pick", "predicted", "observed", "gap"])]
     file: Option<PathBuf>,
-    /// For an agent that passes an answer on: the person who gave it
-    #[arg(long, value_name = "NAME", requires = "relayed_by", value_parser = not_blank)]
-    person: Option<String>,
-    /// That agent
-    #[arg(long, value_name = "AGENT", requires = "person", value_parser = not_blank)]
-    relayed_by: Option<String>,
+    #[command(flatten)]
+    relay: Relay,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -62,10 +59,8 @@ impl Args {
                 vec![Answer::new(node.trim().into(), decision)]
             }
         };
-        answers.iter_mut().for_each(|answer| answer.relayed_by.clone_from(&self.relayed_by));
-        if let Some(person) = self.person {
-            cx.journal.actor.name = person;
-        }
+        let relayed_by = self.relay.apply(cx);
+        answers.iter_mut().for_each(|answer| answer.relayed_by.clone_from(&relayed_by));
         steer(cx, &self.flight, &self.format, |handle| handle.answer(answers))
     }
 }

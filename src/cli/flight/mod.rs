@@ -17,14 +17,17 @@ mod options;
 mod pause;
 mod progress;
 mod rehearse;
+mod relay;
 mod report;
 mod report_card;
 mod reroute;
 mod resume;
 mod retry;
+mod revise;
 mod run;
 mod status;
 mod summary;
+mod sync;
 mod validate;
 mod why;
 
@@ -68,6 +71,8 @@ pub enum Command {
     ReportCard(report_card::Args),
     Retry(retry::Args),
     Accept(accept::Args),
+    Revise(revise::Args),
+    Sync(sync::Args),
     Reroute(reroute::Args),
     Amend(amend::Args),
     Fork(fork::Args),
@@ -97,6 +102,8 @@ impl Command {
             Self::ReportCard(args) => args.run(cx),
             Self::Retry(args) => args.run(cx),
             Self::Accept(args) => args.run(cx),
+            Self::Revise(args) => args.run(cx),
+            Self::Sync(args) => args.run(cx),
             Self::Reroute(args) => args.run(cx),
             Self::Amend(args) => args.run(cx),
             Self::Fork(args) => args.run(cx),

@@ -5,10 +5,10 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::cli::config::Config;
-use crate::cli::worker_options::WorkerOptions;
+use crate::cli::worker_options::{WorkerOptions, anchor};
 use crate::flight::live::pool;
 use crate::flight::settings::{Budget, Notify, Pool, Settings};
-use crate::worker::Usd;
+use crate::worker::{Usd, Worker};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Default, clap::Args)]
@@ -76,6 +76,12 @@ pub struct FlightOptions {
     /// The most waves that the flight may take [default: 500]
     #[arg(long, value_name = "N")]
     max_waves: Option<u32>,
+    /// Let each leg with no `run` mend a red check, a conflict or a refusal, up to N times [default: 0]
+    #[arg(long, value_name = "N")]
+    repair: Option<u32>,
+    /// A worker that has to approve each agent's work before it lands; `none` takes it away
+    #[arg(long, value_name = "WORKER")]
+    reviewer: Option<String>,
     /// Flag a leg that prints nothing and changes no file for this long [default: 3600]
     #[arg(long, value_name = "SECS")]
     stall_secs: Option<u64>,
@@ -91,16 +97,22 @@ pub struct FlightOptions {
     /// At arming: consent to spend the budget a second time, once, without pausing
     #[arg(long)]
     second_tranche: bool,
-    /// How to tell you of a parked gate, a stalled leg or the end of a run [default: none]
+    /// How to tell you of a parked gate, a failed or stalled leg, or the end of a run [default: none]
     #[arg(long, value_name = "POLICY", ignore_case = true)]
     notify: Option<Notify>,
 }
 
 impl FlightOptions {
+    pub fn anchor(&mut self, folder: &Path) {
+        self.reviewer.iter_mut().for_each(|name| anchor(name, folder));
+    }
+
     pub fn or(self, defaults: Self) -> Self {
         Self {
             jobs: self.jobs.or(defaults.jobs),
             max_waves: self.max_waves.or(defaults.max_waves),
+            repair: self.repair.or(defaults.repair),
+            reviewer: self.reviewer.or(defaults.reviewer),
             stall_secs: self.stall_secs.or(defaults.stall_secs),
             budget_tokens: self.budget_tokens.or(defaults.budget_tokens),
             budget_usd: self.budget_usd.or(defaults.budget_usd),
@@ -142,13 +154,20 @@ impl Options {
                 second_tranche: flight.second_tranche || present.budget.second_tranche,
             },
             notify: flight.notify.unwrap_or(present.notify),
+            repair: flight.repair.unwrap_or(present.repair),
+            reviewer: match flight.reviewer {
+                Some(name) => (!name.eq_ignore_ascii_case("none")).then(|| Worker::of(&name)),
+                None => present.reviewer.clone(),
+            },
             pool: pool.over(present.pool.as_ref())?,
         };
         settings.check().map_err(|error| error.with_kind(ErrorKind::Input)).map(|()| settings)
     }
 
     fn anchored(mut self) -> Self {
-        self.worker.anchor(&std::env::current_dir().unwrap_or_else(|_| Path::new(".").into()));
+        let here = std::env::current_dir().unwrap_or_else(|_| Path::new(".").into());
+        self.worker.anchor(&here);
+        self.flight.anchor(&here);
         self
     }
 }

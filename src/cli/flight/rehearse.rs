@@ -11,6 +11,7 @@ use crate::cli::{Context, Exit, Ui};
 use crate::flight::Status;
 use crate::flight::drill::{Drill, QUOTA_SECS, USUAL_SECS};
 use crate::flight::rehearse::{Flown, Rehearsal};
+use crate::flight::settings::Settings;
 use crate::{Error, Result};
 
 /// Fly a path with no effects, through every option of every gate
@@ -26,6 +27,9 @@ pub struct Args {
     /// Exit 14 if more waves than this would be needed [default: 500]
     #[arg(long, value_name = "N")]
     max_waves: Option<u32>,
+    /// Count the attempts as if each leg with no `run` could be repaired this often
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=i64::from(limits::REPAIRS)))]
+    repair: Option<u32>,
     /// Put each leg through a failure, a crash and a quota stop, and list the costliest first
     #[arg(long)]
     faults: bool,
@@ -40,6 +44,7 @@ pub struct Args {
 struct Json<'a> {
     #[serde(flatten)]
     rehearsal: &'a Rehearsal,
+    attempts: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     faults: Option<Drill>,
 }
@@ -52,10 +57,13 @@ impl Args {
             Options::default().for_arming(&Config::load(cx, &cx.flights()?.workspace)?)?;
         let max_waves = self.max_waves.unwrap_or(defaults.max_waves);
         let rehearsal = Rehearsal::of(&dag, &path)?;
+        let settings =
+            Settings { repair: self.repair.unwrap_or(defaults.repair), ..defaults.clone() };
+        let attempts = rehearsal.most_attempts(&dag, &settings);
         let drill = || Drill::of(&dag, &path, &rehearsal, self.jobs.or(defaults.jobs));
         let faults = self.faults.then(drill).transpose()?;
         if self.format.json {
-            cx.ui.json(&Json { rehearsal: &rehearsal, faults });
+            cx.ui.json(&Json { rehearsal: &rehearsal, attempts, faults });
         } else if let Some(drill) = faults {
             show_drill(cx.ui, &drill);
         } else {
@@ -66,6 +74,12 @@ impl Args {
                 text::count(routes.len(), "route"),
                 text::count(*waves, "wave")
             ));
+            if dag.nodes.iter().any(|node| settings.repairs_for(node) > 0) {
+                cx.ui.say(format_args!(
+                    "with every repair: at most {}",
+                    text::count(attempts, "attempt")
+                ));
+            }
             if *untried > 0 {
                 cx.ui.note(format_args!(
                     "the rehearsal reached its bound with {} untried",

@@ -68,6 +68,8 @@ fn show(ui: &Ui, checkpoint: &CheckpointView) {
             evidence,
             changed_lines,
             accepted_by,
+            files,
+            review,
             ..
         } => {
             costs.extend((*changed_lines > 0).then(|| text::count(*changed_lines, "line")));
@@ -76,6 +78,12 @@ fn show(ui: &Ui, checkpoint: &CheckpointView) {
             ui.say_tagged(BOLD, node, format_args!(": {evidence} ({})", costs.join(", ")));
             ui.field("hypothesis", hypothesis.as_deref());
             ui.field("proved", what_proved.as_deref());
+            ui.field("note", checkpoint.note.as_deref());
+            ui.field("files", (!files.is_empty()).then(|| text::list(files)).as_deref());
+            ui.field("review", review.as_ref().map(|review| review.approval()).as_deref());
+            for attempt in checkpoint.repaired.iter().filter(|it| it.message.is_some()) {
+                ui.field("repaired", Some(&attempt.to_string()));
+            }
         }
         Lesson::Gate { decision, predicted, observed, gap, answered_by } => {
             let who = answered_by.as_deref().unwrap_or("its worker");

@@ -145,6 +145,7 @@ impl Folder<'_> {
             packet: &format!("{input}\n"),
             schema: &schema,
             schema_file: &schema_file,
+            session: None,
         };
         let mut launch = running.worker.launch(&assignment, &self.path)?;
         launch.env.extend([

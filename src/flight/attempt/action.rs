@@ -5,7 +5,7 @@ use crate::base::credential;
 use crate::flight::event::{Failure, FailureKind, FlightEvent};
 use crate::flight::packet::Task;
 use crate::flight::settings::Pool;
-use crate::git::facts::{Collected, MergeRequest, Merged};
+use crate::git::facts::{Collected, Diff, MergeRequest, Merged};
 use crate::worker::{Ending, Reply};
 use crate::{Digest, Error, Result};
 
@@ -30,6 +30,8 @@ pub enum Action {
     Work {
         task: Task,
         script: Option<String>,
+        /// Whether the agent goes on in the job's session.
+        resume: bool,
     },
     /// Wait for that process, which an earlier driver started.
     Adopt {
@@ -80,6 +82,11 @@ pub enum GitAction {
         from: String,
         to: String,
     },
+    /// Write the diff that a reviewer reads.
+    SaveDiff {
+        from: String,
+        to: String,
+    },
     Merge(MergeRequest),
     /// Check `commit` out in the work folder, beside the ignored files there.
     Revisit {
@@ -120,6 +127,7 @@ pub enum Observation {
     Replied(Ending, Box<Result<Reply>>),
     Collected(Box<Collected>),
     Merged(Merged),
+    Diffed(Diff),
     /// The digest of a page or a patch; `None` if it is empty.
     Saved(Option<Digest>),
     /// Where the folder is now; `None` if there was none.
@@ -141,9 +149,17 @@ pub struct Found {
     pub has_folder: bool,
     /// Whether this launch was sent to a pool.
     pub was_delegated: bool,
-    /// Whether this launch's worker, and the maker of a gate's page, were started.
+    /// Whether this launch's worker, the maker of a gate's page, and its reviewer were started.
     pub has_worker: bool,
     pub has_page_maker: bool,
+    pub has_reviewer: bool,
+}
+
+impl Task {
+    /// Where its worker runs.
+    pub fn place(self) -> Place {
+        if self == Self::Review { Place::Check } else { Place::Work }
+    }
 }
 
 impl From<GitAction> for Action {

@@ -28,10 +28,14 @@ impl Attempt {
             actions.insert(0, Action::Rescue);
             return self.store(verdict.spoiled_by(failure), actions);
         }
-        let node = &self.job.packet.node;
+        let (packet, node) = (&self.job.packet, &self.job.packet.node);
+        self.receipt.unchanged =
+            found.is_untouched && packet.repair.is_some() && node.is_mutating();
         if let Verdict::Worked(work) = &mut verdict {
             work.count(&found.changes);
-            if let Some(failure) = hazards::in_folder(&found).filter(|_| node.is_mutating()) {
+            let hazard =
+                hazards::in_folder(&found).or_else(|| hazards::protected(packet, &found.changes));
+            if let Some(failure) = hazard.filter(|_| node.is_mutating()) {
                 verdict = Verdict::Failed(failure.despite(work));
             }
         }
@@ -119,6 +123,12 @@ impl Attempt {
             Verdict::Failed(failure) if failure.command.is_some() => {
                 self.last_command.map(Excerpt::FirstError)
             }
+            // These say all that there is to say, and the log would only distract.
+            Verdict::Failed(Failure {
+                kind: FailureKind::Protected | FailureKind::Question,
+                ..
+            }) => None,
+            Verdict::Failed(failure) if failure.review.is_some() => None,
             Verdict::Failed(failure) if failure.tail.is_empty() => Some(Excerpt::End),
             _ => None,
         };
@@ -138,6 +148,7 @@ impl Attempt {
             }
             Verdict::Worked(work) => E::LegDone { node, attempt, work, commit: None, receipt },
             Verdict::Done { work, commit } => E::LegDone { node, attempt, work, commit, receipt },
+            Verdict::Approved(review) => E::LegApproved { node, attempt, review, receipt },
             Verdict::Decided(decision) => E::GateDecided { node, attempt, decision, receipt },
             Verdict::Parked { note, artifact } => {
                 E::GateParked { node, attempt, note, artifact, receipt }

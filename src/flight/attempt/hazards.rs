@@ -4,6 +4,8 @@ use std::path::{Component, Path};
 
 use crate::base::{credential, text};
 use crate::flight::event::{Failure, FailureKind};
+use crate::flight::graph::Globs;
+use crate::flight::packet::Packet;
 use crate::git::facts::{Candidate, Change, Collected, InnerWork};
 
 fn failure(kind: FailureKind, message: String, files: Vec<String>) -> Option<Failure> {
@@ -40,6 +42,22 @@ pub fn in_folder(found: &Collected) -> Option<Failure> {
         None => return None,
     };
     failure(FailureKind::Unfinished, message, files.clone())
+}
+
+/// Changes to files that the graph protects, and that the node has no leave to change.
+pub fn protected(packet: &Packet, changes: &[Change]) -> Option<Failure> {
+    packet.protect.first()?;
+    let (protected, excepted) = (Globs::new(&packet.protect), Globs::new(&packet.node.may_change));
+    let is_forbidden = |it: &&Change| {
+        it.before.exists() && protected.matches(&it.path) && !excepted.matches(&it.path)
+    };
+    let forbidden: Vec<&Change> = changes.iter().filter(is_forbidden).collect();
+    let said = |it: &&Change| {
+        format!("{}{}", it.name(), if it.after.exists() { "" } else { " (deleted)" })
+    };
+    forbidden.first()?;
+    let message = format!("it changed protected files: {}", text::list(forbidden.iter().map(said)));
+    failure(FailureKind::Protected, message, forbidden.into_iter().map(Change::name).collect())
 }
 
 /// Conflict markers, which not even a person's `accept` lands.

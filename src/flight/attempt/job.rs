@@ -3,12 +3,16 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::text;
-use crate::flight::graph::{Id, Ix};
-use crate::flight::packet::Packet;
+use crate::flight::graph::{Id, Ix, Node};
+use crate::flight::history::History;
+use crate::flight::packet::{Packet, Task};
 use crate::flight::settings::Pool;
 use crate::flight::{Flight, agreement};
-use crate::worker::Worker;
+use crate::worker::{Session, Worker};
 use crate::{Digest, StreamId};
+
+/// What a sync goes by, where an attempt has its node's id. No node can have this one.
+pub const SYNC: &str = ".sync";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
@@ -21,7 +25,11 @@ pub struct Job {
     pub losses: u32,
     /// How many stray lines of commits its earlier launches have kept.
     pub strays: usize,
+    /// What its folders are called.
+    pub folder: String,
     pub agent: Option<Worker>,
+    pub session: Option<Session>,
+    pub reviewer: Option<Worker>,
     /// The graph's `setup` and `workdir`.
     pub setup: Option<String>,
     pub workdir: Option<String>,
@@ -48,12 +56,15 @@ pub struct Branches {
 impl Job {
     /// The job of the attempt that node `ix` is running, when the flight's branch is at `tip`.
     pub fn of(flight: &Flight, ix: Ix, tip: Option<&str>) -> Self {
-        let (packet, history) = (Packet::new(flight, ix), flight.history(ix));
+        Self::with(flight, Packet::new(flight, ix), flight.history(ix), tip)
+    }
+
+    fn with(flight: &Flight, packet: Packet, history: &History, tip: Option<&str>) -> Self {
         let (dag, own) = (&flight.route().plan.dag, leg_branch(&flight.stream, &packet.key()));
         let branches = flight.branch.as_ref().zip(tip).map(|(branch, tip)| Branches {
             flight: branch.name.clone(),
             tip: tip.into(),
-            earlier: history.kept_branches().find(|kept| *kept == own).map(String::from),
+            earlier: history.earlier_work().map(String::from),
             own,
         });
         Self {
@@ -62,7 +73,10 @@ impl Job {
             deferrals: history.deferrals,
             losses: history.losses,
             strays: history.strays_of(history.attempt),
+            folder: history.folder_key(&packet.node.id),
             agent: flight.settings.worker.clone(),
+            session: history.session.clone(),
+            reviewer: flight.settings.reviewer.clone(),
             setup: dag.setup.clone(),
             workdir: dag.workdir.clone(),
             stall_secs: flight.settings.stall_secs,
@@ -71,6 +85,19 @@ impl Job {
             branches,
             packet,
         }
+    }
+
+    /// The job of checking and landing a person's merge, when the flight's branch is at `tip`.
+    pub fn for_sync(flight: &Flight, tip: &str) -> Self {
+        let node = Node { id: SYNC.into(), mutating: Some(true), ..Node::default() };
+        let packet =
+            Packet { protect: Vec::new(), ..Packet::about(flight, &node, &History::default()) };
+        Self::with(flight, packet, &History::default(), Some(tip))
+    }
+
+    /// The agent that does `task`.
+    pub fn agent_for(&self, task: Task) -> Option<&Worker> {
+        if task == Task::Review { self.reviewer.as_ref() } else { self.agent.as_ref() }
     }
 
     /// Whether `branch` is one of those that keep this attempt's work.
@@ -102,6 +129,13 @@ impl Job {
 impl Packet {
     pub fn key(&self) -> String {
         attempt_key(&self.node.id, self.attempt)
+    }
+}
+
+impl History {
+    /// What the folders of the node's latest attempt are called.
+    pub fn folder_key(&self, node: &Id) -> String {
+        attempt_key(node, self.line_began)
     }
 }
 

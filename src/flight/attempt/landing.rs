@@ -33,6 +33,8 @@ struct Check {
 #[derive(Debug)]
 pub(super) enum Step {
     Merging,
+    /// Seeing that what was merged is what the reviewer approved.
+    Comparing,
     MakingFolder,
     SettingUp,
     Checking,
@@ -52,11 +54,16 @@ impl Attempt {
         }
         let merge = arrival.delivery.branch.clone().zip(job.branches.as_ref());
         let merge = merge.map(|(branch, branches)| MergeRequest {
+            message: Some(match arrival.parent {
+                Some(_) => format!("Merge {branch} into {}", branches.flight),
+                None => job.landing_message(work.what_proved.as_deref()),
+            }),
             tip: branches.tip.clone(),
             onto: branches.flight.clone(),
             branch,
             start: arrival.delivery.start.clone(),
-            message: Some(job.landing_message(work.what_proved.as_deref())),
+            restore: Vec::new(),
+            parent: arrival.parent.clone(),
         });
         let (node, graphs) = (&job.packet.node, job.packet.graph_check.as_ref());
         // A check that is the graph's too is run once, by the stricter rules.
@@ -100,6 +107,13 @@ impl Attempt {
                 let failure =
                     Failure { files, tail, ..Failure::new(FailureKind::Conflict, message) };
                 self.give_up(&landing, failure)
+            }
+            (Step::Comparing, O::Diffed(diff)) => {
+                if landing.work.review.as_ref().is_some_and(|review| review.diff == diff.digest) {
+                    return self.next_check(landing);
+                }
+                let message = "its branch has changed since its reviewer approved it";
+                self.give_up(&landing, Failure::new(FailureKind::Review, message))
             }
             // What `setup` made for the worker may not suit the merged result, so it runs again.
             (Step::MakingFolder, O::Done) => match self.job.setup.clone() {
@@ -166,13 +180,22 @@ impl Attempt {
     fn merged(&mut self, mut landing: Box<Landing>, candidate: Candidate) -> Next {
         landing.work.count(&candidate.changes);
         let lands = self.job.packet.node.is_mutating();
-        let to_checkouts =
-            hazards::to_checkouts(&candidate).filter(|_| !landing.arrival.delivery.accepted);
-        if let Some(failure) = hazards::markers(&candidate).or(to_checkouts).filter(|_| lands) {
+        let delivery = &landing.arrival.delivery;
+        let unless_accepted = hazards::to_checkouts(&candidate)
+            .or_else(|| hazards::protected(&self.job.packet, &candidate.changes))
+            .filter(|_| !delivery.accepted);
+        if let Some(failure) = hazards::markers(&candidate).or(unless_accepted).filter(|_| lands) {
             return self.give_up(&landing, failure);
         }
         landing.commit = candidate.commit;
-        self.next_check(landing)
+        match delivery.start.clone().filter(|_| landing.work.review.is_some()) {
+            Some(from) => self.take(
+                landing,
+                Step::Comparing,
+                GitAction::SaveDiff { from, to: candidate.work },
+            ),
+            None => self.next_check(landing),
+        }
     }
 
     /// Each check gets a new folder, so that none passes on what another has left.
@@ -203,8 +226,7 @@ impl Attempt {
         if failure.kind == FailureKind::Lost && !landing.arrival.is_last_chance {
             return Next::End(Vec::new());
         }
-        let branch = landing.arrival.delivery.branch.clone();
-        self.seal(Verdict::Failed(Failure { branch, ..failure.despite(&landing.work) }))
+        self.turn_down(&landing.arrival.delivery, failure)
     }
 
     fn take(&mut self, landing: Box<Landing>, step: Step, action: impl Into<Action>) -> Next {

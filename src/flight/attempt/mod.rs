@@ -1,9 +1,12 @@
 //! One attempt at one node, as a pure machine.
 //!
 //! ```text
-//! prepare ─► work ─► collect ─► keep ─┬─► deliver ┄► merge ─► check ─► land
+//! prepare ─► work ─► collect ─► keep ─┬─► deliver ┄► review ┄► merge ─► check ─► land
 //!                                     └─► check in place, if nothing is to land
 //! ```
+//!
+//! Each dotted arrow is an event in the journal. A [repair](super::repair) is a further attempt,
+//! which prepares its folder from the work that the last one kept.
 //!
 //! An [`Attempt`] is told what became of its last [`Action`] and gives the next one, with its
 //! deadline, until it ends in the events to record. It keeps nothing that a crash could lose: a
@@ -14,14 +17,15 @@ mod closing;
 mod hazards;
 mod job;
 mod landing;
+mod review;
 mod working;
 
 pub use self::action::{Action, Excerpt, Found, GitAction, Observation, Place};
 #[cfg(feature = "temporal")]
 pub use self::job::Branches;
-pub use self::job::{Job, attempt_key, leg_branch, stream_name};
+pub use self::job::{Job, SYNC, attempt_key, leg_branch, stream_name};
 use self::landing::Landing;
-use super::event::{Decision, Failure, FailureKind, FlightEvent, Pause, Receipt, Work};
+use super::event::{Decision, Failure, FailureKind, FlightEvent, Pause, Receipt, Review, Work};
 use super::packet::Task;
 use super::phase::{Delivery, Stage};
 use super::report::Report;
@@ -39,11 +43,12 @@ pub enum Entry {
     Prepare,
     /// An outside conductor has done the work, or failed to.
     HandBack(Box<Report>, Option<Failure>),
+    Review(Box<Delivery>),
     Land(Arrival),
 }
 
 /// Delivered work whose turn has come.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Arrival {
     pub delivery: Box<Delivery>,
     /// The commit that landed it, if a driver died before it could record that.
@@ -52,6 +57,8 @@ pub struct Arrival {
     pub tries: u32,
     /// Whether the flight has ended, so that no later driver will take it up.
     pub is_last_chance: bool,
+    /// For a sync: the commit to merge, history and all.
+    pub parent: Option<String>,
 }
 
 #[derive(Debug)]
@@ -91,6 +98,7 @@ enum Verdict {
         work: Work,
         commit: Option<String>,
     },
+    Approved(Review),
     Decided(Decision),
     Parked {
         note: Option<String>,
@@ -139,6 +147,7 @@ enum Step {
         rest: Vec<Action>,
     },
     Rescuing(Verdict),
+    Reviewing(Box<Delivery>, review::Step),
     Landing(Box<Landing>, landing::Step),
     Sealing(Verdict),
 }
@@ -189,6 +198,7 @@ impl Attempt {
                 self.patch_saved(verdict, rest, patch)
             }
             (S::Rescuing(verdict), O::Rescued(place)) => self.rescued(verdict, place),
+            (S::Reviewing(delivery, step), seen) => self.go_on_reviewing(delivery, step, seen, now),
             (S::Landing(landing, step), seen) => self.go_on_landing(landing, step, seen),
             (S::Sealing(verdict), O::Sealed { log, excerpt }) => self.end(verdict, log, excerpt),
             (S::Sealing(verdict), _) => self.end(verdict, None, String::new()),

@@ -44,6 +44,7 @@ impl Attempt {
         self.has_worked = was_begun || packet.continued && found.has_folder;
         let ending = match entry {
             Entry::Land(arrival) => return self.land(arrival, found.has_folder),
+            Entry::Review(delivery) => return self.review(delivery, found.has_reviewer),
             // A deferred attempt's worker has been heard already. To read it again would defer it again.
             Entry::Follow(Stage::Deferred { .. } | Stage::Claimed) => {
                 self.has_worked = found.has_folder;
@@ -104,7 +105,11 @@ impl Attempt {
         };
         let Some(earlier) = branches.earlier.clone() else { return self.make_folder(then, None) };
         let (tip, onto) = (branches.tip.clone(), branches.flight.clone());
-        let merge = MergeRequest { tip, onto, branch: earlier, start: None, message: None };
+        // A worker that may run no git command could not put a protected file back.
+        let failure = self.job.packet.last_failure.as_ref();
+        let protected = failure.filter(|failure| failure.kind == FailureKind::Protected);
+        let restore = protected.map(|failure| failure.files.clone()).unwrap_or_default();
+        let merge = MergeRequest { tip, onto, branch: earlier, restore, ..MergeRequest::default() };
         self.act(Step::MergingKeptWork { then }, GitAction::Merge(merge))
     }
 
@@ -129,6 +134,10 @@ impl Attempt {
         let script = self.job.setup.as_ref();
         match command_succeeded(ending, "its setup command", script, FailureKind::Setup) {
             Ok(()) => self.note_start(then, tree),
+            // Kept work may be what breaks it, as with conflict markers in a manifest.
+            Err(failure) if failure.kind == FailureKind::Setup && tree.is_some() => {
+                self.note_start(then, tree)
+            }
             Err(failure) => self.fail(failure),
         }
     }
@@ -146,9 +155,9 @@ impl Attempt {
         if node.run.is_none() && !node.needs_agent() {
             return self.park(None);
         }
-        let script = node.run.clone();
+        let (script, resume) = (node.run.clone(), self.job.session.is_some());
         self.has_worked = true;
-        self.act(Step::Working { task, note: None }, Action::Work { task, script })
+        self.act(Step::Working { task, note: None }, Action::Work { task, script, resume })
     }
 
     pub(super) fn replied(
@@ -163,6 +172,13 @@ impl Attempt {
             Task::Artifact => self.page_maker().flatten(),
             _ => self.job.packet.node.run.clone(),
         };
+        if let (Ok(reply), Task::Leg | Task::Gate) = (&reply, task) {
+            // Another machine or another agent has the session. The packet tells all that matters.
+            if reply.trouble == Some(Trouble::NoSession) && self.job.session.take().is_some() {
+                return self.prepared(Purpose::OwnWorker);
+            }
+            self.receipt.session.clone_from(&reply.session);
+        }
         match (task, self.hear(ending, reply, script.is_none(), now)) {
             (Task::Artifact, Ok(Report { html, .. })) => {
                 self.act(Step::SavingPage { note }, Action::SavePage { html })
@@ -177,7 +193,7 @@ impl Attempt {
     }
 
     /// Reads what a worker left. What it spent goes on the receipt however it ended.
-    fn hear(
+    pub(super) fn hear(
         &mut self,
         ending: Ending,
         reply: Result<Reply>,
@@ -282,7 +298,7 @@ impl Attempt {
         self.has_worked |= note.is_none();
         let action = match self.adopts_page_maker {
             true => Action::Adopt { task, by_agent },
-            false => Action::Work { task, script },
+            false => Action::Work { task, script, resume: false },
         };
         self.act(Step::Working { task, note }, action)
     }
@@ -317,7 +333,7 @@ impl Attempt {
 }
 
 /// Why a worker has no report to go by.
-enum Setback {
+pub(super) enum Setback {
     Fail(Failure),
     Defer { until: Timestamp, reason: String, pause: Option<Pause> },
 }

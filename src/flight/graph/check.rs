@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Dag, Edge, Gate, Id, Ix, Link, Node, Plan, Route};
+use super::{Dag, Edge, Gate, Globs, Id, Ix, Link, Node, Plan, Route};
 use crate::base::parse::Findings;
 use crate::base::{limits, text};
 
@@ -28,6 +28,7 @@ pub fn check(dag: &Dag, findings: &mut Findings) {
         let hint = "give it from the repository's root, such as \"apps/web\"";
         checker.findings.fault("workdir", problem, hint);
     }
+    checker.globs("protect", &dag.protect);
     checker.ids("nodes", dag.nodes.iter().map(|node| &node.id));
     for (at, node) in dag.nodes.iter().enumerate() {
         checker.node(&format!("nodes[{at}]"), node);
@@ -119,6 +120,18 @@ impl Checker<'_> {
         }
     }
 
+    fn globs(&mut self, list: &str, globs: &[String]) {
+        for (at, glob) in globs.iter().enumerate() {
+            if let Some(problem) = Globs::problem(glob) {
+                self.findings.fault(
+                    &format!("{list}[{at}]"),
+                    format!("{:?} {problem}", text::clip(glob, 60)),
+                    r#"write it as in .gitignore, such as "tests/" or "*.test.js""#,
+                );
+            }
+        }
+    }
+
     fn node(&mut self, place: &str, node: &Node) {
         if node.description.trim().is_empty() {
             self.findings.fault(
@@ -135,6 +148,11 @@ impl Checker<'_> {
                 "is zero",
                 "remove it for no timeout",
             );
+        }
+        self.globs(&format!("{place}.may_change"), &node.may_change);
+        if node.repair.is_some_and(|count| count > limits::REPAIRS) {
+            let problem = format!("is more than the limit of {}", limits::REPAIRS);
+            self.findings.fault(&format!("{place}.repair"), problem, "two or three is usual");
         }
         if let Some(gate) = &node.gate {
             if node.mutating == Some(true) {

@@ -1,6 +1,7 @@
 //! The graph of milestones: its types, reading it from `dag.json`, checking it, and routes.
 
 mod check;
+mod globs;
 mod menu;
 mod read;
 mod route;
@@ -13,6 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::check::{check, id_problem};
+pub use self::globs::Globs;
 pub use self::menu::menu;
 pub use self::read::read;
 pub use self::route::{Ix, Link, Plan, Route};
@@ -66,6 +68,9 @@ pub struct Dag {
     /// The folder in which every command and agent runs, from the repository's root.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workdir: Option<String>,
+    /// Globs, as in `.gitignore`. A leg may add files that match, and may change none that is there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub protect: Vec<String>,
     pub nodes: Vec<Node>,
     pub paths: Vec<Path>,
     /// Nodes that were considered and set aside. A reroute can bring one back.
@@ -102,6 +107,15 @@ pub struct Node {
     /// A leg that changes more lines than this counts as an overrun.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_changed_lines: Option<u64>,
+    /// How many further attempts it may have by itself. This outranks `--repair`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repair: Option<u32>,
+    /// Globs of the protected files that it may change all the same.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub may_change: Vec<String>,
+    /// `false` lets it land without the flight's reviewer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<bool>,
     /// In a flight with a pool: the queue that takes this leg, or `local` to keep it here.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub queue: Option<String>,
@@ -220,6 +234,11 @@ impl Node {
     /// Whether only an agent can do this node's work.
     pub fn needs_agent(&self) -> bool {
         self.run.is_none() && !self.is_expensive()
+    }
+
+    /// Whether a flight that has a reviewer has it read this node's work.
+    pub fn is_reviewed(&self) -> bool {
+        self.is_mutating() && self.run.is_none() && self.review != Some(false)
     }
 
     /// `leg`, `cheap gate` or `expensive gate`.

@@ -45,7 +45,8 @@ fn leading_comment() -> Error {
 }
 
 fn dag(top: Spot<'_>) -> Result<Dag> {
-    let fields = top.fields(&["$schema", "setup", "check", "workdir", "nodes", "paths", "pruned"]);
+    let fields = top
+        .fields(&["$schema", "setup", "check", "workdir", "protect", "nodes", "paths", "pruned"]);
     let nodes = fields.need("nodes").map(|nodes| nodes.list());
     if nodes.as_ref().is_some_and(|nodes| nodes.len() > limits::GRAPH_NODES) {
         let problem = format!("the graph has more than the limit of {} nodes", limits::GRAPH_NODES);
@@ -55,6 +56,7 @@ fn dag(top: Spot<'_>) -> Result<Dag> {
         setup: command(&fields, "setup"),
         check: command(&fields, "check"),
         workdir: fields.text("workdir"),
+        protect: texts(&fields, "protect"),
         nodes: nodes.into_iter().flatten().map(node).collect(),
         paths: fields.list("paths").map(path).collect(),
         pruned: fields.list("pruned").map(sibling).collect(),
@@ -85,6 +87,9 @@ fn node(spot: Spot<'_>) -> Node {
         "check",
         "timeout_secs",
         "max_changed_lines",
+        "repair",
+        "may_change",
+        "review",
         "queue",
         "gate",
     ]);
@@ -99,6 +104,9 @@ fn node(spot: Spot<'_>) -> Node {
         check: command(&fields, "check"),
         timeout_secs: fields.count("timeout_secs"),
         max_changed_lines: fields.count("max_changed_lines"),
+        repair: fields.count("repair").map(|count| count.try_into().unwrap_or(u32::MAX)),
+        may_change: texts(&fields, "may_change"),
+        review: fields.flag("review"),
         queue: fields.text("queue").map(|queue| queue.trim().into()),
         gate: fields.get("gate").map(gate).map(Box::new),
     }
@@ -195,6 +203,11 @@ fn sibling(spot: Spot<'_>) -> Sibling {
 
 fn id(spot: Option<Spot<'_>>) -> Id {
     spot.and_then(|spot| spot.text()).unwrap_or_default().trim().into()
+}
+
+/// A blank one is kept, so that `check` names the right place.
+fn texts(fields: &Fields<'_>, key: &str) -> Vec<String> {
+    fields.list(key).map(|spot| spot.text().unwrap_or_default().trim().to_owned()).collect()
 }
 
 /// A blank command is kept, for `check` to refuse: dropping it would hand the node to an agent.

@@ -8,7 +8,7 @@ use crate::base::error::require;
 use crate::base::json::to_json;
 use crate::base::text;
 use crate::flight::event::{Arming, Branch, FlightEvent};
-use crate::flight::graph::{Dag, Id, Plan, Route};
+use crate::flight::graph::{Dag, Globs, Id, Plan, Route};
 use crate::flight::rehearse::Rehearsal;
 use crate::flight::settings::Settings;
 use crate::flight::{Flight, Status, render};
@@ -57,7 +57,8 @@ impl<'a> Flights<'a> {
         // A conductor with no repository looks after its own files.
         let uses_git = (mutates || settings.pool.is_some())
             && (!conducted || self.workspace.join(".git").exists());
-        let branch = uses_git.then(|| Branch { name: branch_name(&path), base: String::new() });
+        let branch =
+            uses_git.then(|| Branch { name: branch_name(&path), base: String::new(), from: None });
         let workspace = self.workspace.clone();
         let mut arming = Arming {
             name: path.clone(),
@@ -76,6 +77,7 @@ impl<'a> Flights<'a> {
         if !conducted {
             arming.settings.check_worker(&route, &self.workspace)?;
         }
+        arming.settings.check_reviewer(&self.workspace)?;
         if let Some(workdir) =
             arming.graph.workdir.as_ref().filter(|it| !self.workspace.join(it).is_dir())
         {
@@ -87,6 +89,8 @@ impl<'a> Flights<'a> {
         }
         if let Some(branch) = &mut arming.branch {
             branch.base = self.base_commit()?;
+            branch.from = Repository::at(&self.workspace).current_branch()?;
+            self.warn_of_idle_globs(&arming.graph.protect, &branch.base)?;
         } else if arming.graph.setup.is_some() || arming.graph.check.is_some() {
             tracing::warn!(
                 "the graph's `setup` and `check` are for legs that land, and this flight has no mutating leg"
@@ -209,6 +213,19 @@ impl<'a> Flights<'a> {
         Ok(base)
     }
 
+    /// A glob with a typo in it would protect nothing, and nobody would know.
+    fn warn_of_idle_globs(&self, protect: &[String], commit: &str) -> Result<()> {
+        if protect.is_empty() {
+            return Ok(());
+        }
+        let (globs, files) =
+            (Globs::new(protect), Repository::at(&self.workspace).files_of(commit)?);
+        if !files.iter().any(|file| globs.matches(file)) {
+            tracing::warn!("no file matches `protect` yet: {}", text::quoted_list(protect));
+        }
+        Ok(())
+    }
+
     /// Refuses what would keep the flight `name` from making its branches, or from having `branch` alone.
     fn refuse_rivals(&self, name: &Id, branch: &str) -> Result<()> {
         let repository = Repository::at(&self.workspace);
@@ -304,6 +321,11 @@ pub(super) fn branch_name(name: &Id) -> String {
 }
 
 impl Settings {
+    pub(super) fn check_reviewer(&self, workspace: &std::path::Path) -> Result<()> {
+        let installed = self.reviewer.iter().try_for_each(|it| it.check_installed(workspace));
+        installed.map_err(|error| error.within("the reviewer"))
+    }
+
     /// Fails if the agent is not installed, unless it is needed only on a pool's machines.
     pub(super) fn check_worker(&self, route: &Route, workspace: &std::path::Path) -> Result<()> {
         let mut nodes = route.nodes().map(|ix| route.node(ix));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::runner::{AttemptRunner, RunContext};
 use crate::flight::Flight;
-use crate::flight::attempt::{Place, attempt_key, leg_branch};
+use crate::flight::attempt::{Place, SYNC, attempt_key, leg_branch};
 use crate::flight::graph::Ix;
 use crate::flight::kept::What;
 use crate::flight::phase::NodeStatus;
@@ -18,7 +18,7 @@ const PLACES: [Place; 2] = [Place::Work, Place::Check];
 /// What is to go of one attempt.
 #[derive(Default)]
 pub struct Leftovers {
-    pub key: String,
+    pub folder: String,
     /// The branch that held its work until that landed.
     pub landed_branch: Option<String>,
     /// Whether its folder could not be moved to safety, and so is itself what was rescued.
@@ -31,13 +31,13 @@ impl Leftovers {
         context: &RunContext,
         flight: &Flight,
         ix: Ix,
-        key: &str,
+        folder_key: &str,
         delivered: Option<String>,
     ) -> Self {
-        let (history, folder) = (flight.history(ix), context.dir.checkout(Place::Work, key));
+        let (history, folder) = (flight.history(ix), context.dir.checkout(Place::Work, folder_key));
         let has_landed = flight.board[ix].status() == NodeStatus::Done
             && flight.node(ix).is_mutating()
-            && key == attempt_key(flight.route().id(ix), history.attempt);
+            && folder_key == history.folder_key(flight.route().id(ix));
         let is_spent = |branch: &String| {
             branch.starts_with(&leg_branch(&flight.stream, ""))
                 && history.kept_branches().all(|kept| kept != branch)
@@ -45,7 +45,7 @@ impl Leftovers {
         let is_folder =
             |what: &What| matches!(what, What::Rescued { folder: it } if Path::new(it) == folder);
         Self {
-            key: key.into(),
+            folder: folder_key.into(),
             landed_branch: delivered.filter(|branch| has_landed && is_spent(branch)),
             keeps_folder: history.kept.iter().any(|kept| is_folder(&kept.what)),
         }
@@ -71,7 +71,7 @@ impl AttemptRunner {
 impl RunContext {
     /// The branch goes first, so that after a crash a folder is still there to show what is owed.
     pub fn remove(&self, repository: &Repository, leftovers: &Leftovers) {
-        let Leftovers { key, landed_branch, keeps_folder } = leftovers;
+        let Leftovers { folder: key, landed_branch, keeps_folder } = leftovers;
         if let Some(Err(error)) = landed_branch.as_ref().map(|it| repository.delete_branch(it)) {
             tracing::debug!(%error, "a landed branch stays");
         }
@@ -86,20 +86,27 @@ impl RunContext {
     /// Removes what attempts that are over have left behind.
     pub fn sweep(&self, flight: &Flight) {
         let key = |ix| attempt_key(flight.route().id(ix), flight.history(ix).attempt);
-        let running: BTreeSet<String> = flight.board.running().map(key).collect();
+        let folder = |ix| flight.history(ix).folder_key(flight.route().id(ix));
+        let running: BTreeSet<String> =
+            flight.board.running().flat_map(|ix| [key(ix), folder(ix)]).collect();
         for (_, file) in self.dir.scratch_files().filter(|(key, _)| !running.contains(key)) {
             let _ = std::fs::remove_file(file);
         }
         let Some(repository) = &self.repository else { return };
         let present: BTreeSet<String> =
             PLACES.into_iter().flat_map(|it| self.dir.checkouts(it)).collect();
+        let folder = attempt_key(&SYNC.into(), 0);
+        if present.contains(&folder) {
+            self.remove(repository, &Leftovers { folder, ..Leftovers::default() });
+        }
         // Only the folders of recorded attempts: a worker may have made others beside its own.
         for ix in flight.route().nodes().filter(|_| !present.is_empty()) {
             let attempts = 1..=flight.history(ix).attempt;
+            let own = leg_branch(&flight.stream, &key(ix));
             let keys = attempts.map(|attempt| attempt_key(flight.route().id(ix), attempt));
             for key in keys.filter(|key| present.contains(key)) {
                 if !running.contains(&key) {
-                    let own = leg_branch(&flight.stream, &key);
+                    let own = own.clone();
                     self.remove(repository, &Leftovers::of(self, flight, ix, &key, Some(own)));
                 } else if self.workspace != flight.workspace {
                     let _ = self.checkout(repository, Place::Work, &key).attach();

@@ -52,7 +52,8 @@ impl Handle<'_> {
             for runner in runners {
                 let failure = runner.run(Entry::Prepare).await;
                 if failure.is_empty() {
-                    let (workdir, packet) = (runner.workdir(Place::Work), runner.job.packet);
+                    let (workdir, packet) =
+                        (runner.workdir(Place::Work), runner.job.packet.clone());
                     claims.push(Claim { workdir, prompt: packet.prompt(), packet });
                 } else {
                     driver.handle.report(failure)?;

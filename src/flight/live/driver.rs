@@ -7,17 +7,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::Handle;
 use super::audit::{audit, is_unmoved};
 use super::cleanup::Leftovers;
+use super::evidence::earlier_diff;
 use super::flight_dir::DriverLock;
 use super::notify::{Endpoints, Notice};
 use super::runner::{AttemptRunner, Outcome, RunContext};
+use super::signals::{Request, Signals};
 use crate::flight::agreement::Agreement;
 use crate::flight::attempt::{Arrival, Entry, Job};
 use crate::flight::event::{FlightEvent, Pause};
@@ -75,6 +76,8 @@ pub(super) struct Driver<'h, 'j> {
     audited: u64,
     /// Tidying and notifying, which hold nothing up.
     background: JoinSet<()>,
+    /// Each closes when a node's folders are gone. Its next attempt may need their names.
+    tidying: BTreeMap<Id, oneshot::Receiver<()>>,
     projected: (u64, Instant),
 }
 
@@ -111,6 +114,7 @@ impl<'h, 'j> Driver<'h, 'j> {
             agreement: None,
             audited: 0,
             background: JoinSet::new(),
+            tidying: BTreeMap::new(),
             handle,
             scope,
             endpoints,
@@ -125,10 +129,32 @@ impl<'h, 'j> Driver<'h, 'j> {
     /// A runner for the attempt that node `ix` is running.
     pub fn runner(&self, ix: Ix) -> AttemptRunner {
         let flight = self.handle.flight();
-        let tip = self.agreement.as_ref().map(|agreement| agreement.tip.as_str()).or(flight.tip());
         let is_stalled =
             matches!(&flight.board[ix], Phase::Running(it) if it.stalled_since().is_some());
-        AttemptRunner::new(&self.context, Job::of(flight, ix, tip), is_stalled)
+        let mut job = Job::of(flight, ix, self.tip());
+        let revised =
+            flight.history(ix).brief.revises.as_ref().zip(self.context.repository.as_ref());
+        job.packet.diff = revised.and_then(|(commit, repository)| earlier_diff(repository, commit));
+        AttemptRunner::new(&self.context, job, is_stalled)
+    }
+
+    /// The commit that the flight's branch is at.
+    pub fn tip(&self) -> Option<&str> {
+        self.agreement.as_ref().map(|it| it.tip.as_str()).or(self.handle.flight().tip())
+    }
+
+    /// Runs a job that is no node's, and stops it at any signal.
+    pub async fn run_alone(&mut self, job: Job, entry: Entry) -> Result<Outcome> {
+        let (runner, mut signals) =
+            (AttemptRunner::new(&self.context, job, false), Signals::new()?);
+        let stop_when_asked = async {
+            signals.next().await;
+            self.stop.send_replace(true);
+            std::future::pending().await
+        };
+        let outcome = tokio::select! { outcome = runner.run(entry) => outcome, never = stop_when_asked => never };
+        self.context.sweep(self.handle.flight());
+        Ok(outcome)
     }
 
     /// Has a runner's outcome recorded with the next commit.
@@ -299,10 +325,15 @@ impl<'h, 'j> Driver<'h, 'j> {
             let is_done = now == Some((NodeStatus::Done, packet.attempt));
             let delivered = self.landings.remove(&packet.node.id).and_then(|(branch, _)| branch);
             let leftovers = match ix {
-                Some(ix) => Leftovers::of(&self.context, flight, ix, &runner.key, delivered),
-                None => Leftovers { key: runner.key.clone(), ..Leftovers::default() },
+                Some(ix) => Leftovers::of(&self.context, flight, ix, &runner.job.folder, delivered),
+                None => Leftovers { folder: runner.job.folder.clone(), ..Leftovers::default() },
             };
-            self.background.spawn(async move { runner.tidy(leftovers, is_done).await });
+            let (tidied, tidying) = oneshot::channel();
+            self.tidying.insert(packet.node.id.clone(), tidying);
+            self.background.spawn(async move {
+                runner.tidy(leftovers, is_done).await;
+                drop(tidied);
+            });
         }
         while self.background.try_join_next().is_some() {}
     }
@@ -318,6 +349,10 @@ impl<'h, 'j> Driver<'h, 'j> {
         for (ix, effect) in flight.pending_effects() {
             let (node, launch) = (flight.node(ix), flight.history(ix).launch);
             let in_scope = match (effect, self.scope) {
+                (PendingEffect::Review, _) => {
+                    !is_stopping
+                        || self.scope == Scope::Stop && self.taken_up.get(&node.id) != Some(&launch)
+                }
                 (PendingEffect::Land, _) => has_ended || !is_stopping,
                 (PendingEffect::Work, Scope::Land) => has_ended,
                 (PendingEffect::Work, Scope::Conduct) => has_ended || node.is_expensive(),
@@ -327,13 +362,25 @@ impl<'h, 'j> Driver<'h, 'j> {
                 continue;
             }
             let entry = match flight.board[ix].clone() {
-                Phase::Running(Stage::Delivered(delivery)) => {
+                Phase::Running(Stage::Delivered(delivery)) if effect == PendingEffect::Review => {
+                    self.taken_up.insert(node.id.clone(), launch);
+                    Entry::Review(delivery)
+                }
+                Phase::Running(
+                    Stage::Delivered(delivery) | Stage::Deferred { delivery: Some(delivery), .. },
+                ) => {
                     let landing = self.landings.entry(node.id.clone());
                     let (_, begun) = landing.or_insert_with(|| (delivery.branch.clone(), 0));
                     let tries = std::mem::replace(begun, *begun + 1);
                     let landed =
                         self.agreement.as_ref().and_then(|it| it.landed.get(&node.id).cloned());
-                    Entry::Land(Arrival { delivery, landed, tries, is_last_chance: has_ended })
+                    Entry::Land(Arrival {
+                        delivery,
+                        landed,
+                        tries,
+                        is_last_chance: has_ended,
+                        parent: None,
+                    })
                 }
                 // Only a launch that this driver committed is made, and only once.
                 _ if launch > self.fresh_after
@@ -346,8 +393,11 @@ impl<'h, 'j> Driver<'h, 'j> {
                 _ => continue,
             };
             self.busy.insert(node.id.clone());
-            let runner = self.runner(ix);
+            let (runner, tidying) = (self.runner(ix), self.tidying.remove(&node.id));
             self.runners.spawn(async move {
+                if let Some(tidying) = tidying {
+                    let _ = tidying.await;
+                }
                 let outcome = runner.run(entry).await;
                 (runner, outcome)
             });
@@ -374,41 +424,5 @@ impl<'h, 'j> Driver<'h, 'j> {
                 let _ = news.send(failure);
             }
         });
-    }
-}
-
-/// What a signal asks of the driver.
-#[derive(Clone, Copy)]
-enum Request {
-    /// Start nothing more, and let the running legs finish. Asked twice, it means `Stop`.
-    Pause,
-    /// Stop the running legs.
-    Stop,
-    /// Exit at once. The legs fly on, for the next driver to adopt.
-    Leave,
-}
-
-struct Signals([Signal; 3]);
-
-impl Signals {
-    fn new() -> Result<Self> {
-        let listen = |kind| {
-            signal(kind)
-                .map_err(|cause| Error::failed(format!("cannot listen for signals: {cause}")))
-        };
-        Ok(Self([
-            listen(SignalKind::interrupt())?,
-            listen(SignalKind::user_defined1())?,
-            listen(SignalKind::terminate())?,
-        ]))
-    }
-
-    async fn next(&mut self) -> Request {
-        let [pause, stop, leave] = &mut self.0;
-        tokio::select! {
-            _ = pause.recv() => Request::Pause,
-            _ = stop.recv() => Request::Stop,
-            _ = leave.recv() => Request::Leave,
-        }
     }
 }

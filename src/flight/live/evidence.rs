@@ -10,6 +10,12 @@ use crate::flight::render::{CheckpointView, Lesson};
 use crate::git::Repository;
 use crate::{Digest, Error, Result};
 
+/// What a leg landed as `commit`, for the attempt that revises it. A person may have rebased it away.
+pub(super) fn earlier_diff(repository: &Repository, commit: &str) -> Option<String> {
+    let diff = repository.run(["diff-tree", "--patch", "--no-commit-id", commit]).ok()?;
+    Some(crate::base::text::first(&diff, 200_000).into())
+}
+
 impl Handle<'_> {
     /// The file at `path` under `artifacts/`. Neither `..` nor a link leads out of that folder.
     pub fn artifact(&self, path: &Path) -> Option<PathBuf> {

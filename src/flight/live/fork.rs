@@ -56,6 +56,7 @@ impl<'a> Handle<'a> {
         let repository = Repository::at(&self.workspace);
         let mut landed = events.clone().filter_map(|(event, _)| match event {
             FlightEvent::LegDone { commit, .. } => commit,
+            FlightEvent::BranchSynced { commit, .. } => Some(commit),
             _ => None,
         });
         if let Some(branch) = &arming.branch {

@@ -9,8 +9,7 @@ use tokio::sync::watch;
 
 use super::runner::{AttemptRunner, RunContext};
 use crate::flight::Flight;
-use crate::flight::attempt::{GitAction, Observation, Place};
-use crate::flight::graph::Id;
+use crate::flight::attempt::{GitAction, Job, Observation, Place};
 use crate::git::{Checkout, Repository};
 use crate::system::process::Deadline;
 use crate::testing::seam::seam;
@@ -22,14 +21,12 @@ const GRACE: Duration = Duration::from_secs(15);
 
 impl AttemptRunner {
     pub fn checkout(&self, place: Place) -> Option<Checkout> {
-        Some(self.context.checkout(self.context.repository.as_ref()?, place, &self.key))
+        Some(self.context.checkout(self.context.repository.as_ref()?, place, &self.job.folder))
     }
 
     pub async fn perform_in_git(&self, action: GitAction, limit_secs: u64) -> Result<Observation> {
-        let (context, key) = (Arc::clone(&self.context), self.key.clone());
-        let node = self.job.packet.node.id.clone();
-        let perform =
-            move |repository: &Repository| context.perform(repository, &key, &node, action);
+        let (context, job) = (Arc::clone(&self.context), Arc::clone(&self.job));
+        let perform = move |repository: &Repository| context.perform(repository, &job, action);
         self.in_git(limit_secs, perform).await.unwrap_or_else(|cut| Ok(Observation::Ended(cut)))
     }
 
@@ -85,15 +82,15 @@ impl RunContext {
     fn perform(
         &self,
         repository: &Repository,
-        key: &str,
-        node: &Id,
+        job: &Job,
         action: GitAction,
     ) -> Result<Observation> {
         use {GitAction as A, Observation as O};
-        let work = self.checkout(repository, Place::Work, key);
+        let (key, node) = (&job.packet.key(), &job.packet.node.id);
+        let work = self.checkout(repository, Place::Work, &job.folder);
         match action {
             A::MakeFolder { place, commit, tree } => {
-                self.checkout(repository, place, key).create(&commit, tree.as_deref())?
+                self.checkout(repository, place, &job.folder).create(&commit, tree.as_deref())?
             }
             A::NoteStart { commit, tree, was_set_up } => {
                 work.note_start(&commit, tree.as_deref(), was_set_up)?
@@ -108,6 +105,11 @@ impl RunContext {
                 let draft = self.dir.scratch(key, "patch");
                 repository.write_patch(&from, &to, &draft)?;
                 return self.save_artifact(&draft, &Flight::patch_file(node)).map(O::Saved);
+            }
+            A::SaveDiff { from, to } => {
+                return repository
+                    .write_diff(&from, &to, &self.dir.scratch(key, "diff"))
+                    .map(O::Diffed);
             }
             A::Merge(request) => return repository.merge(&request).map(O::Merged),
             A::Revisit { commit } => return work.revisit(&commit).map(O::Revisited),

@@ -12,10 +12,13 @@ mod evidence;
 mod flight_dir;
 mod fork;
 mod git_steps;
+mod mend;
 mod notify;
 pub mod pool;
 mod runner;
+mod signals;
 mod steer;
+mod sync;
 
 use std::path::{Path, PathBuf};
 
@@ -24,6 +27,7 @@ pub use self::conductor::Claim;
 pub use self::driver::Observer;
 use self::flight_dir::FlightDir;
 pub use self::notify::Endpoints;
+pub use self::sync::Synced;
 use super::attempt::attempt_key;
 use super::event::{FlightEvent, Origin};
 use super::explain::Liveness;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use crate::base::text;
-use crate::flight::event::FlightEvent;
+use crate::flight::event::{FailureKind, FlightEvent};
 use crate::flight::phase::NodeStatus;
 use crate::flight::settings::Notify;
 use crate::flight::{Flight, Status};
@@ -73,6 +73,16 @@ impl Notice {
             }
             FlightEvent::AttemptStalled { node, .. } => {
                 Some(Self::new(flight, &format!("leg {node} has stalled")))
+            }
+            FlightEvent::LegFailed { node, failure, .. } => {
+                let is_repaired = flight.grant_for(flight.route().find(node)?).is_some();
+                let what = if failure.kind == FailureKind::Question {
+                    "needs your answer"
+                } else {
+                    "has failed"
+                };
+                let notice = format!("leg {node} {what}: {}", failure.message);
+                (!is_repaired && flight.ended.is_none()).then(|| Self::new(flight, &notice))
             }
             _ => None,
         }

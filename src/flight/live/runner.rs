@@ -43,7 +43,7 @@ pub struct RunContext {
 
 pub struct AttemptRunner {
     pub context: Arc<RunContext>,
-    pub job: Job,
+    pub job: Arc<Job>,
     pub key: String,
     /// Kept across steps, so that a stall in one is cleared by life in the next.
     stalled: AtomicBool,
@@ -62,14 +62,14 @@ impl AttemptRunner {
         Self {
             context: Arc::clone(context),
             key: job.packet.key(),
-            job,
+            job: Arc::new(job),
             stalled: is_stalled.into(),
         }
     }
 
     /// Takes the attempt from `entry` to its end.
     pub async fn run(&self, entry: Entry) -> Outcome {
-        let (mut attempt, mut next) = Attempt::begin(self.job.clone(), entry);
+        let (mut attempt, mut next) = Attempt::begin(Job::clone(&self.job), entry);
         loop {
             let seen = match next {
                 Next::Act { action, limit_secs } => self.perform(action, limit_secs).await,
@@ -87,15 +87,15 @@ impl AttemptRunner {
             Action::Run { name, script, place } => {
                 let (step, launch) = (self.step(name), Launch::new(&script, &self.workdir(place)));
                 step.forget();
-                Observation::Ended(self.start(&step, launch, limit_secs).await?)
+                Observation::Ended(self.start(&step, launch, Task::Leg, limit_secs).await?)
             }
-            Action::Work { task, script } => {
-                let launch = self.worker_launch(task, script.as_deref())?;
-                let ending = self.start(&self.step_of(task), launch, limit_secs).await?;
+            Action::Work { task, script, resume } => {
+                let launch = self.worker_launch(task, script.as_deref(), resume)?;
+                let ending = self.start(&self.step_of(task), launch, task, limit_secs).await?;
                 self.reply(task, ending, script.is_none()).await
             }
             Action::Adopt { task, by_agent } => {
-                let (folder, tell) = (self.folder(Place::Work), |pulse| self.tell(pulse));
+                let (folder, tell) = (self.folder(task.place()), |pulse| self.tell(pulse));
                 let ending = self.step_of(task).adopt(self.watch(&folder, limit_secs, &tell)).await;
                 self.reply(task, ending, by_agent).await
             }
@@ -125,13 +125,14 @@ impl AttemptRunner {
             was_delegated: self.assignment().is_some(),
             has_worker: self.step_of(self.job.packet.task).exists(),
             has_page_maker: self.step_of(Task::Artifact).exists(),
+            has_reviewer: self.step_of(Task::Review).exists(),
         }
     }
 
     /// The root of the folder for `place`.
     pub fn folder(&self, place: Place) -> PathBuf {
         match self.context.repository {
-            Some(_) => self.context.dir.checkout(place, &self.key),
+            Some(_) => self.context.dir.checkout(place, &self.job.folder),
             None => self.context.workspace.clone(),
         }
     }
@@ -152,6 +153,11 @@ impl AttemptRunner {
     fn step_of(&self, task: Task) -> Step {
         match task {
             Task::Artifact => self.step("artifact"),
+            // A verdict on one diff must never be read as the verdict on another.
+            Task::Review => {
+                let diff = Digest::of_file(&self.scratch("diff")).unwrap_or_default();
+                self.step(&format!("review-{}-{diff}", self.job.launch))
+            }
             Task::Leg | Task::Gate => self.context.dir.work_step(&self.key, self.job.launch),
         }
     }
@@ -165,14 +171,19 @@ impl AttemptRunner {
     }
 
     /// The process that does `task`: the given script, or else the agent.
-    fn worker_launch(&self, task: Task, script: Option<&str>) -> Result<Launch> {
-        files::remove_if_present(&self.context.dir.report(&self.key))?;
-        let (packet, folder) =
-            (Packet { task, ..self.job.packet.clone() }, self.workdir(Place::Work));
+    fn worker_launch(&self, task: Task, script: Option<&str>, resume: bool) -> Result<Launch> {
+        files::remove_if_present(&self.report_file(task))?;
+        let (mut packet, folder) =
+            (Packet { task, ..self.job.packet.clone() }, self.workdir(task.place()));
+        if task == Task::Review {
+            let file = self.scratch("diff");
+            let diff = String::from_utf8_lossy(&fs::read(&file).doing("read", &file)?).into_owned();
+            packet = Packet { diff: Some(diff), continued: false, repair: None, ..packet };
+        }
         if let Some(checkout) = self.checkout(Place::Work).filter(|_| packet.continued) {
             checkout.unlock();
         }
-        let mut launch = match (script, &self.job.agent) {
+        let mut launch = match (script, self.job.agent_for(task)) {
             (Some(script), _) => {
                 let redirect =
                     if task == Task::Artifact { "exec >\"$CONTRAIL_ARTIFACT\"\n" } else { "" };
@@ -183,7 +194,9 @@ impl AttemptRunner {
                 let (prompt, schema) = (&packet.prompt(), &packet.report_schema());
                 let packet = &(to_json(&Input { packet: &packet, prompt }) + "\n");
                 let schema_file = &self.scratch("schema");
-                agent.launch(&Assignment { prompt, packet, schema, schema_file }, &folder)?
+                let session = self.job.session.as_ref().filter(|_| resume);
+                agent
+                    .launch(&Assignment { prompt, packet, schema, schema_file, session }, &folder)?
             }
             (None, None) => return Err(Error::failed("there is no `run` command and no worker")),
         };
@@ -193,13 +206,24 @@ impl AttemptRunner {
         Ok(launch)
     }
 
-    async fn start(&self, step: &Step, mut launch: Launch, limit_secs: u64) -> Result<Ending> {
+    fn report_file(&self, task: Task) -> PathBuf {
+        let suffix = if task == Task::Review { ".review" } else { "" };
+        self.context.dir.report(&format!("{}{suffix}", self.key))
+    }
+
+    async fn start(
+        &self,
+        step: &Step,
+        mut launch: Launch,
+        task: Task,
+        limit_secs: u64,
+    ) -> Result<Ending> {
         let Packet { flight, node, attempt, .. } = &self.job.packet;
         launch.env.extend([
             ("CONTRAIL_FLIGHT", flight.as_str().into()),
             ("CONTRAIL_NODE", node.id.as_str().into()),
             ("CONTRAIL_ATTEMPT", attempt.to_string().into()),
-            ("CONTRAIL_REPORT", self.context.dir.report(&self.key).into()),
+            ("CONTRAIL_REPORT", self.report_file(task).into()),
             ("CONTRAIL_WORKSPACE", self.context.workspace.clone().into()),
         ]);
         let folder = launch.folder.clone();
@@ -207,9 +231,12 @@ impl AttemptRunner {
     }
 
     async fn reply(&self, task: Task, ending: Ending, by_agent: bool) -> Observation {
-        let (step, file) = (self.step_of(task), self.context.dir.report(&self.key));
-        let reply = match self.job.agent.clone().filter(|_| by_agent) {
-            Some(agent) => blocking(move || agent.reply(&step, ending, &file)).await,
+        let (step, file) = (self.step_of(task), self.report_file(task));
+        let reply = match self.job.agent_for(task).cloned().filter(|_| by_agent) {
+            Some(agent) => {
+                let reply = blocking(move || agent.reply(&step, ending, &file)).await;
+                reply.map(|reply| reply.after(self.job.session.as_ref()))
+            }
             None => Reply::from_file(&file),
         };
         Observation::Replied(ending, Box::new(reply))

@@ -1,4 +1,4 @@
-//! What a person does to a flight that needs a driver: fly it, pause it, end it, accept a leg.
+//! What a person does to a flight that needs a driver: fly it, answer it, pause it, end it.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -13,20 +13,19 @@ use super::{Endpoints, Handle};
 use crate::base::error::require;
 use crate::base::text;
 use crate::flight::Status;
-use crate::flight::attempt::{Entry, attempt_key, leg_branch};
+use crate::flight::attempt::leg_branch;
 use crate::flight::event::{Answer, FlightEvent, Pause};
-use crate::flight::graph::{Id, Ix};
-use crate::flight::kept::{Kept, What};
+use crate::flight::graph::Id;
 use crate::flight::next::Launcher;
-use crate::flight::phase::{Phase, Stage};
+use crate::flight::phase::Stage;
 use crate::flight::settings::Settings;
 use crate::git::Repository;
 use crate::system::process;
 use crate::worker::block_on;
-use crate::{Error, Result, Role};
+use crate::{Error, Result};
 
 /// Long enough to outlast a `status` that is looking at the lock.
-const GLANCE: Duration = Duration::from_millis(100);
+pub(super) const GLANCE: Duration = Duration::from_millis(100);
 /// Long enough for a driver to notice, and for its legs' grace to run out.
 const WIND_DOWN: Duration = Duration::from_secs(60);
 
@@ -75,6 +74,7 @@ impl Handle<'_> {
         flight.check_runnable(&settings)?;
         if flight.status() != Status::Complete {
             settings.check_worker(flight.route(), &self.workspace)?;
+            settings.check_reviewer(&self.workspace)?;
             self.check_pool(&settings)?;
             endpoints.warn_if_mute(settings.notify);
         }
@@ -176,88 +176,6 @@ impl Handle<'_> {
             let _ = kill_process(driver, Signal::USR1);
         }
         self.wind_down(self.lock_driver_within(WIND_DOWN)?)
-    }
-
-    /// Asks for another attempt. What a conductor had done on a claimed one is kept on a branch.
-    pub fn retry(&mut self, node: &Id) -> Result<()> {
-        let claimed = self
-            .flight()
-            .route()
-            .find(node)
-            .filter(|ix| self.flight().board[*ix] == Phase::Running(Stage::Claimed));
-        let Some(ix) = claimed.filter(|_| self.flight().branch.is_some()) else {
-            return self.decide([FlightEvent::NodeRetried { node: node.clone() }]);
-        };
-        require!(self.journal.actor.role() == Role::Person, "only a person may retry a leg"; "leave that to a person");
-        let (_turn, lock) = self.conductors_turn()?;
-        let endpoints = Endpoints::default();
-        let driver = Driver::new(self, lock, Scope::Land, &endpoints)?;
-        let lost =
-            block_on(async { Ok(driver.runner(ix).run(Entry::Follow(Stage::Claimed)).await) })?;
-        // The loss names where the work is, and frees the node as a retry would.
-        let has_kept = |event: &FlightEvent| {
-            !event.clone().branches_mut().is_empty()
-                || event.receipt().is_some_and(|it| it.rescued.is_some())
-        };
-        if !lost.iter().any(has_kept) {
-            return driver.handle.decide([FlightEvent::NodeRetried { node: node.clone() }]);
-        }
-        driver.handle.report(lost).map(|()| driver.handle.project())
-    }
-
-    /// Checks and lands a failed leg that a person has mended. A live driver is left to do that.
-    pub fn accept(
-        &mut self,
-        node: &Id,
-        endpoints: &Endpoints,
-        observer: &mut dyn Observer,
-    ) -> Result<()> {
-        self.refuse_imported()?;
-        let lock = self.dir.lock_driver(GLANCE)?;
-        self.catch_up()?;
-        let (flight, ix) = (self.flight(), self.flight().route().locate(node)?);
-        let (attempt, wave) = (flight.history(ix).attempt + 1, flight.board.wave_for(ix));
-        let branch = self.work_to_accept(ix)?;
-        self.decide([FlightEvent::LegAccepted { node: node.clone(), attempt, wave, branch }])?;
-        lock.map_or(Ok(()), |lock| {
-            block_on(async {
-                Driver::new(self, lock, Scope::Land, endpoints)?.drive(observer).await
-            })
-        })
-    }
-
-    /// The newest kept branch that changes anything. An attempt that made nothing hides no earlier one.
-    fn work_to_accept(&self, ix: Ix) -> Result<Option<String>> {
-        let (flight, repository) = (self.flight(), Repository::at(&self.workspace));
-        let (node, history) = (flight.route().id(ix), flight.history(ix));
-        let Some(tip) = flight.tip().filter(|_| flight.board[ix] == Phase::Failed) else {
-            return Ok(None);
-        };
-        for attempt in (1..=history.attempt).rev() {
-            let key = attempt_key(node, attempt);
-            let (branch, folder) = (leg_branch(&flight.stream, &key), self.dir.rescued(&key));
-            let pieces = || history.kept.iter().filter(|kept| kept.attempt == attempt);
-            let named =
-                pieces().find(|kept| matches!(kept.what, What::Work { .. })).and_then(Kept::branch);
-            let branch = named.map_or(branch, String::from);
-            // Format 1 named a rescued folder only in a message.
-            let rescued = pieces().find_map(|kept| match &kept.what {
-                What::Rescued { folder } => Some(folder.clone()),
-                _ => None,
-            });
-            let rescued = rescued.or_else(|| folder.exists().then(|| folder.display().to_string()));
-            let retry = flight.command("retry", Some(node));
-            if repository.tip_of(&branch)?.is_none() {
-                require!(
-                    rescued.is_none(), "the work of {node} is in {}, and on no branch", rescued.unwrap_or_default();
-                    "commit what should land to a new branch {branch}, then accept again"; "or run `{retry}`"
-                );
-                require!(named.is_none(), "the branch {branch}, which kept the work of {node}, is gone"; "put it back, or run `{retry}`");
-            } else if repository.has_changes(&branch, tip).unwrap_or(true) {
-                return Ok(Some(branch));
-            }
-        }
-        Ok(None)
     }
 
     /// Returns only once no leg of an abandoned flight is left, whoever had to stop them.

@@ -1,11 +1,16 @@
 //! A checkpoint as files, packets and the report card show it.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::base::json::is_default;
-use crate::flight::event::FileChange;
+use crate::flight::event::{FailureKind, FileChange, Review};
 use crate::flight::graph::Id;
+use crate::flight::history::AttemptRecord;
+use crate::flight::repair::Repair;
 use crate::flight::state::{Checkpoint, Evidence, Flight, Learned};
+use crate::worker::{Usage, Usd};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CheckpointView {
@@ -23,6 +28,49 @@ pub struct CheckpointView {
     /// What changed in the user's checkout and repository while the node ran.
     #[serde(default, skip_serializing_if = "is_default")]
     pub changed_outside: Vec<String>,
+    /// Its attempts, if any of them was a repair.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub repaired: Vec<AttemptView>,
+    /// What a person had told it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AttemptView {
+    pub attempt: u32,
+    pub repair: Option<Repair>,
+    /// How it failed, if it did.
+    pub kind: Option<FailureKind>,
+    pub message: Option<String>,
+    pub tokens: u64,
+    pub cost_usd: f64,
+}
+
+impl AttemptView {
+    pub fn of(AttemptRecord { attempt, repair, usage, setback }: &AttemptRecord) -> Self {
+        Self {
+            attempt: *attempt,
+            repair: *repair,
+            kind: setback.as_ref().map(|setback| setback.kind),
+            message: setback.as_ref().map(|setback| setback.message.clone()),
+            tokens: usage.tokens,
+            cost_usd: usage.microusd.dollars(),
+        }
+    }
+}
+
+impl fmt::Display for AttemptView {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let usage = Usage { tokens: self.tokens, microusd: Usd::from_dollars(self.cost_usd) };
+        let spent = (usage != Usage::default()).then(|| usage.to_string());
+        let about: Vec<String> =
+            self.repair.map(|it| it.to_string()).into_iter().chain(spent).collect();
+        let about =
+            if about.is_empty() { String::new() } else { format!(" ({})", about.join(", ")) };
+        write!(f, "attempt {}{about}", self.attempt)?;
+        self.message.iter().try_for_each(|message| write!(f, ": {message}"))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,6 +93,8 @@ pub enum Lesson {
         needed_ignored: Vec<String>,
         #[serde(default, skip_serializing_if = "is_default")]
         accepted_by: Option<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        review: Option<Box<Review>>,
     },
     Gate {
         decision: String,
@@ -62,7 +112,8 @@ impl CheckpointView {
     }
 
     pub fn of(flight: &Flight, checkpoint: &Checkpoint) -> Self {
-        let Checkpoint { node, attempt, wave, took, learned } = checkpoint.clone();
+        let Checkpoint { node, attempt, wave, took, learned, usage, records, note } =
+            checkpoint.clone();
         let lesson = match learned {
             Learned::Leg { work, overrun, evidence, commit, .. } => Lesson::Leg {
                 hypothesis: flight
@@ -78,6 +129,7 @@ impl CheckpointView {
                 files: work.files,
                 needed_ignored: work.needed_ignored,
                 accepted_by: work.accepted_by,
+                review: work.review.map(Box::new),
             },
             Learned::Gate { decision, person } => Lesson::Gate {
                 decision: decision.pick,
@@ -88,9 +140,11 @@ impl CheckpointView {
             },
         };
         let history = flight.histories.get(&node);
-        let usage = history.map(|history| history.usage).unwrap_or_default();
+        let was_repaired = records.iter().any(|record| record.repair.is_some());
         Self {
             changed_outside: history.iter().flat_map(|it| it.changed_outside.clone()).collect(),
+            repaired: records.iter().filter(|_| was_repaired).map(AttemptView::of).collect(),
+            note,
             node,
             lesson,
             attempt,

@@ -60,9 +60,13 @@ pub fn flight_log(flight: &Flight) -> String {
         let Some(closed_at) = wave.closed_at else { break };
         blocks.push(format!("## Wave {number}"));
         blocks.push(format!("Closed at {closed_at}."));
-        blocks.push(bullets(
-            wave.members.iter().map(|(id, status)| format!("{}: {status}", code_span(id.as_str()))),
-        ));
+        let members =
+            wave.members.iter().map(|(id, status)| format!("{}: {status}", code_span(id.as_str())));
+        let repairs = wave
+            .repairs
+            .iter()
+            .map(|(id, story)| format!("{} {}", code_span(id.as_str()), markdown(story)));
+        blocks.push(bullets(members.chain(repairs)));
     }
     if let status @ (Status::Complete | Status::Abandoned) = flight.status() {
         blocks.push(format!("## Harvest: {status}"));
@@ -89,13 +93,23 @@ pub fn flight_log(flight: &Flight) -> String {
 
 fn checkpoint(checkpoint: &CheckpointView) -> [String; 2] {
     let fields = match &checkpoint.lesson {
-        Lesson::Leg { hypothesis, what_proved, mvt_overrun, evidence, commit, patch, .. } => vec![
+        Lesson::Leg {
+            hypothesis,
+            what_proved,
+            mvt_overrun,
+            evidence,
+            commit,
+            patch,
+            review,
+            ..
+        } => vec![
             ("hypothesis", hypothesis.as_deref().map(markdown)),
             ("what_proved", what_proved.as_deref().map(markdown)),
             ("mvt_overrun", Some(mvt_overrun.to_string())),
             ("evidence", Some(evidence.to_string())),
             ("commit", commit.as_deref().map(code_span)),
             ("changes that did not land", patch.as_deref().map(code_span)),
+            ("review", review.as_ref().map(|review| markdown(&review.approval()))),
         ],
         Lesson::Gate { decision, predicted, observed, gap, answered_by } => vec![
             ("decision", Some(code_span(decision))),
@@ -107,7 +121,12 @@ fn checkpoint(checkpoint: &CheckpointView) -> [String; 2] {
     };
     let present =
         fields.into_iter().filter_map(|(name, value)| Some(format!("{name}: {}", value?)));
-    [format!("### {}", markdown(checkpoint.node.as_str())), bullets(present)]
+    let note = checkpoint.note.iter().map(|note| format!("note: {}", markdown(note)));
+    let story = checkpoint.repaired.iter().map(|attempt| markdown(&attempt.to_string()));
+    [
+        format!("### {}", markdown(checkpoint.node.as_str())),
+        bullets(present.chain(note).chain(story)),
+    ]
 }
 
 fn cold_questions(flight: &Flight, heading: &str) -> impl Iterator<Item = String> {

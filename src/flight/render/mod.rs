@@ -6,7 +6,7 @@ mod markdown;
 mod report_card;
 mod state_file;
 
-pub use self::checkpoint::{CheckpointView, Lesson};
+pub use self::checkpoint::{AttemptView, CheckpointView, Lesson};
 pub use self::diagram::Diagram;
 pub use self::report_card::ReportCard;
 pub use self::state_file::StateFile;

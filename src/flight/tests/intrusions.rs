@@ -11,7 +11,7 @@ use super::scenario::{Picks, scenarios};
 use super::seeded;
 use crate::Role;
 use crate::flight::Status;
-use crate::flight::event::{FlightEvent as E, Pause};
+use crate::flight::event::{FlightEvent as E, Pause, Retry};
 use crate::flight::graph::{Dag, Edge};
 use crate::flight::phase::NodeStatus::{Failed, Parked, Running};
 use crate::journal::Machine;
@@ -37,7 +37,7 @@ fn stray(pilot: &Pilot, rng: &mut Rng) -> E {
         6 => pilot.parked(id),
         7 => pilot.decided(id, &pick),
         8 => answer(id, &pick),
-        9 => E::NodeRetried { node },
+        9 => E::NodeRetried(Retry::of(node)),
         10 => E::WaveDone { wave, width: rng.usize(..4) },
         11 => E::AttemptContinued { node, attempt },
         12 => {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::scenario::Scenario;
 use crate::flight::Flight;
-use crate::flight::event::{Answer, FlightEvent as E};
+use crate::flight::event::{Answer, FlightEvent as E, Retry};
 use crate::flight::graph::{Dag, Edge, Id, Node};
 use crate::flight::phase::NodeStatus::{self, Done, Failed, Parked, Pending, Pruned, Running};
 
@@ -93,7 +93,8 @@ impl Model {
             E::LegDone { node, .. } => (node, Done),
             E::LegFailed { node, .. } => (node, Failed),
             E::GateParked { node, .. } => (node, Parked),
-            E::AttemptLost { node, .. } | E::NodeRetried { node } => (node, Pending),
+            E::AttemptLost { node, .. } | E::NodeRetried(Retry { node, .. }) => (node, Pending),
+            E::RepairGranted { node, .. } => (node, Pending),
             E::NodeRerouted { node, to } => {
                 if let Some(gate) = self.abandoned_at() {
                     self.picks.remove(&gate);

@@ -9,7 +9,7 @@ use crate::base::json::to_json;
 use crate::flight::Flight;
 use crate::flight::event::{
     Answer, Arming, Branch, Decision, Failure, FailureKind, FlightEvent as E, Pause, Receipt,
-    Rehearsed, Work,
+    Rehearsed, Retry, Work,
 };
 use crate::flight::graph::{Dag, Id, Ix};
 use crate::flight::next::{Launcher, PendingEffect};
@@ -50,7 +50,7 @@ impl Pilot {
             name: PATH.into(),
             path: PATH.into(),
             workspace: "/project".into(),
-            branch: Some(Branch { name: "flight/main".into(), base: "base".into() }),
+            branch: Some(Branch { name: "flight/main".into(), base: "base".into(), from: None }),
             conducted: false,
             settings,
             rehearsal: Rehearsed::default(),
@@ -198,7 +198,7 @@ impl Pilot {
             _ if self.flight.ended.is_some() => None,
             NodeStatus::Parked if !fate.ignored => Some(answer(id.as_str(), &fate.pick)),
             NodeStatus::Failed if (1..=fate.retries).contains(&self.failures(id)) => {
-                Some(E::NodeRetried { node: id.clone() })
+                Some(E::NodeRetried(Retry::of(id.clone())))
             }
             _ => None,
         }
@@ -280,6 +280,7 @@ pub fn rightful_role(event: &E) -> Role {
         | E::GraphAmended { .. }
         | E::SettingsChanged { .. }
         | E::LegAccepted { .. }
+        | E::LegRevised { .. }
         | E::NodeRetried { .. }
         | E::NodeRerouted { .. }
         | E::FlightAbandoned { .. } => Role::Person,

@@ -11,7 +11,7 @@ use super::scenario::{PATH, Picks, Scenario, scenarios};
 use super::seeded;
 use crate::Role;
 use crate::flight::Status;
-use crate::flight::event::FlightEvent as E;
+use crate::flight::event::{FlightEvent as E, Retry};
 use crate::flight::phase::NodeStatus;
 use crate::flight::rehearse::Rehearsal;
 
@@ -53,7 +53,7 @@ proptest! {
         let (mut starts, mut excuses) = (BTreeMap::new(), BTreeMap::new());
         for record in Pilot::of(&scenario).fly(&scenario, seed).history {
             match record.event {
-                E::AttemptLost { node, .. } | E::NodeRetried { node } => {
+                E::AttemptLost { node, .. } | E::NodeRetried(Retry { node, .. }) => {
                     *excuses.entry(node).or_insert(0) += 1;
                 }
                 E::AttemptStarted { node, attempt, .. } => {

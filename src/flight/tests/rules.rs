@@ -4,7 +4,7 @@ use super::model::statuses;
 use super::pilot::{Pilot, answer, decision};
 use super::scenario::{gate, graph, leg};
 use crate::flight::Status;
-use crate::flight::event::{Answer, Decision, FlightEvent as E};
+use crate::flight::event::{Answer, Decision, FlightEvent as E, Retry};
 use crate::flight::graph::Reversibility::{Cheap, Expensive};
 use crate::flight::graph::{Dag, Edge, Id, Node};
 use crate::flight::phase::NodeStatus::{self, Done, Failed, Pending, Pruned, Running};
@@ -205,7 +205,7 @@ fn rule_6_a_failed_leg_holds_back_its_descendants_until_it_is_retried() {
     assert_eq!(pilot.flight.status(), Status::Blocked);
 
     let late = pilot.done("a");
-    pilot.then(E::NodeRetried { node: "a".into() });
+    pilot.then(E::NodeRetried(Retry::of("a".into())));
     assert!(pilot.refusal(Role::Driver, late).contains("attempt 2 is the one that is running"));
     pilot.finish("a after");
     assert_eq!(pilot.flight.status(), Status::NeedsInput);
@@ -243,7 +243,7 @@ fn rule_7_a_retry_joins_a_new_wave_and_may_pass_the_limit() {
     let settings = |max_waves| Settings { max_waves, ..Settings::default() };
     let mut pilot = Pilot::take_off_with(&sketch([], "a>b"), settings(2));
     pilot.then(pilot.failed("a"));
-    pilot.then(E::NodeRetried { node: "a".into() });
+    pilot.then(E::NodeRetried(Retry::of("a".into())));
     pilot.finish("a");
     assert_eq!(pilot.flight.status(), Status::Error);
     pilot.then(E::SettingsChanged { settings: Box::new(settings(3)) });

@@ -180,6 +180,7 @@ pub fn graph(mut nodes: Vec<Node>, edges: Vec<Edge>) -> Dag {
     let ids = nodes.iter().map(|node| node.id.clone()).collect();
     nodes.extend(SPARES.map(leg));
     Dag {
+        protect: Vec::new(),
         setup: None,
         check: None,
         workdir: None,

@@ -20,6 +20,7 @@ pub enum Fault {
     /// Its shell dies, and a child of it writes a report long after.
     WorkerReportsLate,
     QuotaStop,
+    ReviewerRefuses,
     GitHangs,
     /// A worker changes a file that a person changes on the flight's branch meanwhile.
     Conflict,
@@ -31,7 +32,7 @@ pub enum Fault {
 pub type Tally = BTreeMap<Fault, u64>;
 
 impl Fault {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Self::Crash,
         Self::CrashAtEffect,
         Self::PowerCut,
@@ -43,6 +44,7 @@ impl Fault {
         Self::WorkerHangs,
         Self::WorkerReportsLate,
         Self::QuotaStop,
+        Self::ReviewerRefuses,
         Self::GitHangs,
         Self::Conflict,
         Self::PersonCommits,

@@ -41,6 +41,7 @@ pub struct Commit {
 
 struct Folder {
     start: usize,
+    given: Tree,
     files: Tree,
 }
 
@@ -57,11 +58,12 @@ impl Git {
         self.refs.clone_from(&self.synced_refs);
     }
 
-    /// A worker leaves a file that is named after its step.
+    /// A worker leaves a file that is named after its step, and resolves any conflict.
     pub fn work_in(&mut self, folder: &Path, step: &str) {
         if let Some(Folder { files, .. }) =
             self.folders.get_mut(folder).filter(|_| step.contains("@work"))
         {
+            files.values_mut().filter(|it| *it == "<<<<<<<").for_each(|it| *it = step.into());
             files.insert(step.into(), step.into());
             self.made.insert(step.into(), folder.into());
         }
@@ -111,16 +113,17 @@ impl Git {
     pub fn check_out(&mut self, path: &Path, commit: &str, tree: Option<&str>) -> Result<()> {
         fs::create_dir_all(path).unwrap();
         let files = self.tree(tree.unwrap_or(commit)).clone();
-        let folder = Folder { start: commit.parse().unwrap(), files };
+        let folder = Folder { start: commit.parse().unwrap(), given: files.clone(), files };
         self.folders.insert(path.into(), folder);
         Ok(())
     }
 
     pub fn collect(&mut self, path: &Path) -> Result<Collected> {
         let folder = self.folders.get(path).filter(|_| path.is_dir());
-        let Folder { start, files } = folder.ok_or(Error::failed("its folder is gone"))?;
+        let Folder { start, given, files } = folder.ok_or(Error::failed("its folder is gone"))?;
         Ok(Collected {
             changes: changes(&self.commits[*start].tree, files),
+            is_untouched: given == files,
             parents: vec![start.to_string()],
             start: start.to_string(),
             tree: self.store(files.clone()),
@@ -129,8 +132,8 @@ impl Git {
     }
 
     pub fn merge(&mut self, request: &MergeRequest, work: &str) -> Merged {
-        let (tip, work) =
-            (request.tip.parse::<usize>().unwrap(), &self.commits[work.parse::<usize>().unwrap()]);
+        let (tip, id) = (request.tip.parse::<usize>().unwrap(), work.to_owned());
+        let work = &self.commits[work.parse::<usize>().unwrap()];
         let (base, ours) = (&self.commits[work.parent.unwrap()].tree, &self.commits[tip].tree);
         let (mut merged, mut files) = (ours.clone(), Vec::new());
         for (file, theirs) in work.tree.iter().filter(|(file, it)| base.get(*file) != Some(it)) {
@@ -148,7 +151,7 @@ impl Git {
         }
         let message = request.message.as_ref().filter(|_| !changes.is_empty());
         let commit = message.map(|message| self.commit(&tree, tip, message));
-        Merged::Clean(Candidate { tree, commit, changes, marked, ..Candidate::default() })
+        Merged::Clean(Candidate { work: id, tree, commit, changes, marked, ..Candidate::default() })
     }
 
     pub fn run(&mut self, command: &Command) -> Output {
@@ -166,7 +169,7 @@ impl Git {
     fn answer(&mut self, folder: &str, words: &[&str]) -> Option<String> {
         let mut printed = String::new();
         match *words {
-            ["status" | "var" | "config" | "for-each-ref", ..] => {}
+            ["status" | "symbolic-ref" | "var" | "config" | "for-each-ref", ..] => {}
             ["version"] => printed = "git version 2.47.0".into(),
             ["rev-parse", "--path-format=absolute", _] => printed = format!("{folder}/.git"),
             ["rev-parse", .., name] => {
@@ -183,6 +186,9 @@ impl Git {
             ["diff", "--quiet", .., range, "--"] => {
                 let work = &self.commits[self.find(range.split_once("...")?.1)?];
                 (work.tree == self.commits[work.parent?].tree).then_some(())?
+            }
+            ["diff-tree", "--patch", "--full-index", .., commit, "--output", file] => {
+                fs::write(file, format!("{:?}", self.tree(commit))).ok()?
             }
             ["diff-tree", .., tree, "--output", file] => {
                 self.kept.extend(self.tree(tree).clone().into_keys());

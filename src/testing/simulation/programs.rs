@@ -34,6 +34,8 @@ struct Shell {
     id: i32,
     /// A node, or a role in one round of an episode. A check has none.
     task: Option<String>,
+    /// The step's name, if it is a review.
+    review: Option<String>,
     /// `None` once the shell has died and left a child behind.
     status: Option<File>,
     report: Option<(PathBuf, Value)>,
@@ -67,10 +69,18 @@ impl Programs {
         let variable = |name| launch.env.iter().find(|(key, _)| *key == name)?.1.to_str();
         let parts = ["CONTRAIL_NODE", "CONTRAIL_EPISODE", "CONTRAIL_ROLE", "CONTRAIL_ROUND"];
         let task: String = parts.into_iter().filter_map(variable).collect();
+        let is_review = step.contains("@review");
         let (id, ends_at) = (self.rng.i32(2..), now + self.rng.i64(0..200));
         writeln!(status, "{id}").unwrap();
-        let mut shell =
-            Shell { id, task: None, status: Some(status), report: None, ends_at, code: Some(0) };
+        let mut shell = Shell {
+            id,
+            task: None,
+            review: None,
+            status: Some(status),
+            report: None,
+            ends_at,
+            code: Some(0),
+        };
 
         let is_check = step.ends_with("@check");
         let fault = faults.strike(match (is_check, variable("CONTRAIL_SCHEMA")) {
@@ -80,7 +90,23 @@ impl Programs {
                 &[WorkerFails, WorkerHangs, WorkerDies, WorkerReportsLate, QuotaStop]
             }
         });
-        if !is_check {
+        if is_review {
+            // A reviewer that left no verdict is asked again. One that is at work is not.
+            if self
+                .shells
+                .iter()
+                .any(|it| it.review.as_deref() == Some(step) && it.status.is_some())
+            {
+                self.done_twice.push(format!("{step} was launched while it ran"));
+            }
+            let approves = faults.strike(&[ReviewerRefuses]).is_none();
+            let report = json!({"approve": approves, "findings": [], "retry_after_secs": 1});
+            shell.report = variable("CONTRAIL_REPORT").map(|file| (file.into(), report));
+            shell.review = Some(step.into());
+            if !approves || fault.is_some() {
+                self.paid_for.remove(&task);
+            }
+        } else if !is_check {
             let is_at_work =
                 self.shells.iter().any(|it| it.task.as_ref() == Some(&task) && it.status.is_some());
             if !self.launched.insert(step.into()) || is_at_work || self.paid_for.contains(&task) {

@@ -35,7 +35,7 @@ fn card(visit: &Visit<'_>, item: &Item) -> Markup {
         Need::ParkedGate => {
             (Tone::Asking, "Decide", visit.link(&["flights", name, "gates", node], &[]))
         }
-        Need::BlockedFlight | Need::StalledFlight => {
+        Need::Question | Need::BlockedFlight | Need::StalledFlight => {
             (Tone::Bad, "Open", visit.link(&["flights", name], &[("node", node)]))
         }
         Need::DriverlessFlight | Need::PausedFlight => {

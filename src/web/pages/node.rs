@@ -55,9 +55,13 @@ pub fn panel(view: &View<'_>, ix: Ix) -> Markup {
     }
 }
 
-fn checkpoint(CheckpointView { lesson, wave, took_ms, tokens, .. }: CheckpointView) -> Markup {
+fn checkpoint(
+    CheckpointView { lesson, wave, took_ms, tokens, repaired, note, .. }: CheckpointView,
+) -> Markup {
     let learned = match lesson {
-        Lesson::Leg { what_proved, evidence, mvt_overrun, commit, .. } => vec![
+        Lesson::Leg { what_proved, evidence, mvt_overrun, commit, review, .. } => vec![
+            ("Note", note),
+            ("Review", review.map(|review| review.approval())),
             ("Proved", what_proved),
             ("Evidence", Some(evidence.to_string())),
             ("Overrun", mvt_overrun.then(|| "it went past its smallest test".into())),
@@ -75,7 +79,11 @@ fn checkpoint(CheckpointView { lesson, wave, took_ms, tokens, .. }: CheckpointVi
         ("Took", Some(format!("{}, in wave {wave}", Span(took_ms)))),
         ("Tokens", (tokens > 0).then(|| tokens.to_string())),
     ];
-    facts(learned.into_iter().chain(cost))
+    let setbacks = repaired
+        .iter()
+        .filter(|it| it.message.is_some())
+        .map(|it| ("Repaired", Some(it.to_string())));
+    facts(learned.into_iter().chain(setbacks).chain(cost))
 }
 
 fn diff(diff: &str) -> Markup {

@@ -12,6 +12,7 @@ pub const USERS_STATE: &str = r#"
 
 /// Tries every case, and then fails with the names of those that failed.
 #[track_caller]
+#[allow(clippy::print_stderr)]
 pub fn each<T>(cases: &[T], name: impl Fn(&T) -> &str, mut try_case: impl FnMut(&T)) {
     let failed = cases.iter().filter(|case| {
         eprintln!("case: {}", name(case));

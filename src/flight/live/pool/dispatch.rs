@@ -77,7 +77,7 @@ async fn follow(
     id: &str,
 ) -> Result<Option<String>> {
     let Pool { address, queue, remote, lost_after_secs } = assignment.pool.clone();
-    let job = Job { pool: None, is_remote: true, ..runner.job.clone() };
+    let job = Job { pool: None, is_remote: true, ..Job::clone(&runner.job) };
     let json = to_json(&Order { job, remote: remote.clone() });
     crate::base::limits::check_size("the packet", json.len(), MOST_BYTES)?;
     // One that a worker has taken up is known to have started, and must not start again if Temporal has forgotten it.

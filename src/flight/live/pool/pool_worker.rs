@@ -170,7 +170,9 @@ async fn send_back(
     let (folder, earlier) = (runner.folder(Place::Work), branches.earlier.clone());
     let keeps_folder =
         outcome.iter().filter_map(FlightEvent::receipt).any(|it| it.rescued.is_some());
-    let leftovers = Leftovers { key: runner.key.clone(), landed_branch: None, keeps_folder };
+    let leftovers =
+        Leftovers { folder: runner.job.folder.clone(), landed_branch: None, keeps_folder };
+    let own = runner.key.clone();
     transfer(runner, move |repository| {
         let refspecs: Vec<String> =
             named.iter().map(|it| format!("{}:{}", branch_ref(it), remote_ref(it, ""))).collect();
@@ -180,7 +182,7 @@ async fn send_back(
         }
         named.iter().chain(&earlier).for_each(|branch| _ = repository.delete_branch(branch));
         context.remove(repository, &leftovers);
-        let scratch = context.dir.scratch_files().filter(|(key, _)| *key == leftovers.key);
+        let scratch = context.dir.scratch_files().filter(|(key, _)| *key == own);
         scratch.for_each(|(_, file)| _ = std::fs::remove_file(file));
         Ok(())
     })

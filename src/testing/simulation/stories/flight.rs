@@ -10,7 +10,7 @@ use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::{Story, Turn, World, episodes};
-use crate::flight::event::FlightEvent as E;
+use crate::flight::event::{FlightEvent as E, Retry};
 use crate::flight::live::{ArmRequest, Armed, Endpoints, Flights};
 use crate::flight::phase::NodeStatus;
 use crate::flight::settings::Settings;
@@ -24,6 +24,8 @@ use crate::{Draft, ErrorKind, Event, Result, Role};
 struct Plan {
     scenario: Scenario,
     workspace: PathBuf,
+    repair: u32,
+    is_reviewed: bool,
 }
 
 struct Driver(Rc<Plan>);
@@ -49,17 +51,30 @@ pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
         let pick = if fate.fumbles { "no such option" } else { &fate.pick };
         world.host().programs.picks.insert(id.to_string(), pick.into());
     }
-    let plan = Rc::new(Plan { scenario, workspace: root.join("project") });
+    let plan = Rc::new(Plan {
+        scenario,
+        workspace: root.join("project"),
+        repair: rng.u32(..3),
+        is_reviewed: rng.bool(),
+    });
     fs::create_dir_all(plan.workspace.join(".git")).unwrap();
     vec![Box::new(Driver(Rc::clone(&plan))), Box::new(Person(plan))]
 }
 
 impl Story for Driver {
     fn go_on(&mut self, Turn { journal, .. }: Turn<'_>) -> Result<bool> {
-        let Plan { scenario, workspace } = &*self.0;
+        let Plan { scenario, workspace, repair, is_reviewed } = &*self.0;
         let (jobs, worker) = (Some(scenario.jobs), Some(episodes::worker()));
-        let settings =
-            Settings { jobs, worker, stall_secs: 1, max_waves: 1000, ..Settings::default() };
+        let (repair, reviewer) = (*repair, is_reviewed.then(episodes::worker));
+        let settings = Settings {
+            jobs,
+            worker,
+            repair,
+            reviewer,
+            stall_secs: 1,
+            max_waves: 1000,
+            ..Settings::default()
+        };
         let (graph, path) = (Arc::new(scenario.dag.clone()), PATH.into());
         let request =
             ArmRequest { graph, path, settings: settings.clone(), new: false, conducted: false };
@@ -85,6 +100,7 @@ impl Story for Driver {
         let (scenario, git) = (&self.0.scenario, &world.host().git);
         let (mut model, mut landed, mut accepted) =
             (Model::new(&scenario.dag), vec![0], Vec::new());
+        let (mut repairs, mut approved) = (Vec::new(), Vec::new());
         for recorded in events.iter().filter(|event| event.stream.kind() == "flight") {
             let event = typed::<Flight>(recorded).unwrap();
             match &event {
@@ -100,7 +116,17 @@ impl Story for Driver {
                 }
                 E::GateAnswered(_) => assert_eq!(recorded.actor.role, Role::Person, "rules"),
                 E::LegAccepted { node, .. } => accepted.push(node.clone()),
+                E::RepairGranted { node, .. } => {
+                    repairs.push(node.clone());
+                    let had = repairs.iter().filter(|it| *it == node).count();
+                    assert!(had <= self.0.repair as usize, "rules: {node} is repaired too often");
+                }
+                E::LegApproved { node, attempt, .. } => approved.push((node.clone(), *attempt)),
                 E::LegDone { node, attempt, commit, .. } => {
+                    let is_cleared =
+                        approved.contains(&(node.clone(), *attempt)) || accepted.contains(node);
+                    let needs_review = self.0.is_reviewed && model.node(node).is_reviewed();
+                    assert!(is_cleared || !needs_review, "rules: {node} has landed unreviewed");
                     landed.extend(commit.as_ref().map(|commit| commit.parse::<usize>().unwrap()));
                     let mut files = git.commits[*landed.last().unwrap()].tree.keys();
                     let has_landed =
@@ -147,7 +173,9 @@ impl Story for Person {
             let is_rescued = flight.histories[&leg].kept.iter().any(|kept| kept.branch().is_none());
             match may_wait && !is_rescued && rng.u8(..4) == 0 {
                 true => handle.accept(&leg, &Endpoints::default(), &mut ())?,
-                false => handle.retry(&leg)?,
+                false => {
+                    handle.retry(&[leg], &Retry { from_kept: rng.bool(), ..Retry::default() })?
+                }
             }
         } else if let Some(leg) = first(NodeStatus::Running).filter(|_| rng.u8(..4) == 0) {
             // An earlier attempt's report, in the one role that could record it.

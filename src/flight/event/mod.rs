@@ -1,17 +1,17 @@
 //! Everything that can happen to a flight. These types are the stored format.
 
+mod outcome;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::outcome::{Failure, FailureKind, FileChange, Receipt, Review, Work};
 use super::graph::{Dag, Id};
 use super::settings::Settings;
 use crate::base::json::is_default;
-use crate::base::{credential, text};
-use crate::git::facts::Change;
-use crate::worker::Usage;
 use crate::{Digest, StreamId, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -47,7 +47,7 @@ pub enum FlightEvent {
         node: Id,
         attempt: u32,
     },
-    /// Its agent has no quota or no login. It keeps its number and its worktree, and waits.
+    /// Its agent has no quota or no login. It keeps its number and its folder, and waits.
     AttemptDeferred {
         node: Id,
         attempt: u32,
@@ -79,6 +79,13 @@ pub enum FlightEvent {
         start: Option<String>,
         receipt: Receipt,
     },
+    /// The flight's reviewer has read the delivered work, and lets it land.
+    LegApproved {
+        node: Id,
+        attempt: u32,
+        review: Review,
+        receipt: Receipt,
+    },
     /// The leg met its done condition. `commit` is what it landed.
     LegDone {
         node: Id,
@@ -94,6 +101,19 @@ pub enum FlightEvent {
         attempt: u32,
         failure: Failure,
         receipt: Receipt,
+    },
+    /// A failed leg gets another attempt, by the consent given at arming. Repairs count from 1.
+    RepairGranted {
+        node: Id,
+        number: u32,
+        of: u32,
+    },
+    /// A person asked for changes to a leg that is done.
+    LegRevised {
+        node: Id,
+        note: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        relayed_by: Option<String>,
     },
     /// A person mended a failed leg. This is the intent to check and land it, as a new attempt.
     LegAccepted {
@@ -129,9 +149,7 @@ pub enum FlightEvent {
         width: usize,
     },
     /// A person asked for another attempt.
-    NodeRetried {
-        node: Id,
-    },
+    NodeRetried(Retry),
     /// A person put a pruned sibling in a node's place.
     NodeRerouted {
         node: Id,
@@ -147,6 +165,13 @@ pub enum FlightEvent {
     /// The flight's branch does not agree with the journal. Nothing starts or lands until it does.
     BranchDiverged(Divergence),
     BranchMended {},
+    /// A person had `from` merged into the flight's branch, which is now at `commit`.
+    BranchSynced {
+        from: String,
+        commit: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        relayed_by: Option<String>,
+    },
 
     FlightPaused {
         reason: Pause,
@@ -191,6 +216,30 @@ pub struct Branch {
     pub name: String,
     /// The commit that it starts from.
     pub base: String,
+    /// The branch that was checked out at arming.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub from: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Retry {
+    pub node: Id,
+    /// What the person tells its worker.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub note: Option<String>,
+    /// Whether to begin from the work that was kept. After a question, it does so anyway.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub from_kept: bool,
+    /// The agent that passed the person's word on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub relayed_by: Option<String>,
+}
+
+impl Retry {
+    pub fn of(node: Id) -> Self {
+        Self { node, ..Self::default() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -215,147 +264,6 @@ pub struct Rehearsed {
 pub struct Origin {
     pub stream: StreamId,
     pub version: u64,
-}
-
-/// What an attempt left behind and used up since its last event, however it ended.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Receipt {
-    /// The digest of the attempt's output so far.
-    #[serde(skip_serializing_if = "is_default")]
-    pub log: Option<Digest>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub usage: Usage,
-    /// The tools that its agent asked for and was denied.
-    #[serde(skip_serializing_if = "is_default")]
-    pub denied_tools: Vec<String>,
-    /// Questions that came up and that hold nothing back.
-    #[serde(skip_serializing_if = "is_default")]
-    pub cold_questions: Vec<String>,
-    /// The branch that keeps its files, if the event names none otherwise.
-    #[serde(skip_serializing_if = "is_default")]
-    pub branch: Option<String>,
-    /// The branches that keep its stashes, and the commits that its `HEAD` had left behind.
-    #[serde(skip_serializing_if = "is_default")]
-    pub strays: Vec<String>,
-    /// Where its folder is, if git could not keep what is in it.
-    #[serde(skip_serializing_if = "is_default")]
-    pub rescued: Option<String>,
-    /// The digest of the patch that keeps what a gate's worker changed.
-    #[serde(skip_serializing_if = "is_default")]
-    pub patch: Option<Digest>,
-    /// What changed in the user's checkout and repository while it ran, by whatever hand.
-    #[serde(skip_serializing_if = "is_default")]
-    pub changed_outside: Vec<String>,
-}
-
-/// What a leg achieved.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Work {
-    #[serde(skip_serializing_if = "is_default")]
-    pub what_proved: Option<String>,
-    /// The worker's own word that it went past the minimum viable test.
-    #[serde(skip_serializing_if = "is_default")]
-    pub mvt_overrun: bool,
-    #[serde(skip_serializing_if = "is_default")]
-    pub changed_lines: u64,
-    /// The digest of the patch that keeps what a leg changed although it is not mutating.
-    #[serde(skip_serializing_if = "is_default")]
-    pub patch: Option<Digest>,
-    /// The files that it changed; of very many, the first thousand.
-    #[serde(skip_serializing_if = "is_default")]
-    pub files: Vec<FileChange>,
-    /// The ignored paths without which its check did not pass. They have not landed.
-    #[serde(skip_serializing_if = "is_default")]
-    pub needed_ignored: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub accepted_by: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct FileChange {
-    pub path: String,
-    /// Lines.
-    pub added: u64,
-    pub removed: u64,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub deleted: bool,
-}
-
-impl Work {
-    /// Sets its files and its size.
-    pub fn count(&mut self, changes: &[Change]) {
-        const FILES: usize = 1000;
-        let file = |change: &Change| FileChange {
-            path: text::clip(&credential::mask(&change.name()), 500).into_owned(),
-            added: change.added,
-            removed: change.removed,
-            deleted: !change.after.exists(),
-        };
-        self.changed_lines = changes.iter().map(|change| change.added + change.removed).sum();
-        self.files = changes.iter().take(FILES).map(file).collect();
-    }
-}
-
-/// Why an attempt did not succeed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Failure {
-    pub kind: FailureKind,
-    pub message: String,
-    /// The files that conflicted, or that the leg had changed when its check failed.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub files: Vec<String>,
-    /// The end of its output. For a `command`, its output from the first error; for a conflict, the hunks.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub tail: String,
-    /// The branch that keeps its work.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub branch: Option<String>,
-    /// The `setup` or the check that failed.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub command: Option<String>,
-    /// What its worker had reported, if the attempt got that far.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub what_proved: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum FailureKind {
-    /// The graph's `setup` command failed.
-    Setup,
-    /// The worker failed, or was killed.
-    Worker,
-    Timeout,
-    /// The report is unreadable, or does not say that the done condition was met.
-    Report,
-    Check,
-    Conflict,
-    /// The worker left git in the middle of something, such as a merge.
-    Unfinished,
-    /// The work would harm the checkout that merges it, or a fresh clone could not follow it.
-    Unsafe,
-    /// contrail or git could not do its own part.
-    Engine,
-    /// The processes ended while no driver watched, or a person stopped them.
-    Lost,
-}
-
-impl Failure {
-    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self {
-            kind,
-            message: message.into(),
-            files: Vec::new(),
-            tail: String::new(),
-            branch: None,
-            command: None,
-            what_proved: None,
-        }
-    }
 }
 
 /// A pick, and the three statements without which there is no pick.
@@ -422,6 +330,7 @@ impl FlightEvent {
             | Self::AttemptContinued { node, attempt }
             | Self::AttemptLost { node, attempt, .. }
             | Self::LegDelivered { node, attempt, .. }
+            | Self::LegApproved { node, attempt, .. }
             | Self::LegDone { node, attempt, .. }
             | Self::LegFailed { node, attempt, .. }
             | Self::GateDecided { node, attempt, .. }
@@ -436,7 +345,9 @@ impl FlightEvent {
             Self::AttemptStarted { node, .. }
             | Self::LegAccepted { node, .. }
             | Self::GateAnswered(Answer { node, .. })
-            | Self::NodeRetried { node }
+            | Self::RepairGranted { node, .. }
+            | Self::LegRevised { node, .. }
+            | Self::NodeRetried(Retry { node, .. })
             | Self::NodeRerouted { node, .. } => Some(node),
             _ => self.subject().map(|(node, _)| node),
         }
@@ -463,6 +374,7 @@ impl FlightEvent {
             Self::AttemptDeferred { receipt, .. }
             | Self::AttemptLost { receipt, .. }
             | Self::LegDelivered { receipt, .. }
+            | Self::LegApproved { receipt, .. }
             | Self::LegDone { receipt, .. }
             | Self::LegFailed { receipt, .. }
             | Self::GateDecided { receipt, .. }

@@ -1,15 +1,16 @@
 //! The rules of a flight. Typed commands, raw appends and imports all come through [`admit`].
 
-use std::collections::BTreeSet;
+mod route;
+
 use std::sync::Arc;
 
-use super::event::{Arming, Decision, FlightEvent, Pause};
+use super::event::{Arming, Decision, FlightEvent, Pause, Retry};
 use super::graph::{self, Dag, Id, Ix, Node, Plan, Route};
 use super::phase::{NodeStatus, Phase, Stage};
 use super::state::{Ending, Flight, Status};
 use crate::base::error::require;
 use crate::base::parse::Findings;
-use crate::base::text;
+use crate::base::{limits, text};
 use crate::journal::Stamp;
 use crate::{Error, Result, Role};
 
@@ -33,6 +34,8 @@ fn check_role(event: &FlightEvent, role: Role) -> Result<()> {
         E::NodeRerouted { .. } => "reroute a flight",
         E::NodeRetried { .. } => "retry a leg",
         E::LegAccepted { .. } => "accept a leg",
+        E::LegRevised { .. } => "revise a leg",
+        E::BranchSynced { .. } => "sync a flight",
         E::SettingsChanged { .. } => "change a flight's settings",
         E::FlightAbandoned { .. } => "end a flight",
         _ => {
@@ -151,11 +154,25 @@ impl Flight {
                 let ix = self.with_status(&answer.node, NodeStatus::Parked, "answered")?;
                 check_decision(self.node(ix), &answer.decision())
             }
-            E::NodeRetried { node } => match self.board[self.route().locate(node)?] {
-                // A conductor may have died, and only a person can know.
-                Phase::Running(Stage::Claimed) => Ok(()),
-                _ => self.with_status(node, NodeStatus::Failed, "retried").map(drop),
-            },
+            E::NodeRetried(Retry { node, note, .. }) => {
+                note.iter().try_for_each(|note| check_note(note))?;
+                match self.board[self.route().locate(node)?] {
+                    // A conductor may have died, and only a person can know.
+                    Phase::Running(Stage::Claimed) => Ok(()),
+                    // Its loss was recorded first, to say where its work is kept.
+                    Phase::Pending if self.was_claim_lost(node) && event.format() > 1 => Ok(()),
+                    _ => self.with_status(node, NodeStatus::Failed, "retried").map(drop),
+                }
+            }
+            E::RepairGranted { node, .. } => {
+                out_of_turn(self.grant_for(self.route().locate(node)?).as_ref() == Some(event))
+            }
+            E::LegRevised { node, note, .. } => {
+                let ix = self.with_status(node, NodeStatus::Done, "revised")?;
+                require!(self.node(ix).gate.is_none(), "{node} is a gate"; "to decide it again, use `{}`", self.command("fork", None));
+                check_note(note)
+            }
+            E::BranchSynced { .. } => out_of_turn(self.branch.is_some() && self.diverged.is_none()),
             E::NodeRerouted { node, to } => self.admit_reroute(self.route().locate(node)?, to),
             E::QuestionFolded { question, into } => {
                 require!((1..=self.cold.len()).contains(question), "there is no cold question {question}"; "`contrail inbox` lists them");
@@ -185,6 +202,10 @@ impl Flight {
             }
             _ => Ok(()),
         }
+    }
+
+    fn was_claim_lost(&self, node: &Id) -> bool {
+        self.histories.get(node).is_some_and(|it| it.claimed && it.last_failure.is_some())
     }
 
     pub(super) fn has_second_tranche(&self) -> bool {
@@ -248,11 +269,13 @@ impl Flight {
                 (is_here || is_delivered) && stage.stalled_since().is_none()
             }
             E::AttemptRevived { .. } => stage.stalled_since().is_some(),
-            E::AttemptDeferred { .. } => is_here,
+            E::AttemptDeferred { .. } => is_here || is_delivered && self.awaits_review(ix),
+            E::LegApproved { .. } => is_delivered && self.awaits_review(ix),
             E::AttemptContinued { .. } => matches!(stage, Stage::Deferred { .. }) && self.is_open(),
             E::LegDelivered { .. } => is_at_work && must_land,
             E::LegDone { commit, .. } => {
                 node.gate.is_none()
+                    && !self.awaits_review(ix)
                     && (is_delivered || is_at_work && !must_land && commit.is_none())
             }
             E::LegFailed { .. } => node.gate.is_none() && (is_at_work || is_delivered),
@@ -264,106 +287,17 @@ impl Flight {
             _ => true,
         })
     }
-
-    fn admit_reroute(&self, ix: Ix, to: &Id) -> Result<()> {
-        let (route, node) = (self.route(), self.node(ix));
-        let (id, status) = (node.id.as_str(), self.board[ix].status());
-        let siblings = self.siblings(ix);
-        let choices = match siblings.as_slice() {
-            [] if self.ended.is_some() => format!(
-                "the graph lists none; go back to before the end with `{} --at VERSION --as NAME`",
-                self.command("fork", None)
-            ),
-            [] => format!(
-                "list one under \"pruned\" with \"sibling_of\": {id:?}, and record that with `{} DAG`",
-                self.command("amend", None)
-            ),
-            siblings => format!("its pruned siblings are {}", text::quoted_list(siblings)),
-        };
-        require!(siblings.contains(&to), "{:?} is not a pruned sibling of {id:?}", to.as_str(); "{choices}");
-        require!(
-            self.is_replaceable(ix),
-            "{id:?} is a {status} {}, and cannot be rerouted", node.sort();
-            "reroute a failed or pending leg; in an abandoned flight, also a done leg or the gate that ended it"
-        );
-        self.check_route(&route.plan.rerouted(&node.id, to).into())
-    }
-
-    pub(super) fn is_replaceable(&self, ix: Ix) -> bool {
-        let node = self.node(ix);
-        match self.board[ix].status() {
-            // Rerouting any other gate would get past it with no decision.
-            _ if node.gate.is_some() => self.ended == Some(Ending::AtGate(node.id.clone())),
-            NodeStatus::Pending | NodeStatus::Failed => true,
-            NodeStatus::Done => self.ended.is_some(),
-            _ => false,
-        }
-    }
-
-    /// The pruned nodes that could take this one's place, and are not on the route already.
-    pub fn siblings(&self, ix: Ix) -> Vec<&Id> {
-        let (plan, id) = (&self.route().plan, self.route().id(ix));
-        let fits = |of: &Option<Id>| of.as_ref().is_none_or(|of| plan.stand_in(of) == id);
-        let unused =
-            plan.dag.pruned.iter().filter(|sibling| self.route().find(&sibling.id).is_none());
-        unused.filter(|sibling| fits(&sibling.sibling_of)).map(|sibling| &sibling.id).collect()
-    }
-
-    fn admit_amendment(&self, graph: &Arc<Dag>) -> Result<()> {
-        check_graph(graph)?;
-        let old = self.route();
-        require!(*graph != old.plan.dag, "the graph is the one that the flight already has"; "edit it, then amend");
-        let new = Route::from(old.plan.amended(Arc::clone(graph))?);
-        self.check_route(&new)?;
-        for id in old.plan.reroutes.iter().flat_map(|(node, to)| [node, to]) {
-            require!(new.find(id).is_some(), "{:?} is part of a reroute, and cannot be removed", id.as_str(); "put it back");
-        }
-        let above = |route: &Route, ix| -> BTreeSet<Id> {
-            route.links_in(ix).map(|(from, _)| route.id(from).clone()).collect()
-        };
-        for ix in old.nodes() {
-            let (node, status) = (old.node(ix), self.board[ix].status());
-            let in_place = new
-                .find(&node.id)
-                .filter(|kept| above(&new, *kept) == above(old, ix))
-                .map(|kept| new.node(kept));
-            let id = node.id.as_str();
-            match status {
-                NodeStatus::Done | NodeStatus::Running => {
-                    require!(
-                        in_place == Some(node),
-                        "{id:?} is {status}, so neither it nor the edges into it can change";
-                        "put it back as it is in the flight's dag.json, or branch off earlier with `contrail flight fork`"
-                    );
-                }
-                NodeStatus::Parked => {
-                    require!(
-                        in_place.is_some_and(|kept| kept.gate.is_some() && (kept.is_expensive() || !node.is_expensive())),
-                        "gate {id:?} is parked, so it cannot be removed, moved or made cheap";
-                        "its wording and its options may change; to get past it, answer it"
-                    );
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    fn check_route(&self, route: &Route) -> Result<()> {
-        require!(route.cycles().is_empty(), "that would make a cycle"; "check where the sibling's options lead");
-        // A worker can still be named at `resume`; a branch cannot be added.
-        check_runnable(
-            route.nodes().map(|ix| route.node(ix)),
-            true,
-            self.branch.is_some() || self.conducted,
-        )
-    }
 }
 
 /// The driver's own events follow from the state, so one that does not has no more to say.
 fn out_of_turn(follows: bool) -> Result<()> {
     require!(follows, "the event does not follow from the flight's state"; "`contrail flight status` shows that state");
     Ok(())
+}
+
+fn check_note(note: &str) -> Result<()> {
+    require!(!note.trim().is_empty(), "the note is blank"; "say what the leg should know, or leave --note out");
+    limits::check_size("the note", note.len(), limits::NOTE_BYTES)
 }
 
 fn check_decision(gate: &Node, decision: &Decision) -> Result<()> {

@@ -1,144 +1,19 @@
-//! Folds admitted events into a flight. Nothing here judges, and nothing here can fail.
+//! Folds the events that are about one node.
 
-use std::collections::{BTreeMap, VecDeque};
-
-use super::board::Board;
-use super::event::{Arming, Decision, Failure, FlightEvent, Pause, Receipt, Work};
-use super::graph::{Id, Ix, Plan};
-use super::phase::{Delivery, Parking, Phase, Stage};
-use super::state::{
-    Checkpoint, ColdQuestion, Ending, Evidence, Flight, History, Learned, Line, Status,
-};
+use super::{after_colon, relayed};
 use crate::base::text;
 use crate::base::time::Span;
+use crate::flight::event::{Decision, FailureKind, FlightEvent, Receipt, Retry, Work};
+use crate::flight::graph::{Id, Ix};
+use crate::flight::history::{Brief, History};
+use crate::flight::phase::{Delivery, Parking, Phase, Stage};
+use crate::flight::repair::Repair;
+use crate::flight::state::{Checkpoint, ColdQuestion, Ending, Evidence, Flight, Learned};
 use crate::journal::Stamp;
-use crate::worker::Usage;
 use crate::{Digest, Timestamp};
 
-/// How many lines the state keeps of its log, so that its size follows the graph and not the history.
-const LOG_LINES: usize = 200;
-
 impl Flight {
-    pub(super) fn armed(arming: Arming, stamp: &Stamp<'_>) -> Option<Self> {
-        let Arming {
-            name,
-            path,
-            workspace,
-            branch,
-            conducted,
-            settings,
-            rehearsal,
-            forked_from,
-            graph,
-        } = arming;
-        let mut flight = Self {
-            name,
-            stream: stamp.stream.clone(),
-            version: stamp.version,
-            workspace,
-            armed_at: stamp.at,
-            updated_at: stamp.at,
-            forked_from,
-            conducted,
-            settings,
-            branch,
-            landed: None,
-            diverged: None,
-            board: Board::new(Plan::for_path(graph, path.as_str()).ok()?.into()),
-            histories: BTreeMap::new(),
-            checkpoints: Vec::new(),
-            cold: Vec::new(),
-            log: VecDeque::new(),
-            spent: Usage::default(),
-            tranches: 1,
-            consent_used: false,
-            overruns: 0,
-            max_wave_width: 0,
-            paused: None,
-            ended: None,
-        };
-        let (nodes, routes) =
-            (text::count(flight.route().len(), "node"), text::count(rehearsal.routes, "route"));
-        flight.say(None, format!("armed with {nodes}, after a rehearsal of {routes}"));
-        Some(flight)
-    }
-
-    pub(super) fn fold(&mut self, event: FlightEvent, stamp: &Stamp<'_>) {
-        use FlightEvent as E;
-        (self.version, self.updated_at) = (stamp.version, stamp.at);
-        let who = stamp.actor.name();
-        match event {
-            E::FlightArmed(_) => {}
-            E::SettingsChanged { settings } => {
-                let (old, new) = (self.settings.budget, settings.budget);
-                if (old.tokens, old.microusd) != (new.tokens, new.microusd) {
-                    self.tranches = 1;
-                }
-                self.settings = *settings;
-                self.say(None, format!("settings changed by {who}"));
-            }
-            E::GraphAmended { graph } => {
-                if let Ok(plan) = self.route().plan.amended(graph) {
-                    self.board.replan(plan.into());
-                }
-                self.say(None, format!("graph amended by {who}"));
-            }
-            E::WaveDone { wave, width } => {
-                self.board.close_wave(stamp.at);
-                self.say(None, format!("wave {wave} done, {width} wide"));
-            }
-            E::NodeRerouted { node, to } => self.reroute(&node, &to, who),
-            E::QuestionFolded { question, into } => {
-                self.say(
-                    None,
-                    format!("cold question {question} folded by {who}{}", after_colon(Some(&into))),
-                );
-                if let Some(cold) = self.cold.get_mut(question.wrapping_sub(1)) {
-                    cold.folds_into = Some(into);
-                }
-            }
-            E::FlightPaused { reason } => {
-                self.paused = Some(reason);
-                self.say(None, format!("paused: {}", reason.explanation()));
-            }
-            E::BranchDiverged(divergence) => {
-                self.say(None, format!("stopped: {}", divergence.cause));
-                self.diverged = Some(divergence);
-            }
-            E::BranchMended {} => {
-                self.diverged = None;
-                self.say(None, "the branch agrees with the journal again".into());
-            }
-            E::FlightResumed {} => {
-                self.paused = None;
-                self.say(None, "resumed".into());
-            }
-            E::TrancheGranted {} => {
-                (self.tranches, self.consent_used) = (2, true);
-                self.say(None, "the budget's second tranche is open, as agreed at arming".into());
-            }
-            E::FlightAbandoned { reason } => {
-                self.say(None, format!("abandoned by {who}{}", after_colon(reason.as_deref())));
-                self.ended = Some(Ending::ByPerson { reason });
-            }
-            E::FlightSuperseded { by } => {
-                self.say(None, format!("superseded by {by}"));
-                let complete = self.status() == Status::Complete;
-                self.ended = Some(Ending::Superseded { by, complete });
-            }
-            E::NotificationFailed { channel, cause } => {
-                self.say(None, format!("could not notify by {channel}: {cause}"))
-            }
-            event => {
-                if let Some(ix) = event.node().and_then(|node| self.route().find(node)) {
-                    self.fold_at(ix, event, stamp);
-                }
-            }
-        }
-    }
-
-    /// Folds an event that is about one node.
-    fn fold_at(&mut self, ix: Ix, event: FlightEvent, stamp: &Stamp<'_>) {
+    pub(super) fn fold_at(&mut self, ix: Ix, event: FlightEvent, stamp: &Stamp<'_>) {
         use FlightEvent as E;
         let (now, version, who) = (self.updated_at, self.version, stamp.actor.name());
         if let Some(receipt) = event.receipt() {
@@ -151,12 +26,18 @@ impl Flight {
                 _ => 0,
             };
         }
+        let id = self.route().id(ix).clone();
+        self.repairs_due.remove(&id);
         let (phase, message) = match event {
             E::AttemptStarted { attempt, wave, claimed, .. } => {
                 let (stage, verb) =
                     if claimed { (Stage::Claimed, "claimed") } else { (Stage::Working, "started") };
                 self.start(ix, attempt, stage, stamp.hash);
-                return self.say(Some(ix), format!("{verb} (attempt {attempt}, wave {wave})"));
+                self.history_mut(ix).begin_work();
+                let repair = self.history(ix).brief.repair.map(|repair| format!(", {repair}"));
+                let repair = repair.unwrap_or_default();
+                let message = format!("{verb} (attempt {attempt}, wave {wave}{repair})");
+                return self.say(Some(ix), message);
             }
             E::LegAccepted { attempt, branch, .. } => {
                 let history = self.history(ix);
@@ -167,16 +48,15 @@ impl Flight {
                     ..Work::default()
                 };
                 let delivery =
-                    Delivery { version, work, branch, start: None, accepted: true, stalled: None };
+                    Delivery { version, work, branch, accepted: true, ..Delivery::default() };
+                self.history_mut(ix).brief.repair = None;
                 self.start(ix, attempt, Stage::Delivered(Box::new(delivery)), stamp.hash);
                 return self.say(Some(ix), format!("accepted by {who}"));
             }
             E::LegDone { work, commit, .. } => return self.finish_leg(ix, work, commit),
             E::GateDecided { decision, .. } => return self.decide(ix, decision, None),
             E::GateAnswered(answer) => {
-                let relayed =
-                    answer.relayed_by.as_ref().map(|agent| format!("{who} (relayed by {agent})"));
-                return self.decide(ix, answer.decision(), Some(relayed.as_deref().unwrap_or(who)));
+                return self.decide(ix, answer.decision(), Some(&relayed(who, answer.relayed_by)));
             }
             E::AttemptStalled { quiet_secs, .. } => {
                 let quiet = Span::from_secs(quiet_secs);
@@ -189,38 +69,84 @@ impl Flight {
             E::AttemptDeferred { until, reason, .. } => {
                 self.history_mut(ix).deferrals += 1;
                 let message = format!("waits until {until}: {reason}");
-                (Phase::Running(Stage::Deferred { until, reason }), message)
+                let delivery =
+                    self.delivery(ix).map(|it| Box::new(Delivery { stalled: None, ..it.clone() }));
+                (Phase::Running(Stage::Deferred { until, reason, delivery }), message)
             }
             E::AttemptContinued { attempt, .. } => {
                 let history = self.history_mut(ix);
                 (history.launch, history.launch_hash) = (version, stamp.hash);
-                (Phase::Running(Stage::Working), format!("continued (attempt {attempt})"))
+                let delivery = self.delivery(ix).cloned().map(Box::new);
+                (
+                    Phase::Running(delivery.map_or(Stage::Working, Stage::Delivered)),
+                    format!("continued (attempt {attempt})"),
+                )
             }
             E::AttemptLost { attempt, failure, .. } => {
-                (Phase::Pending, format!("lost attempt {attempt}: {}", self.set_back(ix, failure)))
+                let message = format!("lost attempt {attempt}: {}", failure.message);
+                self.history_mut(ix).set_back(failure);
+                (Phase::Pending, message)
             }
             E::LegFailed { failure, .. } => {
-                (Phase::Failed, format!("failed: {}", self.set_back(ix, failure)))
+                let message = format!("failed: {}", failure.message);
+                self.history_mut(ix).set_back(failure);
+                // What a person has mended by hand is not handed back to the worker.
+                if !self.delivery(ix).is_some_and(|it| it.accepted) && self.repair_for(ix).is_ok() {
+                    self.repairs_due.insert(id);
+                }
+                (Phase::Failed, message)
+            }
+            E::RepairGranted { number, of, .. } => {
+                let (repair, from_kept) = (Repair { number, of }, self.node(ix).run.is_none());
+                let history = self.history_mut(ix);
+                history.repairs = number;
+                history.brief = Brief { repair: Some(repair), from_kept, ..history.brief.clone() };
+                let cause =
+                    after_colon(history.last_failure.as_ref().map(|it| it.message.as_str()));
+                self.board.note_repair(ix, format!("got {repair}{cause}"));
+                (Phase::Pending, format!("{repair} granted"))
+            }
+            E::LegApproved { review, .. } => {
+                let Some(mut delivery) = self.delivery(ix).cloned() else { return };
+                let findings = Some(review.findings.join("; ")).filter(|all| !all.is_empty());
+                (delivery.needs_review, delivery.work.review) = (false, Some(review));
+                let message =
+                    format!("approved by its reviewer{}", after_colon(findings.as_deref()));
+                (Phase::Running(Stage::Delivered(Box::new(delivery))), message)
+            }
+            E::LegRevised { note, relayed_by, .. } => {
+                let who = relayed(who, relayed_by);
+                let message = format!("changes asked for by {who}{}", after_colon(Some(&note)));
+                let revises = self.last_landing(&id).map(String::from);
+                self.history_mut(ix).brief =
+                    Brief { note: Some(note), revises, ..Brief::default() };
+                self.board.revise(ix);
+                return self.say(Some(ix), message);
             }
             E::LegDelivered { work, branch, start, .. } => {
-                let delivery = Delivery {
-                    version,
-                    work,
-                    branch: Some(branch),
-                    start,
-                    accepted: false,
-                    stalled: None,
-                };
+                let needs_review = self.settings.reviewer.is_some() && self.node(ix).is_reviewed();
+                let (branch, rest) = (Some(branch), Delivery::default());
+                let delivery = Delivery { version, work, branch, start, needs_review, ..rest };
+                let next = if needs_review { "for its reviewer" } else { "to land" };
                 (
                     Phase::Running(Stage::Delivered(Box::new(delivery))),
-                    "delivered, waiting to land".into(),
+                    format!("delivered, waiting {next}"),
                 )
             }
             E::GateParked { note, artifact, .. } => {
                 let message = format!("parked{}", after_colon(note.as_deref()));
                 (Phase::Parked(Box::new(Parking { since: now, note, artifact })), message)
             }
-            E::NodeRetried { .. } => (Phase::Pending, format!("retry asked for by {who}")),
+            E::NodeRetried(Retry { note, from_kept, relayed_by, .. }) => {
+                let who = relayed(who, relayed_by);
+                let message = format!("retry asked for by {who}{}", after_colon(note.as_deref()));
+                let History { brief, last_failure, .. } = self.history_mut(ix);
+                let has_asked =
+                    last_failure.as_ref().is_some_and(|it| it.kind == FailureKind::Question);
+                (brief.repair, brief.from_kept) = (None, from_kept || has_asked);
+                brief.note = note.or(brief.note.take());
+                (Phase::Pending, message)
+            }
             _ => return,
         };
         self.board.update(ix, phase);
@@ -253,8 +179,7 @@ impl Flight {
     fn charge(&mut self, ix: Ix, receipt: &Receipt) {
         self.spent += receipt.usage;
         let history = self.history_mut(ix);
-        history.usage += receipt.usage;
-        history.denied_tools.extend(receipt.denied_tools.iter().cloned());
+        history.charge(receipt);
         let is_retry = history.attempt > 1;
         let node = self.route().id(ix).clone();
         for question in &receipt.cold_questions {
@@ -271,11 +196,6 @@ impl Flight {
                 });
             }
         }
-    }
-
-    /// Keeps a failure for the next attempt to learn from, and gives its message.
-    fn set_back(&mut self, ix: Ix, failure: Failure) -> String {
-        self.history_mut(ix).last_failure.insert(Box::new(failure)).message.clone()
     }
 
     fn finish_leg(&mut self, ix: Ix, work: Work, commit: Option<String>) {
@@ -327,7 +247,7 @@ impl Flight {
         }
     }
 
-    fn reroute(&mut self, node: &Id, to: &Id, who: &str) {
+    pub(super) fn reroute(&mut self, node: &Id, to: &Id, who: &str) {
         // The gate that ended the flight is asked again, in the light of the new route.
         if let Some(Ending::AtGate(gate)) = self.ended.take()
             && let Some(gate) = self.route().find(&gate)
@@ -348,35 +268,20 @@ impl Flight {
         (history.checkpoint, history.last_failure) = (Some(position), None);
         let (attempt, took) =
             (history.attempt, ended.since(history.started_at.take().unwrap_or(ended)));
-        let (node, wave) = (self.route().id(ix).clone(), self.board.wave_of(ix));
-        self.checkpoints.push(Checkpoint { node, attempt, wave, took, learned });
+        let usage = history.usage.since(std::mem::replace(&mut history.counted, history.usage));
+        let (records, brief) =
+            (std::mem::take(&mut history.records), std::mem::take(&mut history.brief));
+        (history.repairs, history.session) = (0, None);
+        let (node, wave, note) = (self.route().id(ix).clone(), self.board.wave_of(ix), brief.note);
+        self.checkpoints.push(Checkpoint {
+            node,
+            attempt,
+            wave,
+            took,
+            learned,
+            usage,
+            records,
+            note,
+        });
     }
-
-    fn history_mut(&mut self, ix: Ix) -> &mut History {
-        self.histories.entry(self.board.route.id(ix).clone()).or_default()
-    }
-
-    fn say(&mut self, about: Option<Ix>, message: String) {
-        if self.log.len() == LOG_LINES {
-            self.log.pop_front();
-        }
-        let node = about.map(|ix| self.route().id(ix).clone());
-        self.log.push_back(Line { version: self.version, at: self.updated_at, node, message });
-    }
-}
-
-impl Pause {
-    pub fn explanation(self) -> &'static str {
-        match self {
-            Self::Interrupted => "it was interrupted",
-            Self::Budget => "the budget is down to its reserve",
-            Self::Login => "the agent is not logged in",
-        }
-    }
-}
-
-fn after_colon(detail: Option<&str>) -> String {
-    detail
-        .map(|detail| format!(": {}", text::clip(&text::one_line(detail), 300)))
-        .unwrap_or_default()
 }

@@ -1,0 +1,36 @@
+use super::relay::Relay;
+use super::steer;
+use crate::Result;
+use crate::cli::context::{Force, Format};
+use crate::cli::{Context, Exit};
+use crate::flight::event::FlightEvent;
+
+/// Ask for changes to a leg that is done; `resume` flies it
+///
+/// A new attempt gets your note and what the leg landed before, and lands a further commit. Whatever
+/// is below the leg and has not started waits for it.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The flight
+    flight: String,
+    /// The leg
+    node: String,
+    /// What should change
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    note: String,
+    #[command(flatten)]
+    relay: Relay,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    force: Force,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        self.force.apply(cx);
+        let (node, relayed_by) = (self.node.as_str().into(), self.relay.apply(cx));
+        let revised = FlightEvent::LegRevised { node, note: self.note, relayed_by };
+        steer(cx, &self.flight, &self.format, |handle| handle.decide([revised]))
+    }
+}

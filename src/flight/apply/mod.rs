@@ -1,0 +1,174 @@
+//! Folds admitted events into a flight. Nothing here judges, and nothing here can fail.
+
+mod node;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use super::board::Board;
+use super::event::{Arming, FlightEvent, Pause};
+use super::graph::{Ix, Plan};
+use super::history::History;
+use super::state::{Ending, Flight, Line, Status};
+use crate::base::text;
+use crate::journal::Stamp;
+use crate::worker::Usage;
+
+/// How many lines the state keeps of its log, so that its size follows the graph and not the history.
+const LOG_LINES: usize = 200;
+
+impl Flight {
+    pub(super) fn armed(arming: Arming, stamp: &Stamp<'_>) -> Option<Self> {
+        let Arming {
+            name,
+            path,
+            workspace,
+            branch,
+            conducted,
+            settings,
+            rehearsal,
+            forked_from,
+            graph,
+        } = arming;
+        let mut flight = Self {
+            name,
+            stream: stamp.stream.clone(),
+            version: stamp.version,
+            workspace,
+            armed_at: stamp.at,
+            updated_at: stamp.at,
+            forked_from,
+            conducted,
+            settings,
+            branch,
+            landed: None,
+            diverged: None,
+            board: Board::new(Plan::for_path(graph, path.as_str()).ok()?.into()),
+            histories: BTreeMap::new(),
+            repairs_due: BTreeSet::new(),
+            checkpoints: Vec::new(),
+            cold: Vec::new(),
+            log: VecDeque::new(),
+            spent: Usage::default(),
+            tranches: 1,
+            consent_used: false,
+            overruns: 0,
+            max_wave_width: 0,
+            paused: None,
+            ended: None,
+        };
+        let (nodes, routes) =
+            (text::count(flight.route().len(), "node"), text::count(rehearsal.routes, "route"));
+        flight.say(None, format!("armed with {nodes}, after a rehearsal of {routes}"));
+        Some(flight)
+    }
+
+    pub(super) fn fold(&mut self, event: FlightEvent, stamp: &Stamp<'_>) {
+        use FlightEvent as E;
+        (self.version, self.updated_at) = (stamp.version, stamp.at);
+        let who = stamp.actor.name();
+        match event {
+            E::FlightArmed(_) => {}
+            E::SettingsChanged { settings } => {
+                let (old, new) = (self.settings.budget, settings.budget);
+                if (old.tokens, old.microusd) != (new.tokens, new.microusd) {
+                    self.tranches = 1;
+                }
+                self.settings = *settings;
+                self.say(None, format!("settings changed by {who}"));
+            }
+            E::GraphAmended { graph } => {
+                if let Ok(plan) = self.route().plan.amended(graph) {
+                    self.board.replan(plan.into());
+                }
+                self.say(None, format!("graph amended by {who}"));
+            }
+            E::WaveDone { wave, width } => {
+                self.board.close_wave(stamp.at);
+                self.say(None, format!("wave {wave} done, {width} wide"));
+            }
+            E::NodeRerouted { node, to } => self.reroute(&node, &to, who),
+            E::QuestionFolded { question, into } => {
+                self.say(
+                    None,
+                    format!("cold question {question} folded by {who}{}", after_colon(Some(&into))),
+                );
+                if let Some(cold) = self.cold.get_mut(question.wrapping_sub(1)) {
+                    cold.folds_into = Some(into);
+                }
+            }
+            E::FlightPaused { reason } => {
+                self.paused = Some(reason);
+                self.say(None, format!("paused: {}", reason.explanation()));
+            }
+            E::BranchDiverged(divergence) => {
+                self.say(None, format!("stopped: {}", divergence.cause));
+                self.diverged = Some(divergence);
+            }
+            E::BranchMended {} => {
+                self.diverged = None;
+                self.say(None, "the branch agrees with the journal again".into());
+            }
+            E::BranchSynced { from, commit, relayed_by } => {
+                self.landed = Some(commit);
+                self.say(None, format!("synced with {from} by {}", relayed(who, relayed_by)));
+            }
+            E::FlightResumed {} => {
+                self.paused = None;
+                self.say(None, "resumed".into());
+            }
+            E::TrancheGranted {} => {
+                (self.tranches, self.consent_used) = (2, true);
+                self.say(None, "the budget's second tranche is open, as agreed at arming".into());
+            }
+            E::FlightAbandoned { reason } => {
+                self.say(None, format!("abandoned by {who}{}", after_colon(reason.as_deref())));
+                self.ended = Some(Ending::ByPerson { reason });
+            }
+            E::FlightSuperseded { by } => {
+                self.say(None, format!("superseded by {by}"));
+                let complete = self.status() == Status::Complete;
+                self.ended = Some(Ending::Superseded { by, complete });
+            }
+            E::NotificationFailed { channel, cause } => {
+                self.say(None, format!("could not notify by {channel}: {cause}"))
+            }
+            event => {
+                if let Some(ix) = event.node().and_then(|node| self.route().find(node)) {
+                    self.fold_at(ix, event, stamp);
+                }
+            }
+        }
+    }
+
+    fn history_mut(&mut self, ix: Ix) -> &mut History {
+        self.histories.entry(self.board.route.id(ix).clone()).or_default()
+    }
+
+    fn say(&mut self, about: Option<Ix>, message: String) {
+        if self.log.len() == LOG_LINES {
+            self.log.pop_front();
+        }
+        let node = about.map(|ix| self.route().id(ix).clone());
+        self.log.push_back(Line { version: self.version, at: self.updated_at, node, message });
+    }
+}
+
+impl Pause {
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::Interrupted => "it was interrupted",
+            Self::Budget => "the budget is down to its reserve",
+            Self::Login => "the agent is not logged in",
+        }
+    }
+}
+
+fn relayed(person: &str, by: Option<String>) -> String {
+    by.map_or_else(|| person.into(), |agent| format!("{person} (relayed by {agent})"))
+}
+
+fn after_colon(detail: Option<&str>) -> String {
+    detail
+        .map(|detail| format!(": {}", text::clip(&text::one_line(detail), 300)))
+        .unwrap_or_default()
+}

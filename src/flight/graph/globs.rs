@@ -1,0 +1,39 @@
+//! Lists of globs, in the syntax of `.gitignore`.
+
+use std::path::Path;
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+pub struct Globs(Gitignore);
+
+impl Globs {
+    /// A glob with a [`problem`](Self::problem) matches nothing. No graph is armed with one.
+    pub fn new<'a>(globs: impl IntoIterator<Item = &'a String>) -> Self {
+        let mut builder = GitignoreBuilder::new("");
+        globs.into_iter().for_each(|glob| _ = builder.add_line(None, glob));
+        Self(builder.build().unwrap_or_else(|_| Gitignore::empty()))
+    }
+
+    /// `file` is given from the repository's root.
+    pub fn matches(&self, file: &Path) -> bool {
+        file.is_relative() && self.0.matched_path_or_any_parents(file, false).is_ignore()
+    }
+
+    /// Why `glob` could never match what its writer meant.
+    pub fn problem(glob: &str) -> Option<String> {
+        let pattern = glob.trim_start_matches('!');
+        if pattern.trim_matches('/').is_empty() || glob.contains(crate::base::text::is_control) {
+            return Some("is blank, or is not one line".into());
+        } else if glob.starts_with('#') {
+            return Some("is a comment".into());
+        } else if pattern.split('/').any(|part| matches!(part, "." | "..")) {
+            return Some("has a `.` or `..` folder, which no path in git has".into());
+        }
+        let mut builder = GitignoreBuilder::new("");
+        match builder.allow_unclosed_class(false).add_line(None, glob).and_then(|it| it.build()) {
+            Ok(_) => None,
+            Err(ignore::Error::Glob { err, .. }) => Some(format!("is not a glob: {err}")),
+            Err(error) => Some(format!("is not a glob: {error}")),
+        }
+    }
+}
