@@ -126,7 +126,7 @@ fn default_worker(cx: &Context<'_>, here: &Path) -> Finding {
     let Some(worker) = Config::load(cx, here)?.worker.over(None) else { return Ok(None) };
     worker
         .check()
-        .and_then(|()| worker.check_installed(here))
+        .and_then(|()| worker.check_ready(here))
         .map(|()| Some(worker.program.to_string()))
 }
 

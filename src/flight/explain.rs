@@ -13,7 +13,6 @@ use super::repair::NoRepair;
 use super::state::{Ending, Flight, Status};
 use crate::Timestamp;
 use crate::base::text;
-use crate::worker::Program;
 
 /// What the history cannot know: whether anything is at work on the flight at this moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -323,24 +322,13 @@ impl Flight {
         details
             .extend(history.patch.map(|_| format!("its changes are kept as {}", patch.display())));
         if !history.denied_tools.is_empty() {
-            let tools: BTreeSet<&str> = history
-                .denied_tools
-                .iter()
-                .map(|tool| tool.split_once(": ").map_or(tool.as_str(), |(name, _)| name))
-                .collect();
-            let flags: String = tools
-                .iter()
-                .map(|tool| format!(" --allow-tool {}", text::shell_word(tool)))
-                .collect();
             details.push(format!("its agent was denied: {}", text::list(&history.denied_tools)));
-            details.push(match self.settings.worker.as_ref().map(|worker| &worker.program) {
-                Some(Program::Codex) => {
-                    "to allow that, resume with a wider sandbox in --permission-mode".into()
-                }
-                _ => format!(
-                    "to allow that, resume with{flags} (a rule such as 'Bash(make *)' allows less)"
-                ),
-            });
+            // A leg that got by without the tool needs no wider permissions.
+            let worker = self.settings.worker.iter();
+            let worker = worker.filter(|_| self.board[ix].status() != NodeStatus::Done);
+            let ways = worker
+                .map(|worker| worker.how_to_allow(&Vec::from_iter(history.denied_tools.clone())));
+            details.extend(ways.map(|way| format!("to allow that, resume with {way}")));
         }
         Hold {
             node: Some(node.id.clone()),

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::base::error::require;
 use crate::base::json::is_default;
 use crate::base::{limits, text};
-use crate::worker::{Program, Usage, Usd, Worker};
+use crate::worker::{Usage, Usd, Worker};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -115,9 +115,9 @@ impl Settings {
         require!(self.jobs.is_none_or(|jobs| (1..=most).contains(&jobs)), "jobs must be from 1 to {most}"; "change --jobs");
         require!(self.max_waves > 0 && self.stall_secs > 0, "max_waves and stall_secs must be at least 1"; "raise them");
         require!(self.budget.reserve_percent < 100, "the reserve must be less than 100 percent"; "lower --reserve-percent");
-        let is_codex = self.worker.as_ref().is_some_and(|worker| worker.program == Program::Codex);
+        let gives_cost = self.worker.as_ref().is_none_or(Worker::gives_cost);
         require!(
-            !is_codex || self.budget.microusd.is_none() || self.budget.tokens.is_some(),
+            gives_cost || self.budget.microusd.is_none() || self.budget.tokens.is_some(),
             "codex reports no cost, so a budget in dollars would never pause it";
             "add --budget-tokens"
         );

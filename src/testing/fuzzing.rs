@@ -27,7 +27,7 @@ use crate::tracker::live::hook::Payload;
 use crate::tracker::merge::{Base, merge};
 use crate::tracker::session::{Roster, SessionId};
 use crate::tracker::trim::{Policy, Trim};
-use crate::worker::{claude, codex};
+use crate::worker::{Ending, Worker};
 use crate::{Actor, Role, StreamId, Timestamp, flight};
 
 /// A graph that validates reads back as itself, and each of its paths can be rehearsed.
@@ -57,7 +57,9 @@ pub fn export(bytes: &[u8]) {
 /// The bytes as a command's report, as a file of answers, and as each agent's transcript.
 pub fn report(bytes: &[u8]) {
     let lines = || bytes.split_inclusive(|byte| *byte == b'\n').map(<[u8]>::to_vec);
-    let spoken = [claude::reply(lines()).report, codex::reply(lines()).report];
+    let spoken = ["claude", "codex"].map(|agent| {
+        Worker::of(agent).reply_in(lines(), Ending::SUCCESS, "".as_ref()).ok()?.report
+    });
     for text in spoken.into_iter().flatten().chain(parse::decode(bytes)) {
         if let Ok(work) = Report::read(&text).map(|report| report.work(true)) {
             assert!(work.map_or(true, |work| work.what_proved.is_some()));

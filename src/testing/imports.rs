@@ -54,6 +54,7 @@ const DATA: &[&str] = &[
     "crate::worker::Reply",
     "crate::worker::Session",
     "crate::worker::Trouble",
+    "crate::worker::Unknown",
     "crate::worker::Usage",
     "crate::worker::Usd",
     "crate::worker::Worker",

@@ -2,34 +2,86 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Reply, Session, Trouble, Usage, Usd, Worker};
-use crate::Timestamp;
+use super::agent::{Agent, Reader};
+use super::installed::{ask, in_home, variable};
+use super::{
+    Assignment, Ending, Launch, Reply, Session, Trouble, Unknown, Usage, Usd, Worker, rules,
+};
+use crate::{Error, Result, Timestamp};
 
 /// It may edit files in its folder. Whatever else would need a person's word is denied.
 const DEFAULT_PERMISSION_MODE: &str = "acceptEdits";
+/// The first version that has `--permission-prompts`.
+const OLDEST_VERSION: [u32; 3] = [2, 1, 259];
 
-pub fn words(worker: &Worker, schema: &str, session: Option<&Session>) -> Vec<OsString> {
-    // Streamed output is what shows the watchdog that a long turn is alive.
-    let mut words = vec![
-        "claude",
-        "-p",
-        "--output-format",
-        "stream-json",
-        "--verbose",
-        "--json-schema",
-        schema,
-    ];
-    let mode = worker.permission_mode.as_deref().unwrap_or(DEFAULT_PERMISSION_MODE);
-    words.extend(["--permission-mode", mode, "--permission-prompts", "none"]);
-    words.extend(worker.model.iter().flat_map(|model| ["--model", model]));
-    words.extend(worker.effort.iter().flat_map(|effort| ["--effort", effort]));
-    words.extend(worker.allow_tools.iter().flat_map(|tool| ["--allowedTools", tool]));
-    words.extend(session.iter().flat_map(|session| ["--resume", &session.id]));
-    words.into_iter().map(OsString::from).collect()
+pub(super) struct Claude<'a>(pub &'a Worker);
+
+impl Agent for Claude<'_> {
+    fn program(&self) -> Option<(String, &'static str)> {
+        let hint = "install it with `npm install -g @anthropic-ai/claude-code`, and log in";
+        Some(("claude".into(), hint))
+    }
+
+    fn check_ready(&self, folder: &Path) -> Result<()> {
+        let said = ask("claude", &["--version"], folder)?.stdout;
+        let said = String::from_utf8_lossy(&said);
+        let version = said.split_whitespace().next().unwrap_or_default();
+        let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
+        // A wrapper may say something else, which is no reason to refuse it.
+        if numbers.len() == 3 && numbers[..] < OLDEST_VERSION[..] {
+            let oldest = OLDEST_VERSION.map(|number| number.to_string()).join(".");
+            let problem = format!("Claude Code {version} is too old: contrail needs {oldest}");
+            return Err(Error::input(problem).hint("run `claude update`"));
+        }
+        if ask("claude", &["auth", "status"], folder)?.status.code() == Some(1) {
+            return Err(Error::input("Claude Code is not logged in")
+                .hint("run `claude auth login`, or set ANTHROPIC_API_KEY"));
+        }
+        Ok(())
+    }
+
+    fn state_paths(&self) -> Vec<PathBuf> {
+        let own = variable("CLAUDE_CONFIG_DIR")
+            .map_or_else(|| in_home(&[".claude", ".claude.json"]), |folder| vec![folder]);
+        [own, in_home(&[".cache/claude-cli-nodejs", ".local/state/claude"])].concat()
+    }
+
+    fn how_to_allow(&self, denied: &[String]) -> String {
+        rules::flags(denied, |tool, detail| match (tool, detail.split('/').nth(2)) {
+            ("Bash", _) if !detail.is_empty() => rules::for_command(tool, detail),
+            ("WebFetch", Some(host)) => vec![format!("WebFetch(domain:{host})")],
+            // In its rules, two slashes begin an absolute path, and `Edit` stands for every writer.
+            ("Read", _) if detail.starts_with('/') => vec![format!("Read(/{detail})")],
+            ("Edit" | "Write", _) if detail.starts_with('/') => vec![format!("Edit(/{detail})")],
+            _ => vec![tool.into()],
+        })
+    }
+
+    fn launch(&self, assignment: &Assignment<'_>, folder: &Path) -> Result<Launch> {
+        let Self(worker) = self;
+        // Streamed output is what shows the watchdog that a long turn is alive.
+        let mut words = vec!["claude", "-p", "--output-format", "stream-json", "--verbose"];
+        words.extend(["--json-schema", assignment.schema]);
+        let mode = worker.permission_mode.as_deref().unwrap_or(DEFAULT_PERMISSION_MODE);
+        words.extend(["--permission-mode", mode, "--permission-prompts", "none"]);
+        words.extend(worker.model.iter().flat_map(|model| ["--model", model]));
+        words.extend(worker.effort.iter().flat_map(|effort| ["--effort", effort]));
+        words.extend(worker.allow_tools.iter().flat_map(|tool| ["--allowedTools", tool]));
+        words.extend(assignment.session.iter().flat_map(|session| ["--resume", &session.id]));
+        // It refuses a budget of nothing.
+        let most = assignment.max_usd.map(|most| most.max(Usd(1)).dollars().to_string());
+        words.extend(most.iter().flat_map(|most| ["--max-budget-usd", most]));
+        Ok(assignment.prompting(words.into_iter().map(OsString::from).collect(), folder))
+    }
+
+    fn reader(&self, _report_file: &Path) -> Box<dyn Reader> {
+        Box::<Output>::default()
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -41,6 +93,8 @@ struct Line {
     is_error: bool,
     result: Option<String>,
     errors: Vec<String>,
+    /// On a message that stands in for the model's: why there was none.
+    error: Option<String>,
     api_error_status: Option<u16>,
     structured_output: Option<Box<RawValue>>,
     total_cost_usd: f64,
@@ -99,67 +153,110 @@ struct RateLimit {
     resets_at: Option<u64>,
 }
 
-pub fn reply(lines: impl Iterator<Item = Vec<u8>>) -> Reply {
-    let (mut result, mut resets_at, mut messages) = (None, None, BTreeMap::new());
-    let mut session = None;
-    for line in lines.filter_map(|line| serde_json::from_slice::<Line>(&line).ok()) {
-        session = session.or_else(|| Session::named(&line.session_id));
+#[derive(Default)]
+struct Output {
+    session: Option<Session>,
+    result: Option<Line>,
+    /// The tokens of each message, by its id.
+    messages: BTreeMap<String, u64>,
+    /// The `error` of the latest message.
+    cause: Option<String>,
+    resets_at: Option<Timestamp>,
+}
+
+impl Reader for Output {
+    fn read(&mut self, line: &[u8]) {
+        let Ok(line) = serde_json::from_slice::<Line>(line) else { return };
+        self.session = self.session.take().or_else(|| Session::named(&line.session_id));
         match line.r#type.as_str() {
-            "result" => result = Some(line),
-            "assistant" => _ = messages.insert(line.message.id, line.message.usage.total()),
+            "result" => self.result = Some(line),
+            "assistant" => {
+                self.messages.insert(line.message.id, line.message.usage.total());
+                self.cause = line.error;
+            }
             "rate_limit_event" => {
-                resets_at = line
-                    .rate_limit_info
-                    .resets_at
-                    .filter(|_| line.rate_limit_info.status == "rejected")
+                let RateLimit { status, resets_at } = line.rate_limit_info;
+                let resets_at = resets_at.filter(|_| status == "rejected");
+                self.resets_at = resets_at.map(|secs| Timestamp::EPOCH.plus_secs(secs));
             }
             _ => {}
         }
     }
-    let Some(result) = result else {
-        // It was cut short, and its bill with it. What it had used by then is still spent.
-        let usage = Usage { tokens: sum(messages.into_values()), ..Usage::default() };
-        return Reply { usage, session, ..Reply::default() };
-    };
-    let tokens = sum(result.model_usage.values().map(Tokens::total)).max(result.usage.total());
-    let denied = |denial: &Denial| match ["command", "file_path", "url"]
-        .iter()
-        .find_map(|key| denial.tool_input[key].as_str())
-    {
-        Some(detail) => format!("{}: {detail}", denial.tool_name),
-        None => denial.tool_name.clone(),
-    };
-    let usage = Usage { tokens, microusd: Usd::from_dollars(result.total_cost_usd) };
-    Reply {
-        session: session.map(|session| Session { spent: usage, ..session }),
-        report: result.structured_output.as_ref().map(|report| report.get().to_owned()),
-        usage,
-        denied_tools: result.permission_denials.iter().map(denied).collect(),
-        trouble: trouble(&result, resets_at.map(|secs| Timestamp::EPOCH.plus_secs(secs))),
+
+    fn spent(&mut self, resumed: Option<&Session>) -> Usage {
+        let Some(spent) = self.result.as_ref().map(Line::bill) else {
+            return Usage { tokens: sum(self.messages.values().copied()), ..Usage::default() };
+        };
+        self.session.clone().map_or(spent, |it| Session { spent, ..it }.spent_since(resumed))
+    }
+
+    fn finish(mut self: Box<Self>, _ending: Ending) -> Result<Reply> {
+        let usage = self.spent(None);
+        let Some(result) = &self.result else {
+            // It was cut short, and its bill with it. What it had used by then is still spent.
+            let unknown = Unknown { tokens: true, cost: true };
+            return Ok(Reply { usage, unknown, session: self.session, ..Reply::default() });
+        };
+        Ok(Reply {
+            trouble: self.trouble(result),
+            report: result.structured_output.as_ref().map(|report| report.get().to_owned()),
+            usage,
+            unknown: Unknown::default(),
+            denied_tools: result.permission_denials.iter().map(Denial::to_string).collect(),
+            session: self.session.map(|session| Session { spent: usage, ..session }),
+        })
     }
 }
 
-/// A failure of the API comes as a "success" with `is_error` set, and is known by its wording.
-fn trouble(result: &Line, resets_at: Option<Timestamp>) -> Option<Trouble> {
-    if !result.is_error && !result.subtype.starts_with("error") {
-        let last_words = result.result.as_deref().unwrap_or_default();
-        return result.structured_output.is_none().then(|| Trouble::no_report(last_words));
+impl Line {
+    /// What a result says that the whole session has spent.
+    fn bill(&self) -> Usage {
+        let tokens = sum(self.model_usage.values().map(Tokens::total)).max(self.usage.total());
+        Usage { tokens, microusd: Usd::from_dollars(self.total_cost_usd) }
     }
-    let message = result
-        .result
-        .clone()
-        .unwrap_or_else(|| format!("{} {}", result.subtype, result.errors.join("; ")));
-    let starts = |openings: &[&str]| openings.iter().any(|opening| message.starts_with(opening));
-    Some(match result.api_error_status {
-        _ if message.contains("No conversation found") => Trouble::NoSession,
-        Some(401) => Trouble::Login(message),
-        _ if starts(&["Not logged in", "Invalid API key", "Credit balance"]) => {
-            Trouble::Login(message)
+}
+
+impl std::fmt::Display for Denial {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match ["command", "file_path", "url"].iter().find_map(|key| self.tool_input[key].as_str()) {
+            Some(detail) => write!(f, "{}: {detail}", self.tool_name),
+            None => f.write_str(&self.tool_name),
         }
-        Some(429 | 529) => Trouble::Quota { message, resets_at },
-        _ if starts(&["You've hit your"]) || resets_at.is_some() => {
-            Trouble::Quota { message, resets_at }
+    }
+}
+
+impl Output {
+    /// A failure of the API comes as a "success" with `is_error` set.
+    fn trouble(&self, result: &Line) -> Option<Trouble> {
+        const NO_LOGIN: [&str; 3] = ["Not logged in", "Invalid API key", "Credit balance"];
+        const NO_ANSWER: [&str; 5] = [
+            "Unable to connect",
+            "Connection error",
+            "Request timed out",
+            "empty or malformed response",
+            "stream_truncated",
+        ];
+        if !result.is_error && !result.subtype.starts_with("error") {
+            let last_words = result.result.as_deref().unwrap_or_default();
+            return result.structured_output.is_none().then(|| Trouble::no_report(last_words));
         }
-        _ => Trouble::Other(message),
-    })
+        let message = (result.result.clone())
+            .unwrap_or_else(|| format!("{} {}", result.subtype, result.errors.join("; ")));
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+        let resets_at = self.resets_at;
+        Some(match (result.api_error_status, self.cause.as_deref()) {
+            _ if result.subtype == "error_max_budget_usd" => Trouble::OverBudget,
+            _ if says(&["No conversation found"]) => Trouble::NoSession,
+            (Some(401), _) | (_, Some("authentication_failed")) => Trouble::Login(message),
+            _ if says(&NO_LOGIN) => Trouble::Login(message),
+            (Some(429), _) => Trouble::Quota { message, resets_at },
+            _ if says(&["You've hit your"]) || resets_at.is_some() => {
+                Trouble::Quota { message, resets_at }
+            }
+            (_, Some("billing_error")) => Trouble::Login(message),
+            (Some(500..600), _) | (_, Some("server_error")) => Trouble::Outage(message),
+            (None, _) if says(&NO_ANSWER) => Trouble::Outage(message),
+            _ => Trouble::Other(message),
+        })
+    }
 }

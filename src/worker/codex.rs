@@ -1,34 +1,85 @@
 //! The Codex CLI: its command line, and what its output means.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Reply, Session, Trouble, Worker};
+use super::agent::{Agent, Reader};
+use super::installed::{ask, in_home, variable};
+use super::transcript::Follower;
+use super::{Assignment, Ending, Launch, Reply, Session, Trouble, Unknown, Usage, Worker};
 use crate::base::json::to_json;
+use crate::{Error, Result};
 
 /// Its commands may write in its folder, and reach no network.
 const DEFAULT_SANDBOX: &str = "workspace-write";
 
-pub fn words(
-    worker: &Worker,
-    schema_file: &Path,
-    resume: Option<(&Session, &Path)>,
-) -> Vec<OsString> {
-    let sandbox = worker.permission_mode.as_deref().unwrap_or(DEFAULT_SANDBOX);
-    let effort =
-        worker.effort.as_ref().map(|effort| format!("model_reasoning_effort={}", to_json(effort)));
-    let mut words = vec!["codex", "exec", "--json", "--skip-git-repo-check", "-s", sandbox];
-    words.extend(worker.model.iter().flat_map(|model| ["-m", model]));
-    words.extend(effort.iter().flat_map(|effort| ["-c", effort]));
-    let mut words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
-    words.extend(["--output-schema".into(), schema_file.into()]);
-    if let Some((session, folder)) = resume {
-        // Without -C it would go back to the folder that the session began in.
-        words.extend(["-C".into(), folder.into(), "resume".into(), (&session.id).into()]);
+pub(super) struct Codex<'a>(pub &'a Worker);
+
+impl Agent for Codex<'_> {
+    fn program(&self) -> Option<(String, &'static str)> {
+        Some(("codex".into(), "install it with `npm install -g @openai/codex`, and log in"))
     }
-    words.into_iter().chain(["-".into()]).collect()
+
+    fn check_options(&self) -> Result<()> {
+        if !self.0.allow_tools.is_empty() {
+            return Err(Error::input("codex has no rules for single tools")
+                .hint("choose its sandbox with --permission-mode"));
+        }
+        Ok(())
+    }
+
+    fn check_ready(&self, folder: &Path) -> Result<()> {
+        let status = ask("codex", &["login", "status"], folder)?;
+        let said = String::from_utf8_lossy(&[status.stdout, status.stderr].concat()).into_owned();
+        // It says so even when it has a key, or a provider that needs no login.
+        let settings = home().and_then(|it| std::fs::read_to_string(it.join("config.toml")).ok());
+        let has_another_way = variable("CODEX_API_KEY").is_some()
+            || settings.is_some_and(|settings| settings.contains("model_provider"));
+        if said.contains("Not logged in") && !has_another_way {
+            return Err(Error::input("Codex is not logged in")
+                .hint("run `codex login`, or set CODEX_API_KEY"));
+        }
+        Ok(())
+    }
+
+    fn state_paths(&self) -> Vec<PathBuf> {
+        home().into_iter().collect()
+    }
+
+    fn gives_cost(&self) -> bool {
+        false
+    }
+
+    fn how_to_allow(&self, _denied: &[String]) -> String {
+        "a wider sandbox in --permission-mode".into()
+    }
+
+    fn launch(&self, assignment: &Assignment<'_>, folder: &Path) -> Result<Launch> {
+        let Worker { model, effort, permission_mode, .. } = self.0;
+        let sandbox = permission_mode.as_deref().unwrap_or(DEFAULT_SANDBOX);
+        let effort = effort.as_ref().map(|it| format!("model_reasoning_effort={}", to_json(it)));
+        let mut words = vec!["codex", "exec", "--json", "--skip-git-repo-check", "-s", sandbox];
+        words.extend(model.iter().flat_map(|model| ["-m", model]));
+        words.extend(effort.iter().flat_map(|effort| ["-c", effort]));
+        let mut words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
+        words.extend(["--output-schema".into(), assignment.write_schema()?.into()]);
+        if let Some(session) = assignment.session {
+            // Without -C it would go back to the folder that the session began in.
+            words.extend(["-C".into(), folder.into(), "resume".into(), (&session.id).into()]);
+        }
+        words.push("-".into());
+        Ok(assignment.prompting(words, folder))
+    }
+
+    fn reader(&self, _report_file: &Path) -> Box<dyn Reader> {
+        Box::new(Output { home: home(), ..Output::default() })
+    }
+}
+
+fn home() -> Option<PathBuf> {
+    variable("CODEX_HOME").or_else(|| in_home(&[".codex"]).pop())
 }
 
 #[derive(Default, Deserialize)]
@@ -39,6 +90,7 @@ struct Line {
     item: Item,
     usage: Tokens,
     error: Problem,
+    message: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -93,24 +145,41 @@ struct Problem {
     message: String,
 }
 
-/// A line of type `error` is passed over, since Codex often recovers from one.
-pub fn reply(lines: impl Iterator<Item = Vec<u8>>) -> Reply {
-    let mut reply = Reply::default();
-    for line in lines {
+impl Tokens {
+    fn total(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+#[derive(Default)]
+struct Output {
+    reply: Reply,
+    /// Whether the turn was completed, which is the only time that it prints its tokens.
+    has_bill: bool,
+    /// An `error` with nothing after it yet. Codex often recovers from one.
+    last_error: Option<String>,
+    home: Option<PathBuf>,
+    rollout: Option<Follower>,
+}
+
+impl Reader for Output {
+    fn read(&mut self, line: &[u8]) {
+        let reply = &mut self.reply;
         if line.starts_with(b"Error: thread/resume") {
             reply.trouble = Some(Trouble::NoSession);
         }
-        let Ok(Line { r#type, thread_id, item, usage, error }) = serde_json::from_slice(&line)
+        let Ok(Line { r#type, thread_id, item, usage, error, message }) =
+            serde_json::from_slice(line)
         else {
-            continue;
+            return;
         };
+        self.last_error = (r#type == "error").then_some(message);
         match (r#type.as_str(), item.r#type.as_str()) {
             ("thread.started", _) => reply.session = Session::named(&thread_id),
             ("item.completed", "agent_message") => reply.report = Some(item.text),
             ("item.completed", _) => reply.denied_tools.extend(item.denials()),
             ("turn.completed", _) => {
-                reply.usage.tokens = usage.input_tokens.saturating_add(usage.output_tokens);
-                reply.session.iter_mut().for_each(|session| session.spent = reply.usage);
+                (reply.usage.tokens, self.has_bill) = (usage.total(), true);
                 if !reply.report.as_ref().is_some_and(|last| last.trim_start().starts_with('{')) {
                     reply.trouble =
                         Some(Trouble::no_report(&reply.report.take().unwrap_or_default()));
@@ -122,18 +191,95 @@ pub fn reply(lines: impl Iterator<Item = Vec<u8>>) -> Reply {
             _ => {}
         }
     }
-    reply
+
+    fn spent(&mut self, resumed: Option<&Session>) -> Usage {
+        if !self.has_bill {
+            self.read_rollout();
+        }
+        let Some(session) = &mut self.reply.session else { return self.reply.usage };
+        session.spent = self.reply.usage;
+        session.spent_since(resumed)
+    }
+
+    fn finish(mut self: Box<Self>, ending: Ending) -> Result<Reply> {
+        self.spent(None);
+        let Self { mut reply, has_bill, last_error, .. } = *self;
+        // With no network it never gives up.
+        let waiting = last_error.filter(|error| error.starts_with("Reconnecting"));
+        if let (Ending::TimedOut(_), Some(message)) = (ending, waiting) {
+            reply.trouble = Some(Trouble::Outage(message));
+        }
+        Ok(Reply { unknown: Unknown { tokens: !has_bill, cost: true }, ..reply })
+    }
+}
+
+impl Output {
+    /// Codex's own record of the thread has a running total after every answer of the model.
+    fn read_rollout(&mut self) {
+        self.rollout = self.rollout.take().or_else(|| self.find_rollout());
+        let Some(rollout) = &mut self.rollout else { return };
+        rollout.read(|line| {
+            let line: serde_json::Value = serde_json::from_slice(line).unwrap_or_default();
+            if let Ok(total) = Tokens::deserialize(&line["payload"]["info"]["total_token_usage"]) {
+                self.reply.usage.tokens = total.total();
+            }
+        });
+    }
+
+    fn find_rollout(&self) -> Option<Follower> {
+        let ending = format!("{}.jsonl", self.reply.session.as_ref()?.id);
+        // The folders are named by date, so the newest come first.
+        let files = walkdir::WalkDir::new(self.home.as_ref()?.join("sessions"))
+            .sort_by(|one, other| other.file_name().cmp(one.file_name()));
+        let mut files = files.into_iter().flatten();
+        let file = files.find(|file| file.file_name().to_string_lossy().ends_with(&ending))?;
+        Some(Follower::new(file.path(), 0))
+    }
 }
 
 /// Its errors carry no code, so the wording is all that there is to go by.
 fn trouble(message: String) -> Trouble {
     let lower = message.to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
-    if says(&["unauthorized", "not logged in", "sign in again", "log in again"]) {
+    if says(&["unauthorized", "not logged in", "sign in again", "log in again"])
+        || says(&["credit balance", "out of credits", "billing details", "payment required"])
+    {
         Trouble::Login(message)
     } else if says(&["usage limit", "rate limit", "too many requests", "quota", "at capacity"]) {
         Trouble::Quota { message, resets_at: None }
+    } else if says(&["status 5", "status: 5", "high demand", "stream disconnected"])
+        || says(&["connection failed", "error sending request", "request timed out"])
+    {
+        Trouble::Outage(message)
     } else {
         Trouble::Other(message)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_turn_that_has_not_ended_is_counted_from_its_rollout() {
+        let home = tempfile::tempdir().unwrap();
+        let mut output = Output { home: Some(home.path().into()), ..Output::default() };
+        output.read(br#"{"type":"thread.started","thread_id":"t1"}"#);
+        assert_eq!(output.spent(None).tokens, 0);
+
+        let folder = home.path().join("sessions/2026/12/26");
+        let count = |input| {
+            let total = serde_json::json!({"input_tokens": input, "output_tokens": 50});
+            serde_json::json!({"payload": {"info": {"total_token_usage": total}}})
+        };
+        let lines =
+            format!("{}\n{}\n{{\"payload\":{{\"info\":null}}}}\n", count(1000), count(3000));
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(folder.join("rollout-2026-t1.jsonl"), lines).unwrap();
+        let resumed =
+            Session { id: "t1".into(), spent: Usage { tokens: 1050, ..Usage::default() } };
+        assert_eq!(output.spent(Some(&resumed)).tokens, 2000);
+        let reply = Box::new(output).finish(Ending::Stopped).unwrap().after(Some(&resumed));
+        assert_eq!((reply.usage.tokens, reply.unknown.tokens), (2000, true));
     }
 }

@@ -1,7 +1,5 @@
 //! Which worker, and how it is set up. This is plain data, so machines may record it.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -29,26 +27,6 @@ pub enum Program {
     Command(String),
 }
 
-impl From<&str> for Program {
-    fn from(name: &str) -> Self {
-        match name.trim().to_lowercase().as_str() {
-            "claude" => Self::Claude,
-            "codex" => Self::Codex,
-            _ => Self::Command(name.to_owned()),
-        }
-    }
-}
-
-impl fmt::Display for Program {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-            Self::Command(script) => script,
-        })
-    }
-}
-
 impl Worker {
     /// The worker of this name, with no options.
     pub fn of(name: &str) -> Self {
@@ -61,17 +39,19 @@ impl Worker {
         }
     }
 
+    /// Whether it can ever say what its work cost in dollars.
+    pub fn gives_cost(&self) -> bool {
+        self.agent().gives_cost()
+    }
+
+    /// What to resume with, so that it may do what it was `denied`.
+    pub fn how_to_allow(&self, denied: &[String]) -> String {
+        self.agent().how_to_allow(denied)
+    }
+
     /// Refuses values that the worker's program would take for options of its own.
     pub fn check(&self) -> Result<()> {
-        if matches!(&self.program, Program::Command(script) if script.trim().is_empty() || script.contains('\0'))
-        {
-            return Err(Error::input("the worker's command is blank")
-                .hint("give claude, codex or a shell command"));
-        }
-        if self.program == Program::Codex && !self.allow_tools.is_empty() {
-            return Err(Error::input("codex has no rules for single tools")
-                .hint("choose its sandbox with --permission-mode"));
-        }
+        self.agent().check_options()?;
         let mut values = [&self.model, &self.effort, &self.permission_mode]
             .into_iter()
             .flatten()

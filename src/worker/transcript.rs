@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Step;
 use crate::Result;
@@ -19,6 +19,37 @@ pub fn lines(step: &Step) -> Result<impl Iterator<Item = Vec<u8>> + use<>> {
         let read = reader.by_ref().take(limits::REPORT_BYTES as u64).read_until(b'\n', &mut line);
         read.is_ok_and(|len| len > 0).then_some(line)
     }))
+}
+
+/// Reads the lines of a file that is still growing, each once and only when it is whole.
+pub(super) struct Follower {
+    file: PathBuf,
+    offset: u64,
+}
+
+impl Follower {
+    pub fn new(file: &Path, offset: u64) -> Self {
+        Self { file: file.into(), offset }
+    }
+
+    /// A file that cannot be read has no new lines. One that is past the limit comes in pieces.
+    pub fn read(&mut self, mut each: impl FnMut(&[u8])) {
+        let Ok(mut file) = File::open(&self.file) else { return };
+        let len = file.metadata().map_or(self.offset, |metadata| metadata.len());
+        self.offset = self.offset.min(len);
+        if file.seek(SeekFrom::Start(self.offset)).is_err() {
+            return;
+        }
+        let (mut reader, mut line) = (BufReader::new(file.take(len - self.offset)), Vec::new());
+        let most = limits::REPORT_BYTES;
+        while reader.by_ref().take(most as u64).read_until(b'\n', &mut line).is_ok()
+            && (line.ends_with(b"\n") || line.len() == most)
+        {
+            each(&line);
+            self.offset += line.len() as u64;
+            line.clear();
+        }
+    }
 }
 
 /// The last few lines of a log, fit to go into an event.

@@ -49,6 +49,14 @@ impl Usage {
     }
 }
 
+/// Which parts of a [`Usage`] are only a lower bound, because the worker gave no figure for them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Unknown {
+    pub tokens: bool,
+    pub cost: bool,
+}
+
 /// A conversation that an agent has stored, and can take up again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -64,6 +72,12 @@ impl Session {
         let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c));
         (is_plain && (1..=200).contains(&id.len()) && !id.starts_with('-'))
             .then(|| Self { id: id.into(), spent: Usage::default() })
+    }
+
+    /// What it has spent since it was `resumed`, or in all if that was another session.
+    pub fn spent_since(&self, resumed: Option<&Self>) -> Usage {
+        let earlier = resumed.filter(|resumed| resumed.id == self.id);
+        self.spent.since(earlier.map(|earlier| earlier.spent).unwrap_or_default())
     }
 }
 

@@ -146,6 +146,7 @@ impl Folder<'_> {
             schema: &schema,
             schema_file: &schema_file,
             session: None,
+            max_usd: None,
         };
         let mut launch = running.worker.launch(&assignment, &self.path)?;
         launch.env.extend([
@@ -266,7 +267,12 @@ impl Outcome {
             (
                 _,
                 Ok(Reply {
-                    trouble: Some(Trouble::Quota { message, .. } | Trouble::Login(message)),
+                    trouble:
+                        Some(
+                            Trouble::Quota { message, .. }
+                            | Trouble::Outage(message)
+                            | Trouble::Login(message),
+                        ),
                     ..
                 }),
             ) => Self::Paused(format!("cannot work for now: {message}")),

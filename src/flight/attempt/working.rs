@@ -211,7 +211,11 @@ impl Attempt {
             self.receipt.cold_questions.extend(report.cold_questions.iter().cloned());
         }
         let deferrals = self.job.deferrals;
-        match reply.trouble {
+        let trouble = reply.trouble.map(|trouble| match trouble {
+            Trouble::Outage(message) => Trouble::Quota { message, resets_at: None },
+            trouble => trouble,
+        });
+        match trouble {
             Some(Trouble::Login(message)) => {
                 let (reason, pause) = (tidy(&message), Some(Pause::Login));
                 return Err(Setback::Defer { until: now, reason, pause });

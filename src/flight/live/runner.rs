@@ -195,8 +195,10 @@ impl AttemptRunner {
                 let packet = &(to_json(&Input { packet: &packet, prompt }) + "\n");
                 let schema_file = &self.scratch("schema");
                 let session = self.job.session.as_ref().filter(|_| resume);
-                agent
-                    .launch(&Assignment { prompt, packet, schema, schema_file, session }, &folder)?
+                agent.launch(
+                    &Assignment { prompt, packet, schema, schema_file, session, max_usd: None },
+                    &folder,
+                )?
             }
             (None, None) => return Err(Error::failed("there is no `run` command and no worker")),
         };

@@ -51,7 +51,8 @@ impl Sandbox {
     }
 
     fn act_out(&self, agent: &str, case: &str) {
-        let fails = ["401", "429", "no-login", "usage-limit"].contains(&case);
+        let fails = case.starts_with(['4', '5'])
+            || ["no-login", "no-credit", "expired", "usage-limit", "cut", "closed"].contains(&case);
         self.fake(agent, &recording(agent, case), &format!("exit {}", u8::from(fails)));
     }
 
@@ -153,7 +154,10 @@ fn the_prompt_has_the_node_its_ceiling_and_what_came_before() {
 fn why_names_a_denied_tool_and_the_flag_that_allows_it() {
     let sandbox = Sandbox::with_agent("claude", "denied");
     sandbox.fly_with("claude").exits(11).says("the done condition is not met");
-    sandbox.run("flight why p a").says("denied: Bash: make install").says("--allow-tool Bash");
+    sandbox
+        .run("flight why p a")
+        .says("denied: Bash: make install")
+        .says("--allow-tool 'Bash(make *)'");
 
     sandbox.act_out("claude", "success");
     sandbox.sh("contrail flight retry p a; contrail flight resume p --allow-tool Bash").ok();
@@ -280,7 +284,14 @@ fn agents_write_an_expensive_gates_artifact_and_do_not_decide_it() {
 
 #[test]
 fn a_login_error_stops_launching_and_charges_no_attempt() {
-    for (agent, case) in [("claude", "401"), ("claude", "no-login"), ("codex", "401")] {
+    for (agent, case) in [
+        ("claude", "401"),
+        ("claude", "no-login"),
+        ("claude", "expired"),
+        ("claude", "no-credit"),
+        ("codex", "401"),
+        ("codex", "no-credit"),
+    ] {
         let sandbox = Sandbox::with_agent(agent, case);
         sandbox.plan(&[agent_leg("a"), agent_leg("b")], &[]);
         sandbox.fly_with(&format!("{agent} --jobs 1")).exits(12).says("not logged in");
@@ -293,13 +304,50 @@ fn a_login_error_stops_launching_and_charges_no_attempt() {
 }
 
 #[test]
-fn a_rate_limit_makes_the_leg_wait_and_abandon_ends_that() {
-    for (agent, case) in [("claude", "429"), ("codex", "429"), ("codex", "usage-limit")] {
+fn a_rate_limit_or_an_outage_makes_the_leg_wait_and_abandon_ends_that() {
+    let claude = ["429", "500", "cut", "closed"].map(|case| ("claude", case));
+    let codex = ["429", "usage-limit", "500", "503", "cut"].map(|case| ("codex", case));
+    for (agent, case) in claude.into_iter().chain(codex) {
         let sandbox = Sandbox::with_agent(agent, case);
         let mut driver = sandbox.start(&format!("{RUN} --worker {agent}"));
         eventually("it waits", || sandbox.run("flight why p a").stdout.contains("waits until"));
         sandbox.run("flight abandon p").says("ABANDONED");
         assert_eq!(driver.wait().unwrap().code(), Some(13));
+    }
+}
+
+#[test]
+fn codex_that_times_out_while_it_waits_for_the_network_is_tried_again() {
+    let sandbox = Sandbox::with_agent("codex", "closed");
+    sandbox.plan(&[with(agent_leg("a"), json!({"timeout_secs": 1}))], &[]);
+    sandbox.fake("codex", &recording("codex", "closed"), &held("agent"));
+    let mut driver = sandbox.start(&format!("{RUN} --worker codex"));
+    eventually("it waits", || sandbox.run("flight why p a").stdout.contains("waits until"));
+    driver.kill().and_then(|()| driver.wait()).unwrap();
+}
+
+#[test]
+fn doctor_finds_an_agent_that_is_too_old_or_logged_out() {
+    let claude = |version, code| {
+        format!(r#"[ "$1" = --version ] && echo '{version} (Claude Code)' || exit {code}"#)
+    };
+    let logged_out = String::from("echo 'Not logged in' >&2; exit 1");
+    for (agent, script, settings, problem) in [
+        ("claude", claude("2.1.99", 0), "", Some("2.1.99 is too old")),
+        ("claude", claude("2.1.259", 1), "", Some("claude auth login")),
+        ("claude", claude("2.10.0", 0), "", None),
+        ("codex", logged_out.clone(), "", Some("codex login")),
+        ("codex", logged_out, "model_provider = 'mine'", None),
+    ] {
+        let sandbox = Sandbox::with_repository();
+        sandbox.install(agent, &script);
+        sandbox.write("contrail.toml", format!("worker.name = '{agent}'"));
+        sandbox.write(sandbox.root.join("home/.codex/config.toml"), settings);
+        let run = sandbox.run("doctor");
+        match problem {
+            Some(problem) => run.says(problem),
+            None => run.ok(),
+        };
     }
 }
 
