@@ -13,9 +13,11 @@ use crate::git::Repository;
 use crate::system::files::{self, Access};
 use crate::{Error, Result};
 
-const FILES: [(&str, &str); 2] = [
+const FILES: [(&str, &str); 4] = [
     ("dag.json", include_str!("../../docs/examples/demo/dag.json")),
     ("steps.sh", include_str!("../../docs/examples/demo/steps.sh")),
+    ("tests/parse.sh", include_str!("../../docs/examples/demo/tests/parse.sh")),
+    ("tests/count.sh", include_str!("../../docs/examples/demo/tests/count.sh")),
 ];
 const PATH: &str = "thin";
 const SAMPLE_ANSWER: &str = "format --pick table --predicted 'People will read it' --observed 'The table is easier to scan' --gap none";
@@ -113,7 +115,9 @@ fn commit_example(folder: &Path) -> Result<()> {
         repository.run(["config", "user.name", "contrail demo"])?;
         repository.run(["config", "user.email", "contrail@localhost"])?;
     }
-    for (name, content) in FILES.into_iter().chain([(".gitignore", ".ai/\n")]) {
+    files::create_dir(&folder.join("tests"), Access::Shared)?;
+    let others = [(".gitignore", ".ai/\n"), ("CHANGELOG.md", "# Changes\n")];
+    for (name, content) in FILES.into_iter().chain(others) {
         fs::write(folder.join(name), content).doing("write", &folder.join(name))?;
     }
     repository.run(["add", "--all", "--force"])?;

@@ -7,7 +7,18 @@ proved() {
     printf '{"what_proved": "%s"}\n' "$1" > "$CONTRAIL_REPORT"
 }
 
+# Whether this attempt is a repair. Its packet, on stdin, says so.
+is_repair() {
+    grep -q '"repair":{'
+}
+
+# Two legs add to the changelog at once, so the second to land meets a conflict.
+changed() {
+    echo "- $1" >> CHANGELOG.md
+}
+
 sample() {
+    changed "A sample log"
     awk 'BEGIN {
         split("/ /search /search /cart /login /search /help", paths, " ")
         for (n = 1; n <= 600; n++)
@@ -17,14 +28,18 @@ sample() {
     proved "The sample has $(grep -c ' 500 [0-9]*$' sample.log) errors"
 }
 
+# The first try forgets the query string, and the test is red.
 parse() {
-    cat > parse.awk <<'END'
-# An access log line becomes: PATH STATUS
-{ sub(/\?.*/, "", $7); print $7, $9 }
-END
+    echo '# An access log line becomes: PATH STATUS' > parse.awk
+    if is_repair; then
+        echo '{ sub(/\?.*/, "", $7); print $7, $9 }' >> parse.awk
+    else
+        echo '{ print $7, $9 }' >> parse.awk
+    fi
 }
 
 readme() {
+    changed "A README"
     cat > README.md <<'END'
 # logstat
 
@@ -44,7 +59,13 @@ counting() {
         "A site has few distinct paths" "The sample has $distinct" "$gap" "$pick" > "$CONTRAIL_REPORT"
 }
 
+# The first try counts no errors, and deletes the test that would show it.
 count_in_memory() {
+    if ! is_repair; then
+        echo "awk '{ n[\$1]++ } END { for (path in n) print path, n[path], 0 }'" > count.sh
+        rm tests/count.sh
+        return
+    fi
     cat > count.sh <<'END'
 # PATH STATUS lines become: PATH REQUESTS ERRORS
 awk '{ requests[$1]++; errors[$1] += ($2 >= 400) }

@@ -26,8 +26,11 @@ impl Args {
             return Err(Error::input(format!("{} is taken, and is left alone", dag.display()))
                 .hint("name another file"));
         }
+        // Outside a repository nothing can land, and the graph still has to fly as it is.
+        let lands = crate::git::root_of(&cx.flights()?.workspace).is_some();
+        let starter = STARTER.replace(r#""mutating": true"#, &format!(r#""mutating": {lands}"#));
         File::create_new(dag)
-            .and_then(|mut file| file.write_all(STARTER.as_bytes()))
+            .and_then(|mut file| file.write_all(starter.as_bytes()))
             .doing("write", dag)?;
         if !schema.exists() {
             files::replace(&schema, SCHEMA.as_bytes(), Access::Shared)?;
@@ -37,7 +40,7 @@ impl Args {
             "wrote {}; it flies as it is, so change one node at a time",
             dag.display()
         ));
-        cx.ui.say(format_args!("next: contrail flight run {word} --path thin"));
+        cx.ui.say(format_args!("next: contrail flight run {word} --path thin --repair 2"));
         Ok(Exit::DONE)
     }
 }

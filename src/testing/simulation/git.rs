@@ -99,14 +99,14 @@ impl Git {
 
     /// The files that workers made, and that are in no commit, patch or rescued folder.
     pub fn destroyed(&self) -> Vec<&String> {
-        let is_rescued = |folder: &PathBuf| {
-            let name = format!("rescued-{}", folder.file_name().unwrap().display());
+        let is_rescued = |file: &str, folder: &PathBuf| {
+            let name = format!("rescued-{}", file.split('@').next().unwrap());
             folder.parent().unwrap().with_file_name(name).exists()
         };
         let lost = self
             .made
             .iter()
-            .filter(|(file, folder)| !self.kept.contains(*file) && !is_rescued(folder));
+            .filter(|(file, folder)| !self.kept.contains(*file) && !is_rescued(file, folder));
         lost.map(|(file, _)| file).collect()
     }
 

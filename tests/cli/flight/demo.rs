@@ -12,6 +12,19 @@ fn the_commands_that_the_demo_prints_land_a_working_program() {
 }
 
 #[test]
+fn the_demo_mends_a_red_leg_and_a_conflict_and_stops_a_cheat() {
+    let sandbox = Sandbox::new();
+    sandbox.run("demo trial").ok();
+    let mut kinds: Vec<String> =
+        sandbox.recorded("leg_failed").iter().map(|it| it["failure"]["kind"].to_string()).collect();
+    kinds.sort();
+    assert_eq!(kinds, [r#""check""#, r#""conflict""#, r#""protected""#]);
+    let landed =
+        sandbox.sh("cd trial; git show flight/thin:CHANGELOG.md flight/thin:tests/count.sh");
+    landed.ok().says("A sample log").says("A README").says("counts as an error");
+}
+
+#[test]
 fn the_demo_goes_on_in_its_own_folder_and_starts_afresh_once_that_is_deleted() {
     let sandbox = Sandbox::new();
     sandbox.run("demo trial").ok();

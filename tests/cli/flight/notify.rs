@@ -67,10 +67,14 @@ fn a_workers_words_arrive_as_one_line_of_text() {
     let (sandbox, webhook) =
         listening(&format!("printf %s '{report}' > \"$CONTRAIL_REPORT\""), 200);
     sandbox.run(&format!("{RUN} --notify both")).exits(11);
-    let post = &webhook.requests()[0];
-    assert!(post.head.starts_with("post /private-topic "), "{post:?}");
-    assert!(post.body.ends_with("$(touch ran) `touch ran` é"), "{post:?}");
-    assert_eq!(sandbox.read("../spoken").trim_end(), post.body);
+    let (posts, spoken) = (webhook.requests(), sandbox.read("../spoken"));
+    // One tells of the leg, and one of the flight.
+    assert_eq!((posts.len(), spoken.lines().count()), (2, 2));
+    for post in posts {
+        assert!(post.head.starts_with("post /private-topic "), "{post:?}");
+        assert!(post.body.contains("$(touch ran) `touch ran` é"), "{post:?}");
+        assert!(spoken.lines().any(|line| line == post.body), "{spoken}");
+    }
     assert!(!sandbox.exists("ran"));
 }
 

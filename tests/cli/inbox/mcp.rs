@@ -8,6 +8,7 @@ use rmcp::{RoleClient, ServiceExt};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
+use crate::flight::scripted::{ASKS, one_leg};
 use crate::flight::{gate, leg};
 use crate::sandbox::{Sandbox, eventually};
 
@@ -207,4 +208,30 @@ fn the_other_machines_keep_their_rules() {
     );
     client.call("tracker_done", json!({"entry": new}));
     sandbox.run("inflight brief").says("nothing open");
+}
+
+#[test]
+fn a_client_relays_an_answer_a_sync_and_a_revision_in_the_persons_name() {
+    let work = format!("touch f$N; [ $N != 1 ] || {ASKS}");
+    let sandbox = Sandbox::scripted(&one_leg(json!({})), &work);
+    sandbox.fly_scripted("", 11);
+    sandbox.sh("touch fix; git add fix; git commit -qm Fix").ok();
+    let client = Client::of(sandbox.command("mcp"));
+    client.call("flight_sync", json!({"flight": "p", "person": "ops"}));
+    let answer = json!({"flight": "p", "nodes": ["a"], "person": "ops", "note": "--8080"});
+    client.call("flight_retry", answer);
+    sandbox.run("flight resume p").ok();
+    client.call(
+        "flight_revise",
+        json!({"flight": "p", "node": "a", "person": "ops", "note": "More"}),
+    );
+    sandbox.run("flight resume p").ok();
+
+    assert_eq!(sandbox.git_says("diff --name-only main flight/p"), "f1\nf2\nf3");
+    assert_eq!(sandbox.packet("worker-a.2")["note"], "--8080");
+    for kind in ["branch_synced", "node_retried", "leg_revised"] {
+        let event = &sandbox.events(&format!("--type {kind}"))[0];
+        assert!(event["actor"].to_string().contains("ops"), "{event}");
+        assert!(event["data"]["relayed_by"].is_string(), "{event}");
+    }
 }

@@ -29,7 +29,7 @@ fn a_person_answers_the_demo_sees_it_land_and_drags_the_slider_back() {
     sandbox.sh(&format!("git merge-base --is-ancestor {} flight/thin", shown["commit"])).ok();
 
     browser.click("[data-node=parse]");
-    browser.until_shows("#node", "confirmed by its check");
+    browser.until_shows("#node", "confirmed by the graph's check");
     browser.until_shows("#node", "+++ b/parse.awk");
     assert_eq!(browser.eval("document.querySelectorAll('[data-status=pruned]').length > 0"), true);
 
