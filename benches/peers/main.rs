@@ -11,6 +11,7 @@ mod episode;
 mod flight;
 mod history;
 mod inbox;
+mod logs;
 mod measure;
 #[cfg(feature = "temporal")]
 mod pool;
@@ -29,6 +30,7 @@ const GROUPS: &[Group] = &[
     ("flight", flight::run),
     ("history", history::run),
     ("inbox", inbox::run),
+    ("logs", logs::run),
     #[cfg(feature = "temporal")]
     ("pool", pool::run),
     ("tracker", tracker::run),

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use crate::base::secrets::is_secret_name;
 use crate::base::text;
 use crate::{Error, ErrorKind, Result};
 
@@ -21,6 +22,9 @@ const PREFIXED: [(&str, Shape); 7] = [
     ("private key block", private_key),
     ("JWT", jwt),
 ];
+/// No credential is taken to be longer than this, but for a private key whose end is in sight.
+pub const LONGEST: usize = 16 << 10;
+const KEY_OPENING: &str = "-----BEGIN ";
 const MASK: &str = "[redacted: ";
 const URL_PASSWORD: &str = "URL with embedded password";
 const ASSIGNMENT: &str = "password/token assignment";
@@ -48,10 +52,35 @@ pub fn kinds(text: &str) -> impl Iterator<Item = &'static str> {
 
 /// Replaces each credential in text that arrived with nobody there to ask.
 pub fn mask(text: &str) -> String {
+    replace(text, |kind| tracing::warn!("masked text that looks like a credential ({kind})"))
+}
+
+/// [`mask`], for text that is only being shown.
+pub fn mask_silently(text: &str) -> String {
+    replace(text, |_| ())
+}
+
+/// Where each credential is.
+pub fn spans(text: &str) -> impl Iterator<Item = Range<usize>> {
+    find(text).map(|(_, span)| span)
+}
+
+/// Where a private key begins that has not ended yet, if one does near the end of `text`.
+pub fn open_key(text: &[u8]) -> Option<usize> {
+    let from = text.len().saturating_sub(LONGEST);
+    let dashes = (from..text.len()).rev().filter(|at| text[*at] == b'-');
+    let is_marker = |at: &usize| {
+        [KEY_OPENING, "-----END "].iter().any(|it| text[*at..].starts_with(it.as_bytes()))
+    };
+    let last = dashes.into_iter().find(is_marker)?;
+    private_key(&String::from_utf8_lossy(&text[last..])).map(|_| last)
+}
+
+fn replace(text: &str, tell: impl Fn(&str)) -> String {
     let mut masked = String::with_capacity(text.len());
     let mut copied = 0;
     for (kind, span) in find(text) {
-        tracing::warn!("masked text that looks like a credential ({kind})");
+        tell(kind);
         masked.extend([&text[copied..span.start], MASK, kind, "]"]);
         copied = span.end;
     }
@@ -82,13 +111,24 @@ pub fn masked_kinds(text: &str) -> impl Iterator<Item = &str> {
 fn find(text: &str) -> impl Iterator<Item = (&'static str, Range<usize>)> {
     let mut from = 0;
     std::iter::from_fn(move || {
-        let (kind, span) = (from..text.len()).find_map(|at| {
+        let (kind, span) = (from..text.len()).filter(|at| may_start(text, *at)).find_map(|at| {
             let (kind, len) = starting_at(text, at)?;
             Some((kind, at..at + len))
         })?;
         from = span.end;
         Some((kind, span))
     })
+}
+
+/// Rules out most places by two bytes, which is what lets a large log be masked as fast as it is read.
+fn may_start(text: &str, at: usize) -> bool {
+    let bytes = text.as_bytes();
+    let in_word = || at > 0 && bytes[at - 1].is_ascii_alphanumeric();
+    match bytes[at] {
+        b':' => bytes.get(at + 1) == Some(&b'/'),
+        b'A'..=b'Z' | b'a' | b'e' | b'g' | b'p' | b's' | b'x' | b'-' => !in_word(),
+        _ => false,
+    }
 }
 
 fn starting_at(text: &str, at: usize) -> Option<(&'static str, usize)> {
@@ -101,12 +141,14 @@ fn starting_at(text: &str, at: usize) -> Option<(&'static str, usize)> {
     let prefixed = if previous == b'_' { &[][..] } else { &PREFIXED[..] };
     (prefixed.iter().find_map(|(kind, shape)| Some((*kind, shape(rest)?))))
         .or_else(|| Some((ASSIGNMENT, assignment(rest)?)))
+        .or_else(|| Some((ASSIGNMENT, (previous != b'_').then(|| variable(rest))??)))
 }
 
 /// The length of the opening run of `text`. The cap keeps a scan of any text linear.
 fn run(text: &str, member: impl Fn(u8) -> bool) -> usize {
-    const LONGEST: usize = 4096;
-    text.floor_char_boundary(text.bytes().take(LONGEST).take_while(|byte| member(*byte)).count())
+    text.floor_char_boundary(
+        text.bytes().take(LONGEST / 4).take_while(|byte| member(*byte)).count(),
+    )
 }
 
 fn is_token(byte: u8) -> bool {
@@ -150,10 +192,11 @@ fn google_key(text: &str) -> Option<usize> {
 
 /// The whole block counts, so that masking it leaves none of the key.
 fn private_key(text: &str) -> Option<usize> {
-    let rest = text.strip_prefix("-----BEGIN ")?;
+    let rest = text.strip_prefix(KEY_OPENING)?;
     let label = &rest[..run(rest, |byte| byte.is_ascii_alphanumeric() || byte == b' ')];
     let end = format!("-----END {label}-----");
-    label.contains("PRIVATE KEY").then(|| text.find(&end).map_or(text.len(), |at| at + end.len()))
+    let unended = text.floor_char_boundary(LONGEST);
+    label.contains("PRIVATE KEY").then(|| text.find(&end).map_or(unended, |at| at + end.len()))
 }
 
 fn jwt(text: &str) -> Option<usize> {
@@ -175,22 +218,40 @@ fn assignment(text: &str) -> Option<usize> {
         let (start, rest) = text.split_at_checked(word.len())?;
         start.eq_ignore_ascii_case(word).then_some(rest)
     }
+    const TWO_WORDS: [(&str, &str); 5] = [
+        ("api", "key"),
+        ("access", "token"),
+        ("auth", "token"),
+        ("secret", "key"),
+        ("secret", "access_key"),
+    ];
     let one_word =
-        ["password", "passwd", "pwd", "secret"].iter().find_map(|word| strip(text, word));
+        || ["password", "passwd", "pwd", "secret"].iter().find_map(|word| strip(text, word));
     let two_words = || {
-        [("api", "key"), ("access", "token"), ("auth", "token")].iter().find_map(
-            |(first, second)| {
-                let rest = strip(text, first)?;
-                strip(rest.strip_prefix(['_', '-']).unwrap_or(rest), second)
-            },
-        )
+        TWO_WORDS.iter().find_map(|(first, second)| {
+            let rest = strip(text, first)?;
+            strip(rest.strip_prefix(['_', '-']).unwrap_or(rest), second)
+        })
     };
-    let rest = one_word.or_else(two_words)?.trim_start_matches(['"', '\'', ' ']);
+    let rest = two_words().or_else(one_word)?.trim_start_matches(['"', '\'', ' ']);
+    Some(text.len() - rest.len() + assigned(rest)?)
+}
+
+/// `DB_PASS=…`. Only capitals and no spaces, or `first_pass = compile()` would be one.
+fn variable(text: &str) -> Option<usize> {
+    let len = run(text, |byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
+    let (name, rest) = text.split_at(len);
+    (rest.starts_with('=') && is_secret_name(name)).then(|| Some(len + assigned(rest)?))?
+}
+
+/// The length of the sign and the value that start `rest`.
+fn assigned(rest: &str) -> Option<usize> {
     let value = rest.strip_prefix([':', '='])?.trim_start_matches([' ', '\t']);
     let value = value.strip_prefix(['"', '\'']).unwrap_or(value);
     let value_len = run(value, |byte| !byte.is_ascii_whitespace());
-    let long_enough = value[..value_len].trim_end_matches(['"', '\'']).chars().count() >= 8;
-    (long_enough && !is_variable(value)).then_some(text.len() - value.len() + value_len)
+    // Stars are what is left of a value that was covered.
+    let long_enough = value[..value_len].trim_end_matches(['"', '\'', '*']).chars().count() >= 8;
+    (long_enough && !is_variable(value)).then_some(rest.len() - value.len() + value_len)
 }
 
 /// `$TOKEN`, `${token}` and `$(pass show x)` are how a command keeps a credential out of its text.
@@ -206,7 +267,7 @@ mod tests {
     use super::*;
 
     /// Each sample is in two halves, so that this file trips no scanner itself.
-    const SAMPLES: [(&str, &str, &str); 10] = [
+    const SAMPLES: [(&str, &str, &str); 14] = [
         ("openai/anthropic-style key", "sk-ant-api03-", "a1b2c3d4e5f6a7b8c9"),
         ("GitHub token", "ghp_", "abcdefghij0123456789"),
         ("AWS access key id", "AKIA", "ABCDEFGHIJ012345"),
@@ -220,6 +281,10 @@ mod tests {
         ("JWT", "eyJabcdefghij.", "eyJabcdefghij.abcdefghij"),
         (URL_PASSWORD, "postgres://app:", "hunter2@db"),
         (ASSIGNMENT, "DB_PASSWORD=", "hunter2hunter2"),
+        (ASSIGNMENT, "DB_PASS=", "hunter2hunter2"),
+        (ASSIGNMENT, "secret_key = ", "hunter2hunter2"),
+        (ASSIGNMENT, "AWS_SECRET_ACCESS_KEY=", "hunter2hunter2"),
+        (ASSIGNMENT, "NPM_TOKEN=", "hunter2hunter2"),
         (ASSIGNMENT, "\"Api-Key\": \"", "密码密码密码密码"),
     ];
 
@@ -244,6 +309,9 @@ mod tests {
             "https://example.com:8080/a@b",
             "password: short",
             "the secret is out",
+            "first_pass = compile(source)",
+            "CACHE_KEY=linux-node-22 PASSWORD_FILE=/run/secrets/db",
+            "--- PASS: TestSomethingLong",
             "API_KEY=$OPENAI_API_KEY ./run",
             "https://ci:${TOKEN}@example.com",
         ] {

@@ -5,5 +5,6 @@ pub mod error;
 pub mod json;
 pub mod limits;
 pub mod parse;
+pub mod secrets;
 pub mod text;
 pub mod time;

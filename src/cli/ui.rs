@@ -13,6 +13,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Exit;
 use crate::base::json::to_json;
+use crate::base::secrets::Masker;
 use crate::base::text::{one_line, printable};
 use crate::{Error, Result};
 
@@ -73,20 +74,19 @@ impl Ui {
         }
     }
 
-    /// Passes on what is left of another program's output. The decoder carries over a character
-    /// that one read has cut in two.
-    pub fn relay(&self, output: &mut impl Read, decoder: &mut encoding_rs::Decoder) -> Result<()> {
+    /// Passes on what is left of another program's output. The masker holds back a line that has
+    /// not ended, until the output `is_whole`.
+    pub fn relay(&self, output: &mut impl Read, masker: &mut Masker, is_whole: bool) -> Result<()> {
+        let show = |text: String| {
+            let text = text.replace("\r\n", "\n");
+            self.write(|stdout| stdout.write_all(printable(&text).as_bytes()));
+            self.still_read()
+        };
         let mut bytes = vec![0; 64 << 10];
         while let Ok(len @ 1..) = output.read(&mut bytes) {
-            let mut text =
-                String::with_capacity(decoder.max_utf8_buffer_length(len).unwrap_or(len));
-            let _ = decoder.decode_to_string(&bytes[..len], &mut text, false);
-            self.write(|stdout| {
-                stdout.write_all(printable(&text.replace("\r\n", "\n")).as_bytes())
-            });
-            self.still_read()?;
+            show(masker.push(&bytes[..len]))?;
         }
-        Ok(())
+        if is_whole { show(masker.finish()) } else { Ok(()) }
     }
 
     /// Asks a person for one line that is not blank.

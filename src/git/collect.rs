@@ -101,6 +101,7 @@ impl Checkout {
             outside: outside.unwrap_or_default(),
             parents: commits.parents,
             strays: commits.strays,
+            leaks: Vec::new(),
             start: start.commit,
             tree,
             changes,

@@ -60,6 +60,15 @@ pub struct Collected {
     pub inner: Vec<(String, InnerWork)>,
     /// What changed in the user's own checkout and repository meanwhile, in words.
     pub outside: Vec<String>,
+    /// The secrets that its files or commits have, and `start` has not.
+    pub leaks: Vec<Leak>,
+}
+
+/// The name of a secret, and a file that has its value.
+#[derive(Clone, Debug)]
+pub struct Leak {
+    pub name: String,
+    pub file: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

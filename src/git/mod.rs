@@ -7,6 +7,7 @@ mod checkout;
 mod collect;
 mod commits;
 pub mod facts;
+mod ignored;
 mod inner;
 mod merge;
 mod outside;
@@ -18,6 +19,7 @@ use std::time::Duration;
 
 use self::call::Call;
 pub use self::checkout::Checkout;
+pub use self::ignored::dotenv_files;
 pub use self::refs::branch_ref;
 use crate::system::process::Deadline;
 use crate::{Error, Result};

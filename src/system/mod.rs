@@ -4,3 +4,4 @@ pub mod files;
 pub mod http;
 pub mod input;
 pub mod process;
+pub mod secrets;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::Step;
 use crate::Result;
 use crate::base::error::IoContext;
+use crate::base::secrets::Secrets;
 use crate::base::{credential, limits};
 
 /// The lines that `step` printed. One that is past the limit comes in pieces, which parse as nothing.
@@ -58,11 +59,15 @@ pub fn tail(log: &Path) -> String {
 }
 
 /// More of a log's end than its [`tail`], for a person to read.
-pub fn last_bytes(log: &Path, most_bytes: u64) -> String {
+pub fn last_bytes(log: &Path, most_bytes: u64, secrets: &Secrets) -> String {
     let (text, is_cut) = read_end(log, most_bytes);
-    let whole_lines =
-        text.split_once('\n').filter(|_| is_cut).map_or(text.as_str(), |(_, rest)| rest);
-    credential::mask(whole_lines).trim().to_owned()
+    let text = secrets.cover(&text);
+    // The cut may have fallen inside a value.
+    let after_cut = || {
+        let line_end = text.trim_end().find('\n');
+        text.ceil_char_boundary(line_end.unwrap_or(secrets.longest()))
+    };
+    credential::mask_silently(&text[if is_cut { after_cut() } else { 0 }..]).trim().to_owned()
 }
 
 /// [`tail`], for a log in which an agent has printed its JSON. Of that, only what it said is kept.

@@ -26,7 +26,7 @@ impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         let (mut handle, id) = (cx.flight(&self.flight)?, self.node.as_str().into());
         let (mut attempt, mut log) = (self.attempt, None);
-        let mut decoder = encoding_rs::UTF_8.new_decoder_without_bom_handling();
+        let mut masker = handle.masker();
         loop {
             let flight = handle.flight();
             let ix =
@@ -38,7 +38,7 @@ impl Args {
             {
                 log = Some(File::open(&path).doing("read", &path)?);
             }
-            log.iter_mut().try_for_each(|log| cx.ui.relay(log, &mut decoder))?;
+            log.iter_mut().try_for_each(|log| cx.ui.relay(log, &mut masker, false))?;
             let is_to_come = attempt.is_none()
                 && status == NodeStatus::Pending
                 && handle.liveness().has_driver();
@@ -51,7 +51,7 @@ impl Args {
                         cx.ui.note(format_args!("{id} has printed nothing"));
                         Ok(Exit::DONE)
                     }
-                    Some(log) => cx.ui.relay(log, &mut decoder).map(|()| Exit::DONE),
+                    Some(log) => cx.ui.relay(log, &mut masker, true).map(|()| Exit::DONE),
                     None => Err(Error::not_found(no_output(&id, attempt, latest)).hint(format!(
                         "`{}` says where it stands",
                         flight.command("why", Some(&id))

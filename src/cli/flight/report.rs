@@ -40,16 +40,17 @@ impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         let report = self.report()?;
         steer(cx, &self.flight, &self.format, |handle| {
+            let report = Report::read(&handle.secrets().cover_json(&report))?;
             let endpoints = Config::load(cx, handle.workspace())?.notify;
             let (node, failed) = (self.node.as_str().into(), self.failed.as_deref());
             handle.hand_back(&node, self.attempt, &report, failed, &endpoints)
         })
     }
 
-    fn report(&self) -> Result<Report> {
+    fn report(&self) -> Result<String> {
         // A piped report that went unread would count as a success, whatever it says.
         let is_piped = self.failed.is_none() && !std::io::stdin().is_terminal();
-        Report::read(&match (&self.file, &self.data) {
+        Ok(match (&self.file, &self.data) {
             (Some(file), _) => input::read_text(file, limits::REPORT_BYTES)?,
             (None, Some(data)) => input::read_argument(data, limits::REPORT_BYTES)?,
             (None, None) if is_piped => input::read_argument("-", limits::REPORT_BYTES)?,

@@ -16,6 +16,7 @@ use crate::episode::handoff::{Return, Role};
 use crate::episode::packet::Packet;
 use crate::episode::progress::{Episode, Next, Running};
 use crate::system::files;
+use crate::system::secrets;
 use crate::worker::{self, Assignment, Ending, Reply, Step, Trouble, Watch, block_on};
 use crate::{Digest, Error, ErrorKind, Result};
 
@@ -168,7 +169,10 @@ impl Folder<'_> {
         ending: Ending,
     ) -> Result<Option<String>> {
         let (role, step) = (running.role, self.role_step(running));
-        let reply = running.worker.reply(&step, ending, &self.role_file(running, "report.json"));
+        let report = self.role_file(running, "report.json");
+        let secrets = secrets::gather(&crate::git::dotenv_files(&self.path));
+        [&step.log, &report].iter().for_each(|file| secrets::cover_file(&secrets, file));
+        let reply = running.worker.reply(&step, ending, &report);
         let mut usage = reply.as_ref().map(|reply| reply.usage).unwrap_or_default();
         let outcome = Outcome::of(role, ending, reply);
         if let Outcome::Said(said) = &outcome {

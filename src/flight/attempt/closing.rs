@@ -23,6 +23,14 @@ impl Attempt {
 
     pub(super) fn collected(&mut self, mut verdict: Verdict, mut found: Collected) -> Next {
         self.receipt.changed_outside = std::mem::take(&mut found.outside);
+        // Other work becomes a patch, in which the values are covered.
+        let is_for_a_branch = self.job.packet.node.is_mutating()
+            || self.job.is_remote
+            || matches!(verdict, Verdict::Failed(_))
+            || !found.strays.is_empty();
+        if let Some(failure) = hazards::secrets(&found).filter(|_| is_for_a_branch) {
+            return self.store(verdict.spoiled_by(failure), vec![Action::Rescue]);
+        }
         let mut actions = self.keep_strays(&found.strays);
         if let Some(failure) = hazards::in_inner_repositories(&found) {
             actions.insert(0, Action::Rescue);

@@ -1,5 +1,6 @@
 //! What must not land, whatever its check says.
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path};
 
 use crate::base::{credential, text};
@@ -25,6 +26,15 @@ pub fn in_inner_repositories(found: &Collected) -> Option<Failure> {
     found.inner.first()?;
     let files = found.inner.iter().map(|(path, _)| path.clone()).collect();
     failure(FailureKind::Unsafe, text::list(found.inner.iter().map(said)), files)
+}
+
+/// Secrets, which no branch may be the first to have.
+pub fn secrets(found: &Collected) -> Option<Failure> {
+    found.leaks.first()?;
+    let said = found.leaks.iter().map(|it| format!("{} in {}", it.name, it.file));
+    let files = BTreeSet::from_iter(found.leaks.iter().map(|it| it.file.clone()));
+    let message = format!("it would commit the value of {}", text::list(BTreeSet::from_iter(said)));
+    failure(FailureKind::Unsafe, message, Vec::from_iter(files))
 }
 
 /// A state in which the files are not what the worker meant them to be.

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::sync::Arc;
 
+use super::secrets::secrets_of;
 use super::{Flights, Handle, Listed};
 use crate::base::error::require;
 use crate::base::json::to_json;
@@ -114,6 +115,7 @@ impl<'a> Flights<'a> {
         let armer = Author::driver(&person.actor, person.at);
         let (name, branch) = (arming.name.clone(), arming.branch.clone());
         self.refuse_lookalike(&name)?;
+        let typed = to_json(&(&arming.graph, &arming.settings));
         let armed = FlightEvent::FlightArmed(Box::new(arming));
         branch.iter().try_for_each(|branch| self.refuse_rivals(&name, &branch.name))?;
         let taken =
@@ -122,6 +124,7 @@ impl<'a> Flights<'a> {
         // The event is the engine's, but its graph is typed text and is screened as such.
         if !person.force {
             Data::parse(&to_json(&armed))?.refuse_credentials()?;
+            secrets_of(&self.workspace).refuse(&typed, String::new)?;
         }
         if old.is_none() {
             self.copy_strangers_files(&name)?;

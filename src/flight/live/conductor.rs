@@ -85,7 +85,8 @@ impl Handle<'_> {
         );
         require!(flight.board[ix] == Phase::Running(Stage::Claimed), "no conductor has claimed {node}"; "run `{}`", flight.command("resume", None));
         let failure = failed.map(|reason| {
-            Failure::new(FailureKind::Worker, text::clip(&credential::mask(reason), 2000))
+            let reason = credential::mask(&self.secrets().cover(reason));
+            Failure::new(FailureKind::Worker, text::clip(&reason, 2000))
         });
         block_on(async {
             let mut driver = Driver::new(self, lock, Scope::Land, endpoints)?;

@@ -99,6 +99,7 @@ impl<'h, 'j> Driver<'h, 'j> {
             repository,
             stop: stopped,
             news: sender,
+            dotenv_files: Default::default(),
         };
         context.sweep(handle.flight());
         let mut driver = Self {

@@ -58,6 +58,10 @@ impl Handle<'_> {
 
     /// What a node changed, as of `then`: the commit that it landed, its patch, or its kept branch.
     pub fn diff(&self, then: &Flight, ix: Ix) -> Result<Option<String>> {
+        Ok(self.unmasked_diff(then, ix)?.map(|diff| self.masker().mask(&diff)))
+    }
+
+    fn unmasked_diff(&self, then: &Flight, ix: Ix) -> Result<Option<String>> {
         self.refuse_imported()?;
         let (commit, patch) = match then
             .checkpoint(ix)

@@ -10,6 +10,7 @@ use tokio::sync::watch;
 use super::runner::{AttemptRunner, RunContext};
 use crate::flight::Flight;
 use crate::flight::attempt::{GitAction, Job, Observation, Place};
+use crate::git::facts::Merged;
 use crate::git::{Checkout, Repository};
 use crate::system::process::Deadline;
 use crate::testing::seam::seam;
@@ -95,7 +96,11 @@ impl RunContext {
             A::NoteStart { commit, tree, was_set_up } => {
                 work.note_start(&commit, tree.as_deref(), was_set_up)?
             }
-            A::Collect { tip } => return Ok(O::Collected(Box::new(work.collect(&tip)?))),
+            A::Collect { tip } => {
+                let mut found = work.collect(&tip)?;
+                found.leaks = repository.leaks(&found, &self.secrets())?;
+                return Ok(O::Collected(Box::new(found)));
+            }
             A::Keep { branch, tree, parents, message } => {
                 let parents: Vec<&str> = parents.iter().map(String::as_str).collect();
                 repository.set_branch(&branch, &repository.commit(&tree, &parents, &message)?)?
@@ -111,7 +116,13 @@ impl RunContext {
                     .write_diff(&from, &to, &self.dir.scratch(key, "diff"))
                     .map(O::Diffed);
             }
-            A::Merge(request) => return repository.merge(&request).map(O::Merged),
+            A::Merge(request) => {
+                let mut merged = repository.merge(&request)?;
+                if let Merged::Conflict { hunks, .. } = &mut merged {
+                    *hunks = self.secrets().cover(hunks);
+                }
+                return Ok(O::Merged(merged));
+            }
             A::Revisit { commit } => return work.revisit(&commit).map(O::Revisited),
             A::Advance { branch, from, to } => match repository.use_of(&branch)? {
                 Some(how) => return Ok(O::InUse(how)),

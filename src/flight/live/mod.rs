@@ -16,6 +16,7 @@ mod mend;
 mod notify;
 pub mod pool;
 mod runner;
+mod secrets;
 mod signals;
 mod steer;
 mod sync;
@@ -209,6 +210,8 @@ impl<'a> Handle<'a> {
 
     /// Records a person's decisions, all or none, and brings the files up to date.
     pub fn decide(&mut self, events: impl IntoIterator<Item = FlightEvent>) -> Result<()> {
+        let events = Vec::from_iter(events);
+        self.screen(&Vec::from_iter(events.iter().filter(|event| event.is_typed())))?;
         self.audit_if_idle()?;
         let author = self.journal.author();
         self.write(Launcher::Nobody, |flight| {

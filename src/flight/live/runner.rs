@@ -3,8 +3,8 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{mpsc, watch};
 
@@ -39,6 +39,7 @@ pub struct RunContext {
     pub stop: watch::Receiver<bool>,
     /// For events that do not end an attempt.
     pub news: mpsc::UnboundedSender<FlightEvent>,
+    pub dotenv_files: OnceLock<Vec<PathBuf>>,
 }
 
 pub struct AttemptRunner {
@@ -75,7 +76,11 @@ impl AttemptRunner {
                 Next::Act { action, limit_secs } => self.perform(action, limit_secs).await,
                 Next::End(events) => return events,
             };
-            next = attempt.observe(seen.unwrap_or_else(Observation::Failed), Timestamp::now());
+            let failed = |failure: Failure| {
+                let message = self.context.secrets().cover(&failure.message);
+                Observation::Failed(Failure { message, ..failure })
+            };
+            next = attempt.observe(seen.unwrap_or_else(failed), Timestamp::now());
         }
     }
 
@@ -109,10 +114,11 @@ impl AttemptRunner {
             Action::Rescue => {
                 Observation::Rescued(self.rescue().map(|it| it.display().to_string()))
             }
-            Action::Seal(excerpt) => Observation::Sealed {
-                log: self.log_digest().await,
-                excerpt: excerpt.map(|excerpt| self.excerpt(excerpt)).unwrap_or_default(),
-            },
+            Action::Seal(excerpt) => {
+                self.cover(vec![self.context.dir.log(&self.key)]).await;
+                let excerpt = excerpt.map(|excerpt| self.excerpt(excerpt)).unwrap_or_default();
+                Observation::Sealed { log: self.log_digest().await, excerpt }
+            }
         })
     }
 
@@ -234,6 +240,7 @@ impl AttemptRunner {
 
     async fn reply(&self, task: Task, ending: Ending, by_agent: bool) -> Observation {
         let (step, file) = (self.step_of(task), self.report_file(task));
+        let secrets = self.cover(vec![step.log.clone(), file.clone()]).await;
         let reply = match self.job.agent_for(task).cloned().filter(|_| by_agent) {
             Some(agent) => {
                 let reply = blocking(move || agent.reply(&step, ending, &file)).await;
@@ -241,7 +248,9 @@ impl AttemptRunner {
             }
             None => Reply::from_file(&file),
         };
-        Observation::Replied(ending, Box::new(reply))
+        let covered =
+            |it: Reply| Reply { report: it.report.map(|it| secrets.cover_json(&it)), ..it };
+        Observation::Replied(ending, Box::new(reply.map(covered)))
     }
 
     pub fn watch<'a>(

@@ -128,6 +128,7 @@ impl Handle<'_> {
     pub fn answer(&mut self, mut answers: Vec<Answer>) -> Result<()> {
         self.catch_up()?;
         self.audit_if_idle()?;
+        self.screen(&answers)?;
         answers.iter_mut().try_for_each(|answer| self.attest(answer))?;
         let abandons = |answer: &Answer| {
             let gate = self.flight().route().find(&answer.node).map(|ix| self.flight().node(ix));

@@ -27,7 +27,7 @@ pub fn panel(view: &View<'_>, ix: Ix) -> Markup {
     let log = view
         .handle
         .log_file(&node.id, attempt)
-        .map(|log| worker::last_bytes(&log, LOG_BYTES))
+        .map(|log| worker::last_bytes(&log, LOG_BYTES, &view.handle.secrets()))
         .filter(|log| !log.is_empty());
     html! {
         div.legend {

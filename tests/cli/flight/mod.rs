@@ -28,6 +28,7 @@ mod reviewing;
 mod running;
 mod scenes;
 pub mod scripted;
+mod secrets;
 mod steering;
 mod telling;
 mod terminal;

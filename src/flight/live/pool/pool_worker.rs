@@ -114,13 +114,22 @@ impl PoolWorker {
         let workspace = self.folder.join("repositories").join(text::slug(&remote));
         let repository = Some(Repository::at(&workspace).traced_in(dir.git_traces()));
         let folder = dir.checkout(Place::Work, "");
-        let context = Arc::new(RunContext { dir, workspace, folder, repository, stop, news });
+        let context = Arc::new(RunContext {
+            dir,
+            workspace,
+            folder,
+            repository,
+            stop,
+            news,
+            dotenv_files: Default::default(),
+        });
         let runner = AttemptRunner::new(&context, job, false);
 
         let flown = async {
             fetch(&runner, &remote, &branches).await?;
             let outcome = runner.run(Entry::Launch).await;
-            parcel.log_tail = worker::last_bytes(&context.dir.log(&runner.key), LOG_BYTES);
+            parcel.log_tail =
+                worker::last_bytes(&context.dir.log(&runner.key), LOG_BYTES, &context.secrets());
             send_back(&runner, &remote, &branches, &outcome).await.map(|()| outcome)
         };
         let pulses = async {

@@ -59,7 +59,7 @@ impl Git<'_> {
     fn files(&self) -> Result<Vec<Owed>> {
         let status =
             ["status", "--porcelain", "-z", "--untracked-files=normal", "--ignore-submodules=all"];
-        let status = self.pipe(&status, b"")?;
+        let status = self.pipe(&[&status[..], &["--", ":(exclude).ai/flight"]].concat(), b"")?;
         let (mut records, mut owed) = (status.split(|byte| *byte == 0), Vec::new());
         while let Some((state, name)) = records.next().and_then(|it| it.split_at_checked(3)) {
             if state.contains(&b'R') || state.contains(&b'C') {
@@ -77,6 +77,7 @@ impl Git<'_> {
     /// The newest file at or under `path`.
     fn newest_file(&self, path: &Path) -> Option<(Timestamp, PathBuf)> {
         let walk = WalkDir::new(path).follow_root_links(false).into_iter();
+        let walk = walk.filter_entry(|it| !it.path().ends_with(".ai/flight"));
         let walk = walk.take_while(|_| !self.deadline.has_passed()).flatten();
         let files: Vec<_> =
             walk.filter(|it| !it.file_type().is_dir()).take(FOLDER_FILES + 1).collect();

@@ -27,6 +27,15 @@ fn files_commits_and_stashes_are_found() {
 }
 
 #[test]
+fn a_flights_files_are_nobodys_work() {
+    let sandbox = Sandbox::with_app();
+    sandbox.in_app("mkdir -p .ai/flight/p; echo {} > .ai/flight/p/state.json");
+    assert_eq!(sandbox.audit("")["clean"], json!([sandbox.app()]));
+    sandbox.in_app("echo mine > .ai/notes.md");
+    assert_eq!(sandbox.audited("unowned"), ["uncommitted: 1 untracked"]);
+}
+
+#[test]
 fn the_report_has_its_keys() {
     let report = Sandbox::new().audit("--apply --dry-run");
     let expected = json!({"catch_up": [], "in_use": [], "waiting": [], "pending": [], "ignored": [],

@@ -1,0 +1,92 @@
+//! The files that a checkout ignores, and the secrets in them that must stay out of git.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::call::{fields, path_of};
+use super::facts::{Change, Collected, Leak};
+use super::{Repository, root_of};
+use crate::Result;
+use crate::base::secrets::Secrets;
+use crate::system::files;
+use crate::system::secrets::is_dotenv;
+use crate::testing::seam::seam;
+
+/// The ignored `.env` files of the checkout that has `folder`. Without git, those in `folder` itself.
+pub fn dotenv_files(folder: &Path) -> Vec<PathBuf> {
+    seam!(|_world| Vec::new());
+    let in_checkout = root_of(folder).and_then(|root| {
+        Some(Repository::at(root).ignored().ok()?.iter().map(|it| root.join(it)).collect())
+    });
+    let here = || files::names_in(folder).iter().map(|name| folder.join(name)).collect();
+    let mut found: Vec<PathBuf> = in_checkout.unwrap_or_else(here);
+    found.retain(|file| is_dotenv(file));
+    found
+}
+
+impl Repository {
+    /// What the checkout ignores, from its root. A folder that is ignored stands for all in it.
+    pub fn ignored(&self) -> Result<Vec<PathBuf>> {
+        let flags =
+            ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        Ok(fields(&self.git(flags).bytes()?).map(path_of).collect())
+    }
+
+    /// The secrets that an attempt's files or commits have, and the commit that it began at has not.
+    pub fn leaks(&self, found: &Collected, secrets: &Secrets) -> Result<Vec<Leak>> {
+        seam!(|_world| Ok(Vec::new()));
+        let is_bare = found.strays.is_empty() && found.parents == [found.start.clone()];
+        if secrets.is_empty() || found.changes.is_empty() && is_bare {
+            return Ok(Vec::new());
+        }
+        let blobs = self.new_blobs(found)?;
+        let all: Vec<&str> = secrets.values().map(|(value, _)| value).collect();
+        let suspects = self.holding(&all.join("\n"), blobs.keys())?;
+        let mut leaks = Vec::new();
+        for file in found.changes.iter().filter(|it| !it.before.exists()).map(Change::name) {
+            let in_name = secrets.values().filter(|(value, _)| file.contains(value));
+            for (value, name) in in_name {
+                if self.holding(value, [&found.start])?.is_empty() {
+                    leaks.push(Leak { name: name.into(), file: secrets.cover(&file) });
+                }
+            }
+        }
+        for (value, name) in secrets.values().filter(|_| !suspects.is_empty()) {
+            let holders = self.holding(value, suspects.iter())?;
+            if !holders.is_empty() && self.holding(value, [&found.start])?.is_empty() {
+                let files = holders.iter().filter_map(|id| blobs.get(id));
+                leaks.extend(files.map(|it| Leak { name: name.into(), file: secrets.cover(it) }));
+            }
+        }
+        Ok(leaks)
+    }
+
+    /// The path of each blob that the attempt has made, by its id.
+    fn new_blobs(&self, found: &Collected) -> Result<BTreeMap<String, String>> {
+        let Collected { start, tree, parents, strays, .. } = found;
+        let tips: String = parents.iter().chain(strays).map(|id| format!("{id}\n")).collect();
+        let only_blobs = ["--filter=object:type=blob", "--filter-provided-objects"];
+        let call = self.git(["rev-list", "--objects", "--missing=allow-any", "--stdin"]);
+        let rows =
+            call.args(only_blobs).input(format!("{tips}{tree}\n^{start}\n^{start}^{{tree}}\n"));
+        let rows = rows.text()?;
+        let rows = rows.lines().filter_map(|row| row.split_once(' '));
+        Ok(rows.map(|(id, path)| (id.into(), path.into())).collect())
+    }
+
+    /// Where `objects` have any line of `values`. Those go in as input, where `ps` does not show them.
+    fn holding<'a>(
+        &self,
+        values: &str,
+        objects: impl IntoIterator<Item = &'a String>,
+    ) -> Result<Vec<String>> {
+        let flags = ["grep", "-l", "-z", "--text", "--no-color", "--no-textconv", "-F", "-f", "-"];
+        let mut holders = Vec::new();
+        for some in Vec::from_iter(objects).chunks(1000) {
+            let call = self.git(flags).args(some).args(["--"]).env("LC_ALL", "C");
+            let (_, listed) = call.input(format!("{values}\n")).exiting(&[0, 1])?;
+            holders.extend(fields(&listed).map(|it| String::from_utf8_lossy(it).into_owned()));
+        }
+        Ok(holders)
+    }
+}
