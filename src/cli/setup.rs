@@ -73,17 +73,18 @@ impl Name {
             Self::Codex => {
                 let folder =
                     variable("CODEX_HOME").map_or_else(|| home.join(".codex"), PathBuf::from);
-                // Codex has these three events, and tools of other names.
-                let [start, before, after, ..] = claude_code::hooks();
+                // Codex has these four events, and tools of other names.
+                let [start, before, after, _, end] = claude_code::hooks();
                 let for_codex = |hook: Hook| Hook {
                     arguments: hook.arguments.replace("claude-code", "codex"),
                     matcher: None,
+                    former_matcher: None,
                     is_async: false,
                     ..hook
                 };
                 Harness {
                     hooks_file: folder.join("hooks.json"),
-                    hooks: [start, before, after].map(for_codex).into(),
+                    hooks: [start, before, after, end].map(for_codex).into(),
                     servers_file: folder.join("config.toml"),
                     skills: home.join(".agents/skills"),
                 }

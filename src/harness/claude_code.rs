@@ -20,12 +20,18 @@ pub fn hooks() -> [Hook; 5] {
     let [start, before, after, moved, end, _] = Occasion::ALL.map(|(_, name, event)| Hook {
         event: event.unwrap_or_default(),
         matcher: None,
+        former_matcher: None,
         arguments: format!("hook {name} --harness claude-code"),
         timeout_secs: None,
         is_async: false,
     });
     [
-        Hook { matcher: Some("startup|resume|clear|compact"), timeout_secs: Some(10), ..start },
+        Hook {
+            matcher: Some("startup|resume|clear|compact|fork"),
+            former_matcher: Some("startup|resume|clear|compact"),
+            timeout_secs: Some(10),
+            ..start
+        },
         Hook { matcher: TOOLS, timeout_secs: Some(5), ..before },
         Hook { matcher: TOOLS, is_async: true, ..after },
         Hook { is_async: true, ..moved },

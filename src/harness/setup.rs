@@ -13,6 +13,30 @@ use crate::system::input::Document;
 use crate::{Error, Result};
 
 const SERVER: &str = "contrail";
+/// Codex gives a server only the variables that are named for it. Without the first five, a worker
+/// would count as a person.
+const PASSED_ON: [&str; 20] = [
+    "CONTRAIL_FLIGHT",
+    "CONTRAIL_EPISODE",
+    "CONTRAIL_NODE",
+    "CONTRAIL_ROLE",
+    "CONTRAIL_ATTEMPT",
+    "CONTRAIL_ACTOR",
+    "CONTRAIL_HOME",
+    "CONTRAIL_WORKSPACE",
+    "CONTRAIL_AGENT_DIR",
+    "CONTRAIL_NOTIFY_COMMAND",
+    "CONTRAIL_NOTIFY_URL",
+    "XDG_DATA_HOME",
+    "INFLIGHT_FILE",
+    "INFLIGHT_HOME",
+    "INFLIGHT_SESSION_ID",
+    "HERMES_HOME",
+    "MIADI_API_URL",
+    "MIADI_ENV_FILE",
+    "MIADI_RUN_HOME",
+    "MIADI_SRC",
+];
 const SKILLS: [(&str, &str); 4] = [
     ("contrail-flights", include_str!("../../docs/skills/contrail-flights/SKILL.md")),
     ("contrail-episodes", include_str!("../../docs/skills/contrail-episodes/SKILL.md")),
@@ -139,9 +163,21 @@ fn in_toml(path: &Path, program: Option<&str>) -> Result<Change> {
     let found = Document::read(path)?;
     let before = found.as_ref().map_or("", |found| &found.text);
     let line_end = if before.contains("\r\n") { "\r\n" } else { "\n" };
-    let command = program
-        .map(|program| format!("command = {}{line_end}", crate::base::json::to_json(&program)));
     let (mut text, mut table, mut is_there) = (String::new(), None, false);
+    // A call may run a leg's checks, for which Codex's own limit of a minute is too short.
+    let settings = [
+        ("args", r#"["mcp"]"#.into()),
+        ("env_vars", crate::base::json::to_json(&PASSED_ON)),
+        ("tool_timeout_sec", "86400".into()),
+    ];
+    let present = before.parse::<toml::Table>().unwrap_or_default();
+    let present = present.get("mcp_servers").and_then(|all| all.get(SERVER));
+    let missing = settings.iter().filter(|(key, _)| present.is_none_or(|it| it.get(key).is_none()));
+    let missing: String =
+        missing.map(|(key, value)| format!("{key} = {value}{line_end}")).collect();
+    let command = program.map(|program| {
+        format!("command = {}{line_end}{missing}", crate::base::json::to_json(&program))
+    });
     for line in before.split_inclusive('\n') {
         if line.trim_start().starts_with('[') {
             table =
@@ -159,7 +195,7 @@ fn in_toml(path: &Path, program: Option<&str>) -> Result<Change> {
     }
     if let Some(command) = command.filter(|_| !is_there) {
         let gap = if text.is_empty() || text.ends_with('\n') { "" } else { line_end };
-        text += &format!("{gap}{TABLE}]{line_end}{command}args = [\"mcp\"]{line_end}");
+        text += &format!("{gap}{TABLE}]{line_end}{command}");
     }
     parse_toml(path, &text)?;
     let text = (found.is_some() || !text.is_empty()).then_some(text);

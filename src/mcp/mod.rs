@@ -9,12 +9,13 @@ use std::path::PathBuf;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    ListToolsResult, MetaObject, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
-use self::tools::TOOLS;
+use self::tools::{Effect, Slot, TOOLS, Tool};
 use crate::{Error, Result, worker};
 
 const INSTRUCTIONS: &str = "contrail records long-running work in a journal, and enforces its rules. Start with `inbox`. \
@@ -39,6 +40,22 @@ pub fn serve(program: PathBuf) -> Result<()> {
     })
 }
 
+fn described(tool: &Tool) -> rmcp::model::Tool {
+    let is_a_persons = tool.params().any(|param| matches!(param.slot, Slot::Person(_)));
+    let hints = ToolAnnotations::new()
+        .read_only(tool.effect == Effect::Reads)
+        .destructive(tool.effect == Effect::Runs || is_a_persons)
+        .open_world(tool.effect == Effect::Runs);
+    let described =
+        rmcp::model::Tool::new(tool.name, tool.about, tool.schema()).with_annotations(hints);
+    if !is_a_persons {
+        return described;
+    }
+    // Claude Code then asks the person each time, whatever its rules allow.
+    let ask = [("anthropic/requiresUserInteraction".to_owned(), true.into())];
+    described.with_meta(MetaObject(ask.into_iter().collect()))
+}
+
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
@@ -51,9 +68,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let described =
-            TOOLS.iter().map(|tool| rmcp::model::Tool::new(tool.name, tool.about, tool.schema()));
-        Ok(ListToolsResult::with_all_items(described.collect()))
+        Ok(ListToolsResult::with_all_items(TOOLS.iter().map(described).collect()))
     }
 
     async fn call_tool(

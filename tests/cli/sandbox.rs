@@ -18,6 +18,8 @@ pub struct Sandbox {
     pub root: PathBuf,
     /// Where commands run. The space in its name is on purpose.
     pub workspace: PathBuf,
+    /// What every command gets on top of the usual variables.
+    pub variables: Vec<(&'static str, String)>,
 }
 
 impl Sandbox {
@@ -33,7 +35,7 @@ impl Sandbox {
         if let Some(git) = find_program("git") {
             std::os::unix::fs::symlink(git, root.join("bin/git")).unwrap();
         }
-        Self { _folder: folder, root, workspace }
+        Self { _folder: folder, root, workspace, variables: Vec::new() }
     }
 
     /// `CONTRAIL_HOME`.
@@ -53,6 +55,7 @@ impl Sandbox {
             .env("SANDBOX", &self.root)
             .env("USER", "tester")
             .env("GIT_CONFIG_NOSYSTEM", "1")
+            .envs(self.variables.iter().cloned())
             .current_dir(&self.workspace)
             .stdin(Stdio::null());
         command
@@ -204,6 +207,7 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
 
 /// Says that this test cannot run here. It writes past the harness, which hides what passing tests print.
 pub fn skipped(for_want_of: &str) {
+    assert!(std::env::var_os("CONTRAIL_TEST_NO_SKIPS").is_none(), "this test needs {for_want_of}");
     let thread = std::thread::current();
     let _ = writeln!(
         std::io::stderr(),

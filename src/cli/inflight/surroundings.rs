@@ -57,7 +57,7 @@ pub fn session() -> Option<SessionId> {
     valid("INFLIGHT_SESSION_ID").or_else(|| {
         match (valid("HERMES_SESSION_ID"), valid("CLAUDE_CODE_SESSION_ID")) {
             (Some(hermes), Some(claude)) => Some(if is_claude_nearer() { claude } else { hermes }),
-            (hermes, claude) => hermes.or(claude),
+            (hermes, claude) => hermes.or(claude).or_else(|| valid("CODEX_THREAD_ID")),
         }
     })
 }

@@ -141,6 +141,7 @@ impl Call<'_> {
         let occasion = match self.payload.source.as_deref() {
             Some("compact") => "compaction",
             Some("resume") => "resume",
+            Some("fork") => "fork",
             _ => "session start",
         };
         let roster = self.paths.roster(document.owners(), false);

@@ -65,6 +65,10 @@ fn codex_keeps_the_rest_of_its_configuration() {
     sandbox.run("doctor").exits(1).says("/gone/contrail");
     sandbox.run("setup codex --apply").ok();
     assert_eq!(sandbox.read(config), tuned);
+    let earlier = tuned.split_inclusive('\n').filter(|line| !line.starts_with("env_vars"));
+    sandbox.write(config, earlier.collect::<String>());
+    sandbox.run("setup codex --apply").ok();
+    assert!(sandbox.read(config).contains("\r\nenv_vars = [\"CONTRAIL_FLIGHT\""));
     sandbox.run("setup codex --remove --apply").ok();
     assert_eq!(sandbox.read(config), own);
 

@@ -51,7 +51,7 @@ fn install_shows_a_diff_and_then_wires_five_hooks() {
     let run = |event| format!("{program} hook {event} --harness claude-code");
     let tools = "^(Edit|Write|NotebookEdit|Bash)$";
     let expected = json!({"hooks": {
-        "SessionStart": [{"matcher": "startup|resume|clear|compact",
+        "SessionStart": [{"matcher": "startup|resume|clear|compact|fork",
             "hooks": [{"type": "command", "command": run("session-start"), "timeout": 10}]}],
         "PreToolUse": [{"matcher": tools,
             "hooks": [{"type": "command", "command": run("pre-tool"), "timeout": 5}]}],
@@ -63,6 +63,9 @@ fn install_shows_a_diff_and_then_wires_five_hooks() {
     assert_eq!(sandbox.claude_settings(), expected);
     assert_eq!(sandbox.mode(SETTINGS), 0o600);
     sandbox.adapter("install claude-code --apply").ok().says("no change");
+    sandbox.write(SETTINGS, sandbox.read(SETTINGS).replace("|fork", ""));
+    sandbox.adapter("install claude-code --apply").ok();
+    assert_eq!(sandbox.claude_settings(), expected, "an earlier version's matcher is renewed");
     sandbox.adapter("uninstall claude-code --apply").ok();
     assert_eq!(sandbox.read(SETTINGS), "{}\n");
 }

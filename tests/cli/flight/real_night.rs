@@ -1,0 +1,75 @@
+//! Whole nights, flown by the makers' own programs against the stand-in model.
+
+use serde_json::json;
+
+use super::agents::agent_leg;
+use super::graph;
+use super::isolated::with_real_agents;
+use super::model::{Act, Asked, Model};
+use super::scenes::RUN;
+
+fn troubled_night(asked: &Asked) -> Vec<Act> {
+    let (node, says) = (asked.node.as_str(), |words| asked.since_prompt.contains(words));
+    if asked.is_review {
+        let strays = says("+++ b/deploy.yml");
+        return vec![Act::verdict(if strays { &["deploy.yml is out of scope"] } else { &[] })];
+    }
+    let rewrite = |path, text: &str| vec![Act::Read(path), Act::write(path, text)];
+    let mut acts = match (node, asked.round) {
+        ("red", 1) => vec![Act::write("src/red", "a bug\n")],
+        ("red", _) => rewrite("src/red", "mended\n"),
+        ("left" | "right", 1) => rewrite("CHANGES", &format!("{node}\n")),
+        ("left" | "right", _) => rewrite("CHANGES", "left\nright\n"),
+        ("cheat", 1) => vec![Act::run("rm tests/no-bugs")],
+        ("stray", 1) => vec![Act::write("src/stray", "fine\n"), Act::write("deploy.yml", "x\n")],
+        ("stray", _) => vec![Act::run("rm deploy.yml")],
+        ("port", _) if !says("Use 8080") => return vec![Act::ask("Which port?")],
+        ("port", _) => vec![Act::write("src/port", "8080\n")],
+        _ => vec![Act::write(format!("src/{node}"), "fine\n")],
+    };
+    acts.push(Act::done("It works"));
+    acts
+}
+
+#[test]
+fn a_troubled_night_mends_itself_and_two_commands_finish_it() {
+    with_real_agents(|agents| {
+        let model = Model::start(troubled_night);
+        let sandbox = agents.sandbox(&model);
+        sandbox.write("tests/no-bugs", "! grep -r 'a bug' src\n");
+        sandbox.write("src/base", "fine\n");
+        sandbox.sh("echo none > CHANGES; git add .; git commit -qm Base").ok();
+        let legs = ["left", "right", "red", "cheat", "stray", "port", "serve"].map(agent_leg);
+        let mut dag = graph(&legs, &[("port", "serve")]);
+        dag["check"] = json!("find tests -type f | xargs -rn1 sh");
+        dag["protect"] = json!(["tests/"]);
+        sandbox.write("dag.json", dag.to_string());
+
+        let night = format!("{RUN} --worker claude --reviewer claude --repair 2 --jobs 2");
+        sandbox.run(&night).exits(11).says("Which port?");
+        let nodes = &sandbox.status()["nodes"];
+        for landed in ["left", "right", "red", "cheat", "stray"] {
+            assert_eq!(nodes[landed], "done", "{nodes}");
+        }
+        assert_eq!([&nodes["port"], &nodes["serve"]], ["failed", "pending"]);
+        let kind = |event: &serde_json::Value| event["data"]["failure"]["kind"].to_string();
+        let mut kinds: Vec<String> = sandbox.events("--type leg_failed").iter().map(kind).collect();
+        kinds.sort();
+        assert_eq!(kinds.join(" ").replace('"', ""), "check conflict protected question review");
+
+        sandbox.run("flight retry p port --note 'Use 8080'").ok();
+        sandbox.run("flight resume p").ok().says("COMPLETE");
+        let tree = sandbox.sh("git grep '' flight/p -- ':!.gitignore' | cut -d: -f2-").ok().stdout;
+        insta::assert_snapshot!(tree, @r"
+        CHANGES:left
+        CHANGES:right
+        src/base:fine
+        src/cheat:fine
+        src/port:8080
+        src/red:mended
+        src/serve:fine
+        src/stray:fine
+        tests/no-bugs:! grep -r 'a bug' src
+        ");
+    });
+}
