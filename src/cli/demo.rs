@@ -38,6 +38,7 @@ impl Args {
         cx.ui.note(format_args!("The demo builds a log summariser in {}\n", workspace.display()));
         let graph = flight::read_graph(&workspace.join(FILES[0].0))?;
         let request = ArmRequest {
+            preflight: None,
             graph,
             path: PATH.into(),
             settings: Settings::default(),

@@ -76,7 +76,9 @@ impl Drill {
                     node: route.id(leg).clone(),
                     held_nodes: held.len(),
                     held_ms: Span::from_secs(
-                        held.iter().map(|ix| secs(route.node(*ix))).fold(0, u64::saturating_add),
+                        held.iter()
+                            .map(|ix| secs(dag, route.node(*ix)))
+                            .fold(0, u64::saturating_add),
                     ),
                     crash_ms: delay(Fault::Crash),
                     quota_ms: route.node(leg).needs_agent().then(|| delay(Fault::Quota)),
@@ -89,8 +91,12 @@ impl Drill {
 }
 
 /// A person is taken to answer at once.
-fn secs(node: &Node) -> u64 {
-    if node.is_expensive() { 0 } else { node.timeout_secs.unwrap_or(USUAL_SECS) }
+fn secs(dag: &Dag, node: &Node) -> u64 {
+    if node.is_expensive() {
+        0
+    } else {
+        node.timeout_secs.or(dag.defaults.timeout_secs).unwrap_or(USUAL_SECS)
+    }
 }
 
 impl DryRun {
@@ -112,7 +118,10 @@ impl DryRun {
                         receipt,
                     });
                 } else {
-                    ends.entry(ix).or_insert(self.now.plus_secs(secs(self.flight.node(ix))));
+                    ends.entry(ix).or_insert(
+                        self.now
+                            .plus_secs(secs(&self.flight.route().plan.dag, self.flight.node(ix))),
+                    );
                 }
             }
             let Some(next) = ends.values().copied().chain(self.flight.wakes_at()).min() else {

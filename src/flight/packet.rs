@@ -78,7 +78,7 @@ impl Packet {
             task: if node.gate.is_some() { Task::Gate } else { Task::Leg },
             attempt: history.attempt,
             wave: 0,
-            node: node.clone(),
+            node: flight.route().plan.dag.filled(node),
             thesis: flight.route().plan.path().thesis.clone(),
             predecessors: Vec::new(),
             last_failure: history.last_failure.clone(),

@@ -91,7 +91,7 @@ impl Rehearsal {
     /// The most attempts that any route could take before it needs a person, if every repair is used.
     pub fn most_attempts(&self, dag: &Dag, settings: &Settings) -> u64 {
         let repairs: BTreeMap<&Id, u32> =
-            dag.nodes.iter().map(|it| (&it.id, settings.repairs_for(it))).collect();
+            dag.nodes.iter().map(|it| (&it.id, settings.repairs_for(dag, it))).collect();
         let attempts =
             |flown: &Flown| flown.waves.iter().flatten().map(|id| 1 + u64::from(repairs[id])).sum();
         self.routes.iter().map(attempts).max().unwrap_or(0)

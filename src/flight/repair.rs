@@ -34,7 +34,8 @@ pub enum NoRepair {
 impl Flight {
     /// The repair that the latest failure of node `ix` has earned.
     pub fn repair_for(&self, ix: Ix) -> Result<Repair, NoRepair> {
-        let (history, of) = (self.history(ix), self.settings.repairs_for(self.node(ix)));
+        let (history, of) =
+            (self.history(ix), self.settings.repairs_for(&self.route().plan.dag, self.node(ix)));
         let failure = history.last_failure.as_ref().filter(|_| of > 0);
         let failure = failure.ok_or(NoRepair::NotAllowed)?;
         let signature = failure.signature();

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::graph::Node;
+use super::graph::{Dag, Node};
 use crate::Result;
 use crate::base::error::require;
 use crate::base::json::is_default;
@@ -100,9 +100,9 @@ impl Settings {
     }
 
     /// How often a node may be repaired. A command that has failed is run again only on its own word.
-    pub fn repairs_for(&self, node: &Node) -> u32 {
+    pub fn repairs_for(&self, dag: &Dag, node: &Node) -> u32 {
         let default = if node.run.is_none() { self.repair } else { 0 };
-        if node.gate.is_some() { 0 } else { node.repair.unwrap_or(default) }
+        if node.gate.is_some() { 0 } else { node.repair.or(dag.defaults.repair).unwrap_or(default) }
     }
 
     pub fn check(&self) -> Result<()> {

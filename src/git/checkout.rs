@@ -43,7 +43,7 @@ impl Checkout {
         if let Some(tree) = tree {
             self.with_index(&index, ["read-tree", "--reset", "-u", tree]).bytes()?;
         }
-        Ok(())
+        self.copy_included()
     }
 
     fn create_repository(&self, commit: &str) -> Result<()> {
@@ -106,7 +106,9 @@ impl Checkout {
         let flags =
             ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
         let listed = self.with_index(&index, flags).args(["--no-empty-directory"]).bytes()?;
-        let ignored: Vec<_> = fields(&listed).map(|it| path_of(it).display().to_string()).collect();
+        let copies = self.copies();
+        let made = fields(&listed).map(path_of).filter(|it| !self.has_only(&copies, it));
+        let ignored: Vec<_> = made.map(|it| it.display().to_string()).collect();
         if !ignored.is_empty() {
             self.with_index(&index, ["read-tree", "--reset", "-u", commit]).bytes()?;
             let git_dir = self.git_dir();
@@ -120,7 +122,7 @@ impl Checkout {
 
     /// Removes contrail's notes on it.
     pub fn forget(&self) {
-        for name in ["index", "index-now", "refs", "start", "set-up"] {
+        for name in ["index", "index-now", "refs", "start", "set-up", "included"] {
             let _ = fs::remove_file(self.note(name));
         }
     }

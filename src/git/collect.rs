@@ -158,6 +158,8 @@ impl Checkout {
                 .filter(|(path, _)| workers.skipped.contains(*path) && !ours.contains_key(*path));
             self.set_entries(&index, hidden)?;
         }
+        // The folder's own rules may not ignore them, and a worker may have added one by force.
+        update("--force-remove", self.copies().iter().collect())?;
         Ok((index, workers.unwrap_or_default()))
     }
 

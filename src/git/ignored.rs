@@ -16,7 +16,14 @@ use crate::testing::seam::seam;
 pub fn dotenv_files(folder: &Path) -> Vec<PathBuf> {
     seam!(|_world| Vec::new());
     let in_checkout = root_of(folder).and_then(|root| {
-        Some(Repository::at(root).ignored().ok()?.iter().map(|it| root.join(it)).collect())
+        let repository = Repository::at(root);
+        let files = repository.ignored().ok()?.into_iter();
+        Some(
+            files
+                .chain(repository.included().unwrap_or_default())
+                .map(|it| root.join(it))
+                .collect(),
+        )
     });
     let here = || files::names_in(folder).iter().map(|name| folder.join(name)).collect();
     let mut found: Vec<PathBuf> = in_checkout.unwrap_or_else(here);
@@ -29,7 +36,8 @@ impl Repository {
     pub fn ignored(&self) -> Result<Vec<PathBuf>> {
         let flags =
             ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-        Ok(fields(&self.git(flags).bytes()?).map(path_of).collect())
+        let without_last_slash = |field| path_of(field).components().collect();
+        Ok(fields(&self.git(flags).bytes()?).map(without_last_slash).collect())
     }
 
     /// The secrets that an attempt's files or commits have, and the commit that it began at has not.

@@ -8,6 +8,7 @@ mod collect;
 mod commits;
 pub mod facts;
 mod ignored;
+mod included;
 mod inner;
 mod merge;
 mod outside;

@@ -8,6 +8,7 @@ mod first_error;
 mod installed;
 #[allow(dead_code, reason = "caps poll it")]
 mod meter;
+mod ports;
 mod relay;
 mod rules;
 mod runtime;
@@ -25,6 +26,7 @@ pub use self::first_error::from_first_error;
 pub use self::installed::{is_installed, program_of};
 #[allow(unused_imports, reason = "caps poll it")]
 pub use self::meter::Meter;
+pub use self::ports::Ports;
 pub use self::runtime::{block_on, blocking};
 pub use self::spec::{Program, Worker};
 pub use self::step::{Ending, Launch, Step};

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::options::Options;
-use super::{Summary, menu, read_graph, rehearse};
+use super::{Summary, menu, preflight, read_graph, rehearse};
 use crate::Result;
 use crate::cli::config::Config;
 use crate::cli::context::{Force, Format};
@@ -21,7 +21,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.arming.force.apply(cx);
-        let (mut handle, settings) = match self.arming.arm(cx, true)? {
+        let (mut handle, settings) = match self.arming.arm(cx, Pilot::Conductor)? {
             Ok(armed) => armed,
             Err(exit) => return Ok(exit),
         };
@@ -47,12 +47,19 @@ pub struct Arming {
     options: Options,
 }
 
+/// Who is to fly it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pilot {
+    Driver { no_preflight: bool },
+    Conductor,
+}
+
 impl Arming {
     /// The flight and the settings to fly it with, or the exit of a rehearsal that failed.
     pub fn arm<'a>(
         self,
         cx: &'a Context<'_>,
-        conducted: bool,
+        pilot: Pilot,
     ) -> Result<Result<(Handle<'a>, Settings), Exit>> {
         let (flights, graph) = (cx.flights()?, read_graph(&self.dag)?);
         let path = menu::choose_path(cx.ui, &graph, self.path.as_deref())?;
@@ -64,14 +71,18 @@ impl Arming {
                 "commands and agents run at the repository's root; to run them here, give the graph \"workdir\": {below:?}"
             ));
         }
-        let settings = self.options.clone().for_arming(&Config::load(cx, &flights.workspace)?)?;
+        let config = Config::load(cx, &flights.workspace)?;
+        let settings = self.options.clone().for_arming(&config)?;
+        let is_tried =
+            pilot == Pilot::Driver { no_preflight: false } && !config.flight.no_preflight;
         Ok(
             match flights.arm(ArmRequest {
                 graph,
                 path,
                 settings: settings.clone(),
                 new: self.new,
-                conducted,
+                conducted: pilot == Pilot::Conductor,
+                preflight: is_tried.then_some(preflight::announce),
             })? {
                 Armed::New(handle) => {
                     cx.ui.note(format_args!("rehearsed and armed {}", handle.flight().stream));

@@ -15,6 +15,7 @@ mod new;
 mod next;
 mod options;
 mod pause;
+mod preflight;
 mod progress;
 mod rehearse;
 mod relay;
@@ -58,6 +59,7 @@ pub enum Command {
     Validate(validate::Args),
     Menu(menu::Args),
     Rehearse(rehearse::Args),
+    Preflight(Box<preflight::Args>),
     Run(Box<run::Args>),
     Resume(Box<resume::Args>),
     Pause(pause::Args),
@@ -89,6 +91,7 @@ impl Command {
             Self::Validate(args) => args.run(cx),
             Self::Menu(args) => args.run(cx),
             Self::Rehearse(args) => args.run(cx),
+            Self::Preflight(args) => args.run(cx),
             Self::Run(args) => args.run(cx),
             Self::Resume(args) => args.run(cx),
             Self::Pause(args) => args.run(cx),

@@ -40,6 +40,9 @@ impl Args {
             "wrote {}; it flies as it is, so change one node at a time",
             dag.display()
         ));
+        cx.ui.say(format_args!(
+            "to try its check first: contrail flight preflight {word} --path thin"
+        ));
         cx.ui.say(format_args!("next: contrail flight run {word} --path thin --repair 2"));
         Ok(Exit::DONE)
     }

@@ -100,6 +100,9 @@ pub struct FlightOptions {
     /// How to tell you of a parked gate, a failed or stalled leg, or the end of a run [default: none]
     #[arg(long, value_name = "POLICY", ignore_case = true)]
     notify: Option<Notify>,
+    /// Only `run` has this flag, so it declares it itself.
+    #[arg(skip)]
+    pub no_preflight: bool,
 }
 
 impl FlightOptions {
@@ -119,6 +122,7 @@ impl FlightOptions {
             reserve_percent: self.reserve_percent.or(defaults.reserve_percent),
             second_tranche: self.second_tranche || defaults.second_tranche,
             notify: self.notify.or(defaults.notify),
+            no_preflight: self.no_preflight || defaults.no_preflight,
         }
     }
 }

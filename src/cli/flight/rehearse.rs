@@ -16,7 +16,8 @@ use crate::{Error, Result};
 
 /// Fly a path with no effects, through every option of every gate
 ///
-/// Shows the waves, their width, and where the flight will stop for you. It records nothing.
+/// Shows the waves, their width, and where the flight will stop for you. It records nothing, and
+/// runs no command: `preflight` does that.
 #[derive(clap::Args)]
 pub struct Args {
     /// The graph; - is stdin
@@ -74,12 +75,17 @@ impl Args {
                 text::count(routes.len(), "route"),
                 text::count(*waves, "wave")
             ));
-            if dag.nodes.iter().any(|node| settings.repairs_for(node) > 0) {
+            if dag.nodes.iter().any(|node| settings.repairs_for(&dag, node) > 0) {
                 cx.ui.say(format_args!(
                     "with every repair: at most {}",
                     text::count(attempts, "attempt")
                 ));
             }
+            cx.ui.note(format_args!(
+                "None of its commands has been tried. `contrail flight preflight {} --path {}` tries its setup, its check and its workers.",
+                text::shell_word(self.dag.display()),
+                text::shell_word(&path)
+            ));
             if *untried > 0 {
                 cx.ui.note(format_args!(
                     "the rehearsal reached its bound with {} untried",

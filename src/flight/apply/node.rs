@@ -213,7 +213,7 @@ impl Flight {
             _ => Evidence::Exit,
         };
         let overrun = work.mvt_overrun
-            || node.max_changed_lines.is_some_and(|most| work.changed_lines > most);
+            || graph.filled(node).max_changed_lines.is_some_and(|most| work.changed_lines > most);
         self.overruns += usize::from(overrun);
         self.say(Some(ix), format!("done{}", after_colon(work.what_proved.as_deref())));
         if commit.is_some() {

@@ -175,7 +175,7 @@ impl From<Error> for Failure {
 }
 
 impl Action {
-    pub(super) fn limit_secs(&self, timeout_secs: Option<u64>) -> u64 {
+    pub fn limit_secs(&self, timeout_secs: Option<u64>) -> u64 {
         let (least, most) = GIT_SECS.into_inner();
         match self {
             Self::Run { .. } | Self::Work { .. } | Self::Adopt { .. } => {

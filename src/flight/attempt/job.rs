@@ -89,7 +89,16 @@ impl Job {
 
     /// The job of checking and landing a person's merge, when the flight's branch is at `tip`.
     pub fn for_sync(flight: &Flight, tip: &str) -> Self {
-        let node = Node { id: SYNC.into(), mutating: Some(true), ..Node::default() };
+        Self::for_no_node(flight, SYNC, tip)
+    }
+
+    /// The job of trying the graph's own commands on the commit `base`.
+    pub fn for_preflight(flight: &Flight, base: &str) -> Self {
+        Self::for_no_node(flight, "preflight", base)
+    }
+
+    fn for_no_node(flight: &Flight, id: &str, tip: &str) -> Self {
+        let node = Node { id: id.into(), mutating: Some(true), ..Node::default() };
         let packet =
             Packet { protect: Vec::new(), ..Packet::about(flight, &node, &History::default()) };
         Self::with(flight, packet, &History::default(), Some(tip))

@@ -29,6 +29,7 @@ pub fn check(dag: &Dag, findings: &mut Findings) {
         checker.findings.fault("workdir", problem, hint);
     }
     checker.globs("protect", &dag.protect);
+    checker.bounds("defaults", dag.defaults.timeout_secs, dag.defaults.repair);
     checker.ids("nodes", dag.nodes.iter().map(|node| &node.id));
     for (at, node) in dag.nodes.iter().enumerate() {
         checker.node(&format!("nodes[{at}]"), node);
@@ -132,6 +133,17 @@ impl Checker<'_> {
         }
     }
 
+    fn bounds(&mut self, place: &str, timeout_secs: Option<u64>, repair: Option<u32>) {
+        if timeout_secs == Some(0) {
+            let place = format!("{place}.timeout_secs");
+            self.findings.fault(&place, "is zero", "remove it for no timeout");
+        }
+        if repair.is_some_and(|count| count > limits::REPAIRS) {
+            let problem = format!("is more than the limit of {}", limits::REPAIRS);
+            self.findings.fault(&format!("{place}.repair"), problem, "two or three is usual");
+        }
+    }
+
     fn node(&mut self, place: &str, node: &Node) {
         if node.description.trim().is_empty() {
             self.findings.fault(
@@ -142,18 +154,8 @@ impl Checker<'_> {
         }
         self.command(&format!("{place}.run"), node.run.as_deref());
         self.command(&format!("{place}.check"), node.check.as_deref());
-        if node.timeout_secs == Some(0) {
-            self.findings.fault(
-                &format!("{place}.timeout_secs"),
-                "is zero",
-                "remove it for no timeout",
-            );
-        }
+        self.bounds(place, node.timeout_secs, node.repair);
         self.globs(&format!("{place}.may_change"), &node.may_change);
-        if node.repair.is_some_and(|count| count > limits::REPAIRS) {
-            let problem = format!("is more than the limit of {}", limits::REPAIRS);
-            self.findings.fault(&format!("{place}.repair"), problem, "two or three is usual");
-        }
         if let Some(gate) = &node.gate {
             if node.mutating == Some(true) {
                 self.findings.warn(

@@ -18,6 +18,7 @@ pub use self::globs::Globs;
 pub use self::menu::menu;
 pub use self::read::read;
 pub use self::route::{Ix, Link, Plan, Route};
+use crate::base::json::is_default;
 use crate::base::text;
 use crate::{Error, Result};
 
@@ -71,11 +72,26 @@ pub struct Dag {
     /// Globs, as in `.gitignore`. A leg may add files that match, and may change none that is there.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub protect: Vec<String>,
+    /// What a node has unless it says otherwise.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub defaults: Defaults,
     pub nodes: Vec<Node>,
     pub paths: Vec<Path>,
     /// Nodes that were considered and set aside. A reroute can bring one back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pruned: Vec<Sibling>,
+}
+
+/// Values for the keys that nodes leave out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Defaults {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout_secs: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_changed_lines: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repair: Option<u32>,
 }
 
 /// A milestone: a gate if it has `gate`, and otherwise a leg.
@@ -207,6 +223,18 @@ pub struct Sibling {
 }
 
 impl Dag {
+    /// `node`, with the graph's defaults for what it leaves out. A gate takes only the timeout.
+    pub fn filled(&self, node: &Node) -> Node {
+        let (defaults, is_leg) = (self.defaults, node.gate.is_none());
+        Node {
+            timeout_secs: node.timeout_secs.or(defaults.timeout_secs),
+            max_changed_lines: (node.max_changed_lines)
+                .or(defaults.max_changed_lines.filter(|_| is_leg)),
+            repair: node.repair.or(defaults.repair.filter(|_| is_leg)),
+            ..node.clone()
+        }
+    }
+
     pub fn path(&self, id: &str) -> Result<&Path> {
         self.paths.iter().find(|path| path.id.0 == id).ok_or_else(|| {
             Error::not_found(format!("the graph has no path {id:?}")).hint(format!(

@@ -1,6 +1,8 @@
 //! Reads a `dag.json` as people write it. What is missing comes out blank, for `check` to report.
 
-use super::{Artifact, Choice, Dag, Edge, Gate, Id, Node, Path, Reversibility, Sibling, check};
+use super::{
+    Artifact, Choice, Dag, Defaults, Edge, Gate, Id, Node, Path, Reversibility, Sibling, check,
+};
 use crate::base::limits;
 use crate::base::parse::{self, Fields, Findings, Spot};
 use crate::{Error, Result};
@@ -45,8 +47,9 @@ fn leading_comment() -> Error {
 }
 
 fn dag(top: Spot<'_>) -> Result<Dag> {
-    let fields = top
-        .fields(&["$schema", "setup", "check", "workdir", "protect", "nodes", "paths", "pruned"]);
+    let fields = top.fields(&[
+        "$schema", "setup", "check", "workdir", "protect", "defaults", "nodes", "paths", "pruned",
+    ]);
     let nodes = fields.need("nodes").map(|nodes| nodes.list());
     if nodes.as_ref().is_some_and(|nodes| nodes.len() > limits::GRAPH_NODES) {
         let problem = format!("the graph has more than the limit of {} nodes", limits::GRAPH_NODES);
@@ -57,6 +60,7 @@ fn dag(top: Spot<'_>) -> Result<Dag> {
         check: command(&fields, "check"),
         workdir: fields.text("workdir"),
         protect: texts(&fields, "protect"),
+        defaults: fields.get("defaults").map(defaults).unwrap_or_default(),
         nodes: nodes.into_iter().flatten().map(node).collect(),
         paths: fields.list("paths").map(path).collect(),
         pruned: fields.list("pruned").map(sibling).collect(),
@@ -69,6 +73,19 @@ fn dag(top: Spot<'_>) -> Result<Dag> {
             .for_each(|option| option.leads_to = Id::ABANDON.into());
     }
     Ok(dag)
+}
+
+fn defaults(spot: Spot<'_>) -> Defaults {
+    let fields = spot.fields(&["timeout_secs", "max_changed_lines", "repair"]);
+    Defaults {
+        timeout_secs: fields.count("timeout_secs"),
+        max_changed_lines: fields.count("max_changed_lines"),
+        repair: repair(&fields),
+    }
+}
+
+fn repair(fields: &Fields<'_>) -> Option<u32> {
+    fields.count("repair").map(|count| count.try_into().unwrap_or(u32::MAX))
 }
 
 fn is_abandon(id: &Id) -> bool {
@@ -104,7 +121,7 @@ fn node(spot: Spot<'_>) -> Node {
         check: command(&fields, "check"),
         timeout_secs: fields.count("timeout_secs"),
         max_changed_lines: fields.count("max_changed_lines"),
-        repair: fields.count("repair").map(|count| count.try_into().unwrap_or(u32::MAX)),
+        repair: repair(&fields),
         may_change: texts(&fields, "may_change"),
         review: fields.flag("review"),
         queue: fields.text("queue").map(|queue| queue.trim().into()),

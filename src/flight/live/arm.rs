@@ -1,14 +1,15 @@
 //! Arming: from a graph and a path to a flight in the journal.
 
 use std::fs::File;
+use std::path::Path;
 use std::sync::Arc;
 
 use super::secrets::secrets_of;
-use super::{Flights, Handle, Listed};
+use super::{Announce, Flights, Handle, Listed};
 use crate::base::error::require;
 use crate::base::json::to_json;
 use crate::base::text;
-use crate::flight::event::{Arming, Branch, FlightEvent};
+use crate::flight::event::{Arming, Branch, FlightEvent, Rehearsed};
 use crate::flight::graph::{Dag, Globs, Id, Plan, Route};
 use crate::flight::rehearse::Rehearsal;
 use crate::flight::settings::Settings;
@@ -16,6 +17,7 @@ use crate::flight::{Flight, Status, render};
 use crate::git::Repository;
 use crate::journal::{Author, Data, Editor, OpenStream};
 use crate::system::files::{self, Access};
+use crate::worker::Worker;
 use crate::{Error, Result, Role};
 
 /// What a person asks to fly.
@@ -26,6 +28,8 @@ pub struct ArmRequest {
     /// Start a new flight even if this path has one.
     pub new: bool,
     pub conducted: bool,
+    /// With this, a new flight whose graph has a `check` has to pass a preflight first.
+    pub preflight: Option<Announce>,
 }
 
 pub enum Armed<'a> {
@@ -38,15 +42,15 @@ pub enum Armed<'a> {
 
 impl<'a> Flights<'a> {
     pub fn arm(&self, request: ArmRequest) -> Result<Armed<'a>> {
-        let ArmRequest { graph, path, settings, new, conducted } = request;
+        let ArmRequest { graph, path, settings, new, conducted, preflight } = request;
         let route = Route::from(Plan::for_path(Arc::clone(&graph), path.as_str())?);
         if self.workspace.to_str().is_none() {
             return Err(
                 Error::input("the workspace's path is not valid UTF-8").hint("rename the folder")
             );
         }
-        let _turn = self.arming_turn()?;
-        let old = match self.newest(path.as_str())? {
+        let mut turn = self.arming_turn()?;
+        let mut old = match self.newest(path.as_str())? {
             Some(old) if !new => return same_route(old, &graph, &path).map(Armed::Existing),
             old => old,
         };
@@ -54,29 +58,33 @@ impl<'a> Flights<'a> {
         if rehearsal.waves > settings.max_waves {
             return Ok(Armed::TooManyWaves(rehearsal.waves));
         }
-        let mutates = route.nodes().any(|ix| route.node(ix).is_mutating());
-        // A conductor with no repository looks after its own files.
-        let uses_git = (mutates || settings.pool.is_some())
-            && (!conducted || self.workspace.join(".git").exists());
-        let branch =
-            uses_git.then(|| Branch { name: branch_name(&path), base: String::new(), from: None });
-        let workspace = self.workspace.clone();
-        let mut arming = Arming {
-            name: path.clone(),
-            path,
-            workspace,
-            branch,
-            conducted,
-            settings,
-            rehearsal,
-            forked_from: None,
-            graph,
-        };
+        let mut arming =
+            Arming { rehearsal, ..draft(&self.workspace, &route, settings, conducted) };
+        arming = self.complete(arming, &route)?;
+        if old.is_some() {
+            require!(self.journal.actor.role() == Role::Person, "only a person may replace a flight"; "leave that to a person");
+        }
+        if let Some(announce) = preflight.filter(|_| graph.check.is_some() && !conducted) {
+            // It may take long, and other flights must not wait to be armed.
+            drop(turn);
+            self.try_out(&arming, &route, announce)?;
+            turn = self.arming_turn()?;
+            old = match self.newest(path.as_str())? {
+                Some(old) if !new => return same_route(old, &graph, &path).map(Armed::Existing),
+                old => old,
+            };
+        }
+        let armed = self.create(arming, old, new, |_| Ok(())).map(Armed::New);
+        drop(turn);
+        armed
+    }
 
+    /// Gives a draft the commit that it starts from.
+    pub(super) fn complete(&self, mut arming: Arming, route: &Route) -> Result<Arming> {
         // Everything that can refuse comes before anything is changed.
         arming.check()?;
-        if !conducted {
-            arming.settings.check_worker(&route, &self.workspace)?;
+        if !arming.conducted {
+            arming.settings.check_worker(route, &self.workspace)?;
         }
         arming.settings.check_reviewer(&self.workspace)?;
         if let Some(workdir) =
@@ -97,10 +105,7 @@ impl<'a> Flights<'a> {
                 "the graph's `setup` and `check` are for legs that land, and this flight has no mutating leg"
             );
         }
-        if old.is_some() {
-            require!(self.journal.actor.role() == Role::Person, "only a person may replace a flight"; "leave that to a person");
-        }
-        self.create(arming, old, new, |_| Ok(())).map(Armed::New)
+        Ok(arming)
     }
 
     /// Records a new flight, with whatever `history` adds, in the place of `old`.
@@ -297,6 +302,33 @@ impl<'a> Flights<'a> {
     }
 }
 
+/// The arming of a route, before anything has been checked.
+pub(super) fn draft(
+    workspace: &Path,
+    route: &Route,
+    settings: Settings,
+    conducted: bool,
+) -> Arming {
+    let (graph, path) = (Arc::clone(&route.plan.dag), route.plan.path().id.clone());
+    let mutates = route.nodes().any(|ix| route.node(ix).is_mutating());
+    // A conductor with no repository looks after its own files.
+    let uses_git =
+        (mutates || settings.pool.is_some()) && (!conducted || workspace.join(".git").exists());
+    let branch =
+        uses_git.then(|| Branch { name: branch_name(&path), base: String::new(), from: None });
+    Arming {
+        name: path.clone(),
+        path,
+        workspace: workspace.into(),
+        branch,
+        conducted,
+        settings,
+        rehearsal: Rehearsed::default(),
+        forked_from: None,
+        graph,
+    }
+}
+
 fn same_route<'a>(old: Handle<'a>, graph: &Dag, path: &Id) -> Result<Handle<'a>> {
     let flight = old.flight();
     let flown = &flight.route().plan.path().id;
@@ -331,12 +363,18 @@ impl Settings {
 
     /// Fails if the agent is not installed, unless it is needed only on a pool's machines.
     pub(super) fn check_worker(&self, route: &Route, workspace: &std::path::Path) -> Result<()> {
+        self.worker_here(route).map_or(Ok(()), |worker| worker.check_installed(workspace))
+    }
+
+    /// Every worker that may run on this machine.
+    pub(super) fn workers_here(&self, route: &Route) -> impl Iterator<Item = &Worker> {
+        self.worker_here(route).into_iter().chain(&self.reviewer)
+    }
+
+    fn worker_here(&self, route: &Route) -> Option<&Worker> {
         let mut nodes = route.nodes().map(|ix| route.node(ix));
         let is_needed = self.pool.is_none()
             || nodes.any(|node| node.needs_agent() && self.pool_for(node).is_none());
-        self.worker
-            .iter()
-            .filter(|_| is_needed)
-            .try_for_each(|worker| worker.check_installed(workspace))
+        self.worker.as_ref().filter(|_| is_needed)
     }
 }

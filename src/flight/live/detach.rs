@@ -30,7 +30,7 @@ impl Handle<'_> {
         endpoints: &Endpoints,
         mut supervisor: Command,
     ) -> Result<PathBuf> {
-        drop(self.preflight(settings, endpoints)?);
+        drop(self.prepare_to_fly(settings, endpoints)?);
         let path = self.dir.driver_log();
         let log = || files::private().append(true).open(&path).doing("open", &path);
         supervisor.current_dir(&self.workspace).stdin(Stdio::null()).stdout(log()?).stderr(log()?);

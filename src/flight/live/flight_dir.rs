@@ -8,6 +8,7 @@ use std::time::Duration;
 use rustix::process::Pid;
 
 use crate::base::error::IoContext;
+use crate::base::text;
 use crate::flight::attempt::{Place, stream_name};
 use crate::system::files::{self, Access};
 use crate::worker::Step;
@@ -31,6 +32,22 @@ impl DriverLock {
 impl FlightDir {
     pub fn of(home: &Path, stream: &StreamId) -> Self {
         Self { folder: home.join("flights").join(stream_name(stream)) }
+    }
+
+    /// The same, for a preflight. One path of one workspace always gets the same folder.
+    pub fn for_preflight(home: &Path, workspace: &Path, path: &str) -> Self {
+        let place = Digest::of(workspace.as_os_str().as_encoded_bytes()).to_string();
+        Self { folder: home.join(format!("preflight/{}-{}", text::slug(path), &place[..12])) }
+    }
+
+    /// The journal's folder.
+    fn home(&self) -> &Path {
+        self.folder.ancestors().nth(2).unwrap_or(&self.folder)
+    }
+
+    /// Where all flights note the ports that they have.
+    pub fn ports(&self) -> PathBuf {
+        self.home().join("ports")
     }
 
     pub fn log(&self, key: &str) -> PathBuf {

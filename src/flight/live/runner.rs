@@ -19,7 +19,7 @@ use crate::flight::event::{Failure, FlightEvent};
 use crate::flight::packet::{Packet, Task};
 use crate::git::Repository;
 use crate::system::files;
-use crate::worker::{self, Assignment, Ending, Launch, Pulse, Reply, Step, Watch, blocking};
+use crate::worker::{self, Assignment, Ending, Launch, Ports, Pulse, Reply, Step, Watch, blocking};
 use crate::{Digest, Error, Result, Timestamp};
 
 /// The events that end an attempt.
@@ -48,6 +48,8 @@ pub struct AttemptRunner {
     pub key: String,
     /// Kept across steps, so that a stall in one is cleared by life in the next.
     stalled: AtomicBool,
+    /// Kept across steps too, so that `setup` can write a port into a file for the next command.
+    ports: OnceLock<Ports>,
 }
 
 /// The packet as a command reads it.
@@ -65,6 +67,7 @@ impl AttemptRunner {
             key: job.packet.key(),
             job: Arc::new(job),
             stalled: is_stalled.into(),
+            ports: OnceLock::new(),
         }
     }
 
@@ -84,7 +87,7 @@ impl AttemptRunner {
         }
     }
 
-    async fn perform(&self, action: Action, limit_secs: u64) -> Result<Observation, Failure> {
+    pub async fn perform(&self, action: Action, limit_secs: u64) -> Result<Observation, Failure> {
         tracing::debug!(attempt = self.key, ?action);
         Ok(match action {
             Action::Inspect => Observation::Found(self.inspect().await),
@@ -227,7 +230,14 @@ impl AttemptRunner {
         limit_secs: u64,
     ) -> Result<Ending> {
         let Packet { flight, node, attempt, .. } = &self.job.packet;
+        let ports = match self.ports.get() {
+            Some(ports) => ports,
+            None => {
+                Ports::take(&self.context.dir.ports()).map(|it| self.ports.get_or_init(|| it))?
+            }
+        };
         launch.env.extend([
+            ("CONTRAIL_PORT", ports.lend_to(step).to_string().into()),
             ("CONTRAIL_FLIGHT", flight.as_str().into()),
             ("CONTRAIL_NODE", node.id.as_str().into()),
             ("CONTRAIL_ATTEMPT", attempt.to_string().into()),

@@ -37,13 +37,13 @@ impl Handle<'_> {
         endpoints: &Endpoints,
         observer: &mut dyn Observer,
     ) -> Result<()> {
-        let lock = self.preflight(settings, endpoints)?;
+        let lock = self.prepare_to_fly(settings, endpoints)?;
         let _awake = (self.flight().status() == Status::Flying).then(Awake::hold);
         block_on(async { Driver::new(self, lock, Scope::Fly, endpoints)?.drive(observer).await })
     }
 
     /// Takes the right to drive, refuses what could not fly, and lifts a pause.
-    pub(super) fn preflight(
+    pub(super) fn prepare_to_fly(
         &mut self,
         settings: Settings,
         endpoints: &Endpoints,

@@ -181,6 +181,7 @@ pub fn graph(mut nodes: Vec<Node>, edges: Vec<Edge>) -> Dag {
     nodes.extend(SPARES.map(leg));
     Dag {
         protect: Vec::new(),
+        defaults: Default::default(),
         setup: None,
         check: None,
         workdir: None,

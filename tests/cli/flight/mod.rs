@@ -18,6 +18,7 @@ pub mod loopback;
 pub mod model;
 mod notify;
 mod output;
+mod preflight;
 pub mod process;
 mod protecting;
 mod random_git;

@@ -22,7 +22,7 @@ impl Sandbox {
     #[track_caller]
     pub fn fly_graph(&self, dag: &Value, code: i32) -> Run {
         self.write("dag.json", dag.to_string());
-        self.run(RUN).exits(code)
+        self.run(&format!("{RUN} --no-preflight")).exits(code)
     }
 
     /// A flight of [`forked_road`] that waits at its gate.

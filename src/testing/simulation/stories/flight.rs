@@ -76,8 +76,14 @@ impl Story for Driver {
             ..Settings::default()
         };
         let (graph, path) = (Arc::new(scenario.dag.clone()), PATH.into());
-        let request =
-            ArmRequest { graph, path, settings: settings.clone(), new: false, conducted: false };
+        let request = ArmRequest {
+            graph,
+            path,
+            settings: settings.clone(),
+            new: false,
+            conducted: false,
+            preflight: None,
+        };
         let (Armed::New(mut handle) | Armed::Existing(mut handle)) =
             Flights { journal, workspace: workspace.clone() }.arm(request)?
         else {

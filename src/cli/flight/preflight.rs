@@ -1,0 +1,55 @@
+use std::path::PathBuf;
+
+use super::options::Options;
+use super::{menu, read_graph};
+use crate::Result;
+use crate::base::text;
+use crate::cli::config::Config;
+use crate::cli::context::Format;
+use crate::cli::ui::{self, DIM, GOOD};
+use crate::cli::{Context, Exit};
+use crate::flight::live::Preflight;
+
+/// Try the graph's setup and check in a folder such as a leg gets, and each worker's login
+///
+/// It takes the flags that `run` would. No turn of an agent is paid for, and nothing is recorded.
+/// Exits 4 with the cause if the flight would not get far.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The graph; - is stdin
+    dag: PathBuf,
+    /// The path to try
+    #[arg(long)]
+    path: Option<String>,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        let (flights, graph) = (cx.flights()?, read_graph(&self.dag)?);
+        let path = menu::choose_path(cx.ui, &graph, self.path.as_deref())?;
+        let settings = self.options.for_arming(&Config::load(cx, &flights.workspace)?)?;
+        let found = flights.preflight(graph, path, settings, announce)?;
+        if self.format.json {
+            cx.ui.json(&found);
+            return Ok(Exit::DONE);
+        }
+        let Preflight { workers, commit, commands, included, .. } = &found;
+        let list = |items: &[String]| Some(text::list(items)).filter(|it| !it.is_empty());
+        cx.ui.say_tagged(GOOD, "READY", "  no leg's own command has been tried");
+        cx.ui.field("workers", list(workers).as_deref());
+        cx.ui.field("commit", commit.as_deref().map(|commit| text::first(commit, 12)));
+        cx.ui.field("copied in", list(included).as_deref());
+        for tried in commands {
+            cx.ui.field(tried.name, Some(&format!("passed in {}", tried.took_ms)));
+        }
+        Ok(Exit::DONE)
+    }
+}
+
+pub fn announce(step: &str) {
+    ui::remark(ui::stderr_style(DIM), "preflight: ", step);
+}

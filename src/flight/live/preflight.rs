@@ -1,0 +1,209 @@
+//! Tries what a flight depends on while a person is still there. It records nothing.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::Serialize;
+use tokio::sync::{mpsc, watch};
+
+use super::cleanup::Leftovers;
+use super::flight_dir::FlightDir;
+use super::runner::{AttemptRunner, RunContext};
+use super::signals::Signals;
+use super::steer::GLANCE;
+use super::{Flights, arm};
+use crate::base::text;
+use crate::base::time::Span;
+use crate::flight::attempt::{Action, Excerpt, GitAction, Job, Observation, Place};
+use crate::flight::dry_run::DryRun;
+use crate::flight::event::Arming;
+use crate::flight::graph::{Dag, Id, Plan, Route};
+use crate::flight::settings::Settings;
+use crate::git::Repository;
+use crate::system::files;
+use crate::system::secrets::is_dotenv;
+use crate::worker::{Ending, block_on};
+use crate::{Error, ErrorKind, Result};
+
+/// Told in a few words what is about to be tried, since a check can take long.
+pub type Announce = fn(&str);
+
+/// What a preflight that passed has found.
+#[derive(Debug, Default, Serialize)]
+pub struct Preflight {
+    /// The workers that are installed and, as far as they say, new enough and logged in.
+    pub workers: Vec<String>,
+    /// The commit that was tried. `None` if the legs run in the workspace, and get no folder.
+    pub commit: Option<String>,
+    pub commands: Vec<Tried>,
+    /// The ignored files that each folder gets.
+    pub included: Vec<String>,
+    /// Ignored files that a leg is likely to need, and will not get.
+    pub unlisted: Vec<String>,
+}
+
+/// The graph's `setup` or its `check`.
+#[derive(Debug, Serialize)]
+pub struct Tried {
+    pub name: &'static str,
+    pub took_ms: Span,
+}
+
+impl Flights<'_> {
+    /// Asks each worker whether it is ready, and runs the graph's `setup` and `check` in a folder
+    /// such as a leg gets. What would stop the flight is a refusal.
+    pub fn preflight(
+        &self,
+        graph: Arc<Dag>,
+        path: Id,
+        settings: Settings,
+        announce: Announce,
+    ) -> Result<Preflight> {
+        let route = Route::from(Plan::for_path(Arc::clone(&graph), path.as_str())?);
+        let draft = arm::draft(&self.workspace, &route, settings, false);
+        let tried = self.complete(draft, &route).and_then(|it| self.try_out(&it, &route, announce));
+        tried.map_err(as_refusal)
+    }
+
+    pub(super) fn try_out(
+        &self,
+        arming: &Arming,
+        route: &Route,
+        announce: Announce,
+    ) -> Result<Preflight> {
+        let mut found = Preflight::default();
+        for worker in arming.settings.workers_here(route) {
+            let name = worker.program.to_string();
+            worker.check_ready(&self.workspace).map_err(as_refusal)?;
+            found.workers.extend(Some(name).filter(|name| !found.workers.contains(name)));
+        }
+        let Some(branch) = &arming.branch else { return Ok(found) };
+        found.commit = Some(branch.base.clone());
+
+        let repository = Repository::at(&self.workspace);
+        let included = repository.included().map_err(as_refusal)?;
+        let is_wanted = |file: &PathBuf| is_dotenv(file) || file.ends_with("CLAUDE.local.md");
+        let unlisted = repository.ignored()?.into_iter().filter(is_wanted);
+        let unlisted =
+            unlisted.filter(|file| !included.contains(file) && self.workspace.join(file).is_file());
+        found.unlisted = unlisted.map(|file| file.display().to_string()).collect();
+        found.included = included.iter().map(|file| file.display().to_string()).collect();
+        if !found.unlisted.is_empty() {
+            tracing::warn!(
+                "no leg will get {}; list what they need in .worktreeinclude",
+                text::list(&found.unlisted)
+            );
+        }
+        found.commands = self.try_commands(arming, &branch.base, announce)?;
+        Ok(found)
+    }
+
+    fn try_commands(
+        &self,
+        arming: &Arming,
+        commit: &str,
+        announce: Announce,
+    ) -> Result<Vec<Tried>> {
+        let dir = FlightDir::for_preflight(
+            self.journal.store.home(),
+            &self.workspace,
+            arming.path.as_str(),
+        );
+        let _lock = dir.lock_driver(GLANCE)?.ok_or_else(|| {
+            Error::busy("a preflight of this path is running already").hint("wait for it to end")
+        })?;
+        let repository = Repository::at(&self.workspace);
+        let ((stop, stopped), (news, _unread)) = (watch::channel(false), mpsc::unbounded_channel());
+        let context = Arc::new(RunContext {
+            workspace: self.workspace.clone(),
+            folder: dir.checkout(Place::Work, ""),
+            repository: Some(repository.clone()),
+            stop: stopped,
+            news,
+            dotenv_files: Default::default(),
+            dir,
+        });
+        let mut flight = DryRun::new(&arming.graph, &arming.path)?.flight;
+        (flight.branch, flight.settings) = (arming.branch.clone(), arming.settings.clone());
+        let runner = AttemptRunner::new(&context, Job::for_preflight(&flight, commit), false);
+        let tried = block_on(async {
+            let mut signals = Signals::new()?;
+            let stop_when_asked = async {
+                signals.next().await;
+                stop.send_replace(true);
+                std::future::pending().await
+            };
+            let tried = runner.try_commands(&arming.graph, commit, announce);
+            tokio::select! { tried = tried => tried, never = stop_when_asked => never }
+        });
+        runner.forget_steps();
+        let folder = runner.job.folder.clone();
+        context.remove(&repository, &Leftovers { folder, ..Leftovers::default() });
+        tried
+    }
+}
+
+impl AttemptRunner {
+    async fn try_commands(
+        &self,
+        graph: &Dag,
+        commit: &str,
+        announce: Announce,
+    ) -> Result<Vec<Tried>> {
+        let (place, log) = (Place::Work, self.context.dir.log(&self.key));
+        // A preflight that was killed may have left its check running.
+        self.try_action(Action::Inspect).await?;
+        files::remove_if_present(&log)?;
+        let make = GitAction::MakeFolder { place, commit: commit.into(), tree: None };
+        if let Observation::Ended(ending) = self.try_action(make.into()).await? {
+            return Err(Error::refused(format!("making a leg's folder {ending}"))
+                .hint("look for a git filter or a disk that does not answer"));
+        }
+        let mut tried = Vec::new();
+        for (name, script) in [("setup", &graph.setup), ("check", &graph.check)] {
+            let Some(script) = script.clone() else { continue };
+            announce(&format!("running the graph's {name} in a new folder"));
+            let began = Instant::now();
+            let ended = self.try_action(Action::Run { name, script, place }).await?;
+            let sealed = self.try_action(Action::Seal(Some(Excerpt::FirstError(name)))).await?;
+            match (ended, sealed) {
+                (Observation::Ended(ending), Observation::Sealed { excerpt, .. })
+                    if ending != Ending::SUCCESS =>
+                {
+                    return Err(red(name, ending, &excerpt, &log));
+                }
+                _ => tried.push(Tried {
+                    name,
+                    took_ms: Span(began.elapsed().as_millis().try_into().unwrap_or_default()),
+                }),
+            }
+        }
+        Ok(tried)
+    }
+
+    async fn try_action(&self, action: Action) -> Result<Observation> {
+        let limit_secs = action.limit_secs(self.job.packet.node.timeout_secs);
+        self.perform(action, limit_secs).await.map_err(|failure| {
+            Error::refused(self.context.secrets().cover(&failure.message))
+                .hint("a leg would meet the same; mend it, and try again")
+        })
+    }
+}
+
+fn red(name: &str, ending: Ending, output: &str, log: &Path) -> Error {
+    if ending == Ending::Stopped {
+        return Error::failed("the preflight was interrupted").hint("nothing was started");
+    }
+    let output: String = output.lines().map(|line| format!("\n  {line}")).collect();
+    let colon = if output.is_empty() { "" } else { ":" };
+    Error::refused(format!("the graph's {name} {ending}, before any leg had run{colon}{output}"))
+        .hint(format!("all of its output is in {}", log.display()))
+        .hint("a leg's folder has only what is committed, and the ignored files that .worktreeinclude lists")
+        .hint("if a leg is meant to mend this, add --no-preflight to `flight run`")
+}
+
+/// An input that is wrong is, here, the very thing that was looked for.
+fn as_refusal(error: Error) -> Error {
+    if error.kind() == ErrorKind::Input { error.with_kind(ErrorKind::Refused) } else { error }
+}
