@@ -1,5 +1,6 @@
 //! `contrail.toml`: defaults from the workspace, over defaults from the journal's home.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -7,10 +8,11 @@ use serde::Deserialize;
 use super::Context;
 use super::context::variable;
 use super::flight::FlightOptions;
-use super::worker_options::WorkerOptions;
+use super::worker_options::{Profiles, WorkerOptions};
 use crate::base::limits;
 use crate::flight::live::Endpoints;
 use crate::system::input;
+use crate::worker::{Program, Worker};
 use crate::{Error, Result};
 
 #[derive(Default, Deserialize)]
@@ -18,6 +20,9 @@ use crate::{Error, Result};
 pub struct Config {
     pub flight: FlightOptions,
     pub worker: WorkerOptions,
+    workers: BTreeMap<String, WorkerOptions>,
+    #[serde(skip)]
+    pub profiles: Profiles,
     pub notify: Endpoints,
     pub planner: WorkerOptions,
     pub executor: WorkerOptions,
@@ -34,13 +39,18 @@ impl Config {
         };
         let url = variable("CONTRAIL_NOTIFY_URL").or(near.notify.url).or(far.notify.url);
         let notify = Endpoints { command, url, folder };
+        let mut profiles = far.profiles;
+        profiles.retain(|name, _| !near.profiles.keys().any(|it| it.eq_ignore_ascii_case(name)));
+        profiles.extend(near.profiles);
         Ok(Self {
             flight: near.flight.or(far.flight),
-            worker: near.worker.or(far.worker),
+            worker: near.worker.or(far.worker).resolved(&profiles),
             notify,
-            planner: near.planner.or(far.planner),
-            executor: near.executor.or(far.executor),
-            evaluator: near.evaluator.or(far.evaluator),
+            planner: near.planner.or(far.planner).resolved(&profiles),
+            executor: near.executor.or(far.executor).resolved(&profiles),
+            evaluator: near.evaluator.or(far.evaluator).resolved(&profiles),
+            workers: BTreeMap::new(),
+            profiles,
         })
     }
 
@@ -60,13 +70,46 @@ impl Config {
                 .count()
                 + 1;
             Error::input(format!("{}: line {line}: {}", path.display(), cause.message())).hint(
-                "the tables are [flight], [worker], [notify] and one for each role of an episode, in lower case",
+                "the tables are [flight], [worker], [workers.NAME], [notify] and one for each role of an episode, in lower case",
             )
         })?;
         let Self { worker, planner, executor, evaluator, .. } = &mut config;
         [worker, planner, executor, evaluator].into_iter().for_each(|it| it.anchor(folder));
         config.flight.anchor(folder);
         config.notify.folder = Some(folder.to_owned());
+        config.read_profiles(folder).map_err(|error| error.within(path.display()))?;
         Ok(config)
+    }
+
+    fn read_profiles(&mut self, folder: &Path) -> Result<()> {
+        for (name, mut options) in std::mem::take(&mut self.workers) {
+            let fault = |problem: &str, hint: &str| {
+                Error::input(format!("[workers.{name:?}] {problem}")).hint(hint)
+            };
+            let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+            if !is_plain || !(1..=60).contains(&name.len()) || name.eq_ignore_ascii_case("none") {
+                return Err(fault(
+                    "cannot be a worker's name",
+                    "use up to 60 letters, digits and dashes",
+                ));
+            }
+            if self.profiles.keys().any(|other| other.eq_ignore_ascii_case(&name)) {
+                return Err(fault(
+                    "differs from another only in letter case",
+                    "rename one of them",
+                ));
+            }
+            options.anchor(folder);
+            let agent =
+                Some(Worker::of(&name)).filter(|it| !matches!(it.program, Program::Command(_)));
+            let worker = options.over(agent).ok_or_else(|| {
+                fault(
+                    "does not say which program it is",
+                    r#"add name = "claude", "codex" or a command"#,
+                )
+            })?;
+            self.profiles.insert(name, worker);
+        }
+        Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! Which agent to use and how, as flags and as a table of `contrail.toml`.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -11,7 +12,7 @@ use crate::worker::{Program, Worker};
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Worker")]
 pub struct WorkerOptions {
-    /// The agent for nodes with no `run`: claude, codex, or any shell command
+    /// The agent for nodes with no `run`: claude, codex, a profile, or any shell command
     #[arg(long = "worker", id = "worker", value_name = "WORKER")]
     name: Option<String>,
     /// The agent's model
@@ -26,7 +27,14 @@ pub struct WorkerOptions {
     /// Let Claude Code use a tool, such as 'Bash(cargo test *)'; may be repeated
     #[arg(long = "allow-tool", value_name = "RULE")]
     allow_tools: Vec<String>,
+    /// Whether these come from a profile, which takes nothing from any other options.
+    #[arg(skip)]
+    #[serde(skip)]
+    is_whole: bool,
 }
+
+/// The `[workers.NAME]` tables.
+pub type Profiles = BTreeMap<String, Worker>;
 
 impl WorkerOptions {
     /// The options for one of an episode's roles.
@@ -37,7 +45,9 @@ impl WorkerOptions {
     /// Fills the gaps from `defaults`, unless those are about another program.
     pub fn or(self, defaults: Self) -> Self {
         let program = |options: &Self| options.name.as_deref().map(Program::from);
-        if program(&self).zip(program(&defaults)).is_some_and(|(ours, theirs)| ours != theirs) {
+        let differ =
+            program(&self).zip(program(&defaults)).is_some_and(|(ours, theirs)| ours != theirs);
+        if differ || self.is_whole {
             return self;
         }
         let mut allow_tools = defaults.allow_tools;
@@ -50,7 +60,27 @@ impl WorkerOptions {
             effort: self.effort.or(defaults.effort),
             permission_mode: self.permission_mode.or(defaults.permission_mode),
             allow_tools,
+            is_whole: defaults.is_whole,
         }
+    }
+
+    /// Puts a profile's options in place of its name.
+    pub fn resolved(self, profiles: &Profiles) -> Self {
+        let is_named = |name: &String| {
+            self.name.as_ref().is_some_and(|it| it.trim().eq_ignore_ascii_case(name))
+        };
+        match profiles.iter().find(|(name, _)| is_named(name)).filter(|_| !self.is_whole) {
+            Some((_, profile)) => {
+                Self { name: None, ..self }.or(Self { is_whole: true, ..profile.clone().into() })
+            }
+            None => self,
+        }
+    }
+
+    /// The worker that a flag such as `--reviewer` names. `none` names nobody.
+    pub fn worker_named(name: String, profiles: &Profiles) -> Option<Worker> {
+        let name = Some(name).filter(|name| !name.eq_ignore_ascii_case("none"));
+        Self::of(name, None).resolved(profiles).over(None)
     }
 
     pub fn anchor(&mut self, folder: &Path) {
@@ -59,17 +89,16 @@ impl WorkerOptions {
 
     /// The worker that these options make of `present`. None is ever chosen unasked.
     pub fn over(self, present: Option<Worker>) -> Option<Worker> {
-        let defaults =
-            present.map(|Worker { program, model, effort, permission_mode, allow_tools }| Self {
-                name: Some(program.to_string()),
-                model,
-                effort,
-                permission_mode,
-                allow_tools,
-            });
-        let Self { name, model, effort, permission_mode, allow_tools } =
-            self.or(defaults.unwrap_or_default());
+        let Self { name, model, effort, permission_mode, allow_tools, .. } =
+            self.or(present.map(Self::from).unwrap_or_default());
         Some(Worker { program: name?.as_str().into(), model, effort, permission_mode, allow_tools })
+    }
+}
+
+impl From<Worker> for WorkerOptions {
+    fn from(Worker { program, model, effort, permission_mode, allow_tools }: Worker) -> Self {
+        let name = Some(program.to_string());
+        Self { name, model, effort, permission_mode, allow_tools, is_whole: false }
     }
 }
 

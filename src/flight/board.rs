@@ -177,6 +177,11 @@ impl Board {
         self.ready.first().map(|(_, ix)| *ix)
     }
 
+    /// The ready nodes, in the order in which they are to start.
+    pub fn ready(&self) -> impl ExactSizeIterator<Item = Ix> {
+        self.ready.iter().map(|(_, ix)| *ix)
+    }
+
     pub fn is_ready(&self, ix: Ix) -> bool {
         self.ready.contains(&(self.cells[ix.index()].floor, ix))
     }

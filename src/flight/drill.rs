@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::dry_run::{self, DryRun};
-use super::event::{Answer, Decision, Failure, FailureKind, FlightEvent, Receipt};
+use super::event::{Answer, Decision, Failure, FailureKind, FlightEvent, Receipt, Wait};
 use super::graph::{Dag, Id, Ix, Node};
 use super::next::Launcher;
 use super::phase::NodeStatus;
@@ -115,6 +115,7 @@ impl DryRun {
                         attempt,
                         until,
                         reason,
+                        cause: Wait::Quota,
                         receipt,
                     });
                 } else {

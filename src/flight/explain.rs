@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::event::{Failure, FailureKind, Pause};
+use super::crew::Staffing;
+use super::event::{Failure, FailureKind, Pause, Wait};
 use super::graph::{Id, Ix};
 use super::kept::Kept;
 use super::phase::{NodeStatus, Phase, Pruning, Stage};
 use super::render::{AttemptView, CheckpointView};
 use super::repair::NoRepair;
+use super::spending::Caps;
 use super::state::{Ending, Flight, Status};
 use crate::Timestamp;
 use crate::base::text;
@@ -145,8 +147,12 @@ impl Flight {
                 self.diverged.clone().map(|it| (it.cause, it.commands))?
             }
             (_, Status::Paused, Some(Pause::Budget)) => (
-                format!("{}; spent: {}", Pause::Budget.explanation(), self.spent),
-                vec![with_flags + &self.larger_budget()],
+                format!("{}; spent: {}", Pause::Budget.explanation(), self.spend()),
+                vec![with_flags + &self.larger("budget", self.settings.budget.limits())],
+            ),
+            (_, Status::Paused, Some(Pause::Cap)) => (
+                format!("{}; spent: {}", Pause::Cap.explanation(), self.spend()),
+                vec![with_flags + &self.larger("max", self.settings.caps)],
             ),
             (_, Status::Paused, Some(pause @ Pause::Login)) => {
                 (format!("{}; log it in, then resume", pause.explanation()), vec![resume])
@@ -172,14 +178,13 @@ impl Flight {
     }
 
     /// The flags that would allow as much again as has been spent.
-    fn larger_budget(&self) -> String {
-        let budget = self.settings.budget;
-        let tokens = budget.tokens.map(|limit| {
-            format!(" --budget-tokens {}", limit.max(self.spent.tokens).max(1).saturating_mul(2))
+    fn larger(&self, flag: &str, limits: Caps) -> String {
+        let tokens = limits.tokens.map(|limit| {
+            format!(" --{flag}-tokens {}", limit.max(self.spent.tokens).max(1).saturating_mul(2))
         });
-        let usd = budget.microusd.map(|limit| {
+        let usd = limits.microusd.map(|limit| {
             format!(
-                " --budget-usd {}",
+                " --{flag}-usd {}",
                 (limit.max(self.spent.microusd).dollars() * 2.0).ceil().max(1.0)
             )
         });
@@ -212,6 +217,11 @@ impl Flight {
         let command = |verb| self.command(verb, Some(&node.id));
         let (mut details, mut commands) = (Vec::new(), Vec::new());
         let reason = match &self.board[ix] {
+            Phase::Pending
+                if self.board.is_clear(ix) && self.staffing(ix, now) == Staffing::Waiting =>
+            {
+                "ready, and starts when its worker is back".into()
+            }
             Phase::Pending if self.board.is_clear(ix) => {
                 "ready, and starts when there is a driver with a free slot".into()
             }
@@ -237,6 +247,14 @@ impl Flight {
                     _ => command("logs"),
                 });
                 match stage {
+                    _ if stage.stalled_since().is_some() && history.shortage.is_some() => {
+                        details.push("it goes on by itself once that is mended".into());
+                        format!(
+                            "waits, because {}",
+                            history.shortage.as_deref().unwrap_or_default()
+                        )
+                    }
+                    Stage::Deferred { cause: Wait::Cap, reason, .. } => text::one_line(reason),
                     Stage::Working => format!(
                         "attempt {}{} started {} ago",
                         history.attempt,
@@ -324,7 +342,7 @@ impl Flight {
         if !history.denied_tools.is_empty() {
             details.push(format!("its agent was denied: {}", text::list(&history.denied_tools)));
             // A leg that got by without the tool needs no wider permissions.
-            let worker = self.settings.worker.iter();
+            let worker = self.worker_of(ix).into_iter();
             let worker = worker.filter(|_| self.board[ix].status() != NodeStatus::Done);
             let ways = worker
                 .map(|worker| worker.how_to_allow(&Vec::from_iter(history.denied_tools.clone())));

@@ -1,6 +1,6 @@
 //! Which journal format each flight event needs.
 
-use super::event::{Failure, FailureKind, FlightEvent, Receipt, Retry, Work};
+use super::event::{Failure, FailureKind, FlightEvent, Pause, Receipt, Retry, Wait, Work};
 use super::graph::{Dag, Node};
 use super::settings::Settings;
 
@@ -11,6 +11,10 @@ impl FlightEvent {
         let is_new = match self {
             E::BranchDiverged(_) | E::BranchMended {} | E::BranchSynced { .. } => true,
             E::LegApproved { .. } | E::RepairGranted { .. } | E::LegRevised { .. } => true,
+            E::WorkerChanged { .. } | E::WorkerAnswered { .. } => true,
+            E::AttemptDeferred { cause, .. } => *cause != Wait::Quota,
+            E::AttemptStalled { shortage, .. } => shortage.is_some(),
+            E::FlightPaused { reason } => *reason == Pause::Cap,
             E::FlightArmed(arming) => {
                 let names_origin = arming.branch.as_ref().is_some_and(|it| it.from.is_some());
                 names_origin || arming.graph.is_new() || arming.settings.is_new()

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::event::{Failure, FailureKind, Receipt};
 use super::kept::{Kept, What};
 use super::repair::Repair;
+use super::spending::Caps;
 use crate::base::json::is_default;
 use crate::base::text;
-use crate::worker::{Session, Usage};
+use crate::worker::{Byline, Session, Unknown, Usage, Worker};
 use crate::{Digest, Timestamp};
 
 /// How many of a node's attempts are remembered one by one. The journal has them all.
@@ -76,6 +77,18 @@ pub struct History {
     /// Whether the latest attempt is a repair that changed no file.
     #[serde(skip_serializing_if = "is_default")]
     pub unchanged: bool,
+    /// The worker that has taken it over from its own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stand_in: Option<Worker>,
+    /// The agents that have worked on what the latest attempt goes on from.
+    #[serde(skip_serializing_if = "is_default")]
+    pub workers: Vec<Byline>,
+    /// What its latest launch may spend of the flight's caps.
+    #[serde(skip_serializing_if = "is_default")]
+    pub share: Caps,
+    /// What the machine lacks, while the attempt waits for that.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shortage: Option<String>,
 }
 
 /// How the running attempt begins, or the next one.
@@ -94,6 +107,7 @@ pub struct AttemptRecord {
     pub attempt: u32,
     pub repair: Option<Repair>,
     pub usage: Usage,
+    pub unknown: Unknown,
     pub setback: Option<Setback>,
 }
 
@@ -112,6 +126,7 @@ impl History {
         // A folder that could not be moved is itself what was rescued, and must not be used again.
         if !self.brief.from_kept || self.kept_in_line().any(is_rescued) {
             (self.line_began, self.session) = (self.attempt, None);
+            self.workers.clear();
         }
         self.unchanged = false;
     }
@@ -126,8 +141,21 @@ impl History {
         self.denied_tools.extend(receipt.denied_tools.iter().cloned());
         self.session = receipt.session.clone().or(self.session.take());
         self.unchanged |= receipt.unchanged;
-        if receipt.usage != Usage::default() || self.brief.repair.is_some() {
+        if receipt.usage != Usage::default()
+            || receipt.worker.is_some()
+            || self.brief.repair.is_some()
+        {
             self.record().usage += receipt.usage;
+            self.record().unknown |= receipt.unknown;
+        }
+        let newcomer = receipt.worker.clone().filter(|it| !self.workers.contains(it));
+        self.workers.extend(newcomer);
+    }
+
+    /// One agent cannot resume another's session.
+    pub(super) fn hand_to(&mut self, stand_in: Option<Worker>) {
+        if stand_in != self.stand_in {
+            (self.stand_in, self.session) = (stand_in, None);
         }
     }
 

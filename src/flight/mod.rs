@@ -9,6 +9,7 @@ pub mod agreement;
 mod apply;
 pub mod attempt;
 mod board;
+pub mod crew;
 pub mod drill;
 mod dry_run;
 pub mod event;
@@ -29,6 +30,7 @@ pub mod render;
 pub mod repair;
 pub mod report;
 pub mod settings;
+pub mod spending;
 mod state;
 #[cfg(test)]
 pub mod tests;

@@ -1,7 +1,8 @@
 //! What can be done now. The driver, a rehearsal and an outside conductor all ask here.
 
 use super::admit::check_runnable;
-use super::event::{FlightEvent, Pause};
+use super::crew::Staffing;
+use super::event::{FlightEvent, Pause, Wait};
 use super::graph::Ix;
 use super::phase::{NodeStatus, Stage};
 use super::settings::Settings;
@@ -39,43 +40,85 @@ impl Flight {
         if let Some((wave, width)) = self.board.closable(self.ended.is_some()) {
             return Some(FlightEvent::WaveDone { wave, width });
         }
+        if self.is_open() && self.lacks_login(now) {
+            return Some(FlightEvent::FlightPaused { reason: Pause::Login });
+        }
         if launcher == Launcher::Nobody || !self.is_open() {
             return None;
         }
         // A conductor's legs are still reviewed here.
         let is_ours = |ix| launcher == Launcher::Driver || self.delivery(ix).is_some();
-        let due = self.deferred().find(|(ix, until)| *until <= now && is_ours(*ix));
-        let ready = self
-            .board
-            .first_ready()
-            .filter(|ix| self.board.wave_for(*ix) <= self.settings.max_waves);
-        if (due.is_some() || ready.is_some()) && self.is_out_of_budget() {
-            let pause = FlightEvent::FlightPaused { reason: Pause::Budget };
-            return Some(if self.has_second_tranche() {
-                FlightEvent::TrancheGranted {}
-            } else {
-                pause
+        let mut waiting: Vec<_> = self.deferred().filter(|(ix, ..)| is_ours(*ix)).collect();
+        let is_due = waiting.iter().any(|(_, until, _)| *until <= now);
+        let can_start = self.board.first_ready().is_some_and(|ix| self.fits_the_waves(ix));
+        if (!waiting.is_empty() || can_start) && self.left_to_spend().is_used_up() {
+            return Some(FlightEvent::FlightPaused { reason: Pause::Cap });
+        }
+        if self.is_out_of_budget() {
+            return (is_due || can_start).then(|| match self.has_second_tranche() {
+                true => FlightEvent::TrancheGranted {},
+                false => FlightEvent::FlightPaused { reason: Pause::Budget },
             });
         }
-        if let Some((ix, _)) = due {
-            return Some(FlightEvent::AttemptContinued {
-                node: self.route().id(ix).clone(),
-                attempt: self.history(ix).attempt,
-            });
+        // The legs take turns at probing, and a new one goes first: one leg's own request may be what fails.
+        waiting.sort_by_key(|(_, until, _)| *until);
+        let go_on = |in_outage: bool| {
+            let mut waiting =
+                waiting.iter().filter(|(.., cause)| (*cause == Wait::Outage) == in_outage);
+            // In an outage, the worker's downtime says when.
+            waiting
+                .find_map(|&(ix, until, _)| self.continuation(ix, in_outage || until <= now, now))
+        };
+        go_on(false).or_else(|| self.start_next(now, launcher)).or_else(|| go_on(true))
+    }
+
+    fn continuation(&self, ix: Ix, is_due: bool, now: Timestamp) -> Option<FlightEvent> {
+        let (node, attempt) = (self.route().id(ix).clone(), self.history(ix).attempt);
+        self.once_staffed(
+            ix,
+            now,
+            is_due.then_some(FlightEvent::AttemptContinued { node, attempt }),
+        )
+    }
+
+    fn start_next(&self, now: Timestamp, launcher: Launcher) -> Option<FlightEvent> {
+        let is_conducted = launcher == Launcher::Conductor;
+        if self.board.running().len() >= self.settings.slots(is_conducted) {
+            return None;
         }
-        let ix = ready?;
-        let node = self.node(ix);
-        // An expensive gate is no conductor's to decide, so the engine parks it itself.
-        let claimed = launcher == Launcher::Conductor && !node.is_expensive();
-        let has_slot =
-            self.board.running().len() < self.settings.slots(launcher == Launcher::Conductor);
-        let has_runner = claimed || !node.needs_agent() || self.settings.worker.is_some();
-        (has_slot && has_runner).then(|| FlightEvent::AttemptStarted {
-            node: node.id.clone(),
-            attempt: self.history(ix).attempt + 1,
-            wave: self.board.wave_for(ix),
-            claimed,
+        self.board.ready().filter(|ix| self.fits_the_waves(*ix)).find_map(|ix| {
+            let node = self.node(ix);
+            // An expensive gate is no conductor's to decide, so the engine parks it itself.
+            let claimed = is_conducted && !node.is_expensive();
+            let start = FlightEvent::AttemptStarted {
+                node: node.id.clone(),
+                attempt: self.history(ix).attempt + 1,
+                wave: self.board.wave_for(ix),
+                claimed,
+            };
+            match claimed || !node.needs_agent() {
+                true => Some(start),
+                false => self.worker_of(ix).and_then(|_| self.once_staffed(ix, now, Some(start))),
+            }
         })
+    }
+
+    /// `launch`, if the node has an agent that can work and a share to spend; or the change that gives it one.
+    fn once_staffed(
+        &self,
+        ix: Ix,
+        now: Timestamp,
+        launch: Option<FlightEvent>,
+    ) -> Option<FlightEvent> {
+        match self.staffing(ix, now) {
+            Staffing::Change(change) => Some(*change),
+            Staffing::Staffed => launch.filter(|_| !self.unshared().is_used_up()),
+            Staffing::Waiting => None,
+        }
+    }
+
+    fn fits_the_waves(&self, ix: Ix) -> bool {
+        self.board.wave_for(ix) <= self.settings.max_waves
     }
 
     /// The effects that should be under way. Recovery is nothing more than taking these up.
@@ -102,9 +145,16 @@ impl Flight {
         pending_effects
     }
 
-    /// When a deferred attempt is next due, if the flight is in a state to take it up then.
+    /// When a node that waits is next due, if the flight is in a state to take it up then.
     pub fn wakes_at(&self) -> Option<Timestamp> {
-        self.deferred().map(|(_, until)| until).min().filter(|_| self.is_open())
+        let retried_at = |ix| {
+            let downtime = self.downtime_of(&self.agent_at(ix)?)?;
+            (downtime.cause != Wait::Quota).then_some(downtime.until)
+        };
+        let waiting = self.deferred().map(|(ix, until, _)| retried_at(ix).unwrap_or(until));
+        let ready = self.board.ready().take_while(|_| !self.downtimes.is_empty());
+        let ready = ready.filter(|ix| self.fits_the_waves(*ix)).filter_map(retried_at);
+        waiting.chain(ready).min().filter(|_| self.is_open())
     }
 
     /// Whether anything may start.
@@ -114,19 +164,23 @@ impl Flight {
 
     /// The event that lifts a pause, unless the reason for it still holds.
     pub fn resumption(&self) -> Option<FlightEvent> {
-        let still_holds = self.paused? == Pause::Budget && self.is_out_of_budget();
+        let still_holds = match self.paused? {
+            Pause::Budget => self.is_out_of_budget(),
+            Pause::Cap => self.left_to_spend().is_used_up(),
+            Pause::Interrupted | Pause::Login => false,
+        };
         (!still_holds && self.ended.is_none()).then_some(FlightEvent::FlightResumed {})
     }
 
     /// Refuses to fly on if a node that is still to come has nothing to run it.
     pub fn check_runnable(&self, settings: &Settings) -> Result<()> {
         let pending = self.board.with_status(NodeStatus::Pending).map(|ix| self.node(ix));
-        check_runnable(pending, settings.worker.is_some(), self.branch.is_some())
+        check_runnable(pending, Some(settings), self.branch.is_some())
     }
 
-    fn deferred(&self) -> impl Iterator<Item = (Ix, Timestamp)> {
+    pub(super) fn deferred(&self) -> impl Iterator<Item = (Ix, Timestamp, Wait)> {
         self.stages().filter_map(|(ix, stage)| match stage {
-            Stage::Deferred { until, .. } => Some((ix, *until)),
+            Stage::Deferred { until, cause, .. } => Some((ix, *until, *cause)),
             _ => None,
         })
     }

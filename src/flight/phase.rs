@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::event::Work;
+use super::event::{Wait, Work};
 use super::graph::Id;
 use crate::{Digest, Timestamp};
 
@@ -35,6 +35,7 @@ pub enum Stage {
     Deferred {
         until: Timestamp,
         reason: String,
+        cause: Wait,
         /// Its work, if it is the reviewer that has to wait.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         delivery: Option<Box<Delivery>>,

@@ -62,6 +62,7 @@ impl Report {
             "gap",
             "html",
             "retry_after_secs",
+            "outage",
         ]);
         let kept =
             |text: String, chars| text::clip(credential::mask(&text).trim(), chars).into_owned();

@@ -1,9 +1,12 @@
 //! How a flight is flown, as opposed to where it goes.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::graph::{Dag, Node};
+use super::spending::Caps;
 use crate::Result;
 use crate::base::error::require;
 use crate::base::json::is_default;
@@ -31,6 +34,18 @@ pub struct Settings {
     /// Who reads each agent's work before it lands.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reviewer: Option<Worker>,
+    /// The workers that a node may name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub profiles: BTreeMap<String, Worker>,
+    /// Who takes over, in this order, from a worker that has no quota, no service or no login.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fallbacks: Vec<Worker>,
+    /// Who makes each leg's last repair.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub escalate: Option<Worker>,
+    /// What the flight's agents may never spend more than.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub caps: Caps,
 }
 
 /// Machines that take legs from a Temporal queue, and the git remote that they share with the driver.
@@ -82,6 +97,10 @@ impl Default for Settings {
             pool: None,
             repair: 0,
             reviewer: None,
+            profiles: BTreeMap::new(),
+            fallbacks: Vec::new(),
+            escalate: None,
+            caps: Caps::default(),
         }
     }
 }
@@ -108,8 +127,12 @@ impl Settings {
     pub fn check(&self) -> Result<()> {
         let most = limits::REPAIRS;
         require!(self.repair <= most, "repair must be from 0 to {most}"; "change --repair");
-        let reviewer = self.reviewer.iter().try_for_each(Worker::check);
-        reviewer.map_err(|error| error.within("the reviewer"))?;
+        for (name, worker) in &self.profiles {
+            worker.check().map_err(|error| error.within(format_args!("[workers.{name}]")))?;
+        }
+        for (role, worker) in self.helpers() {
+            worker.check().map_err(|error| error.within(role))?;
+        }
         self.pool.iter().try_for_each(Pool::check)?;
         let most = limits::JOBS;
         require!(self.jobs.is_none_or(|jobs| (1..=most).contains(&jobs)), "jobs must be from 1 to {most}"; "change --jobs");
@@ -121,6 +144,7 @@ impl Settings {
             "codex reports no cost, so a budget in dollars would never pause it";
             "add --budget-tokens"
         );
+        self.check_caps(self.worker.iter().chain(self.helpers().map(|(_, worker)| worker)))?;
         self.worker.as_ref().map_or(Ok(()), Worker::check)
     }
 }
@@ -138,6 +162,10 @@ pub struct Budget {
 }
 
 impl Budget {
+    pub fn limits(&self) -> Caps {
+        Caps { tokens: self.tokens, microusd: self.microusd }
+    }
+
     /// Whether `spent` has eaten into the reserve of the last of `tranches`.
     pub fn is_tripped(&self, spent: Usage, tranches: u8) -> bool {
         let usable_percent =

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use super::board::Board;
+use super::crew::Downtime;
 use super::event::{Branch, Decision, Divergence, FlightEvent, Origin, Pause, Work};
 use super::graph::{Id, Ix, Node, Route};
 use super::history::{AttemptRecord, History};
@@ -18,7 +19,7 @@ use crate::base::json::is_default;
 use crate::base::time::Span;
 use crate::base::{limits, text};
 use crate::journal::{Machine, Place, Projection, Stamp};
-use crate::worker::Usage;
+use crate::worker::{Byline, Unknown, Usage};
 use crate::{Digest, Result, StreamId, Timestamp};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,6 +47,8 @@ pub struct Flight {
     /// The latest few things that happened, in words. The journal has all of them.
     pub log: VecDeque<Line>,
     pub spent: Usage,
+    pub unknown: Unknown,
+    pub downtimes: Vec<Downtime>,
     /// How many times the present budget may be spent, and whether consent to a second is used up.
     pub tranches: u8,
     pub consent_used: bool,
@@ -69,6 +72,8 @@ pub struct Checkpoint {
     pub usage: Usage,
     #[serde(default, skip_serializing_if = "is_default")]
     pub records: Vec<AttemptRecord>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub workers: Vec<Byline>,
     /// What a person had told it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub note: Option<String>,

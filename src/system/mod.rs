@@ -4,4 +4,5 @@ pub mod files;
 pub mod http;
 pub mod input;
 pub mod process;
+pub mod resources;
 pub mod secrets;

@@ -49,10 +49,12 @@ const EFFECTS: &[&str] = &[
 const DATA: &[&str] = &[
     "crate::git::facts",
     "crate::system::files::Access",
+    "crate::worker::Byline",
     "crate::worker::Ending",
     "crate::worker::Program",
     "crate::worker::Reply",
     "crate::worker::Session",
+    "crate::worker::Spend",
     "crate::worker::Trouble",
     "crate::worker::Unknown",
     "crate::worker::Usage",

@@ -33,6 +33,16 @@ pub(super) trait Agent {
         true
     }
 
+    /// Whether it stops by itself at an assignment's `max_usd`, and names no cost until it ends.
+    fn limits_its_cost(&self) -> bool {
+        false
+    }
+
+    /// Whether SIGINT makes it say what it has spent before it goes.
+    fn bills_on_interrupt(&self) -> bool {
+        true
+    }
+
     /// What to resume with, so that it may do what it was `denied`.
     fn how_to_allow(&self, denied: &[String]) -> String;
 

@@ -51,6 +51,10 @@ impl Agent for Claude<'_> {
         [own, in_home(&[".cache/claude-cli-nodejs", ".local/state/claude"])].concat()
     }
 
+    fn limits_its_cost(&self) -> bool {
+        true
+    }
+
     fn how_to_allow(&self, denied: &[String]) -> String {
         rules::flags(denied, |tool, detail| match (tool, detail.split('/').nth(2)) {
             ("Bash", _) if !detail.is_empty() => rules::for_command(tool, detail),

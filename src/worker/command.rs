@@ -31,6 +31,10 @@ impl Agent for ShellCommand<'_> {
         Ok(())
     }
 
+    fn bills_on_interrupt(&self) -> bool {
+        false
+    }
+
     fn how_to_allow(&self, denied: &[String]) -> String {
         super::rules::flags(denied, |tool, _| vec![text::one_line(tool)])
     }
@@ -66,6 +70,7 @@ struct ReportFile {
 struct Bill {
     tokens: Option<u64>,
     cost_usd: Option<f64>,
+    outage: Option<bool>,
 }
 
 impl Bill {
@@ -89,8 +94,11 @@ impl Reader for ReportFile {
     /// The usage is left in the report, where it is counted as a node's own command's is.
     fn finish(self: Box<Self>, ending: Ending) -> Result<Reply> {
         let reply = Reply::from_file(&self.path)?;
-        let Bill { tokens, cost_usd } = Bill::of(&reply).unwrap_or_default();
+        let Bill { tokens, cost_usd, outage } = Bill::of(&reply).unwrap_or_default();
         let trouble = match ending {
+            TRY_LATER if outage == Some(true) => {
+                Some(Trouble::Outage("its worker cannot reach its model".into()))
+            }
             TRY_LATER => Some(Trouble::Quota {
                 message: "its worker is out of quota".into(),
                 resets_at: None,

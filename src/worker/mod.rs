@@ -6,7 +6,6 @@ mod codex;
 mod command;
 mod first_error;
 mod installed;
-#[allow(dead_code, reason = "caps poll it")]
 mod meter;
 mod ports;
 mod relay;
@@ -24,14 +23,13 @@ use std::path::{Path, PathBuf};
 
 pub use self::first_error::from_first_error;
 pub use self::installed::{is_installed, program_of};
-#[allow(unused_imports, reason = "caps poll it")]
 pub use self::meter::Meter;
 pub use self::ports::Ports;
 pub use self::runtime::{block_on, blocking};
-pub use self::spec::{Program, Worker};
+pub use self::spec::{Byline, Program, Worker};
 pub use self::step::{Ending, Launch, Step};
 pub use self::transcript::{last_bytes, tail};
-pub use self::usage::{Session, Unknown, Usage, Usd};
+pub use self::usage::{Session, Spend, Unknown, Usage, Usd};
 pub use self::watchdog::{Pulse, Watch};
 use crate::base::error::IoContext;
 use crate::base::limits;
@@ -175,6 +173,11 @@ impl Reply {
             }
         }
         self
+    }
+
+    /// Whether an agent got as far as its report and its bill.
+    pub fn is_whole(&self) -> bool {
+        self.trouble.is_none() && self.report.is_some() && !self.unknown.tokens
     }
 
     /// The reply of a command that may have written a report.

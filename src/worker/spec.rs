@@ -27,6 +27,22 @@ pub enum Program {
     Command(String),
 }
 
+/// Who did a piece of work.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Byline {
+    pub name: String,
+    /// `None` if the choice was left to the worker.
+    pub model: Option<String>,
+}
+
+impl std::fmt::Display for Byline {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.name)?;
+        self.model.iter().try_for_each(|model| write!(f, " ({model})"))
+    }
+}
+
 impl Worker {
     /// The worker of this name, with no options.
     pub fn of(name: &str) -> Self {
@@ -42,6 +58,29 @@ impl Worker {
     /// Whether it can ever say what its work cost in dollars.
     pub fn gives_cost(&self) -> bool {
         self.agent().gives_cost()
+    }
+
+    /// Whether it stops by itself at an assignment's `max_usd`, and names no cost until it ends.
+    pub fn limits_its_cost(&self) -> bool {
+        self.agent().limits_its_cost()
+    }
+
+    /// Whether SIGINT makes it say what it has spent before it goes.
+    pub fn bills_on_interrupt(&self) -> bool {
+        self.agent().bills_on_interrupt()
+    }
+
+    /// How the record names it. A command goes by its program's file name, since the rest may be private.
+    pub fn byline(&self) -> Byline {
+        let whole = self.program.to_string();
+        let words = shlex::split(&whole).unwrap_or_default();
+        let program =
+            words.iter().find(|word| !word.contains('=')).map_or("command", String::as_str);
+        let name = program.rsplit('/').next().unwrap_or_default();
+        Byline {
+            name: text::printable(&text::clip(name, 60)).into_owned(),
+            model: self.model.clone(),
+        }
     }
 
     /// What to resume with, so that it may do what it was `denied`.

@@ -38,6 +38,9 @@ pub(super) const POLL: Duration = Duration::from_millis(20);
 /// How long a group has between SIGTERM and SIGKILL.
 pub(super) const GRACE: Duration = Duration::from_secs(2);
 
+/// How long an agent has between SIGINT and SIGTERM.
+const BILL_GRACE: Duration = Duration::from_secs(5);
+
 /// What to run.
 pub struct Launch {
     pub script: String,
@@ -120,6 +123,11 @@ impl Step {
         }
     }
 
+    /// Whether its shell has written down an exit code of 0.
+    pub fn has_succeeded(&self) -> bool {
+        self.read_status().code == Some(0)
+    }
+
     pub(super) fn log_offset(&self) -> u64 {
         self.read_status().log_offset
     }
@@ -138,19 +146,24 @@ impl Step {
 
     async fn wait_for(&self, mut child: Child, watch: Watch<'_>) -> Result<Ending> {
         let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        let interrupts = watch.interrupts_first;
         let watched = self.watch(watch, async {
             let signal = child.wait().await.ok().and_then(|status| status.signal());
             self.read_status().code.map_or(Ending::Killed(signal.unwrap_or(0)), Ending::Exited)
         });
         let ending = watched.await;
+        let end = async {
+            self.interrupt(group.filter(|_| interrupts), ending).await;
+            end_group(group).await
+        };
         // An unreaped shell would keep its group in being for the whole of the grace.
-        tokio::join!(end_group(group), child.wait()).1.doing("wait for", &self.status)?;
+        tokio::join!(end, child.wait()).1.doing("wait for", &self.status)?;
         Ok(ending)
     }
 
     /// Waits for the end of a step that another process started, which may be long past.
     pub async fn adopt(&self, watch: Watch<'_>) -> Ending {
-        let was_running = self.is_running();
+        let (was_running, interrupts) = (self.is_running(), watch.interrupts_first);
         let watched = self.watch(watch, async {
             while self.is_running() {
                 tokio::time::sleep(POLL).await;
@@ -162,8 +175,21 @@ impl Step {
             }
         });
         let ending = watched.await;
+        self.interrupt(self.read_status().group.filter(|_| interrupts), ending).await;
         self.end().await;
         ending
+    }
+
+    /// Asks a step that is being cut short to end by itself.
+    async fn interrupt(&self, group: Option<Pid>, ending: Ending) {
+        seam!(|world| world.end_group(group.filter(|_| ending == Ending::Stopped)));
+        let is_left = || files::is_locked(&self.status);
+        let is_cut = matches!(ending, Ending::Stopped | Ending::TimedOut(_)) && is_left();
+        if let Some(group) =
+            group.filter(|it| is_cut && kill_process_group(*it, Signal::INT).is_ok())
+        {
+            wait_until(BILL_GRACE, || !is_left() || test_kill_process_group(group).is_err()).await;
+        }
     }
 
     /// Ends whatever is left of a step that another process started.

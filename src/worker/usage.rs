@@ -1,7 +1,7 @@
 //! What agents spend.
 
 use std::fmt;
-use std::ops::AddAssign;
+use std::ops::{AddAssign, BitOrAssign};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -57,6 +57,43 @@ pub struct Unknown {
     pub cost: bool,
 }
 
+impl BitOrAssign for Unknown {
+    fn bitor_assign(&mut self, more: Self) {
+        self.tokens |= more.tokens;
+        self.cost |= more.cost;
+    }
+}
+
+/// Spending, as people are told it: what is unknown is never shown as nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Spend(pub Usage, pub Unknown);
+
+impl Spend {
+    /// In words, unless it is known to be nothing.
+    pub fn in_words(self) -> Option<String> {
+        (self != Self::default()).then(|| self.to_string())
+    }
+}
+
+impl fmt::Display for Spend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(Usage { tokens, microusd }, unknown) = *self;
+        let count = crate::base::text::count(tokens, "token");
+        match (unknown.tokens, tokens) {
+            (true, 0) if unknown.cost && microusd.0 == 0 => return f.write_str("spending unknown"),
+            (true, 0) => f.write_str("tokens unknown")?,
+            (true, _) => write!(f, "at least {count}")?,
+            (false, _) => f.write_str(&count)?,
+        }
+        match (unknown.cost, microusd.0) {
+            (true, 0) => f.write_str(", cost unknown"),
+            (true, _) => write!(f, ", at least {microusd}"),
+            (false, 0) => Ok(()),
+            (false, _) => write!(f, ", {microusd}"),
+        }
+    }
+}
+
 /// A conversation that an agent has stored, and can take up again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -88,13 +125,17 @@ impl AddAssign for Usage {
     }
 }
 
+impl fmt::Display for Usd {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            1..10_000 => write!(f, "${:.4}", self.dollars()),
+            _ => write!(f, "${:.2}", self.dollars()),
+        }
+    }
+}
+
 impl fmt::Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&crate::base::text::count(self.tokens, "token"))?;
-        match self.microusd.0 {
-            0 => Ok(()),
-            1..10_000 => write!(f, ", ${:.4}", self.microusd.dollars()),
-            _ => write!(f, ", ${:.2}", self.microusd.dollars()),
-        }
+        Spend(*self, Unknown::default()).fmt(f)
     }
 }

@@ -21,6 +21,8 @@ pub struct Watch<'a> {
     pub timeout_secs: Option<u64>,
     /// Becomes true when the step must be stopped.
     pub stop: &'a watch::Receiver<bool>,
+    /// Whether to end it with SIGINT first, which gives an agent the chance to print its bill.
+    pub interrupts_first: bool,
     /// How long it may print nothing and change nothing in `folder`.
     pub stall_secs: u64,
     pub folder: &'a Path,

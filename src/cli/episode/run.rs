@@ -95,8 +95,8 @@ impl Args {
         let config = Config::load(cx, &here.folder.path)?;
         let worker =
             |role: Role, name: &Option<String>, model: &Option<String>, table: &WorkerOptions| {
-                let mut options =
-                    WorkerOptions::of(name.clone(), model.clone()).or(self.worker.clone());
+                let own = WorkerOptions::of(name.clone(), model.clone()).resolved(&config.profiles);
+                let mut options = own.or(self.worker.clone().resolved(&config.profiles));
                 options.anchor(&std::env::current_dir().unwrap_or_default());
                 let worker = match present {
                     Some(crew) => options.over(Some(crew.worker(role).clone())),

@@ -89,7 +89,7 @@ impl Arming {
                     Ok((handle, settings))
                 }
                 Armed::Existing(handle) => {
-                    let settings = self.options.over(&handle.flight().settings)?;
+                    let settings = self.options.over(&handle.flight().settings, &config)?;
                     Ok((handle, settings))
                 }
                 Armed::TooManyWaves(needed) => {

@@ -8,7 +8,8 @@ use crate::cli::config::Config;
 use crate::cli::worker_options::{WorkerOptions, anchor};
 use crate::flight::live::pool;
 use crate::flight::settings::{Budget, Notify, Pool, Settings};
-use crate::worker::{Usd, Worker};
+use crate::flight::spending::Caps;
+use crate::worker::Usd;
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Default, clap::Args)]
@@ -82,6 +83,12 @@ pub struct FlightOptions {
     /// A worker that has to approve each agent's work before it lands; `none` takes it away
     #[arg(long, value_name = "WORKER")]
     reviewer: Option<String>,
+    /// A worker that takes over when another has no quota, no service or no login; may be repeated
+    #[arg(long, value_name = "WORKER")]
+    fallback: Vec<String>,
+    /// A worker that makes each leg's last repair; `none` takes it away
+    #[arg(long, value_name = "WORKER")]
+    escalate: Option<String>,
     /// Flag a leg that prints nothing and changes no file for this long [default: 3600]
     #[arg(long, value_name = "SECS")]
     stall_secs: Option<u64>,
@@ -91,6 +98,12 @@ pub struct FlightOptions {
     /// Pause before the flight's agents have cost this many US dollars in all
     #[arg(long, value_name = "DOLLARS")]
     budget_usd: Option<f64>,
+    /// Stop the running legs, and pause, when the flight's agents have used this many tokens
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<u64>,
+    /// Stop the running legs, and pause, when the flight's agents have cost this many US dollars
+    #[arg(long, value_name = "DOLLARS")]
+    max_usd: Option<f64>,
     /// How much of a budget is kept for the legs that are already running [default: 10]
     #[arg(long, value_name = "PERCENT")]
     reserve_percent: Option<u8>,
@@ -107,7 +120,8 @@ pub struct FlightOptions {
 
 impl FlightOptions {
     pub fn anchor(&mut self, folder: &Path) {
-        self.reviewer.iter_mut().for_each(|name| anchor(name, folder));
+        let names = self.reviewer.iter_mut().chain(&mut self.fallback).chain(&mut self.escalate);
+        names.for_each(|name| anchor(name, folder));
     }
 
     pub fn or(self, defaults: Self) -> Self {
@@ -116,6 +130,10 @@ impl FlightOptions {
             max_waves: self.max_waves.or(defaults.max_waves),
             repair: self.repair.or(defaults.repair),
             reviewer: self.reviewer.or(defaults.reviewer),
+            fallback: if self.fallback.is_empty() { defaults.fallback } else { self.fallback },
+            escalate: self.escalate.or(defaults.escalate),
+            max_tokens: self.max_tokens.or(defaults.max_tokens),
+            max_usd: self.max_usd.or(defaults.max_usd),
             stall_secs: self.stall_secs.or(defaults.stall_secs),
             budget_tokens: self.budget_tokens.or(defaults.budget_tokens),
             budget_usd: self.budget_usd.or(defaults.budget_usd),
@@ -133,24 +151,29 @@ impl Options {
         let Self { flight, worker, pool } = self.anchored();
         Self {
             flight: flight.or(config.flight.clone()),
-            worker: worker.or(config.worker.clone()),
+            worker: worker.resolved(&config.profiles).or(config.worker.clone()),
             pool,
         }
-        .over(&Settings::default())
+        .over(&Settings { profiles: config.profiles.clone(), ..Settings::default() }, config)
     }
 
     /// `present` with the flags that were given. A flight keeps its settings until they are changed.
-    pub fn over(self, present: &Settings) -> Result<Settings> {
+    pub fn over(self, present: &Settings, config: &Config) -> Result<Settings> {
         let Self { flight, worker, pool } = self.anchored();
-        if flight.budget_usd.is_some_and(|usd| !usd.is_finite() || usd < 0.0) {
-            return Err(Error::input("the budget is not an amount of dollars")
-                .hint("give a number such as 25 or 7.50"));
+        for (name, usd) in [("budget", flight.budget_usd), ("cap", flight.max_usd)] {
+            if usd.is_some_and(|usd| !usd.is_finite() || usd < 0.0) {
+                return Err(Error::input(format!("the {name} is not an amount of dollars"))
+                    .hint("give a number such as 25 or 7.50"));
+            }
         }
+        let mut profiles = config.profiles.clone();
+        profiles.extend(present.profiles.clone());
+        let named = |name| WorkerOptions::worker_named(name, &profiles);
         let settings = Settings {
             jobs: flight.jobs.or(present.jobs),
             max_waves: flight.max_waves.unwrap_or(present.max_waves),
             stall_secs: flight.stall_secs.unwrap_or(present.stall_secs),
-            worker: worker.over(present.worker.clone()),
+            worker: worker.resolved(&profiles).over(present.worker.clone()),
             budget: Budget {
                 tokens: flight.budget_tokens.or(present.budget.tokens),
                 microusd: flight.budget_usd.map(Usd::from_dollars).or(present.budget.microusd),
@@ -159,9 +182,16 @@ impl Options {
             },
             notify: flight.notify.unwrap_or(present.notify),
             repair: flight.repair.unwrap_or(present.repair),
-            reviewer: match flight.reviewer {
-                Some(name) => (!name.eq_ignore_ascii_case("none")).then(|| Worker::of(&name)),
-                None => present.reviewer.clone(),
+            reviewer: flight.reviewer.map_or(present.reviewer.clone(), named),
+            profiles: present.profiles.clone(),
+            fallbacks: match flight.fallback.is_empty() {
+                true => present.fallbacks.clone(),
+                false => flight.fallback.into_iter().filter_map(named).collect(),
+            },
+            escalate: flight.escalate.map_or(present.escalate.clone(), named),
+            caps: Caps {
+                tokens: flight.max_tokens.or(present.caps.tokens),
+                microusd: flight.max_usd.map(Usd::from_dollars).or(present.caps.microusd),
             },
             pool: pool.over(present.pool.as_ref())?,
         };

@@ -6,8 +6,9 @@ use crate::cli::context::Format;
 use crate::cli::ui::{BOLD, DIM};
 use crate::cli::{Context, Exit, Ui};
 use crate::flight::Status;
-use crate::flight::render::{CheckpointView, Lesson, ReportCard};
-use crate::worker::{Usage, Usd};
+use crate::flight::graph::Id;
+use crate::flight::render::{Charge, CheckpointView, Lesson, ReportCard};
+use crate::worker::{Spend, Usage, Usd};
 
 /// The morning summary: what each leg proved and cost, each decision, and the critical path
 #[derive(clap::Args)]
@@ -32,6 +33,17 @@ impl Args {
         for (title, checkpoints) in [("Legs", &card.legs), ("Decisions", &card.decisions)] {
             heading(ui, title, !checkpoints.is_empty());
             checkpoints.iter().for_each(|checkpoint| show(ui, checkpoint));
+        }
+        // A leg that took one attempt has its cost beside it.
+        let is_told = |node: &Id| card.legs.iter().any(|leg| leg.node == *node && leg.attempt == 1);
+        let charges: Vec<_> = card.attempts.iter().filter(|it| !is_told(it.node)).collect();
+        heading(ui, "Cost of each attempt", !charges.is_empty());
+        for Charge { node, attempt } in charges {
+            let failed = if attempt.kind.is_some() { ", failed" } else { "" };
+            ui.field(
+                node.as_str(),
+                Some(&format!("attempt {}{failed}: {}", attempt.attempt, attempt.spend())),
+            );
         }
         heading(ui, "Cold questions", !flight.cold.is_empty());
         flight.cold.iter().for_each(|cold| ui.field(cold.node.as_str(), Some(&cold.question)));
@@ -59,7 +71,7 @@ fn show(ui: &Ui, checkpoint: &CheckpointView) {
     let usage = Usage { tokens: *tokens, microusd: Usd::from_dollars(*cost_usd) };
     let mut costs = vec![Span(*took_ms).to_string()];
     costs.extend((*attempt > 1).then(|| format!("attempt {attempt}")));
-    costs.extend((usage != Usage::default()).then(|| usage.to_string()));
+    costs.extend(Spend(usage, checkpoint.unknown).in_words());
     match lesson {
         Lesson::Leg {
             hypothesis,
@@ -78,6 +90,8 @@ fn show(ui: &Ui, checkpoint: &CheckpointView) {
             ui.say_tagged(BOLD, node, format_args!(": {evidence} ({})", costs.join(", ")));
             ui.field("hypothesis", hypothesis.as_deref());
             ui.field("proved", what_proved.as_deref());
+            let workers = &checkpoint.workers;
+            ui.field("by", (!workers.is_empty()).then(|| text::list(workers)).as_deref());
             ui.field("note", checkpoint.note.as_deref());
             ui.field("files", (!files.is_empty()).then(|| text::list(files)).as_deref());
             ui.field("review", review.as_ref().map(|review| review.approval()).as_deref());

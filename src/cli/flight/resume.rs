@@ -39,7 +39,8 @@ impl Args {
                 .supervise(handle.resume_command()?, has_returned, &endpoints)
                 .map(|()| Exit::DONE);
         }
-        let settings = self.options.over(&handle.flight().settings)?;
+        let config = Config::load(cx, handle.workspace())?;
+        let settings = self.options.over(&handle.flight().settings, &config)?;
         self.flying.fly(cx, &mut handle, settings)
     }
 }

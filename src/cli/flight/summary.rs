@@ -96,7 +96,7 @@ impl<'a> Summary<'a> {
                 .map(|(count, status)| format!("{count} {status}")),
         );
         parts.push(text::count(stats.waves, "wave"));
-        parts.extend((flight.spent != Default::default()).then(|| flight.spent.to_string()));
+        parts.extend(flight.spend().in_words().into_iter().chain(flight.overspending()));
         let style = match status {
             Status::Complete => GOOD,
             Status::Blocked | Status::Error | Status::Abandoned => BAD,

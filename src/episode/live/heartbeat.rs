@@ -130,6 +130,7 @@ impl Folder<'_> {
             timeout_secs: Some(timeout_secs),
             stall_secs: timeout_secs,
             stop: &stopped,
+            interrupts_first: running.worker.bills_on_interrupt(),
             folder: &self.path,
             stalled: false,
             on_pulse: &|_| {},

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::event::{Arming, Decision, FlightEvent, Pause, Retry};
 use super::graph::{self, Dag, Id, Ix, Node, Plan, Route};
 use super::phase::{NodeStatus, Phase, Stage};
+use super::settings::Settings;
 use super::state::{Ending, Flight, Status};
 use crate::base::error::require;
 use crate::base::parse::Findings;
@@ -63,10 +64,11 @@ impl Arming {
         let (waves, most) = (self.rehearsal.waves, self.settings.max_waves);
         require!(waves <= most, "the rehearsal needed {waves} waves, more than {most}"; "raise --max-waves");
         let route = Route::from(Plan::for_path(Arc::clone(&self.graph), self.path.as_str())?);
+        self.settings.check_named_workers(&self.graph.nodes)?;
         if !self.conducted {
             check_runnable(
                 route.nodes().map(|ix| route.node(ix)),
-                self.settings.worker.is_some(),
+                Some(&self.settings),
                 self.branch.is_some(),
             )?;
         }
@@ -80,15 +82,16 @@ fn check_graph(dag: &Dag) -> Result<()> {
     findings.check("the graph")
 }
 
-/// Refuses nodes that the driver has no means to fly.
+/// Refuses nodes that the driver has no means to fly. Without `settings`, workers are not looked for.
 pub(super) fn check_runnable<'a>(
     nodes: impl Iterator<Item = &'a Node>,
-    has_worker: bool,
+    settings: Option<&Settings>,
     has_branch: bool,
 ) -> Result<()> {
     let (mut idle, mut homeless) = (Vec::new(), Vec::new());
     for node in nodes {
-        idle.extend((node.needs_agent() && !has_worker).then_some(&node.id));
+        let has_worker = || settings.is_none_or(|settings| settings.worker_for(node).is_some());
+        idle.extend((node.needs_agent() && !has_worker()).then_some(&node.id));
         homeless.extend((node.is_mutating() && !has_branch).then_some(&node.id));
     }
     if !idle.is_empty() {
@@ -138,7 +141,8 @@ impl Flight {
                 let consents_late =
                     settings.budget.second_tranche && !self.settings.budget.second_tranche;
                 require!(!consents_late, "consent to a second tranche can only be given at arming"; "raise the budget instead");
-                settings.check()
+                settings.check()?;
+                settings.check_named_workers(&self.route().plan.dag.nodes)
             }
             E::GraphAmended { graph } => self.admit_amendment(graph),
             E::AttemptStarted { node, attempt, wave, claimed } => {
@@ -167,6 +171,15 @@ impl Flight {
             E::RepairGranted { node, .. } => {
                 out_of_turn(self.grant_for(self.route().locate(node)?).as_ref() == Some(event))
             }
+            E::WorkerChanged { node, worker, .. } => {
+                let ix = self.route().locate(node)?;
+                let waits = matches!(
+                    self.board[ix],
+                    Phase::Running(Stage::Deferred { delivery: None, .. })
+                );
+                let is_free = waits || self.board.is_ready(ix);
+                out_of_turn(is_free && self.is_open() && self.candidates(ix).contains(worker))
+            }
             E::LegRevised { node, note, .. } => {
                 let ix = self.with_status(node, NodeStatus::Done, "revised")?;
                 require!(self.node(ix).gate.is_none(), "{node} is a gate"; "to decide it again, use `{}`", self.command("fork", None));
@@ -184,7 +197,8 @@ impl Flight {
             }
             E::FlightPaused { reason } => out_of_turn(
                 self.paused != Some(*reason)
-                    && (*reason != Pause::Budget || self.is_out_of_budget()),
+                    && (*reason != Pause::Budget || self.is_out_of_budget())
+                    && (*reason != Pause::Cap || self.left_to_spend().is_used_up()),
             ),
             E::BranchDiverged(divergence) => out_of_turn(
                 self.branch.is_some()
@@ -238,13 +252,13 @@ impl Flight {
     fn admit_start(&self, ix: Ix, attempt: u32, wave: u32, claimed: bool) -> Result<()> {
         let is_parking = self.node(ix).is_expensive();
         let has_slot = self.board.running().len() < self.settings.slots(claimed || is_parking);
-        let may_launch =
-            self.is_open() && !self.is_out_of_budget() && wave <= self.settings.max_waves;
+        let has_means = !self.is_out_of_budget() && !self.left_to_spend().is_used_up();
+        let may_launch = self.is_open() && has_means && wave <= self.settings.max_waves;
         out_of_turn(self.board.is_ready(ix) && has_slot && may_launch && !(claimed && is_parking))?;
         if !claimed {
             check_runnable(
                 [self.node(ix)].into_iter(),
-                self.settings.worker.is_some(),
+                Some(&self.settings),
                 self.branch.is_some(),
             )?;
         }
@@ -270,6 +284,7 @@ impl Flight {
             }
             E::AttemptRevived { .. } => stage.stalled_since().is_some(),
             E::AttemptDeferred { .. } => is_here || is_delivered && self.awaits_review(ix),
+            E::WorkerAnswered { .. } => self.is_probe(ix),
             E::LegApproved { .. } => is_delivered && self.awaits_review(ix),
             E::AttemptContinued { .. } => matches!(stage, Stage::Deferred { .. }) && self.is_open(),
             E::LegDelivered { .. } => is_at_work && must_land,

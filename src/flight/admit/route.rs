@@ -58,6 +58,7 @@ impl Flight {
 
     pub(super) fn admit_amendment(&self, graph: &Arc<Dag>) -> Result<()> {
         check_graph(graph)?;
+        self.settings.check_named_workers(&graph.nodes)?;
         let old = self.route();
         require!(*graph != old.plan.dag, "the graph is the one that the flight already has"; "edit it, then amend");
         let new = Route::from(old.plan.amended(Arc::clone(graph))?);
@@ -101,7 +102,7 @@ impl Flight {
         // A worker can still be named at `resume`; a branch cannot be added.
         check_runnable(
             route.nodes().map(|ix| route.node(ix)),
-            true,
+            None,
             self.branch.is_some() || self.conducted,
         )
     }

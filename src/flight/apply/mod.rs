@@ -5,13 +5,13 @@ mod node;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::board::Board;
-use super::event::{Arming, FlightEvent, Pause};
+use super::event::{Arming, FlightEvent, Pause, Wait};
 use super::graph::{Ix, Plan};
 use super::history::History;
 use super::state::{Ending, Flight, Line, Status};
 use crate::base::text;
 use crate::journal::Stamp;
-use crate::worker::Usage;
+use crate::worker::{Unknown, Usage};
 
 /// How many lines the state keeps of its log, so that its size follows the graph and not the history.
 const LOG_LINES: usize = 200;
@@ -49,6 +49,8 @@ impl Flight {
             cold: Vec::new(),
             log: VecDeque::new(),
             spent: Usage::default(),
+            unknown: Unknown::default(),
+            downtimes: Vec::new(),
             tranches: 1,
             consent_used: false,
             overruns: 0,
@@ -73,7 +75,12 @@ impl Flight {
                 if (old.tokens, old.microusd) != (new.tokens, new.microusd) {
                     self.tranches = 1;
                 }
-                self.settings = *settings;
+                let (old, new) = (std::mem::replace(&mut self.settings, *settings), &self.settings);
+                if (&old.worker, &old.fallbacks, &old.escalate)
+                    != (&new.worker, &new.fallbacks, &new.escalate)
+                {
+                    self.reset_crew();
+                }
                 self.say(None, format!("settings changed by {who}"));
             }
             E::GraphAmended { graph } => {
@@ -114,6 +121,7 @@ impl Flight {
             }
             E::FlightResumed {} => {
                 self.paused = None;
+                self.downtimes.retain(|downtime| downtime.cause != Wait::Login);
                 self.say(None, "resumed".into());
             }
             E::TrancheGranted {} => {
@@ -159,6 +167,19 @@ impl Pause {
             Self::Interrupted => "it was interrupted",
             Self::Budget => "the budget is down to its reserve",
             Self::Login => "the agent is not logged in",
+            Self::Cap => "its spending has reached the cap",
+        }
+    }
+}
+
+impl Wait {
+    /// It goes on from the worker's name.
+    fn explanation(self) -> &'static str {
+        match self {
+            Self::Quota => "is out of quota",
+            Self::Outage => "cannot reach its model",
+            Self::Login => "is not logged in",
+            Self::Cap | Self::Machine => "has to wait",
         }
     }
 }

@@ -3,24 +3,33 @@
 use super::{after_colon, relayed};
 use crate::base::text;
 use crate::base::time::Span;
-use crate::flight::event::{Decision, FailureKind, FlightEvent, Receipt, Retry, Work};
+use crate::flight::event::{Decision, FailureKind, FlightEvent, Receipt, Retry, Wait, Work};
 use crate::flight::graph::{Id, Ix};
 use crate::flight::history::{Brief, History};
 use crate::flight::phase::{Delivery, Parking, Phase, Stage};
 use crate::flight::repair::Repair;
 use crate::flight::state::{Checkpoint, ColdQuestion, Ending, Evidence, Flight, Learned};
 use crate::journal::Stamp;
+use crate::worker::Worker;
 use crate::{Digest, Timestamp};
 
 impl Flight {
     pub(super) fn fold_at(&mut self, ix: Ix, event: FlightEvent, stamp: &Stamp<'_>) {
         use FlightEvent as E;
         let (now, version, who) = (self.updated_at, self.version, stamp.actor.name());
+        self.track_downtime(ix, &event);
+        if matches!(
+            event,
+            E::AttemptStarted { .. } | E::AttemptContinued { .. } | E::LegDelivered { .. }
+        ) {
+            self.allot_share(ix, &event);
+        }
         if let Some(receipt) = event.receipt() {
             self.charge(ix, receipt);
             let was_stopped = self.paused.is_some() || self.ended.is_some();
             let history = self.history_mut(ix);
             history.keep(&event);
+            history.shortage = None;
             history.losses = match event {
                 E::AttemptLost { .. } => history.losses + u32::from(!was_stopped),
                 _ => 0,
@@ -58,20 +67,27 @@ impl Flight {
             E::GateAnswered(answer) => {
                 return self.decide(ix, answer.decision(), Some(&relayed(who, answer.relayed_by)));
             }
-            E::AttemptStalled { quiet_secs, .. } => {
+            E::AttemptStalled { quiet_secs, shortage, .. } => {
                 let quiet = Span::from_secs(quiet_secs);
-                (
-                    self.with_stall(ix, Some(now)),
-                    format!("stalled: no output and no file change for {quiet}"),
-                )
+                let message = match &shortage {
+                    Some(shortage) => format!("waits, because {shortage}"),
+                    None => format!("stalled: no output and no file change for {quiet}"),
+                };
+                self.history_mut(ix).shortage = shortage;
+                (self.with_stall(ix, Some(now)), message)
             }
-            E::AttemptRevived { .. } => (self.with_stall(ix, None), "working again".into()),
-            E::AttemptDeferred { until, reason, .. } => {
+            E::WorkerAnswered { .. } => return self.say(Some(ix), "its worker is back".into()),
+            E::WorkerChanged { worker, cause, .. } => return self.change_worker(ix, worker, cause),
+            E::AttemptRevived { .. } => {
+                self.history_mut(ix).shortage = None;
+                (self.with_stall(ix, None), "working again".into())
+            }
+            E::AttemptDeferred { until, reason, cause, .. } => {
                 self.history_mut(ix).deferrals += 1;
                 let message = format!("waits until {until}: {reason}");
                 let delivery =
                     self.delivery(ix).map(|it| Box::new(Delivery { stalled: None, ..it.clone() }));
-                (Phase::Running(Stage::Deferred { until, reason, delivery }), message)
+                (Phase::Running(Stage::Deferred { until, reason, cause, delivery }), message)
             }
             E::AttemptContinued { attempt, .. } => {
                 let history = self.history_mut(ix);
@@ -140,6 +156,7 @@ impl Flight {
             E::NodeRetried(Retry { note, from_kept, relayed_by, .. }) => {
                 let who = relayed(who, relayed_by);
                 let message = format!("retry asked for by {who}{}", after_colon(note.as_deref()));
+                self.history_mut(ix).hand_to(None);
                 let History { brief, last_failure, .. } = self.history_mut(ix);
                 let has_asked =
                     last_failure.as_ref().is_some_and(|it| it.kind == FailureKind::Question);
@@ -151,6 +168,31 @@ impl Flight {
         };
         self.board.update(ix, phase);
         self.say(Some(ix), message);
+    }
+
+    fn change_worker(&mut self, ix: Ix, worker: Worker, cause: Option<Wait>) {
+        let why = match (self.worker_of(ix), cause) {
+            (Some(old), Some(cause)) => {
+                format!("because {} {}", self.settings.byline(&old), cause.explanation())
+            }
+            _ => "for its last repair".into(),
+        };
+        self.say(Some(ix), format!("handed to {}, {why}", self.settings.byline(&worker)));
+        self.history_mut(ix).hand_to(Some(worker));
+        if let Phase::Running(Stage::Deferred { reason, cause, delivery, .. }) =
+            self.board[ix].clone()
+        {
+            let stage = Stage::Deferred { until: self.updated_at, reason, cause, delivery };
+            self.board.set(ix, Phase::Running(stage));
+        }
+    }
+
+    /// A reviewer gets what the leg has left of its share, and any other launch a new one.
+    fn allot_share(&mut self, ix: Ix, event: &FlightEvent) {
+        self.history_mut(ix).share = match event.receipt() {
+            Some(receipt) => self.history(ix).share.less(receipt.usage),
+            None => self.next_share(),
+        };
     }
 
     /// A running node's phase, once it has stalled or come back to life.
@@ -178,6 +220,7 @@ impl Flight {
 
     fn charge(&mut self, ix: Ix, receipt: &Receipt) {
         self.spent += receipt.usage;
+        self.unknown |= receipt.unknown;
         let history = self.history_mut(ix);
         history.charge(receipt);
         let is_retry = history.attempt > 1;
@@ -271,7 +314,8 @@ impl Flight {
         let usage = history.usage.since(std::mem::replace(&mut history.counted, history.usage));
         let (records, brief) =
             (std::mem::take(&mut history.records), std::mem::take(&mut history.brief));
-        (history.repairs, history.session) = (0, None);
+        (history.repairs, history.session, history.stand_in) = (0, None, None);
+        let workers = std::mem::take(&mut history.workers);
         let (node, wave, note) = (self.route().id(ix).clone(), self.board.wave_of(ix), brief.note);
         self.checkpoints.push(Checkpoint {
             node,
@@ -281,6 +325,7 @@ impl Flight {
             learned,
             usage,
             records,
+            workers,
             note,
         });
     }

@@ -43,6 +43,11 @@ pub enum Action {
     SavePage {
         html: Option<String>,
     },
+    /// If the machine is short of something, wait until it is not. `reported` is a shortage that
+    /// the system has named, and that may be over already.
+    AwaitResources {
+        reported: Option<String>,
+    },
     /// Move the attempt's folder to where nothing will remove it.
     Rescue,
     /// Take the digest of the attempt's output, and a part of that to quote.
@@ -136,6 +141,8 @@ pub enum Observation {
     Revisited(Vec<String>),
     /// A person is using the branch in this way, so it has not moved.
     InUse(&'static str),
+    /// What the machine was short of, if anything.
+    Waited(Option<String>),
     Sealed {
         log: Option<Digest>,
         excerpt: String,
@@ -183,6 +190,8 @@ impl Action {
             }
             // The pool's worker bounds each step, and a leg may wait in its queue for any time.
             Self::Delegate(_) => u64::MAX,
+            // It ends when a person has made room, or has stopped the flight.
+            Self::AwaitResources { .. } => u64::MAX,
             _ => timeout_secs.map_or(most, |secs| secs.clamp(least, most)),
         }
     }

@@ -1,6 +1,6 @@
 //! Keeps all that an attempt has made, however it went, and ends it.
 
-use super::{Action, Attempt, Excerpt, GitAction, Next, Step, Verdict, hazards};
+use super::{Action, Attempt, Deferral, Excerpt, GitAction, Next, Step, Verdict, hazards};
 use crate::Digest;
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Receipt, Work};
 use crate::git::facts::Collected;
@@ -14,7 +14,7 @@ impl Attempt {
     /// Takes stock of the folder, if there is anything to take stock of.
     pub(super) fn close(&mut self, verdict: Verdict) -> Next {
         // A deferred attempt goes on in the same folder, unless that is on another machine.
-        let stays = matches!(verdict, Verdict::Deferred { .. }) && !self.job.is_remote;
+        let stays = matches!(verdict, Verdict::Deferred(_)) && !self.job.is_remote;
         if self.job.branches.is_none() || !self.has_worked || stays {
             return self.store(verdict, Vec::new());
         }
@@ -161,10 +161,8 @@ impl Attempt {
             Verdict::Parked { note, artifact } => {
                 E::GateParked { node, attempt, note, artifact, receipt }
             }
-            Verdict::Deferred { until, reason, pause } => {
-                let deferred = E::AttemptDeferred { node, attempt, until, reason, receipt };
-                let paused = pause.map(|reason| E::FlightPaused { reason });
-                return Next::End([deferred].into_iter().chain(paused).collect());
+            Verdict::Deferred(Deferral { cause, reason, until }) => {
+                E::AttemptDeferred { node, attempt, until, reason, cause, receipt }
             }
             Verdict::Failed(mut failure) => {
                 failure.tail += &excerpt;
@@ -199,7 +197,7 @@ impl Verdict {
     fn spoiled_by(self, cause: Failure) -> Self {
         match self {
             Self::Worked(work) | Self::Delivered { work, .. } => Self::Failed(cause.despite(&work)),
-            Self::Deferred { .. } => Self::Failed(cause),
+            Self::Deferred(_) => Self::Failed(cause),
             Self::Failed(failure) => {
                 let message = format!("{}; {}", failure.message, cause.message);
                 Self::Failed(Failure { message, branch: None, ..failure })

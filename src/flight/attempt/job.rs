@@ -7,8 +7,9 @@ use crate::flight::graph::{Id, Ix, Node};
 use crate::flight::history::History;
 use crate::flight::packet::{Packet, Task};
 use crate::flight::settings::Pool;
+use crate::flight::spending::Caps;
 use crate::flight::{Flight, agreement};
-use crate::worker::{Session, Worker};
+use crate::worker::{Byline, Session, Worker};
 use crate::{Digest, StreamId};
 
 /// What a sync goes by, where an attempt has its node's id. No node can have this one.
@@ -28,7 +29,14 @@ pub struct Job {
     /// What its folders are called.
     pub folder: String,
     pub agent: Option<Worker>,
+    pub byline: Option<Byline>,
     pub session: Option<Session>,
+    /// The agents that have worked on it so far.
+    pub workers: Vec<Byline>,
+    /// What this launch may spend.
+    pub share: Caps,
+    /// Whether other legs wait to hear that this one's agent has had an answer.
+    pub is_probe: bool,
     pub reviewer: Option<Worker>,
     /// The graph's `setup` and `workdir`.
     pub setup: Option<String>,
@@ -56,7 +64,13 @@ pub struct Branches {
 impl Job {
     /// The job of the attempt that node `ix` is running, when the flight's branch is at `tip`.
     pub fn of(flight: &Flight, ix: Ix, tip: Option<&str>) -> Self {
-        Self::with(flight, Packet::new(flight, ix), flight.history(ix), tip)
+        let agent = flight.worker_of(ix);
+        Self {
+            byline: agent.as_ref().map(|agent| flight.settings.byline(agent)),
+            agent,
+            is_probe: flight.is_probe(ix),
+            ..Self::with(flight, Packet::new(flight, ix), flight.history(ix), tip)
+        }
     }
 
     fn with(flight: &Flight, packet: Packet, history: &History, tip: Option<&str>) -> Self {
@@ -74,7 +88,11 @@ impl Job {
             losses: history.losses,
             strays: history.strays_of(history.attempt),
             folder: history.folder_key(&packet.node.id),
-            agent: flight.settings.worker.clone(),
+            agent: None,
+            byline: None,
+            workers: history.workers.clone(),
+            share: history.share,
+            is_probe: false,
             session: history.session.clone(),
             reviewer: flight.settings.reviewer.clone(),
             setup: dag.setup.clone(),
@@ -131,7 +149,15 @@ impl Job {
     pub(super) fn landing_message(&self, what_proved: Option<&str>) -> String {
         let event = format!("{}{}@{}", agreement::EVENT, self.packet.stream, self.launch);
         let hash = format!("{}{}", agreement::HASH, self.launch_hash);
-        format!("{}\n{event}\n{hash}", self.commit_message(what_proved))
+        let workers = self
+            .workers
+            .iter()
+            .map(|it| format!("\nContrail-Worker: {}", text::one_line(&it.to_string())));
+        format!(
+            "{}\n{event}\n{hash}{}",
+            self.commit_message(what_proved),
+            workers.collect::<String>()
+        )
     }
 }
 

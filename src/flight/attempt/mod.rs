@@ -18,6 +18,7 @@ mod hazards;
 mod job;
 mod landing;
 mod review;
+mod shortage;
 mod working;
 
 pub use self::action::{Action, Excerpt, Found, GitAction, Observation, Place};
@@ -25,7 +26,7 @@ pub use self::action::{Action, Excerpt, Found, GitAction, Observation, Place};
 pub use self::job::Branches;
 pub use self::job::{Job, SYNC, attempt_key, leg_branch, stream_name};
 use self::landing::Landing;
-use super::event::{Decision, Failure, FailureKind, FlightEvent, Pause, Receipt, Review, Work};
+use super::event::{Decision, Failure, FailureKind, FlightEvent, Receipt, Review, Wait, Work};
 use super::packet::Task;
 use super::phase::{Delivery, Stage};
 use super::report::Report;
@@ -73,8 +74,8 @@ pub enum Next {
 
 pub struct Attempt {
     job: Job,
-    /// What the pending action is for. `None` before the first one and after the end.
-    step: Option<Step>,
+    /// The pending action, and what it is for. `None` before the first one and after the end.
+    pending: Option<(Action, Step)>,
     receipt: Receipt,
     /// Whether its folder may hold work that is not kept anywhere else yet.
     has_worked: bool,
@@ -83,6 +84,9 @@ pub struct Attempt {
     /// Whether an earlier driver has started what makes a gate's page.
     adopts_page_maker: bool,
     last_command: Option<&'static str>,
+    /// How often it has waited for the machine, and what that lacked while its worker ran.
+    waits: u32,
+    shortage: Option<String>,
 }
 
 /// How the attempt will end, unless a later step goes wrong.
@@ -104,13 +108,16 @@ enum Verdict {
         note: Option<String>,
         artifact: Option<Digest>,
     },
-    /// Its agent cannot work for now; with a `pause`, not until a person has acted.
-    Deferred {
-        until: Timestamp,
-        reason: String,
-        pause: Option<Pause>,
-    },
+    Deferred(Deferral),
     Failed(Failure),
+}
+
+/// Why an agent cannot work for now.
+#[derive(Debug)]
+struct Deferral {
+    cause: Wait,
+    reason: String,
+    until: Timestamp,
 }
 
 #[derive(Debug)]
@@ -150,6 +157,7 @@ enum Step {
     Reviewing(Box<Delivery>, review::Step),
     Landing(Box<Landing>, landing::Step),
     Sealing(Verdict),
+    AwaitingResources(Box<shortage::Suspect>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -162,12 +170,14 @@ impl Attempt {
     pub fn begin(job: Job, entry: Entry) -> (Self, Next) {
         let mut attempt = Self {
             job,
-            step: None,
+            pending: None,
             receipt: Receipt::default(),
             has_worked: false,
             was_stopped: false,
             adopts_page_maker: false,
             last_command: None,
+            waits: 0,
+            shortage: None,
         };
         let next = attempt.enter(entry);
         (attempt, next)
@@ -175,9 +185,16 @@ impl Attempt {
 
     /// Takes what became of the pending action, at the time `now`.
     pub fn observe(&mut self, seen: Observation, now: Timestamp) -> Next {
-        use {Observation as O, Step as S};
-        let Some(step) = self.step.take() else { return Next::End(Vec::new()) };
         self.was_stopped |= seen.ending() == Some(Ending::Stopped);
+        match self.pending.take() {
+            None => Next::End(Vec::new()),
+            Some((_, Step::AwaitingResources(suspect))) => self.waited(*suspect, seen, now),
+            Some((action, step)) => self.unless_short(step, action, seen, now),
+        }
+    }
+
+    fn go_on(&mut self, step: Step, seen: Observation, now: Timestamp) -> Next {
+        use {Observation as O, Step as S};
         match (step, seen) {
             (S::Inspecting(entry), O::Found(found)) => self.inspected(entry, found),
             (S::Delegating, O::Returned(events)) => self.returned(events),
@@ -218,7 +235,7 @@ impl Attempt {
         if let Action::Run { name, .. } = action {
             self.last_command = Some(name);
         }
-        self.step = Some(step);
+        self.pending = Some((action.clone(), step));
         Next::Act { limit_secs: action.limit_secs(self.job.packet.node.timeout_secs), action }
     }
 }

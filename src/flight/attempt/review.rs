@@ -1,7 +1,7 @@
 //! Has the flight's reviewer read delivered work, in a folder from which nothing is kept.
 
 use super::working::Setback;
-use super::{Action, Attempt, GitAction, Next, Observation, Place, Verdict};
+use super::{Action, Attempt, Deferral, GitAction, Next, Observation, Place, Verdict};
 use crate::base::{limits, text};
 use crate::flight::event::{Failure, FailureKind, Review};
 use crate::flight::packet::Task;
@@ -64,11 +64,10 @@ impl Attempt {
                             None => self.unreviewed(&delivery, "it did not report `approve`"),
                         }
                     }
-                    Err(Setback::Defer { until, reason, pause }) => self.seal(Verdict::Deferred {
-                        until,
-                        reason: format!("its reviewer: {reason}"),
-                        pause,
-                    }),
+                    Err(Setback::Defer(deferral)) => {
+                        let reason = format!("its reviewer: {}", deferral.reason);
+                        self.seal(Verdict::Deferred(Deferral { reason, ..deferral }))
+                    }
                     Err(Setback::Fail(failure)) => self.broke(&delivery, &failure),
                 }
             }

@@ -1,20 +1,25 @@
 //! From an attempt's entry to its worker's report.
 
 use super::{
-    Action, Attempt, Entry, Found, GitAction, Next, Place, Purpose, Step, Verdict,
+    Action, Attempt, Deferral, Entry, Found, GitAction, Next, Place, Purpose, Step, Verdict,
     command_succeeded, succeeded,
 };
 use crate::base::{credential, text};
-use crate::flight::event::{Failure, FailureKind, FlightEvent, Pause};
+use crate::flight::event::{Failure, FailureKind, FlightEvent, Wait};
 use crate::flight::packet::Task;
 use crate::flight::phase::Stage;
 use crate::flight::report::Report;
 use crate::git::facts::MergeRequest;
-use crate::worker::{Ending, Reply, Trouble};
+use crate::worker::{Ending, Reply, Trouble, Usage};
 use crate::{Digest, Error, Result, Timestamp};
 
-/// An agent that is still out of quota after this many waits is not going to get any.
+/// An agent that still has no quota or no service after this many waits is not going to get any.
 const DEFERRALS: u32 = 200;
+/// The longest waits between two tries.
+const QUOTA_SECS: u64 = 1800;
+const OUTAGE_SECS: u64 = 300;
+/// Long enough for the other legs that a cap has stopped to have ended.
+const CAP_SECS: u64 = 10;
 
 impl Attempt {
     pub(super) fn enter(&mut self, entry: Entry) -> Next {
@@ -75,7 +80,6 @@ impl Attempt {
         let packet = &self.job.packet;
         let is_its_to_say = |event: &FlightEvent| {
             let is_in_bounds = match event {
-                FlightEvent::FlightPaused { .. } => return true,
                 FlightEvent::LegDone { commit, .. } => {
                     commit.is_none() && !packet.node.is_mutating()
                 }
@@ -90,7 +94,7 @@ impl Attempt {
                 && is_about_it
                 && event.clone().branches_mut().into_iter().all(|it| self.job.owns(it))
         };
-        if events.iter().all(is_its_to_say) && events.iter().any(|it| it.subject().is_some()) {
+        if events.iter().all(is_its_to_say) && !events.is_empty() {
             return Next::End(events);
         }
         let message = "its worker sent back events that are not this attempt's";
@@ -178,6 +182,8 @@ impl Attempt {
                 return self.prepared(Purpose::OwnWorker);
             }
             self.receipt.session.clone_from(&reply.session);
+            self.receipt.worker =
+                self.job.byline.clone().filter(|_| script.is_none() && !was_turned_away(reply));
         }
         match (task, self.hear(ending, reply, script.is_none(), now)) {
             (Task::Artifact, Ok(Report { html, .. })) => {
@@ -186,9 +192,7 @@ impl Attempt {
             (Task::Artifact, Err(setback)) => self.park_without_page(note, setback.into_failure()),
             (_, Ok(report)) => self.conclude(&report, script.is_none()),
             (_, Err(Setback::Fail(failure))) => self.fail(failure),
-            (_, Err(Setback::Defer { until, reason, pause })) => {
-                self.close(Verdict::Deferred { until, reason, pause })
-            }
+            (_, Err(Setback::Defer(deferral))) => self.close(Verdict::Deferred(deferral)),
         }
     }
 
@@ -205,31 +209,22 @@ impl Attempt {
         let reply = reply.unwrap_or_default();
         let tidy = |text: &str| credential::excerpt(text, 300);
         self.receipt.usage += reply.usage;
+        if !was_turned_away(&reply) {
+            self.receipt.unknown |= reply.unknown;
+        }
         self.receipt.denied_tools.extend(reply.denied_tools.iter().take(20).map(|it| tidy(it)));
         if let Ok(report) = &report {
             self.receipt.usage += report.usage;
             self.receipt.cold_questions.extend(report.cold_questions.iter().cloned());
         }
-        let deferrals = self.job.deferrals;
-        let trouble = reply.trouble.map(|trouble| match trouble {
-            Trouble::Outage(message) => Trouble::Quota { message, resets_at: None },
-            trouble => trouble,
-        });
-        match trouble {
-            Some(Trouble::Login(message)) => {
-                let (reason, pause) = (tidy(&message), Some(Pause::Login));
-                return Err(Setback::Defer { until: now, reason, pause });
-            }
-            Some(Trouble::Quota { message, resets_at }) if deferrals < DEFERRALS => {
-                let asked = report.ok().and_then(|report| report.retry_after_secs);
-                let backoff = (15 << deferrals.min(7)).min(1800);
-                let until = resets_at.filter(|reset| *reset > now);
-                let until = until.unwrap_or(now.plus_secs(asked.unwrap_or(backoff)));
-                return Err(Setback::Defer { until, reason: tidy(&message), pause: None });
-            }
-            Some(Trouble::Quota { message, .. } | Trouble::Other(message))
-                if matches!(ending, Ending::Exited(_)) =>
-            {
+        let asked_secs = report.as_ref().ok().and_then(|report| report.retry_after_secs);
+        if let Some(deferral) = self.deferral(reply.trouble.as_ref(), ending, asked_secs, now) {
+            return Err(Setback::Defer(deferral));
+        }
+        match reply.trouble {
+            Some(
+                Trouble::Quota { message, .. } | Trouble::Outage(message) | Trouble::Other(message),
+            ) if matches!(ending, Ending::Exited(_)) => {
                 let message = format!("its agent failed: {}", tidy(&message));
                 return Err(Failure::new(FailureKind::Worker, message).into());
             }
@@ -241,6 +236,36 @@ impl Attempt {
                 format!("{} ({})", credential::mask(&error.to_string()), error.hints().join("; "));
             Failure::new(FailureKind::Report, text::clip(&said, 2000)).into()
         })
+    }
+
+    /// The wait that a worker's trouble calls for, if waiting can mend it.
+    fn deferral(
+        &mut self,
+        trouble: Option<&Trouble>,
+        ending: Ending,
+        asked_secs: Option<u64>,
+        now: Timestamp,
+    ) -> Option<Deferral> {
+        let (deferrals, shortage) = (self.job.deferrals, self.shortage.take());
+        let after =
+            |most: u64| now.plus_secs(asked_secs.unwrap_or((15 << deferrals.min(7)).min(most)));
+        let (cause, reason, until) = match trouble {
+            Some(Trouble::Login(message)) => (Wait::Login, message.as_str(), now),
+            Some(Trouble::OverBudget) if ending == Ending::Stopped => {
+                (Wait::Cap, "it was stopped at the flight's cap", now.plus_secs(CAP_SECS))
+            }
+            Some(Trouble::OverBudget) => {
+                (Wait::Cap, "it has spent its share of the flight's cap", now)
+            }
+            _ if deferrals >= DEFERRALS => return None,
+            Some(Trouble::Outage(message)) => (Wait::Outage, message.as_str(), after(OUTAGE_SECS)),
+            Some(Trouble::Quota { message, resets_at }) => {
+                let reset = resets_at.filter(|reset| *reset > now);
+                (Wait::Quota, message.as_str(), reset.unwrap_or(after(QUOTA_SECS)))
+            }
+            _ => (Wait::Machine, shortage.as_deref()?, now),
+        };
+        Some(Deferral { cause, reason: credential::excerpt(reason, 300), until })
     }
 
     fn conclude(&mut self, report: &Report, by_agent: bool) -> Next {
@@ -336,10 +361,19 @@ impl Attempt {
     }
 }
 
+/// Whether an agent got no answer at all from its model, and so has done and spent nothing.
+fn was_turned_away(reply: &Reply) -> bool {
+    reply.usage == Usage::default()
+        && matches!(
+            reply.trouble,
+            Some(Trouble::Quota { .. } | Trouble::Outage(_) | Trouble::Login(_))
+        )
+}
+
 /// Why a worker has no report to go by.
 pub(super) enum Setback {
     Fail(Failure),
-    Defer { until: Timestamp, reason: String, pause: Option<Pause> },
+    Defer(Deferral),
 }
 
 impl From<Failure> for Setback {
@@ -353,7 +387,7 @@ impl Setback {
     fn into_failure(self) -> Failure {
         match self {
             Self::Fail(failure) => failure,
-            Self::Defer { reason, .. } => Failure::new(FailureKind::Worker, reason),
+            Self::Defer(deferral) => Failure::new(FailureKind::Worker, deferral.reason),
         }
     }
 }

@@ -12,6 +12,7 @@ pub use self::outcome::{Failure, FailureKind, FileChange, Receipt, Review, Work}
 use super::graph::{Dag, Id};
 use super::settings::Settings;
 use crate::base::json::is_default;
+use crate::worker::Worker;
 use crate::{Digest, StreamId, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,22 +42,38 @@ pub enum FlightEvent {
         node: Id,
         attempt: u32,
         quiet_secs: u64,
+        /// What the machine lacks, if the attempt is waiting for that.
+        #[serde(default, skip_serializing_if = "is_default")]
+        shortage: Option<String>,
     },
     /// It showed life again after a stall.
     AttemptRevived {
         node: Id,
         attempt: u32,
     },
-    /// Its agent has no quota or no login. It keeps its number and its folder, and waits.
+    /// Its agent cannot work for now. It keeps its number and its folder, and waits.
     AttemptDeferred {
         node: Id,
         attempt: u32,
         until: Timestamp,
         reason: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        cause: Wait,
         receipt: Receipt,
     },
     /// The intent to run a deferred attempt's agent again.
     AttemptContinued {
+        node: Id,
+        attempt: u32,
+    },
+    /// Another worker takes over a node that is ready or deferred. With no `cause`, for its last repair.
+    WorkerChanged {
+        node: Id,
+        worker: Worker,
+        cause: Option<Wait>,
+    },
+    /// The attempt that was trying a worker in an outage has had an answer from the model.
+    WorkerAnswered {
         node: Id,
         attempt: u32,
     },
@@ -318,6 +335,23 @@ pub enum Pause {
     Budget,
     /// The agent is not logged in, so every leg that started would fail.
     Login,
+    /// `--max-usd` or `--max-tokens` has been reached.
+    Cap,
+}
+
+/// What a deferred attempt waits for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Wait {
+    #[default]
+    Quota,
+    /// The model's service is down, or out of reach.
+    Outage,
+    Login,
+    /// It has spent its share of a cap.
+    Cap,
+    /// The machine was short of something, such as disk space, while it ran.
+    Machine,
 }
 
 impl FlightEvent {
@@ -328,6 +362,7 @@ impl FlightEvent {
             | Self::AttemptRevived { node, attempt }
             | Self::AttemptDeferred { node, attempt, .. }
             | Self::AttemptContinued { node, attempt }
+            | Self::WorkerAnswered { node, attempt }
             | Self::AttemptLost { node, attempt, .. }
             | Self::LegDelivered { node, attempt, .. }
             | Self::LegApproved { node, attempt, .. }
@@ -346,6 +381,7 @@ impl FlightEvent {
             | Self::LegAccepted { node, .. }
             | Self::GateAnswered(Answer { node, .. })
             | Self::RepairGranted { node, .. }
+            | Self::WorkerChanged { node, .. }
             | Self::LegRevised { node, .. }
             | Self::NodeRetried(Retry { node, .. })
             | Self::NodeRerouted { node, .. } => Some(node),

@@ -7,7 +7,7 @@ use crate::Digest;
 use crate::base::json::is_default;
 use crate::base::{credential, text};
 use crate::git::facts::Change;
-use crate::worker::{Session, Usage};
+use crate::worker::{Byline, Session, Unknown, Usage};
 
 /// What an attempt left behind and used up since its last event, however it ended.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -18,6 +18,11 @@ pub struct Receipt {
     pub log: Option<Digest>,
     #[serde(skip_serializing_if = "is_default")]
     pub usage: Usage,
+    #[serde(skip_serializing_if = "is_default")]
+    pub unknown: Unknown,
+    /// Whose work it is, if an agent did any.
+    #[serde(skip_serializing_if = "is_default")]
+    pub worker: Option<Byline>,
     /// The tools that its agent asked for and was denied.
     #[serde(skip_serializing_if = "is_default")]
     pub denied_tools: Vec<String>,

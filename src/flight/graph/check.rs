@@ -156,6 +156,10 @@ impl Checker<'_> {
         self.command(&format!("{place}.check"), node.check.as_deref());
         self.bounds(place, node.timeout_secs, node.repair);
         self.globs(&format!("{place}.may_change"), &node.may_change);
+        if node.worker.is_some() && node.run.is_some() {
+            let (place, hint) = (format!("{place}.worker"), "remove one of the two");
+            self.findings.fault(&place, "is given, and `run` does the work", hint);
+        }
         if let Some(gate) = &node.gate {
             if node.mutating == Some(true) {
                 self.findings.warn(

@@ -132,6 +132,9 @@ pub struct Node {
     /// `false` lets it land without the flight's reviewer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<bool>,
+    /// The profile or the agent that does it, in place of the flight's worker.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worker: Option<String>,
     /// In a flight with a pool: the queue that takes this leg, or `local` to keep it here.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub queue: Option<String>,

@@ -107,6 +107,7 @@ fn node(spot: Spot<'_>) -> Node {
         "repair",
         "may_change",
         "review",
+        "worker",
         "queue",
         "gate",
     ]);
@@ -124,6 +125,7 @@ fn node(spot: Spot<'_>) -> Node {
         repair: repair(&fields),
         may_change: texts(&fields, "may_change"),
         review: fields.flag("review"),
+        worker: fields.text("worker").map(|name| name.trim().into()),
         queue: fields.text("queue").map(|queue| queue.trim().into()),
         gate: fields.get("gate").map(gate).map(Box::new),
     }

@@ -86,7 +86,7 @@ impl<'a> Flights<'a> {
         if !arming.conducted {
             arming.settings.check_worker(route, &self.workspace)?;
         }
-        arming.settings.check_reviewer(&self.workspace)?;
+        arming.settings.check_helpers(&self.workspace)?;
         if let Some(workdir) =
             arming.graph.workdir.as_ref().filter(|it| !self.workspace.join(it).is_dir())
         {
@@ -356,25 +356,35 @@ pub(super) fn branch_name(name: &Id) -> String {
 }
 
 impl Settings {
-    pub(super) fn check_reviewer(&self, workspace: &std::path::Path) -> Result<()> {
-        let installed = self.reviewer.iter().try_for_each(|it| it.check_installed(workspace));
-        installed.map_err(|error| error.within("the reviewer"))
+    pub(super) fn check_helpers(&self, workspace: &std::path::Path) -> Result<()> {
+        let check = |(role, it): (_, &Worker)| {
+            it.check_installed(workspace).map_err(|error| error.within(role))
+        };
+        self.helpers_here().try_for_each(check)
     }
 
-    /// Fails if the agent is not installed, unless it is needed only on a pool's machines.
     pub(super) fn check_worker(&self, route: &Route, workspace: &std::path::Path) -> Result<()> {
-        self.worker_here(route).map_or(Ok(()), |worker| worker.check_installed(workspace))
+        self.own_workers_here(route).iter().try_for_each(|worker| worker.check_installed(workspace))
     }
 
     /// Every worker that may run on this machine.
-    pub(super) fn workers_here(&self, route: &Route) -> impl Iterator<Item = &Worker> {
-        self.worker_here(route).into_iter().chain(&self.reviewer)
+    pub(super) fn workers_here(&self, route: &Route) -> impl Iterator<Item = Worker> {
+        let helpers = self.helpers_here().map(|(_, worker)| worker.clone());
+        self.own_workers_here(route).into_iter().chain(helpers)
     }
 
-    fn worker_here(&self, route: &Route) -> Option<&Worker> {
-        let mut nodes = route.nodes().map(|ix| route.node(ix));
-        let is_needed = self.pool.is_none()
-            || nodes.any(|node| node.needs_agent() && self.pool_for(node).is_none());
-        self.worker.as_ref().filter(|_| is_needed)
+    /// A pool's machines may have a fallback that this one lacks.
+    fn helpers_here(&self) -> impl Iterator<Item = (&'static str, &Worker)> {
+        self.helpers().filter(|(_, it)| self.pool.is_none() || Some(*it) == self.reviewer.as_ref())
+    }
+
+    fn own_workers_here(&self, route: &Route) -> Vec<Worker> {
+        let nodes = route.nodes().map(|ix| route.node(ix));
+        let needed = nodes.filter(|node| node.needs_agent() && self.pool_for(node).is_none());
+        let mut workers = Vec::from_iter(self.worker.clone().filter(|_| self.pool.is_none()));
+        for worker in needed.filter_map(|node| self.worker_for(node)) {
+            workers.extend((!workers.contains(&worker)).then_some(worker));
+        }
+        workers
     }
 }

@@ -16,6 +16,7 @@ use super::audit::{audit, is_unmoved};
 use super::cleanup::Leftovers;
 use super::evidence::earlier_diff;
 use super::flight_dir::DriverLock;
+use super::metering::Ledger;
 use super::notify::{Endpoints, Notice};
 use super::runner::{AttemptRunner, Outcome, RunContext};
 use super::signals::{Request, Signals};
@@ -100,6 +101,7 @@ impl<'h, 'j> Driver<'h, 'j> {
             stop: stopped,
             news: sender,
             dotenv_files: Default::default(),
+            ledger: Ledger::default(),
         };
         context.sweep(handle.flight());
         let mut driver = Self {
@@ -203,7 +205,7 @@ impl<'h, 'j> Driver<'h, 'j> {
         signals: &mut Signals,
         observer: &mut dyn Observer,
     ) -> Result<()> {
-        let mut interrupted = false;
+        let (mut interrupted, mut has_warned) = (false, false);
         loop {
             let launcher = match self.scope {
                 _ if interrupted || *self.stop.borrow() => Launcher::Nobody,
@@ -214,14 +216,23 @@ impl<'h, 'j> Driver<'h, 'j> {
             match self.commit(launcher) {
                 // The legs fly on meanwhile, and their outcomes keep.
                 Err(error)
-                    if error.kind() == ErrorKind::Busy
+                    if (error.kind() == ErrorKind::Busy || self.context.shortage().is_some())
                         && self.scope == Scope::Fly
                         && !interrupted =>
                 {
-                    tracing::warn!("{error}; trying again")
+                    if !std::mem::replace(&mut has_warned, true) {
+                        tracing::warn!("{error}; trying again");
+                        let notice = |it: String| Notice::short_of(self.handle.flight(), &it);
+                        self.context
+                            .shortage()
+                            .map(notice)
+                            .into_iter()
+                            .for_each(|it| self.notify(it));
+                    }
                 }
                 committed => {
                     committed?;
+                    has_warned = false;
                     self.start_pending_effects();
                     observer.progress(self.handle.flight());
                     if self.busy.is_empty()
@@ -295,6 +306,7 @@ impl<'h, 'j> Driver<'h, 'j> {
             notices.into_iter().for_each(|notice| self.notify(notice));
         }
         self.audited = self.handle.flight().version;
+        self.context.ledger.allow(self.handle.flight().left_to_spend());
         for runner in std::mem::take(&mut self.ended) {
             self.retire(runner);
         }
@@ -320,6 +332,7 @@ impl<'h, 'j> Driver<'h, 'j> {
     fn retire(&mut self, runner: AttemptRunner) {
         let (flight, packet) = (self.handle.flight(), &runner.job.packet);
         self.busy.remove(&packet.node.id);
+        self.context.ledger.settle(&runner.key);
         let ix = flight.route().find(&packet.node.id);
         let now = ix.map(|ix| (flight.board[ix].status(), flight.history(ix).attempt));
         if now != Some((NodeStatus::Running, packet.attempt)) {

@@ -50,6 +50,10 @@ impl FlightDir {
         self.home().join("ports")
     }
 
+    pub fn path(&self) -> &Path {
+        &self.folder
+    }
+
     pub fn log(&self, key: &str) -> PathBuf {
         self.folder.join(format!("logs/{key}.log"))
     }

@@ -46,7 +46,7 @@ impl AttemptRunner {
         let mut working = std::pin::pin!(in_background(move || work(&repository)));
 
         let (step, folder, tell) = (self.step("git"), self.folder(Place::Work), |it| self.tell(it));
-        let (mut stop, (_sender, never)) = (self.context.stop.clone(), watch::channel(false));
+        let (mut stop, (_sender, never)) = (self.stop.clone(), watch::channel(false));
         let watch = Watch { stop: &never, ..self.watch(&folder, limit_secs, &tell) };
         let mut result = None;
         let ending = step.watch(watch, async {

@@ -56,9 +56,10 @@ pub struct Notice(String);
 
 impl Notice {
     fn new(flight: &Flight, what: &str) -> Self {
+        let overspending = flight.overspending().map(|it| format!(" ({it})")).unwrap_or_default();
         Self(
             text::printable(&text::clip(
-                &text::one_line(&format!("Flight {}: {what}", flight.name)),
+                &text::one_line(&format!("Flight {}{overspending}: {what}", flight.name)),
                 500,
             ))
             .into_owned(),
@@ -70,6 +71,9 @@ impl Notice {
         match event {
             FlightEvent::GateParked { node, .. } => {
                 Some(Self::new(flight, &format!("gate {node} is parked, and needs your answer")))
+            }
+            FlightEvent::AttemptStalled { shortage: Some(shortage), .. } => {
+                Some(Self::short_of(flight, shortage))
             }
             FlightEvent::AttemptStalled { node, .. } => {
                 Some(Self::new(flight, &format!("leg {node} has stalled")))
@@ -108,7 +112,7 @@ impl Notice {
                 "{}, after {} and {}",
                 pause.explanation(),
                 text::count(stats.waves, "wave"),
-                flight.spent
+                flight.spend()
             ),
             _ => format!(
                 "{} of {} done, {}",
@@ -118,6 +122,10 @@ impl Notice {
             ),
         };
         Self::new(flight, &format!("{status}. {detail}"))
+    }
+
+    pub fn short_of(flight: &Flight, shortage: &str) -> Self {
+        Self::new(flight, &format!("it waits, because {shortage}. It goes on once that is mended"))
     }
 
     pub fn driver_died(flight: &Flight, how: &str) -> Self {

@@ -122,6 +122,7 @@ impl Flights<'_> {
             stop: stopped,
             news,
             dotenv_files: Default::default(),
+            ledger: Default::default(),
             dir,
         });
         let mut flight = DryRun::new(&arming.graph, &arming.path)?.flight;

@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use tokio::sync::{mpsc, watch};
 
 use super::flight_dir::FlightDir;
+use super::metering::Ledger;
 use crate::base::error::IoContext;
 use crate::base::json::to_json;
 use crate::flight::Flight;
@@ -19,7 +20,9 @@ use crate::flight::event::{Failure, FlightEvent};
 use crate::flight::packet::{Packet, Task};
 use crate::git::Repository;
 use crate::system::files;
-use crate::worker::{self, Assignment, Ending, Launch, Ports, Pulse, Reply, Step, Watch, blocking};
+use crate::worker::{
+    self, Assignment, Ending, Launch, Ports, Pulse, Reply, Step, Trouble, Watch, Worker, blocking,
+};
 use crate::{Digest, Error, Result, Timestamp};
 
 /// The events that end an attempt.
@@ -40,12 +43,15 @@ pub struct RunContext {
     /// For events that do not end an attempt.
     pub news: mpsc::UnboundedSender<FlightEvent>,
     pub dotenv_files: OnceLock<Vec<PathBuf>>,
+    pub ledger: Ledger,
 }
 
 pub struct AttemptRunner {
     pub context: Arc<RunContext>,
     pub job: Arc<Job>,
     pub key: String,
+    /// Becomes true when this runner must stop its processes.
+    pub stop: watch::Receiver<bool>,
     /// Kept across steps, so that a stall in one is cleared by life in the next.
     stalled: AtomicBool,
     /// Kept across steps too, so that `setup` can write a port into a file for the next command.
@@ -65,6 +71,7 @@ impl AttemptRunner {
         Self {
             context: Arc::clone(context),
             key: job.packet.key(),
+            stop: context.stop.clone(),
             job: Arc::new(job),
             stalled: is_stalled.into(),
             ports: OnceLock::new(),
@@ -91,22 +98,24 @@ impl AttemptRunner {
         tracing::debug!(attempt = self.key, ?action);
         Ok(match action {
             Action::Inspect => Observation::Found(self.inspect().await),
-            Action::Delegate(pool) => Observation::Returned(self.delegate(pool).await?),
+            Action::Delegate(pool) => {
+                // The pool's worker holds it to its share.
+                self.context.ledger.note(&self.key, self.job.share.in_full());
+                Observation::Returned(self.delegate(pool).await?)
+            }
             Action::Run { name, script, place } => {
                 let (step, launch) = (self.step(name), Launch::new(&script, &self.workdir(place)));
                 step.forget();
-                Observation::Ended(self.start(&step, launch, Task::Leg, limit_secs).await?)
+                let (folder, tell) = (launch.folder.clone(), |pulse| self.tell(pulse));
+                let watch = self.watch(&folder, limit_secs, &tell);
+                Observation::Ended(self.start(&step, launch, Task::Leg, watch).await?)
             }
             Action::Work { task, script, resume } => {
                 let launch = self.worker_launch(task, script.as_deref(), resume)?;
-                let ending = self.start(&self.step_of(task), launch, task, limit_secs).await?;
-                self.reply(task, ending, script.is_none()).await
+                self.work(task, script.is_none(), Some(launch), limit_secs).await?
             }
-            Action::Adopt { task, by_agent } => {
-                let (folder, tell) = (self.folder(task.place()), |pulse| self.tell(pulse));
-                let ending = self.step_of(task).adopt(self.watch(&folder, limit_secs, &tell)).await;
-                self.reply(task, ending, by_agent).await
-            }
+            Action::Adopt { task, by_agent } => self.work(task, by_agent, None, limit_secs).await?,
+            Action::AwaitResources { reported } => self.await_resources(reported).await,
             Action::Git(action) => self.perform_in_git(action, limit_secs).await?,
             Action::SavePage { html } => {
                 let (context, draft) = (Arc::clone(&self.context), self.scratch("page"));
@@ -159,7 +168,7 @@ impl AttemptRunner {
         self.context.dir.step(&self.key, name)
     }
 
-    fn step_of(&self, task: Task) -> Step {
+    pub fn step_of(&self, task: Task) -> Step {
         match task {
             Task::Artifact => self.step("artifact"),
             // A verdict on one diff must never be read as the verdict on another.
@@ -205,7 +214,14 @@ impl AttemptRunner {
                 let schema_file = &self.scratch("schema");
                 let session = self.job.session.as_ref().filter(|_| resume);
                 agent.launch(
-                    &Assignment { prompt, packet, schema, schema_file, session, max_usd: None },
+                    &Assignment {
+                        prompt,
+                        packet,
+                        schema,
+                        schema_file,
+                        session,
+                        max_usd: self.job.share.microusd,
+                    },
                     &folder,
                 )?
             }
@@ -217,7 +233,7 @@ impl AttemptRunner {
         Ok(launch)
     }
 
-    fn report_file(&self, task: Task) -> PathBuf {
+    pub fn report_file(&self, task: Task) -> PathBuf {
         let suffix = if task == Task::Review { ".review" } else { "" };
         self.context.dir.report(&format!("{}{suffix}", self.key))
     }
@@ -227,7 +243,7 @@ impl AttemptRunner {
         step: &Step,
         mut launch: Launch,
         task: Task,
-        limit_secs: u64,
+        watch: Watch<'_>,
     ) -> Result<Ending> {
         let Packet { flight, node, attempt, .. } = &self.job.packet;
         let ports = match self.ports.get() {
@@ -244,23 +260,55 @@ impl AttemptRunner {
             ("CONTRAIL_REPORT", self.report_file(task).into()),
             ("CONTRAIL_WORKSPACE", self.context.workspace.clone().into()),
         ]);
-        let folder = launch.folder.clone();
-        step.run(launch, self.watch(&folder, limit_secs, &|pulse| self.tell(pulse))).await
+        step.run(launch, watch).await
     }
 
-    async fn reply(&self, task: Task, ending: Ending, by_agent: bool) -> Observation {
-        let (step, file) = (self.step_of(task), self.report_file(task));
+    /// Sees the process that does `task` to its end. Without a `launch`, an earlier driver started it.
+    async fn work(
+        &self,
+        task: Task,
+        by_agent: bool,
+        launch: Option<Launch>,
+        limit_secs: u64,
+    ) -> Result<Observation> {
+        let (agent, step) = (self.job.agent_for(task).filter(|_| by_agent), self.step_of(task));
+        let (folder, tell) = (self.workdir(task.place()), |pulse| self.tell(pulse));
+        let interrupts_first = agent.is_some_and(Worker::bills_on_interrupt);
+        let run = async |stop: &watch::Receiver<bool>| {
+            let watch = Watch { stop, interrupts_first, ..self.watch(&folder, limit_secs, &tell) };
+            match launch {
+                Some(launch) => self.start(&step, launch, task, watch).await,
+                None => Ok(step.adopt(watch).await),
+            }
+        };
+        let (ending, is_at_cap) = self.metered(task, agent, run).await;
+        let (mut ending, file) = (ending?, self.report_file(task));
         let secrets = self.cover(vec![step.log.clone(), file.clone()]).await;
-        let reply = match self.job.agent_for(task).cloned().filter(|_| by_agent) {
+        let mut reply = match agent.cloned() {
+            // It was stopped before it began, and the log has only what earlier launches said.
+            Some(_) if !step.exists() => Ok(Reply::default()),
             Some(agent) => {
                 let reply = blocking(move || agent.reply(&step, ending, &file)).await;
                 reply.map(|reply| reply.after(self.job.session.as_ref()))
             }
             None => Reply::from_file(&file),
         };
+        if is_at_cap && ending == Ending::Stopped {
+            // Its last reply may be the one that reached the cap. An interrupted agent can exit 0 too.
+            let is_whole = reply.as_ref().is_ok_and(Reply::is_whole);
+            match if interrupts_first { is_whole } else { self.step_of(task).has_succeeded() } {
+                true => ending = Ending::SUCCESS,
+                false => {
+                    reply = Ok(Reply {
+                        trouble: Some(Trouble::OverBudget),
+                        ..reply.unwrap_or_default()
+                    })
+                }
+            }
+        }
         let covered =
             |it: Reply| Reply { report: it.report.map(|it| secrets.cover_json(&it)), ..it };
-        Observation::Replied(ending, Box::new(reply.map(covered)))
+        Ok(Observation::Replied(ending, Box::new(reply.map(covered))))
     }
 
     pub fn watch<'a>(
@@ -271,7 +319,8 @@ impl AttemptRunner {
     ) -> Watch<'a> {
         Watch {
             timeout_secs: Some(limit_secs),
-            stop: &self.context.stop,
+            stop: &self.stop,
+            interrupts_first: false,
             stall_secs: self.job.stall_secs,
             stalled: self.is_stalled(),
             folder,
@@ -284,11 +333,15 @@ impl AttemptRunner {
     }
 
     pub fn tell(&self, pulse: Pulse) {
+        self.tell_of(pulse, None);
+    }
+
+    pub fn tell_of(&self, pulse: Pulse, shortage: Option<String>) {
         let (node, attempt) = (self.job.packet.node.id.clone(), self.job.packet.attempt);
         self.stalled.store(matches!(pulse, Pulse::Stalled { .. }), Ordering::Relaxed);
         let _ = self.context.news.send(match pulse {
             Pulse::Stalled { quiet_secs } => {
-                FlightEvent::AttemptStalled { node, attempt, quiet_secs }
+                FlightEvent::AttemptStalled { node, attempt, quiet_secs, shortage }
             }
             Pulse::Revived => FlightEvent::AttemptRevived { node, attempt },
         });

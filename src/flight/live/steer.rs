@@ -74,7 +74,7 @@ impl Handle<'_> {
         flight.check_runnable(&settings)?;
         if flight.status() != Status::Complete {
             settings.check_worker(flight.route(), &self.workspace)?;
-            settings.check_reviewer(&self.workspace)?;
+            settings.check_helpers(&self.workspace)?;
             self.check_pool(&settings)?;
             endpoints.warn_if_mute(settings.notify);
         }

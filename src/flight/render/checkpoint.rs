@@ -10,7 +10,7 @@ use crate::flight::graph::Id;
 use crate::flight::history::AttemptRecord;
 use crate::flight::repair::Repair;
 use crate::flight::state::{Checkpoint, Evidence, Flight, Learned};
-use crate::worker::{Usage, Usd};
+use crate::worker::{Byline, Spend, Unknown, Usage, Usd};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CheckpointView {
@@ -25,6 +25,12 @@ pub struct CheckpointView {
     pub tokens: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub cost_usd: f64,
+    /// Which of those two is only a lower bound.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unknown: Unknown,
+    /// The agents whose work it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub workers: Vec<Byline>,
     /// What changed in the user's checkout and repository while the node ran.
     #[serde(default, skip_serializing_if = "is_default")]
     pub changed_outside: Vec<String>,
@@ -45,10 +51,12 @@ pub struct AttemptView {
     pub message: Option<String>,
     pub tokens: u64,
     pub cost_usd: f64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unknown: Unknown,
 }
 
 impl AttemptView {
-    pub fn of(AttemptRecord { attempt, repair, usage, setback }: &AttemptRecord) -> Self {
+    pub fn of(AttemptRecord { attempt, repair, usage, unknown, setback }: &AttemptRecord) -> Self {
         Self {
             attempt: *attempt,
             repair: *repair,
@@ -56,14 +64,22 @@ impl AttemptView {
             message: setback.as_ref().map(|setback| setback.message.clone()),
             tokens: usage.tokens,
             cost_usd: usage.microusd.dollars(),
+            unknown: *unknown,
         }
+    }
+
+    pub fn spend(&self) -> Spend {
+        Spend(
+            Usage { tokens: self.tokens, microusd: Usd::from_dollars(self.cost_usd) },
+            self.unknown,
+        )
     }
 }
 
 impl fmt::Display for AttemptView {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let usage = Usage { tokens: self.tokens, microusd: Usd::from_dollars(self.cost_usd) };
-        let spent = (usage != Usage::default()).then(|| usage.to_string());
+        let spent =
+            Some(self.spend()).filter(|it| it.0 != Usage::default()).and_then(Spend::in_words);
         let about: Vec<String> =
             self.repair.map(|it| it.to_string()).into_iter().chain(spent).collect();
         let about =
@@ -112,7 +128,7 @@ impl CheckpointView {
     }
 
     pub fn of(flight: &Flight, checkpoint: &Checkpoint) -> Self {
-        let Checkpoint { node, attempt, wave, took, learned, usage, records, note } =
+        let Checkpoint { node, attempt, wave, took, learned, usage, records, workers, note } =
             checkpoint.clone();
         let lesson = match learned {
             Learned::Leg { work, overrun, evidence, commit, .. } => Lesson::Leg {
@@ -141,7 +157,11 @@ impl CheckpointView {
         };
         let history = flight.histories.get(&node);
         let was_repaired = records.iter().any(|record| record.repair.is_some());
+        let mut unknown = Unknown::default();
+        records.iter().for_each(|record| unknown |= record.unknown);
         Self {
+            unknown,
+            workers,
             changed_outside: history.iter().flat_map(|it| it.changed_outside.clone()).collect(),
             repaired: records.iter().filter(|_| was_repaired).map(AttemptView::of).collect(),
             note,

@@ -8,7 +8,7 @@ mod state_file;
 
 pub use self::checkpoint::{AttemptView, CheckpointView, Lesson};
 pub use self::diagram::Diagram;
-pub use self::report_card::ReportCard;
+pub use self::report_card::{Charge, ReportCard};
 pub use self::state_file::StateFile;
 use super::state::Flight;
 use crate::base::json::to_pretty_json;

@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
-use super::{CheckpointView, Lesson};
+use super::{AttemptView, CheckpointView, Lesson};
 use crate::flight::graph::{Id, Ix};
 use crate::flight::remarks::Remark;
 use crate::flight::state::{ColdQuestion, Flight, Stats, Status};
+use crate::worker::{Spend, Unknown};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -15,6 +16,9 @@ pub struct ReportCard<'a> {
     stats: Stats,
     tokens: u64,
     cost_usd: f64,
+    unknown: Unknown,
+    /// Every attempt on which an agent worked, failed ones too.
+    pub attempts: Vec<Charge<'a>>,
     pub legs: Vec<CheckpointView>,
     pub decisions: Vec<CheckpointView>,
     pub overruns: Vec<Id>,
@@ -23,6 +27,13 @@ pub struct ReportCard<'a> {
     pub critical_path: Vec<&'a Id>,
     pub critical_path_ms: u64,
     cold: &'a [ColdQuestion],
+}
+
+#[derive(Serialize)]
+pub struct Charge<'a> {
+    pub node: &'a Id,
+    #[serde(flatten)]
+    pub attempt: AttemptView,
 }
 
 impl<'a> ReportCard<'a> {
@@ -39,6 +50,8 @@ impl<'a> ReportCard<'a> {
             stats: flight.stats(),
             tokens: flight.spent.tokens,
             cost_usd: flight.spent.microusd.dollars(),
+            unknown: flight.unknown,
+            attempts: charges(flight),
             overruns: legs.iter().filter(overran).map(|leg| leg.node.clone()).collect(),
             remarks: flight.remarks(),
             legs,
@@ -48,6 +61,15 @@ impl<'a> ReportCard<'a> {
             cold: &flight.cold,
         }
     }
+}
+
+fn charges(flight: &Flight) -> Vec<Charge<'_>> {
+    let done = flight.checkpoints.iter().map(|checkpoint| (&checkpoint.node, &checkpoint.records));
+    let open = flight.histories.iter().map(|(node, history)| (node, &history.records));
+    let records =
+        done.chain(open).flat_map(|(node, records)| records.iter().map(move |it| (node, it)));
+    let charged = records.filter(|(_, it)| Spend(it.usage, it.unknown) != Spend::default());
+    charged.map(|(node, record)| Charge { node, attempt: AttemptView::of(record) }).collect()
 }
 
 fn critical_path(flight: &Flight) -> (Vec<&Id>, u64) {

@@ -5,10 +5,12 @@ use std::collections::VecDeque;
 use serde::{Serialize, Serializer};
 
 use super::CheckpointView;
+use crate::base::json::is_default;
 use crate::flight::event::{Divergence, Failure, Pause};
 use crate::flight::graph::Id;
 use crate::flight::phase::{NodeStatus, Phase};
 use crate::flight::state::{ColdQuestion, Flight, Line, Stats, Status};
+use crate::worker::Unknown;
 use crate::{StreamId, Timestamp};
 
 #[derive(Serialize)]
@@ -30,6 +32,8 @@ pub struct StateFile<'a> {
     stats: Stats,
     tokens: u64,
     cost_usd: f64,
+    #[serde(skip_serializing_if = "is_default")]
+    unknown: Unknown,
     #[serde(serialize_with = "statuses")]
     nodes: &'a Flight,
     checkpoints: Vec<CheckpointView>,
@@ -93,6 +97,7 @@ impl<'a> StateFile<'a> {
             stats: flight.stats(),
             tokens: flight.spent.tokens,
             cost_usd: flight.spent.microusd.dollars(),
+            unknown: flight.unknown,
             nodes: flight,
             checkpoints: CheckpointView::all(flight),
             parked: flight.route().nodes().filter_map(parked).collect(),

@@ -9,7 +9,7 @@ use crate::base::json::to_json;
 use crate::flight::Flight;
 use crate::flight::event::{
     Answer, Arming, Branch, Decision, Failure, FailureKind, FlightEvent as E, Pause, Receipt,
-    Rehearsed, Retry, Work,
+    Rehearsed, Retry, Wait, Work,
 };
 use crate::flight::graph::{Dag, Id, Ix};
 use crate::flight::next::{Launcher, PendingEffect};
@@ -158,13 +158,14 @@ impl Pilot {
             (0, _) => self.lost(node.as_str()),
             (1, Phase::Running(Stage::Stalled { .. })) => E::AttemptRevived { node, attempt },
             (1, Phase::Running(Stage::Working)) => {
-                E::AttemptStalled { node, attempt, quiet_secs: 9 }
+                E::AttemptStalled { node, attempt, quiet_secs: 9, shortage: None }
             }
             (2, Phase::Running(Stage::Working)) => E::AttemptDeferred {
                 node,
                 attempt,
                 until: self.now.plus_secs(rng.u64(..20)),
                 reason: "no quota".into(),
+                cause: Wait::Quota,
                 receipt: Receipt::default(),
             },
             (3, _) if is_open => E::FlightPaused { reason: Pause::Interrupted },

@@ -51,7 +51,7 @@ pub fn page(visit: &Visit<'_>, name: &str) -> Result<Reply> {
             p.meta {
                 span { (stats.done) " done, " (stats.pruned) " pruned of " (stats.total) }
                 span { (text::count(stats.waves, "wave")) }
-                @if then.spent.tokens > 0 { span { (then.spent) } }
+                @for words in then.spend().in_words().into_iter().chain(then.overspending()) { span { (words) } }
                 (ago(then.updated_at))
                 span { (handle.workspace().display()) }
             }

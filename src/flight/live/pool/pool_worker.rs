@@ -18,6 +18,7 @@ use crate::flight::attempt::{Branches, Entry, Place};
 use crate::flight::event::FlightEvent;
 use crate::flight::live::cleanup::Leftovers;
 use crate::flight::live::flight_dir::FlightDir;
+use crate::flight::live::metering::Ledger;
 use crate::flight::live::runner::{AttemptRunner, Outcome, RunContext};
 use crate::git::{Repository, branch_ref};
 use crate::system::files::{self, Access};
@@ -122,7 +123,9 @@ impl PoolWorker {
             stop,
             news,
             dotenv_files: Default::default(),
+            ledger: Ledger::default(),
         });
+        context.ledger.allow(job.share);
         let runner = AttemptRunner::new(&context, job, false);
 
         let flown = async {
@@ -136,7 +139,8 @@ impl PoolWorker {
             while let Some(pulse) = heard.recv().await {
                 let quiet = match pulse {
                     FlightEvent::AttemptStalled { quiet_secs, .. } => Some(quiet_secs),
-                    _ => None,
+                    FlightEvent::AttemptRevived { .. } => None,
+                    _ => continue,
                 };
                 beat.send_modify(|beat| beat.quiet_secs = quiet);
             }

@@ -1,0 +1,32 @@
+//! Whether this machine has what any work needs.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use crate::testing::seam::seam;
+
+/// A disk with less room than this counts as full, since a failed write often frees a little.
+const LEAST_BYTES: u64 = 8 << 20;
+const LEAST_DESCRIPTORS: usize = 16;
+
+/// What the machine lacks, in words. `folders` are those that the work writes to.
+pub fn shortage(folders: &[&Path]) -> Option<String> {
+    seam!(|_world| None);
+    let spare = std::iter::repeat_with(|| File::open("/dev/null")).take(LEAST_DESCRIPTORS);
+    if spare.collect::<io::Result<Vec<_>>>().is_err() {
+        return Some("there are no file descriptors left".into());
+    }
+    let temporary = std::env::temp_dir();
+    let is_full = |folder: &&Path| {
+        rustix::fs::statvfs(*folder).is_ok_and(|disk| {
+            disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_BYTES
+                || disk.f_files > 0 && disk.f_favail == 0
+        })
+    };
+    if let Some(folder) = folders.iter().copied().chain([temporary.as_path()]).find(is_full) {
+        return Some(format!("the disk that holds {} is full", folder.display()));
+    }
+    let problem = tempfile::tempfile_in(&temporary).err()?.kind();
+    Some(format!("the temporary folder {} cannot be written ({problem})", temporary.display()))
+}
