@@ -15,6 +15,7 @@ mod episode;
 mod flight;
 mod inbox;
 mod inflight;
+mod internal;
 mod journal;
 mod manuals;
 mod mcp;
@@ -110,6 +111,9 @@ impl From<&Error> for Exit {
 /// Runs the program. Through a link with the name of a tool that it replaces, it is that tool.
 pub fn main() -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().collect();
+    if let Some(exit) = words.get(1..).and_then(internal::run) {
+        return exit.into();
+    }
     let called = words.first().and_then(|program| Path::new(program).file_name());
     let tool = usize::from(called.is_none_or(|name| name != "inflight"));
     // A hook runs before every tool call, so it does not wait for the whole parser to be built.

@@ -1,6 +1,7 @@
 //! How a flight is flown, as opposed to where it goes.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,9 @@ pub struct Settings {
     /// Where legs run, if not on the driver's machine. Only the driver looks at it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pool: Option<Pool>,
+    /// With this, workers, `setup` and checks can write little but their own folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<Sandbox>,
     /// How many further attempts each leg with no `run` may have by itself.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repair: u32,
@@ -46,6 +50,13 @@ pub struct Settings {
     /// What the flight's agents may never spend more than.
     #[serde(default, skip_serializing_if = "is_default")]
     pub caps: Caps,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Sandbox {
+    /// Further files and folders that may be written, by their whole paths.
+    pub allow_write: Vec<PathBuf>,
 }
 
 /// Machines that take legs from a Temporal queue, and the git remote that they share with the driver.
@@ -95,6 +106,7 @@ impl Default for Settings {
             budget,
             notify: Notify::None,
             pool: None,
+            sandbox: None,
             repair: 0,
             reviewer: None,
             profiles: BTreeMap::new(),
@@ -134,6 +146,9 @@ impl Settings {
             worker.check().map_err(|error| error.within(role))?;
         }
         self.pool.iter().try_for_each(Pool::check)?;
+        for path in self.sandbox.iter().flat_map(|sandbox| &sandbox.allow_write) {
+            require!(path.is_absolute() && path.to_str().is_some(), "{path:?} is not a whole path in UTF-8"; "change --allow-write");
+        }
         let most = limits::JOBS;
         require!(self.jobs.is_none_or(|jobs| (1..=most).contains(&jobs)), "jobs must be from 1 to {most}"; "change --jobs");
         require!(self.max_waves > 0 && self.stall_secs > 0, "max_waves and stall_secs must be at least 1"; "raise them");

@@ -235,9 +235,10 @@ mod tests {
 
     #[test]
     fn nothing_else_starts_a_program() {
-        const EXCEPTIONS: [(&str, &str); 6] = [
+        const EXCEPTIONS: [(&str, &str); 7] = [
             ("system/process.rs", "is the one way"),
             ("worker/step", "a step outlives its driver, and has a watchdog"),
+            ("worker/confine.rs", "it becomes a step's shell"),
             ("worker/relay.rs", "a relay lasts as long as its step's output"),
             ("flight/live/detach.rs", "a driver outlives its launcher"),
             ("flight/live/awake.rs", "the inhibitor lasts as long as the flight"),

@@ -28,6 +28,11 @@ pub(super) trait Agent {
         Vec::new()
     }
 
+    /// The permission mode that it needs in place of its default, when contrail confines it.
+    fn mode_when_confined(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Whether it can ever say what its work cost in dollars.
     fn gives_cost(&self) -> bool {
         true

@@ -48,6 +48,11 @@ impl Agent for Codex<'_> {
         home().into_iter().collect()
     }
 
+    /// Its own sandbox is made of mounts, which Landlock forbids.
+    fn mode_when_confined(&self) -> Option<&'static str> {
+        Some("danger-full-access")
+    }
+
     fn gives_cost(&self) -> bool {
         false
     }

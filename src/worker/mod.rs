@@ -4,6 +4,7 @@ mod agent;
 mod claude;
 mod codex;
 mod command;
+mod confine;
 mod first_error;
 mod installed;
 mod meter;
@@ -21,6 +22,7 @@ mod watchdog;
 
 use std::path::{Path, PathBuf};
 
+pub use self::confine::{CONFINE, check_confinement, enter_confinement};
 pub use self::first_error::from_first_error;
 pub use self::installed::{is_installed, program_of};
 pub use self::meter::Meter;
@@ -155,7 +157,6 @@ impl Worker {
     }
 
     /// The files and folders of its own that it must be able to write. Some may not exist yet.
-    #[allow(dead_code, reason = "the sandbox grants them")]
     pub fn state_paths(&self) -> Vec<PathBuf> {
         self.agent().state_paths()
     }

@@ -22,6 +22,7 @@ use rustix::process::{
 use tokio::process::{Child, Command};
 
 use super::Watch;
+use super::confine::confined;
 use super::relay::Relay;
 use super::watchdog::Watchdog;
 use crate::base::error::IoContext;
@@ -50,6 +51,8 @@ pub struct Launch {
     pub env: Vec<(&'static str, OsString)>,
     /// Its standard input.
     pub input: String,
+    /// If there are any, it can write nowhere else.
+    pub writable: Vec<PathBuf>,
 }
 
 impl Launch {
@@ -60,6 +63,7 @@ impl Launch {
             folder: folder.into(),
             env: Vec::new(),
             input: String::new(),
+            writable: Vec::new(),
         }
     }
 }
@@ -224,7 +228,10 @@ impl Step {
     }
 
     fn spawn(&self, launch: Launch, status: File, output: Stdio) -> Result<Child> {
-        let mut command = Command::new(SHELL);
+        let mut command = match &launch.writable[..] {
+            [] => Command::new(SHELL),
+            writable => confined(SHELL, writable),
+        };
         git::REPOSITORY_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
         command
             .args(["-c", WRAPPER_SCRIPT, "sh", &launch.script])

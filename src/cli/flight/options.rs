@@ -1,13 +1,13 @@
 //! The flags that say how a flight is flown. `contrail.toml` takes the same names.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use crate::cli::config::Config;
 use crate::cli::worker_options::{WorkerOptions, anchor};
 use crate::flight::live::pool;
-use crate::flight::settings::{Budget, Notify, Pool, Settings};
+use crate::flight::settings::{Budget, Notify, Pool, Sandbox, Settings};
 use crate::flight::spending::Caps;
 use crate::worker::Usd;
 use crate::{Error, ErrorKind, Result};
@@ -113,6 +113,15 @@ pub struct FlightOptions {
     /// How to tell you of a parked gate, a failed or stalled leg, or the end of a run [default: none]
     #[arg(long, value_name = "POLICY", ignore_case = true)]
     notify: Option<Notify>,
+    /// Let workers, setup and checks write only their own folder, TMPDIR and their agent's state (Linux)
+    #[arg(long)]
+    sandbox: bool,
+    /// Fly without the sandbox that contrail.toml, or an earlier run, has asked for
+    #[arg(long, conflicts_with_all = ["sandbox", "allow_write"])]
+    no_sandbox: bool,
+    /// In the sandbox, let them write this file or folder too; may be repeated
+    #[arg(long, value_name = "PATH")]
+    allow_write: Vec<PathBuf>,
     /// Only `run` has this flag, so it declares it itself.
     #[arg(skip)]
     pub no_preflight: bool,
@@ -120,8 +129,25 @@ pub struct FlightOptions {
 
 impl FlightOptions {
     pub fn anchor(&mut self, folder: &Path) {
+        for path in &mut self.allow_write {
+            let in_home = path.strip_prefix("~").ok().zip(std::env::home_dir());
+            let whole = in_home.map_or_else(|| folder.join(&path), |(rest, home)| home.join(rest));
+            *path = whole.components().collect();
+        }
         let names = self.reviewer.iter_mut().chain(&mut self.fallback).chain(&mut self.escalate);
         names.for_each(|name| anchor(name, folder));
+    }
+
+    fn sandbox_over(&self, present: Option<Sandbox>) -> Option<Sandbox> {
+        let asked = present.or_else(|| self.sandbox.then(Sandbox::default));
+        if asked.is_none() && !self.no_sandbox && !self.allow_write.is_empty() {
+            tracing::warn!("there is no sandbox, so allow_write means nothing; add --sandbox");
+        }
+        let mut sandbox = asked.filter(|_| !self.no_sandbox)?;
+        for path in &self.allow_write {
+            sandbox.allow_write.extend((!sandbox.allow_write.contains(path)).then(|| path.clone()));
+        }
+        Some(sandbox)
     }
 
     pub fn or(self, defaults: Self) -> Self {
@@ -140,6 +166,9 @@ impl FlightOptions {
             reserve_percent: self.reserve_percent.or(defaults.reserve_percent),
             second_tranche: self.second_tranche || defaults.second_tranche,
             notify: self.notify.or(defaults.notify),
+            sandbox: self.sandbox || defaults.sandbox && !self.no_sandbox,
+            no_sandbox: self.no_sandbox || defaults.no_sandbox && !self.sandbox,
+            allow_write: [defaults.allow_write, self.allow_write].concat(),
             no_preflight: self.no_preflight || defaults.no_preflight,
         }
     }
@@ -170,6 +199,7 @@ impl Options {
         profiles.extend(present.profiles.clone());
         let named = |name| WorkerOptions::worker_named(name, &profiles);
         let settings = Settings {
+            sandbox: flight.sandbox_over(present.sandbox.clone()),
             jobs: flight.jobs.or(present.jobs),
             max_waves: flight.max_waves.unwrap_or(present.max_waves),
             stall_secs: flight.stall_secs.unwrap_or(present.stall_secs),

@@ -6,7 +6,7 @@ use crate::base::text;
 use crate::flight::graph::{Id, Ix, Node};
 use crate::flight::history::History;
 use crate::flight::packet::{Packet, Task};
-use crate::flight::settings::Pool;
+use crate::flight::settings::{Pool, Sandbox};
 use crate::flight::spending::Caps;
 use crate::flight::{Flight, agreement};
 use crate::worker::{Byline, Session, Worker};
@@ -42,6 +42,7 @@ pub struct Job {
     pub setup: Option<String>,
     pub workdir: Option<String>,
     pub stall_secs: u64,
+    pub sandbox: Option<Sandbox>,
     /// `None` in a flight whose nodes run in the workspace itself.
     pub branches: Option<Branches>,
     /// Where a fresh launch is sent, if not to this machine.
@@ -98,6 +99,7 @@ impl Job {
             setup: dag.setup.clone(),
             workdir: dag.workdir.clone(),
             stall_secs: flight.settings.stall_secs,
+            sandbox: flight.settings.sandbox.clone(),
             pool: flight.settings.pool_for(&packet.node),
             is_remote: false,
             branches,

@@ -83,6 +83,7 @@ impl<'a> Flights<'a> {
     pub(super) fn complete(&self, mut arming: Arming, route: &Route) -> Result<Arming> {
         // Everything that can refuse comes before anything is changed.
         arming.check()?;
+        arming.settings.check_sandbox(self.journal.store.home())?;
         if !arming.conducted {
             arming.settings.check_worker(route, &self.workspace)?;
         }

@@ -54,6 +54,12 @@ impl FlightDir {
         &self.folder
     }
 
+    /// A confined attempt's `TMPDIR`. Its name is short, since a socket's whole path has to be.
+    pub fn temporary(&self, key: &str) -> PathBuf {
+        let name = Digest::of(self.log(key).as_os_str().as_encoded_bytes()).to_string();
+        self.home().join("tmp").join(&name[..10])
+    }
+
     pub fn log(&self, key: &str) -> PathBuf {
         self.folder.join(format!("logs/{key}.log"))
     }

@@ -19,6 +19,7 @@ pub mod pool;
 mod preflight;
 mod resources;
 mod runner;
+mod sandbox;
 mod secrets;
 mod signals;
 mod steer;

@@ -182,6 +182,7 @@ impl AttemptRunner {
 
     /// Removes the traces of its processes, other than their output.
     pub fn forget_steps(&self) {
+        self.job.sandbox.iter().for_each(|_| self.remove_temporary());
         self.step_of(self.job.packet.task).forget();
         if self.job.packet.node.check.is_some() || self.context.repository.is_some() {
             COMMANDS.iter().for_each(|name| self.step(name).forget());
@@ -213,7 +214,7 @@ impl AttemptRunner {
                 let packet = &(to_json(&Input { packet: &packet, prompt }) + "\n");
                 let schema_file = &self.scratch("schema");
                 let session = self.job.session.as_ref().filter(|_| resume);
-                agent.launch(
+                self.as_run(agent)?.launch(
                     &Assignment {
                         prompt,
                         packet,
@@ -230,12 +231,13 @@ impl AttemptRunner {
         if task == Task::Artifact {
             launch.env.push(("CONTRAIL_ARTIFACT", self.scratch("page").into()));
         }
+        self.grant(&mut launch, task, self.job.agent_for(task).filter(|_| script.is_none()))?;
         Ok(launch)
     }
 
     pub fn report_file(&self, task: Task) -> PathBuf {
         let suffix = if task == Task::Review { ".review" } else { "" };
-        self.context.dir.report(&format!("{}{suffix}", self.key))
+        self.report_named(&format!("{}{suffix}", self.key))
     }
 
     async fn start(
@@ -246,6 +248,7 @@ impl AttemptRunner {
         watch: Watch<'_>,
     ) -> Result<Ending> {
         let Packet { flight, node, attempt, .. } = &self.job.packet;
+        self.confine(&mut launch)?;
         let ports = match self.ports.get() {
             Some(ports) => ports,
             None => {

@@ -76,6 +76,8 @@ impl Handle<'_> {
             settings.check_worker(flight.route(), &self.workspace)?;
             settings.check_helpers(&self.workspace)?;
             self.check_pool(&settings)?;
+            settings.check_sandbox(self.journal.store.home())?;
+            settings.warn_of_sandbox();
             endpoints.warn_if_mute(settings.notify);
         }
         self.check_repository()?;

@@ -9,6 +9,8 @@ mod caps;
 mod checks;
 mod conducting;
 mod config;
+#[cfg(target_os = "linux")]
+mod confined;
 mod crew;
 mod demo;
 mod hangs;

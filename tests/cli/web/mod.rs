@@ -34,6 +34,11 @@ impl Server {
         Self { host: host.into(), token: token.into(), url, process }
     }
 
+    #[cfg(target_os = "linux")]
+    pub fn id(&self) -> u32 {
+        self.process.id()
+    }
+
     /// Sends a request exactly as it is given, and gives the status and the whole reply.
     fn send(&self, line: &str, headers: &str, body: &str) -> (u16, String) {
         let mut stream = TcpStream::connect(&self.host).unwrap();
