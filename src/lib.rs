@@ -37,6 +37,7 @@ mod inbox;
 mod journal;
 mod mcp;
 mod mission;
+mod plan;
 mod system;
 mod testing;
 mod tracker;

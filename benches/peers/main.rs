@@ -13,6 +13,7 @@ mod history;
 mod inbox;
 mod logs;
 mod measure;
+mod plan;
 #[cfg(feature = "temporal")]
 mod pool;
 mod table;
@@ -31,6 +32,7 @@ const GROUPS: &[Group] = &[
     ("history", history::run),
     ("inbox", inbox::run),
     ("logs", logs::run),
+    ("plan", plan::run),
     #[cfg(feature = "temporal")]
     ("pool", pool::run),
     ("tracker", tracker::run),

@@ -40,6 +40,21 @@ pub fn clip(text: &str, chars: usize) -> Cow<'_, str> {
     }
 }
 
+/// [`clip`], but a word that does not fit goes whole, unless little would be left.
+pub fn clip_at_word(text: &str, chars: usize) -> Cow<'_, str> {
+    let head = first(text, chars);
+    match head.rfind(' ').filter(|at| head.len() < text.len() && *at >= head.len() / 3) {
+        Some(end) => format!("{}…", head[..end].trim_end_matches([' ', ',', ';', ':'])).into(),
+        None => clip(text, chars),
+    }
+}
+
+/// The first paragraph of `text`, on one line.
+pub fn headline(text: &str) -> String {
+    let lines = text.trim_start().lines().take_while(|line| !line.trim().is_empty());
+    one_line(&lines.collect::<Vec<_>>().join(" "))
+}
+
 /// The first `chars` characters of `text`.
 pub fn first(text: &str, chars: usize) -> &str {
     text.char_indices().nth(chars).map_or(text, |(end, _)| &text[..end])
@@ -71,6 +86,45 @@ pub fn markdown(text: &str) -> String {
         }
     }
     escaped
+}
+
+/// Whether GitHub could take a word for a mention, or for a reference to an issue.
+fn is_link(word: &str) -> bool {
+    let word = word.to_lowercase();
+    let is_numbered = |mark| word.split(mark).skip(1).any(|it| it.starts_with(char::is_numeric));
+    word.contains('@') || ["#", "gh-", "/issues/", "/pull/"].into_iter().any(is_numbered)
+}
+
+/// One line for a commit or a title, in which "fixes #1" closes nothing and "@you" calls nobody.
+pub fn unlinked(text: &str) -> String {
+    let quoted = |word: &str| {
+        if is_link(word) { format!("`{}`", word.replace('`', "")) } else { word.into() }
+    };
+    printable(&text.split_whitespace().map(quoted).collect::<Vec<String>>().join(" ")).into_owned()
+}
+
+/// [`markdown`] for GitHub: code spans stay, and whatever could be a mention or a reference becomes one.
+pub fn inert_markdown(text: &str) -> String {
+    let text = one_line(text);
+    let is_paired = text.matches('`').count().is_multiple_of(2);
+    let (mut inert, mut ends_in_code) = (String::new(), false);
+    for (at, part) in text.split(|c| c == '`' && is_paired).enumerate() {
+        let is_quoted = at % 2 == 1;
+        for piece in part.split_inclusive(|c| c == ' ' && !is_quoted) {
+            let (word, is_code) = (piece.trim(), is_quoted || is_link(piece));
+            if !word.is_empty() {
+                // Two spans that touch would run together.
+                inert.push_str(if is_code && ends_in_code { " " } else { "" });
+                inert.push_str(&if is_code { code_span(word) } else { markdown(word) });
+                ends_in_code = is_code;
+            }
+            if !is_quoted && piece.ends_with(' ') {
+                inert.push(' ');
+                ends_in_code = false;
+            }
+        }
+    }
+    inert
 }
 
 /// `text` with every line after its first indented, so that none can open anything.
@@ -175,6 +229,50 @@ mod tests {
             r"\# a &lt;b> \[c\](d) \*e\* f_g \_h\_"
         );
         assert_eq!(code_span("a`b"), "`` a`b ``");
+    }
+
+    #[test]
+    fn a_subject_ends_at_a_word() {
+        assert_eq!(clip_at_word("Read the log, files", 16), "Read the log…");
+        assert_eq!(clip_at_word("Read the log", 12), "Read the log");
+        assert_eq!(clip_at_word("a 解析解析解析解析", 6), "a 解析解…");
+        assert_eq!(headline("\nRead\nthe log\n \nThen more"), "Read the log");
+    }
+
+    #[test]
+    fn no_mention_or_reference_is_left_outside_code() {
+        use pulldown_cmark::{Event, Parser};
+        let pieces = [
+            "`",
+            "``",
+            " ",
+            "\\",
+            "@ann",
+            "fixes #1",
+            "GH-2",
+            "o/r/issues/3",
+            "&#64;b",
+            "<a>",
+            "*",
+            "x",
+            "\n",
+        ];
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let text: String = (0..8).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let inert = format!("Said: {}", inert_markdown(&text));
+            let outside = Parser::new(&inert).map(|event| match event {
+                Event::Text(text) => text.into_string(),
+                Event::InlineHtml(html) => panic!("{html} in {inert}"),
+                _ => " ".into(),
+            });
+            assert!(
+                !outside.collect::<String>().contains(['@', '1', '2', '3']),
+                "{text:?} gave {inert}"
+            );
+        }
+        assert_eq!(inert_markdown("`a b`, by @ann"), "`a b`, by `@ann`");
+        assert_eq!(unlinked("Fixes #12 in C#"), "Fixes `#12` in C#");
     }
 
     #[test]

@@ -67,6 +67,14 @@ impl Ui {
         }
     }
 
+    /// The same for bytes, which need not be UTF-8.
+    pub fn verbatim_bytes(&self, bytes: &[u8]) {
+        match io::stdout().is_terminal() {
+            true => self.verbatim(String::from_utf8_lossy(bytes).trim_end()),
+            false => self.write(|stdout| stdout.write_all(bytes)),
+        }
+    }
+
     /// Prints a labelled line under a heading, if there is a value.
     pub fn field(&self, label: &str, value: Option<&str>) {
         if let Some(value) = value {

@@ -35,6 +35,11 @@ pub enum RemarkKind {
 }
 
 impl RemarkKind {
+    /// Whether it is about the branch, and not about this machine.
+    pub fn concerns_a_reviewer(self) -> bool {
+        !matches!(self, Self::ChangedOutside | Self::NotLanded)
+    }
+
     pub fn title(self) -> &'static str {
         match self {
             Self::WeakenedTests => "tests may be weaker",

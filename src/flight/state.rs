@@ -267,6 +267,11 @@ impl Flight {
         self.settings.budget.is_tripped(self.spent, self.tranches)
     }
 
+    /// Whether its name, its folder and its branch are still its own, and not a newer flight's.
+    pub fn has_its_name(&self) -> bool {
+        !matches!(self.ended, Some(Ending::Superseded { .. }))
+    }
+
     /// The commit that the flight's branch has reached.
     pub fn tip(&self) -> Option<&str> {
         self.landed.as_deref().or(self.branch.as_ref().map(|branch| branch.base.as_str()))
@@ -348,8 +353,7 @@ impl Machine for Flight {
     }
 
     fn place(&self) -> Option<Place> {
-        let superseded = matches!(self.ended, Some(Ending::Superseded { .. }));
-        (!superseded)
+        self.has_its_name()
             .then(|| Place { workspace: self.workspace.clone(), folder: Self::folder(&self.name) })
     }
 

@@ -45,6 +45,15 @@ impl<'a> Call<'a> {
         folder: &Path,
         arguments: impl IntoIterator<Item = &'w str>,
     ) -> Self {
+        Self::with_settings(repository, folder, &SETTINGS, arguments)
+    }
+
+    pub fn with_settings<'w>(
+        repository: &'a Repository,
+        folder: &Path,
+        settings: &[&str],
+        arguments: impl IntoIterator<Item = &'w str>,
+    ) -> Self {
         let arguments: Vec<&str> = arguments.into_iter().collect();
         let is_verb = |word: &&&str| !word.starts_with('-') && !word.contains('=');
         let verb = arguments.iter().find(is_verb).unwrap_or(&"").to_string();
@@ -53,7 +62,7 @@ impl<'a> Call<'a> {
         // The ceiling keeps a folder that has lost its `.git` from finding some repository above it.
         command.env("GIT_CEILING_DIRECTORIES", folder.parent().unwrap_or(folder));
         command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")]);
-        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        command.args(settings.iter().flat_map(|setting| ["-c", setting]));
         command.arg("-C").arg(folder).args(arguments);
         Self { repository, command, verb, input: Vec::new() }
     }
@@ -100,7 +109,7 @@ impl<'a> Call<'a> {
         )
     }
 
-    fn finish(&mut self) -> Result<Output> {
+    pub fn finish(&mut self) -> Result<Output> {
         seam!(|world| Ok(world.git(&self.command)));
         tracing::trace!(command = ?self.command);
         let Repository { deadline, traces, .. } = self.repository;

@@ -11,6 +11,7 @@ mod ignored;
 mod included;
 mod inner;
 mod merge;
+mod outgoing;
 mod outside;
 mod refs;
 
@@ -21,6 +22,7 @@ use std::time::Duration;
 use self::call::Call;
 pub use self::checkout::Checkout;
 pub use self::ignored::dotenv_files;
+pub use self::outgoing::Detail;
 pub use self::refs::branch_ref;
 use crate::system::process::Deadline;
 use crate::{Error, Result};
@@ -126,6 +128,11 @@ impl Repository {
 
     fn git<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Call<'_> {
         Call::new(self, &self.root, arguments)
+    }
+
+    /// [`git`](Self::git), with the user's hooks and settings as they are.
+    fn as_user<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Call<'_> {
+        Call::with_settings(self, &self.root, &[], arguments)
     }
 
     fn layout(&self) -> Result<&Layout> {

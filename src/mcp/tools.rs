@@ -96,6 +96,21 @@ pub const TOOLS: &[Tool] = &[
         may("until", Text, Flag("--until"), "Only events up to this UTC time, to read further back"),
     ]),
 
+    Tool { has_json: false, ..tool("flight_import", Runs, &["flight", "import"], "Turn a plan from Task Master, spec-kit, Kiro, OpenSpec, beads or Ralph, or a Markdown checklist, into a graph with the one path `main`. Show the person the notes on what was skipped or guessed.", &[
+        need("plan", Text, Positional, "The plan's file"),
+        need("output", Text, Flag("--output"), "The graph's file, which must not exist"),
+        may("check", Text, Flag("--check"), "The command that has to pass at every landing"),
+        may("setup", Text, Flag("--setup"), "The command that prepares each new folder"),
+        may("format", OneOf(&["task-master", "spec-kit", "kiro", "openspec", "checklist", "beads", "ralph"]), Flag("--format"), "The plan's format, if its content leaves a doubt"),
+        may("tag", Text, Flag("--tag"), "Task Master's tag"),
+        may("parallel", Switch, Flag("--parallel"), "Fly spec-kit's user stories side by side"),
+        may("optional", Switch, Flag("--optional"), "Take Kiro's optional tasks too"),
+    ]) },
+    tool("flight_preflight", Runs, &["flight", "preflight"], "Try a graph's setup and check in a folder such as a leg gets, and the worker's login. Nothing is recorded or paid for. Call it before the person leaves.", &[
+        need("dag", Text, Positional, "The graph's file"),
+        need("path", Text, Flag("--path"), "The id of the path to try"),
+        may("worker", OneOf(&["claude", "codex"]), Flag("--worker"), "The agent that the person has named"),
+    ]),
     tool("flight_arm", Runs, &["flight", "arm"], "Check a dag.json, rehearse one path and arm it. Then do the legs yourself with flight_next and flight_report, or let flight_resume run them. The person chooses the path.", &[
         need("dag", Text, Positional, "The graph's file"),
         need("path", Text, Flag("--path"), "The id of the path to fly"),
@@ -113,8 +128,19 @@ pub const TOOLS: &[Tool] = &[
     tool("flight_resume", Runs, &["flight", "resume", "--detach"], "Fly a flight in the background, with its `run` commands and its worker. Follow it with flight_status.", &[
         FLIGHT,
         may("worker", OneOf(&["claude", "codex"]), Flag("--worker"), "The agent for nodes with no `run`, if the person has named one"),
+        may("budget_usd", Number, Flag("--budget-usd"), "The most that it may cost, in dollars, as the person has set"),
+        may("budget_tokens", Number, Flag("--budget-tokens"), "The same in tokens, for an agent that reports no cost"),
     ]),
     tool("flight_status", Reads, &["flight", "status"], "Read a flight's status, nodes, checkpoints, parked gates and failures.", &[FLIGHT]),
+    tool("flight_why", Reads, &["flight", "why"], "Read what holds a flight or one node back, with the evidence and the ways out.", &[
+        FLIGHT,
+        may("node", Text, Positional, "One node's id"),
+    ]),
+    Tool { has_json: false, ..tool("flight_diff", Reads, &["flight", "diff"], "Read what a flight or one leg changed. For a failed leg, that is its kept work. Ask for `stat` first, since a diff can be long.", &[
+        FLIGHT,
+        may("node", Text, Positional, "One leg's id"),
+        may("stat", Switch, Flag("--stat"), "Only the files, and how much each changed"),
+    ]) },
     tool("flight_answer", Runs, &["flight", "answer"], "Relay a person's answer to a parked gate. All four statements must be theirs: never decide it yourself. It is recorded as relayed by you.", &[
         FLIGHT,
         need("node", Text, Positional, "The gate's id"),
@@ -136,6 +162,27 @@ pub const TOOLS: &[Tool] = &[
         need("node", Text, Positional, "The leg's id"),
         PERSON,
         need("note", Text, Flag("--note"), "What should change, in their words"),
+    ]),
+    tool("flight_accept", Runs, &["flight", "accept"], "Relay a person's word to check and land a failed leg's kept branch as it is now. Never call this unasked.", &[
+        FLIGHT,
+        need("node", Text, Positional, "The leg's id"),
+        PERSON,
+    ]),
+    tool("flight_reroute", Runs, &["flight", "reroute"], "Relay a person's word to put a pruned sibling in a node's place. Never call this unasked.", &[
+        FLIGHT,
+        need("node", Text, Positional, "The node to give up"),
+        need("to", Text, Flag("--to"), "The sibling's id"),
+        PERSON,
+    ]),
+    tool("flight_amend", Runs, &["flight", "amend"], "Relay a person's word to replace the part of a flight's graph that has yet to fly. Never call this unasked.", &[
+        FLIGHT,
+        need("dag", Text, Positional, "The changed graph's file"),
+        PERSON,
+    ]),
+    tool("flight_abandon", Runs, &["flight", "abandon"], "Relay a person's word to end a flight and stop its legs. Never call this unasked.", &[
+        FLIGHT,
+        PERSON,
+        may("reason", Text, Flag("--reason"), "Why, in their words"),
     ]),
     tool("flight_sync", Runs, &["flight", "sync"], "Relay a person's word to merge the branch that a flight began on into the flight's. Never call this unasked.", &[
         FLIGHT,

@@ -28,7 +28,7 @@ use crate::tracker::merge::{Base, merge};
 use crate::tracker::session::{Roster, SessionId};
 use crate::tracker::trim::{Policy, Trim};
 use crate::worker::{Ending, Worker};
-use crate::{Actor, Role, StreamId, Timestamp, flight};
+use crate::{Actor, Role, StreamId, Timestamp, flight, plan};
 
 /// A graph that validates reads back as itself, and each of its paths can be rehearsed.
 pub fn graph(bytes: &[u8]) {
@@ -41,6 +41,27 @@ pub fn graph(bytes: &[u8]) {
     let dag = Arc::new(dag);
     for path in &dag.paths {
         assert!(Rehearsal::of(&dag, &path.id).is_ok_and(|it| !it.routes.is_empty()));
+    }
+}
+
+/// A plan that imports, as any format, gives a graph with no fault or warning, in which no task is twice.
+pub fn plan(bytes: &[u8]) {
+    let Ok(text) = parse::decode(bytes) else { return };
+    for format in [None, Some(plan::Format::Kiro), Some(plan::Format::Checklist)] {
+        let flag = bytes.len().is_multiple_of(2);
+        let options =
+            plan::Options { format, parallel: flag, optional: flag, ..Default::default() };
+        let import = |text: &str| plan::import(text, &options, &plan::Setting::default());
+        let Ok(imported) = import(&text) else { continue };
+        let (dag, findings) = flight::graph::read(&to_json(&imported.dag)).expect("it is a graph");
+        assert!(findings.faults.is_empty() && findings.warnings.is_empty(), "{findings:?}");
+        let mut seen = std::collections::BTreeSet::new();
+        assert!(dag.nodes.iter().all(|node| !node.source.is_empty()));
+        assert!(imported.dag.nodes.iter().flat_map(|node| &node.source).all(|id| seen.insert(id)));
+        assert_eq!(
+            import(&crate::base::text::unix_lines(&text).replace('\n', "\r\n")),
+            Ok(imported)
+        );
     }
 }
 
@@ -264,6 +285,7 @@ mod tests {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
         let targets = [
             (super::graph as fn(&[u8]), "docs/examples", "dag.json"),
+            (super::plan, "src/plan/samples", ""),
             (super::export, "journal-format/golden", ".jsonl"),
             (super::events, "journal-format/golden", ".jsonl"),
             (super::report, "tests/cli/flight/recorded", ".jsonl"),
@@ -272,6 +294,7 @@ mod tests {
         ];
         for (target, folder, ending) in targets {
             let files = walkdir::WalkDir::new(root.join(folder)).into_iter().flatten();
+            let files = files.filter(|file| file.file_type().is_file());
             let samples = files.filter(|file| file.path().to_string_lossy().ends_with(ending));
             assert!(samples.map(|file| target(&std::fs::read(file.path()).unwrap())).count() > 0);
         }

@@ -190,7 +190,7 @@ impl<'a> Fields<'a> {
 }
 
 /// `leads_to`, `leadsTo` and `Leads To` are one key.
-pub(super) fn same_key(known: &str, given: &str) -> bool {
+pub fn same_key(known: &str, given: &str) -> bool {
     fn letters(key: &str) -> impl Iterator<Item = u8> {
         key.bytes().filter(|byte| !b"_- ".contains(byte)).map(|byte| byte.to_ascii_lowercase())
     }

@@ -5,7 +5,7 @@ mod json;
 mod record;
 
 pub use findings::Findings;
-pub use json::{Fields, Members, Spot, check_depth, read_json, syntax_error};
+pub use json::{Fields, Members, Spot, check_depth, read_json, same_key, syntax_error};
 pub use record::Record;
 
 use crate::{Error, Result};

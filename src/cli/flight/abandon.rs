@@ -1,3 +1,4 @@
+use super::relay::Relay;
 use super::steer;
 use crate::Result;
 use crate::cli::context::{Force, Format};
@@ -12,6 +13,8 @@ pub struct Args {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     reason: Option<String>,
     #[command(flatten)]
+    relay: Relay,
+    #[command(flatten)]
     format: Format,
     #[command(flatten)]
     force: Force,
@@ -19,6 +22,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        self.relay.apply_to_name(cx);
         self.force.apply(cx);
         steer(cx, &self.flight, &self.format, |handle| handle.abandon(self.reason))
     }

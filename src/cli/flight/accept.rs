@@ -1,5 +1,6 @@
 use super::Summary;
 use super::progress::Progress;
+use super::relay::Relay;
 use crate::Result;
 use crate::cli::config::Config;
 use crate::cli::context::Format;
@@ -18,11 +19,14 @@ pub struct Args {
     /// The leg
     node: String,
     #[command(flatten)]
+    relay: Relay,
+    #[command(flatten)]
     format: Format,
 }
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        self.relay.apply_to_name(cx);
         let (mut handle, node) = (cx.flight(&self.flight)?, self.node.as_str().into());
         let endpoints = Config::load(cx, handle.workspace())?.notify;
         handle.accept(&node, &endpoints, &mut Progress::new(handle.flight()))?;

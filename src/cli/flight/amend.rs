@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
+use super::relay::Relay;
 use super::steer;
 use crate::Result;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
-use crate::flight::event::FlightEvent;
 
 /// Change the nodes of a flight that are not done or running
 ///
@@ -16,6 +16,8 @@ pub struct Args {
     /// The changed graph; - is stdin
     dag: PathBuf,
     #[command(flatten)]
+    relay: Relay,
+    #[command(flatten)]
     format: Format,
     #[command(flatten)]
     force: Force,
@@ -23,10 +25,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        self.relay.apply_to_name(cx);
         self.force.apply(cx);
         let graph = super::read_graph(&self.dag)?;
         steer(cx, &self.flight, &self.format, |handle| {
-            handle.decide([FlightEvent::GraphAmended { graph }])
+            handle.amend(graph).map(|changes| changes.iter().for_each(|change| cx.ui.note(change)))
         })
     }
 }

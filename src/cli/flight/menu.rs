@@ -30,7 +30,7 @@ impl Args {
     }
 }
 
-fn show(ui: &Ui, dag: &Arc<Dag>) {
+pub fn show(ui: &Ui, dag: &Arc<Dag>) {
     for (at, entry) in menu(dag).into_iter().enumerate() {
         if at > 0 {
             ui.say("");
@@ -45,7 +45,10 @@ fn show(ui: &Ui, dag: &Arc<Dag>) {
         );
         ui.field("thesis", entry.thesis);
         for first in &entry.first {
-            ui.field("starts with", Some(&format!("{}: {}", first.id, first.description)));
+            ui.field(
+                "starts with",
+                Some(&format!("{}: {}", first.id, text::headline(first.description))),
+            );
             ui.field("hypothesis", first.hypothesis);
         }
         ui.field("leans on", entry.leans_on);

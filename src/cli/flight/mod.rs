@@ -5,9 +5,13 @@ mod accept;
 mod amend;
 mod answer;
 mod arm;
+mod clean;
+mod diff;
+mod draft;
 mod fork;
 mod graph;
 mod harvest;
+mod import;
 mod list;
 mod logs;
 mod menu;
@@ -15,6 +19,7 @@ mod new;
 mod next;
 mod options;
 mod pause;
+mod pr;
 mod preflight;
 mod progress;
 mod rehearse;
@@ -56,6 +61,8 @@ use crate::system::input::{self};
 #[derive(clap::Subcommand)]
 pub enum Command {
     New(new::Args),
+    Import(import::Args),
+    Draft(draft::Args),
     Validate(validate::Args),
     Menu(menu::Args),
     Rehearse(rehearse::Args),
@@ -71,6 +78,9 @@ pub enum Command {
     List(list::Args),
     Graph(graph::Args),
     ReportCard(report_card::Args),
+    Diff(diff::Args),
+    Pr(pr::Args),
+    Clean(clean::Args),
     Retry(retry::Args),
     Accept(accept::Args),
     Revise(revise::Args),
@@ -88,6 +98,8 @@ impl Command {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         match self {
             Self::New(args) => args.run(cx),
+            Self::Import(args) => args.run(cx),
+            Self::Draft(args) => args.run(cx),
             Self::Validate(args) => args.run(cx),
             Self::Menu(args) => args.run(cx),
             Self::Rehearse(args) => args.run(cx),
@@ -103,6 +115,9 @@ impl Command {
             Self::List(args) => args.run(cx),
             Self::Graph(args) => args.run(cx),
             Self::ReportCard(args) => args.run(cx),
+            Self::Diff(args) => args.run(cx),
+            Self::Pr(args) => args.run(cx),
+            Self::Clean(args) => args.run(cx),
             Self::Retry(args) => args.run(cx),
             Self::Accept(args) => args.run(cx),
             Self::Revise(args) => args.run(cx),

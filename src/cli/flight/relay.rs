@@ -20,4 +20,11 @@ impl Relay {
         }
         self.relayed_by
     }
+
+    /// For a decision whose event has no field for the agent: its actor is named after both.
+    pub fn apply_to_name(self, cx: &mut Context<'_>) {
+        if let Some(agent) = self.apply(cx) {
+            cx.journal.actor.name += &format!(" (relayed by {agent})");
+        }
+    }
 }

@@ -45,6 +45,16 @@ impl Args {
                 Some(&format!("attempt {}{failed}: {}", attempt.attempt, attempt.spend())),
             );
         }
+        if !card.done_in_plan.is_empty() {
+            heading(ui, "Done in the plan", true);
+            ui.say(
+                card.done_in_plan
+                    .iter()
+                    .map(|id| text::one_line(id))
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            );
+        }
         heading(ui, "Cold questions", !flight.cold.is_empty());
         flight.cold.iter().for_each(|cold| ui.field(cold.node.as_str(), Some(&cold.question)));
         if !card.critical_path.is_empty() {

@@ -1,3 +1,4 @@
+use super::relay::Relay;
 use super::steer;
 use crate::Result;
 use crate::cli::context::Format;
@@ -18,11 +19,14 @@ pub struct Args {
     #[arg(long, value_name = "ID")]
     to: String,
     #[command(flatten)]
+    relay: Relay,
+    #[command(flatten)]
     format: Format,
 }
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        self.relay.apply_to_name(cx);
         let (node, to) = (self.node.as_str().into(), self.to.as_str().into());
         steer(cx, &self.flight, &self.format, |handle| {
             handle.decide([FlightEvent::NodeRerouted { node, to }])

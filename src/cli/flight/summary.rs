@@ -174,8 +174,14 @@ impl<'a> Summary<'a> {
         if let (Status::Complete, Some(branch), Some(_)) =
             (flight.status(), &flight.branch, &flight.landed)
         {
-            let merge = format!("git merge {}", text::shell_word(&branch.name));
-            steps.push(("To take the result into your branch:", merge));
+            if let Some(target) = self.handle.merged_into() {
+                self.ui.say(format_args!("\n{target} has the result."));
+                steps.push(("To see what can be cleared away:", flight.command("clean", None)));
+            } else {
+                let merge = format!("git merge {}", text::shell_word(&branch.name));
+                steps.push(("To take the result into your branch:", merge));
+                steps.push(("Or to open a pull request:", flight.command("pr", None)));
+            }
         }
         steps.push(("To see what each leg proved:", flight.command("report-card", None)));
         self.ui.say("");

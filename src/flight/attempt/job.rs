@@ -140,10 +140,11 @@ impl Job {
     /// The message of a commit that holds this attempt's work.
     pub(super) fn commit_message(&self, what_proved: Option<&str>) -> String {
         let Packet { flight, node, .. } = &self.packet;
-        let line =
-            |text, chars| text::printable(&text::clip(&text::one_line(text), chars)).into_owned();
-        let proved = what_proved.map(|proved| format!("Proved: {}\n\n", line(proved, 2000)));
-        let (subject, proved) = (line(&node.description, 72), proved.unwrap_or_default());
+        // A message reaches GitHub too, where a worker's "fixes #1" would close that issue.
+        let line = |text: &str| text::unlinked(&text::clip(&text::one_line(text), 2000));
+        let proved = what_proved.map(|proved| format!("Proved: {}\n\n", line(proved)));
+        let subject = text::printable(&text::clip_at_word(&node.title(), 72)).into_owned();
+        let proved = proved.unwrap_or_default();
         format!("{subject}\n\n{proved}Contrail-Flight: {flight}\n{}{}", agreement::NODE, node.id)
     }
 

@@ -100,6 +100,9 @@ pub struct Defaults {
 pub struct Node {
     pub id: Id,
     pub description: String,
+    /// The ids of the tasks that it covers, in the plan that it was imported from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub source: Vec<String>,
     /// The riskiest assumption that this milestone tests.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hypothesis: Option<String>,
@@ -254,6 +257,11 @@ impl Dag {
 }
 
 impl Node {
+    /// The first paragraph of its description.
+    pub fn title(&self) -> String {
+        text::headline(&self.description)
+    }
+
     pub fn is_mutating(&self) -> bool {
         self.gate.is_none() && self.mutating.unwrap_or(self.run.is_none())
     }

@@ -96,6 +96,7 @@ fn node(spot: Spot<'_>) -> Node {
     let fields = spot.fields(&[
         "id",
         "description",
+        "source",
         "hypothesis",
         "mvt",
         "done_condition",
@@ -114,6 +115,7 @@ fn node(spot: Spot<'_>) -> Node {
     Node {
         id: id(fields.get("id")),
         description: fields.text("description").unwrap_or_default(),
+        source: texts(&fields, "source"),
         hypothesis: fields.text("hypothesis"),
         mvt: fields.text("mvt"),
         done_condition: fields.text("done_condition"),

@@ -112,7 +112,7 @@ impl Handle<'_> {
 }
 
 impl Divergence {
-    fn refusal(self) -> Error {
+    pub(super) fn refusal(self) -> Error {
         let hint = |error: Error, command| error.hint(format!("run `{command}`"));
         self.commands.iter().fold(Error::refused(self.cause), hint)
     }

@@ -1,11 +1,11 @@
-//! What a person looks at before deciding: a gate's artifact, and a node's output and changes.
+//! What a person looks at before deciding: a gate's artifact.
 
 use std::path::{Path, PathBuf};
 
 use super::Handle;
 use crate::flight::Flight;
 use crate::flight::event::{Answer, Shown};
-use crate::flight::graph::{Id, Ix};
+use crate::flight::graph::Id;
 use crate::flight::render::{CheckpointView, Lesson};
 use crate::git::Repository;
 use crate::{Digest, Error, Result};
@@ -54,45 +54,5 @@ impl Handle<'_> {
             answer.node
         ))
         .hint("look at it again, then answer"))
-    }
-
-    /// What a node changed, as of `then`: the commit that it landed, its patch, or its kept branch.
-    pub fn diff(&self, then: &Flight, ix: Ix) -> Result<Option<String>> {
-        Ok(self.unmasked_diff(then, ix)?.map(|diff| self.masker().mask(&diff)))
-    }
-
-    fn unmasked_diff(&self, then: &Flight, ix: Ix) -> Result<Option<String>> {
-        self.refuse_imported()?;
-        let (commit, patch) = match then
-            .checkpoint(ix)
-            .map(|it| CheckpointView::of(then, it).lesson)
-        {
-            Some(Lesson::Leg { commit, patch, .. }) => (commit, patch),
-            _ => (then.history(ix).last_failure.as_ref().and_then(|it| it.branch.clone()), None),
-        };
-        if let Some(file) =
-            patch.and_then(|patch| self.artifact(Path::new(&patch).file_name()?.as_ref()))
-        {
-            return crate::system::input::read_text(&file, crate::base::limits::REPORT_BYTES)
-                .map(Some);
-        }
-        let show = |commit: String| {
-            let flags = [
-                "show",
-                "--format=%h %s",
-                "--stat",
-                "--patch",
-                "--no-color",
-                "--no-ext-diff",
-                "--no-textconv",
-                "--no-show-signature",
-            ];
-            Repository::at(&self.workspace).run(flags.into_iter().chain([
-                "--end-of-options",
-                &commit,
-                "--",
-            ]))
-        };
-        commit.map(show).transpose()
     }
 }

@@ -9,7 +9,9 @@ use rustix::process::Pid;
 
 use crate::base::error::IoContext;
 use crate::base::text;
-use crate::flight::attempt::{Place, stream_name};
+use crate::flight::Flight;
+use crate::flight::attempt::{Place, attempt_key, stream_name};
+use crate::flight::graph::Ix;
 use crate::system::files::{self, Access};
 use crate::worker::Step;
 use crate::{Digest, Result, StreamId};
@@ -126,6 +128,22 @@ impl FlightDir {
             Place::Work => "worktrees",
             Place::Check => "checks",
         }
+    }
+
+    /// Whether the worker of a node's latest attempt is running.
+    pub fn is_at_work(&self, flight: &Flight, ix: Ix) -> bool {
+        let (node, history) = (flight.route().id(ix), flight.history(ix));
+        self.work_step(&attempt_key(node, history.attempt), history.launch).is_running()
+    }
+
+    /// All that a flight which is over can do without. Each attempt's folder is an entry of its own.
+    pub fn removable(&self) -> Vec<PathBuf> {
+        let places = [Place::Work, Place::Check].map(Self::folder_for);
+        let stays =
+            |name: &str| name == "artifacts" || name.ends_with(".lock") || places.contains(&name);
+        let others = self.entries("").filter(|(name, _)| !stays(name));
+        let all = others.chain(places.into_iter().flat_map(|folder| self.entries(folder)));
+        all.map(|(_, path)| path).collect()
     }
 
     pub fn has_driver(&self) -> bool {

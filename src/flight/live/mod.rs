@@ -1,9 +1,12 @@
 //! A flight's effects: finding it, recording decisions, and driving its processes and its git.
 
+mod amend;
 mod arm;
 mod artifacts;
 mod audit;
 mod awake;
+mod changes;
+mod clean;
 mod cleanup;
 mod conductor;
 mod detach;
@@ -12,11 +15,13 @@ mod evidence;
 mod flight_dir;
 mod fork;
 mod git_steps;
+mod github;
 mod mend;
 mod metering;
 mod notify;
 pub mod pool;
 mod preflight;
+mod pull_request;
 mod resources;
 mod runner;
 mod sandbox;
@@ -28,11 +33,13 @@ mod sync;
 use std::path::{Path, PathBuf};
 
 pub use self::arm::{ArmRequest, Armed};
+pub use self::clean::{Cleaning, Kind as LeftoverKind, Leftover};
 pub use self::conductor::Claim;
 pub use self::driver::Observer;
 use self::flight_dir::FlightDir;
 pub use self::notify::Endpoints;
 pub use self::preflight::{Announce, Preflight};
+pub use self::pull_request::{Proposal, Proposed};
 pub use self::sync::Synced;
 use super::attempt::attempt_key;
 use super::event::{FlightEvent, Origin};
@@ -203,9 +210,7 @@ impl<'a> Handle<'a> {
 
     /// Whether anything is at work on a node's attempt: a driver, or a worker that has outlived one.
     pub fn is_attended(&self, ix: Ix) -> bool {
-        let (node, history) = (self.flight().route().id(ix), self.flight().history(ix));
-        self.dir.has_driver()
-            || self.dir.work_step(&attempt_key(node, history.attempt), history.launch).is_running()
+        self.dir.has_driver() || self.dir.is_at_work(self.flight(), ix)
     }
 
     /// Takes in what other processes have recorded.

@@ -3,11 +3,13 @@
 mod checkpoint;
 mod diagram;
 mod markdown;
+mod pull_request;
 mod report_card;
 mod state_file;
 
 pub use self::checkpoint::{AttemptView, CheckpointView, Lesson};
 pub use self::diagram::Diagram;
+pub use self::pull_request::PullRequest;
 pub use self::report_card::{Charge, ReportCard};
 pub use self::state_file::StateFile;
 use super::state::Flight;

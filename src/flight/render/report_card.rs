@@ -23,6 +23,9 @@ pub struct ReportCard<'a> {
     pub decisions: Vec<CheckpointView>,
     pub overruns: Vec<Id>,
     pub remarks: Vec<Remark>,
+    /// The plan's own ids for the tasks that are done, in a graph that was imported.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub done_in_plan: Vec<&'a String>,
     /// The chain of done nodes whose running times add up to the most.
     pub critical_path: Vec<&'a Id>,
     pub critical_path_ms: u64,
@@ -44,6 +47,7 @@ impl<'a> ReportCard<'a> {
         let overran =
             |leg: &&CheckpointView| matches!(leg.lesson, Lesson::Leg { mvt_overrun: true, .. });
         let (critical_path, critical_path_ms) = critical_path(flight);
+        let done = flight.route().nodes().filter(|ix| flight.checkpoint(*ix).is_some());
         Self {
             path_id: &flight.name,
             status: flight.status(),
@@ -54,6 +58,7 @@ impl<'a> ReportCard<'a> {
             attempts: charges(flight),
             overruns: legs.iter().filter(overran).map(|leg| leg.node.clone()).collect(),
             remarks: flight.remarks(),
+            done_in_plan: done.flat_map(|ix| &flight.node(ix).source).collect(),
             legs,
             decisions,
             critical_path,

@@ -47,9 +47,9 @@ pub fn panel(view: &View<'_>, ix: Ix) -> Markup {
             h3 { "Log " small { "attempt " (attempt) } }
             @if let Some(log) = log { (verbatim(&log)) } @else { p.faint { "It printed nothing." } }
         }
-        @match view.handle.diff(flight, ix) {
-            Ok(None) => {}
-            Ok(Some(diff)) => { h3 { "Diff" } (self::diff(&diff)) }
+        @match view.handle.changes_of(flight, ix, crate::git::Detail::Patch) {
+            Ok(diff) if diff.is_empty() => {}
+            Ok(diff) => { h3 { "Diff" } (self::diff(&view.handle.masker().mask(&String::from_utf8_lossy(&diff)))) }
             Err(error) => { h3 { "Diff" } (problem(&error)) }
         }
     }

@@ -235,3 +235,36 @@ fn a_client_relays_an_answer_a_sync_and_a_revision_in_the_persons_name() {
         assert!(event["data"]["relayed_by"].is_string(), "{event}");
     }
 }
+
+#[test]
+fn an_agent_imports_a_plan_and_relays_the_ways_out_of_blocked() {
+    let sandbox = Sandbox::with_repository();
+    sandbox.write("tasks.md", "- [ ] Dig\n- [ ] Sow\n");
+    sandbox.write("../worker", crate::flight::plans::WORKER);
+    let client = Client::of(sandbox.command("mcp"));
+    let import = json!({"plan": "tasks.md", "output": "dag.json", "check": "! test -e greetings"});
+    client.call("flight_import", import.clone());
+    assert!(client.try_call("flight_import", import).unwrap_err().contains("is taken"));
+    let tried = client.try_call(
+        "flight_preflight",
+        json!({"dag": "dag.json", "path": "main", "worker": "claude"}),
+    );
+    assert!(tried.unwrap_err().contains("not installed"));
+    sandbox.run(r#"flight run dag.json --path main --worker 'sh "$SANDBOX/worker"'"#).exits(11);
+
+    assert_eq!(client.call("flight_why", json!({"flight": "main"}))["holds"][0]["node"], "task-1");
+    let diff = client.call("flight_diff", json!({"flight": "main", "node": "task-1"}));
+    assert!(diff.as_str().unwrap().ends_with("+task-1"), "{diff}");
+    sandbox.write("dag.json", sandbox.read("dag.json").replace("! test", "test"));
+    client.call("flight_amend", json!({"flight": "main", "dag": "dag.json", "person": "ops"}));
+    let accepted =
+        client.call("flight_accept", json!({"flight": "main", "node": "task-1", "person": "ops"}));
+    assert_eq!(accepted["nodes"]["task-1"], "done");
+    let reroute = json!({"flight": "main", "node": "task-2", "to": "other", "person": "ops"});
+    assert!(client.try_call("flight_reroute", reroute).unwrap_err().contains("other"));
+    assert_eq!(
+        client.call("flight_abandon", json!({"flight": "main", "person": "ops"}))["status"],
+        "ABANDONED"
+    );
+    assert!(sandbox.read(".ai/flight/main/state.json").contains("amended by ops (relayed by "));
+}

@@ -1,0 +1,114 @@
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use crate::base::error::IoContext;
+use crate::base::json::to_pretty_json;
+use crate::base::{limits, text};
+use crate::cli::{Context, Exit};
+use crate::flight::graph::Dag;
+use crate::plan::{self, Format, Imported, Options};
+use crate::system::files::{self, Access};
+use crate::{Error, Result};
+
+/// Turn a plan from Task Master, spec-kit, Kiro, OpenSpec, beads or Ralph, or a checklist, into a graph
+///
+/// The graph has the plan's open work on one path, `main`. Whatever was skipped or guessed is listed on
+/// stderr. Exits 4 if nothing is open.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The plan, such as tasks.md, tasks.json, issues.jsonl or prd.json; - is stdin
+    plan: PathBuf,
+    /// Write the graph to this file, and not to stdout
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Write over that file if it exists
+    #[arg(long, requires = "output")]
+    force: bool,
+    /// The command that has to pass at every landing, such as 'npm test'
+    #[arg(long, value_name = "COMMAND")]
+    check: Option<String>,
+    /// The command that prepares each new folder, such as 'npm ci'
+    #[arg(long, value_name = "COMMAND")]
+    setup: Option<String>,
+    /// The plan's format [default: told from its content]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+    /// For Task Master: the tag to take [default: the current one]
+    #[arg(long)]
+    tag: Option<String>,
+    /// For spec-kit: fly the user stories side by side
+    #[arg(long)]
+    parallel: bool,
+    /// For Kiro: take the optional tasks too
+    #[arg(long)]
+    optional: bool,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        let Self { plan, output, force, check, setup, format, tag, parallel, optional } = self;
+        let (ui, workspace) = (cx.ui, cx.flights()?.workspace);
+        let output = output.filter(|file| file != Path::new("-"));
+        if let Some(file) = &output {
+            if files::resolve(file)? == files::resolve(&plan)? {
+                return Err(
+                    Error::input("the graph would replace the plan").hint("name another file")
+                );
+            }
+            refuse_taken(file, force)?;
+        }
+        let options = Options { format, check, setup, tag, parallel, optional };
+        let Imported { dag, format, notes } = plan::import_file(&plan, &workspace, &options)?;
+        match &output {
+            Some(file) => write_graph(file, &dag, force)?,
+            None => ui.verbatim(&graph_text(&dag)?),
+        }
+        notes.iter().for_each(|note| ui.note(format_args!("note: {}", text::one_line(note))));
+        if dag.check.is_none() {
+            let flags = plan::likely_check(&workspace).map_or(
+                "--check COMMAND".into(),
+                |(check, setup)| {
+                    let setup =
+                        setup.filter(|_| dag.setup.is_none()).map(|it| format!(" --setup '{it}'"));
+                    format!("--check '{check}'{}", setup.unwrap_or_default())
+                },
+            );
+            ui.note(format_args!("note: nothing will check the legs' work; add {flags}"));
+        }
+        let tasks: usize = dag.nodes.iter().map(|node| node.source.len()).sum();
+        let (tasks, legs) = (text::count(tasks, "open task"), text::count(dag.nodes.len(), "leg"));
+        ui.note(format_args!("read as {format}: {tasks} in {legs}"));
+        if let Some(file) = output.map(|file| text::shell_word(file.display())) {
+            ui.say(format_args!("wrote {file}; read it, and then fly it:"));
+            ui.say(format_args!("    contrail flight run {file} --path main --worker claude"));
+        }
+        Ok(Exit::DONE)
+    }
+}
+
+pub fn refuse_taken(file: &Path, force: bool) -> Result<()> {
+    let folder = file.parent().filter(|folder| *folder != Path::new(""));
+    if file.is_dir() || folder.is_some_and(|folder| !folder.is_dir()) {
+        return Err(Error::input(format!("{} cannot be made as a file", file.display()))
+            .hint("name a file in a folder that exists"));
+    }
+    if !force && file.symlink_metadata().is_ok() {
+        return Err(Error::input(format!("{} is taken, and is left alone", file.display()))
+            .hint("name another file with -o, or add --force"));
+    }
+    Ok(())
+}
+
+pub fn write_graph(file: &Path, dag: &Dag, force: bool) -> Result<()> {
+    let text = graph_text(dag)?;
+    if force {
+        return files::replace(file, text.as_bytes(), Access::Shared);
+    }
+    File::create_new(file).and_then(|mut it| it.write_all(text.as_bytes())).doing("write", file)
+}
+
+fn graph_text(dag: &Dag) -> Result<String> {
+    let text = to_pretty_json(dag);
+    limits::check_size("the graph", text.len(), limits::GRAPH_BYTES).map(|()| text)
+}

@@ -1,0 +1,146 @@
+//! What a flight or one of its legs changed, and whether the person has taken that in.
+
+use std::path::Path;
+
+use super::Handle;
+use crate::base::error::IoContext;
+use crate::flight::Flight;
+use crate::flight::agreement::{EVENT, HASH};
+use crate::flight::graph::Ix;
+use crate::flight::phase::NodeStatus;
+use crate::flight::state::Learned;
+use crate::git::{Detail, Repository};
+use crate::{Error, Result};
+
+impl Handle<'_> {
+    /// Where the flight's branch is, with whatever a person has added. If the branch is gone or is
+    /// another flight's now, it is the last landing.
+    pub(super) fn result(&self, repository: &Repository) -> Result<String> {
+        let flight = self.flight();
+        let Some((branch, recorded)) = flight.branch.as_ref().zip(flight.tip()) else {
+            return Err(Error::refused("this flight has no branch")
+                .hint("none of its legs is mutating; `git diff` shows your checkout"));
+        };
+        let live = flight.has_its_name().then(|| repository.tip_of(&branch.name)).transpose()?;
+        live.flatten().map_or_else(|| existing(repository, recorded), Ok)
+    }
+
+    /// All that the flight has changed. What a sync or a rebase brought in is left out.
+    pub fn changes(&self, detail: Detail) -> Result<Vec<u8>> {
+        self.bare_changes(detail).map(|diff| self.covered(diff))
+    }
+
+    /// Only by value: code is full of lines that merely look like a credential.
+    fn covered(&self, mut diff: Vec<u8>) -> Vec<u8> {
+        if !diff.is_empty() {
+            self.secrets().cover_bytes(&mut diff);
+        }
+        diff
+    }
+
+    fn bare_changes(&self, detail: Detail) -> Result<Vec<u8>> {
+        self.refuse_imported()?;
+        let (flight, repository) = (self.flight(), Repository::at(&self.workspace));
+        let tip = self.result(&repository)?;
+        let mut start = flight.branch.as_ref().map(|it| it.base.clone()).unwrap_or_default();
+        let was_rebased = |landed: &str| !repository.is_ancestor(landed, &tip).unwrap_or(false);
+        if flight.landed.as_deref().is_some_and(was_rebased) {
+            let streams = flight.forked_from.iter().map(|it| &it.stream).chain([&flight.stream]);
+            let greps: Vec<String> = streams.map(|it| format!("--grep={EVENT}{it}@")).collect();
+            let greps: Vec<&str> = greps.iter().map(String::as_str).collect();
+            let first = repository.commits_where(&start, &tip, &greps)?.pop();
+            start = first.map_or(start, |first| format!("{first}^"));
+        }
+        let origin = flight.branch.as_ref().and_then(|it| it.from.as_deref());
+        let origin = origin.map(|name| repository.tip_of(name)).transpose()?.flatten();
+        for merge in repository.commits_where(&start, &tip, &["--first-parent", "--merges"])? {
+            // Any other branch that was merged in is part of what the flight would bring.
+            let merged = format!("{merge}^2");
+            if origin
+                .as_ref()
+                .map_or(Ok(false), |origin| repository.is_ancestor(&merged, origin))?
+            {
+                start = merged;
+                break;
+            }
+        }
+        repository.difference(&existing(&repository, &start)?, &tip, detail)
+    }
+
+    /// What a node changed, as of `then`: each of its landings, its patch, or the work that is kept.
+    pub fn changes_of(&self, then: &Flight, ix: Ix, detail: Detail) -> Result<Vec<u8>> {
+        self.bare_changes_of(then, ix, detail).map(|diff| self.covered(diff))
+    }
+
+    fn bare_changes_of(&self, then: &Flight, ix: Ix, detail: Detail) -> Result<Vec<u8>> {
+        self.refuse_imported()?;
+        let (repository, history) = (Repository::at(&self.workspace), then.history(ix));
+        let failed = history.last_failure.as_ref().and_then(|failure| failure.branch.as_deref());
+        let delivered = then.delivery(ix).and_then(|delivery| delivery.branch.as_deref());
+        let kept = delivered.or(failed).or(history.kept_branches().next());
+        if let Some((branch, tip)) =
+            kept.zip(then.tip()).filter(|_| then.board[ix].status() != NodeStatus::Done)
+        {
+            let work = repository.tip_of(branch)?.ok_or_else(|| {
+                Error::not_found(format!("the branch {branch}, which kept this work, is gone"))
+                    .hint("the leg has landed since, or the branch was deleted")
+            })?;
+            let start = repository.merge_base(tip, &work)?;
+            return repository.difference(start.as_deref().unwrap_or(tip), &work, detail);
+        }
+        let node = then.route().id(ix);
+        let patch =
+            history.patch.map(|digest| (self.dir.artifact(digest), Flight::patch_file(node)));
+        let patch = patch.and_then(|(kept, shown)| match kept.is_file() {
+            true => Some(kept),
+            false => self.artifact(Path::new(&shown).file_name()?.as_ref()),
+        });
+        match (patch, detail) {
+            (Some(file), Detail::Stat) => return repository.stat_of_patch(&file),
+            (Some(file), Detail::Patch) => return std::fs::read(&file).doing("read", &file),
+            (None, _) => {}
+        }
+        let mut all = Vec::new();
+        for checkpoint in then.checkpoints.iter().filter(|it| it.node == *node) {
+            if let Learned::Leg { commit: Some(commit), .. } = &checkpoint.learned {
+                let commit = existing(&repository, commit)?;
+                all.extend(repository.difference(&format!("{commit}^"), &commit, detail)?);
+            }
+        }
+        Ok(all)
+    }
+
+    /// The branch that has the flight's result already, by a merge, a rebase or a squash.
+    pub fn merged_into(&self) -> Option<String> {
+        let (flight, repository) = (self.flight(), Repository::at(&self.workspace));
+        let (branch, tip) = (flight.branch.as_ref()?, self.result(&repository).ok()?);
+        let last = flight.checkpoints.iter().rev().find_map(|it| match &it.learned {
+            Learned::Leg { commit: Some(commit), launch_hash, .. } => Some((commit, launch_hash)),
+            _ => None,
+        });
+        // A trailer survives a squash that later commits have built on, but speaks only for its own landing.
+        let trailer =
+            last.filter(|(commit, _)| **commit == tip).map(|it| format!("--grep={HASH}{}", it.1));
+        let has_it = |name: &String| {
+            let Ok(Some(target)) = repository.tip_of(name) else { return false };
+            let names_it = |grep: &String| {
+                repository
+                    .commits_where(&branch.base, &target, &[grep])
+                    .is_ok_and(|it| !it.is_empty())
+            };
+            repository.adds_nothing(&tip, &target).unwrap_or(false)
+                || trailer.as_ref().is_some_and(names_it)
+        };
+        let mut names = Vec::from_iter(branch.from.clone());
+        names.extend(repository.current_branch().ok().flatten());
+        names.dedup();
+        names.into_iter().filter(|name| *name != branch.name).find(has_it)
+    }
+}
+
+fn existing(repository: &Repository, commit: &str) -> Result<String> {
+    repository.commit_of(commit)?.ok_or_else(|| {
+        Error::not_found(format!("this repository no longer has the commit {commit}"))
+            .hint("fetch it from a clone that has; the report card still lists each leg's files")
+    })
+}

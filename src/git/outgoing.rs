@@ -1,0 +1,116 @@
+//! What a person does with a flight's result: reading it, pushing it, and clearing up after it.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::{Repository, branch_ref};
+use crate::base::{credential, text};
+use crate::{Error, Result};
+
+const PUSH_LIMIT: Duration = Duration::from_secs(900);
+
+/// How much of a difference to show.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Patch,
+    Stat,
+}
+
+impl Detail {
+    fn flag(self) -> &'static str {
+        if self == Self::Stat { "--stat=100" } else { "--patch" }
+    }
+}
+
+impl Repository {
+    /// The difference between two commits, whatever the user has configured for `git diff`.
+    pub fn difference(&self, from: &str, to: &str, detail: Detail) -> Result<Vec<u8>> {
+        self.git(["diff-tree", "-r", "--find-renames", detail.flag(), from, to, "--"]).bytes()
+    }
+
+    pub fn stat_of_patch(&self, file: &Path) -> Result<Vec<u8>> {
+        self.git(["apply", "--stat", "--"]).args([file]).bytes()
+    }
+
+    pub fn merge_base(&self, one: &str, other: &str) -> Result<Option<String>> {
+        self.git(["merge-base", one, other]).answer()
+    }
+
+    /// The commits that `tip` has and `base` has not and that pass `filters`, newest first.
+    pub fn commits_where(&self, base: &str, tip: &str, filters: &[&str]) -> Result<Vec<String>> {
+        let call = self.git(["rev-list", "--ignore-missing", "--fixed-strings"]).args(filters);
+        Ok(call.args([tip, &format!("^{base}"), "--"]).text()?.lines().map(String::from).collect())
+    }
+
+    /// Whether merging `commit` into `target` would change nothing, as after a squash.
+    pub fn adds_nothing(&self, commit: &str, target: &str) -> Result<bool> {
+        if self.is_ancestor(commit, target)? {
+            return Ok(true);
+        }
+        let merge = ["merge-tree", "--write-tree", "--allow-unrelated-histories", target, commit];
+        let tree = self.run(["rev-parse", &format!("{target}^{{tree}}")])?;
+        Ok(self.git(merge).answer()? == Some(tree))
+    }
+
+    /// The full names of the local and remote branches that have `commit`.
+    pub fn branches_with(&self, commit: &str) -> Result<Vec<String>> {
+        let flags = ["for-each-ref", "--format=%(refname)", "--contains", commit];
+        let names = self.git(flags).args(["refs/heads", "refs/remotes"]).text()?;
+        Ok(names.lines().map(String::from).collect())
+    }
+
+    /// The space that is taken by what `commit` has, and `others` have not.
+    pub fn bytes_only_in(&self, commit: &str, others: &[&str]) -> Result<u64> {
+        let flags = ["rev-list", "--disk-usage", "--objects", "--ignore-missing", commit, "--not"];
+        let call = self.git(flags).args(["--missing=allow-any"]).args(others);
+        Ok(call.text()?.parse().unwrap_or(0))
+    }
+
+    /// The remote that was `asked` for, or else the one that a new branch is pushed to.
+    pub fn remote(&self, asked: Option<&str>) -> Result<String> {
+        let all = self.run(["remote"])?;
+        let all: Vec<&str> = all.lines().collect();
+        let configured = self.git(["config", "remote.pushDefault"]).answer()?;
+        let only = all.first().copied().filter(|_| all.len() == 1);
+        let usual = [configured.as_deref(), Some("origin"), only];
+        let name = asked.or(usual.into_iter().flatten().find(|name| all.contains(name)));
+        match name.filter(|name| all.contains(name)) {
+            Some(name) => Ok(name.into()),
+            None if all.is_empty() => Err(Error::input("this repository has no remote to push to")
+                .hint("add one with `git remote add origin URL`")),
+            None => Err(Error::input("it is not clear which remote to push to")
+                .hint(format!("give --remote one of {}", text::quoted_list(all)))),
+        }
+    }
+
+    /// Where a remote is pushed to, and then where it is fetched from.
+    pub fn urls_of(&self, remote: &str) -> Result<[String; 2]> {
+        let push = self.run(["remote", "get-url", "--push", "--", remote])?;
+        Ok([push, self.run(["remote", "get-url", "--", remote])?])
+    }
+
+    pub fn is_branch_name(&self, name: &str) -> Result<bool> {
+        Ok(self.git(["check-ref-format", &branch_ref(name)]).answer()?.is_some())
+    }
+
+    /// Moves a remote's branch forward to `commit`, and never back or aside. The user's hooks run,
+    /// because Git LFS uploads its files from one.
+    pub fn push(&self, remote: &str, commit: &str, branch: &str) -> Result<()> {
+        let (patient, spec) = (self.within(PUSH_LIMIT), format!("{commit}:{}", branch_ref(branch)));
+        let push = ["push", "--porcelain", "--no-follow-tags", "--", remote, &spec];
+        // With no terminal of its own, ssh would wait for ever for a passphrase.
+        let output = patient.as_user(push).env("SSH_ASKPASS_REQUIRE", "force").finish()?;
+        let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        if output.status.success() {
+            Ok(())
+        } else if said.lines().any(|line| line.starts_with('!') && line.contains("[rejected]")) {
+            let [remote, word] = [remote, branch].map(text::shell_word);
+            Err(Error::refused(format!("{branch} on {remote} has commits that the flight has not, and a push is never forced"))
+                .hint(format!("to take them in, run `git fetch {remote}` and `contrail flight sync FLIGHT --from {remote}/{word}`"))
+                .hint("or push under another name, with --head"))
+        } else {
+            Err(Error::failed(format!("git push failed: {}", credential::excerpt(&said, 1500)))
+                .hint("mend what git says; it cannot ask for a password here, so use a credential helper or ssh-agent"))
+        }
+    }
+}
