@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use crate::base::limits;
 use crate::episode::{self, Agent};
-use crate::flight::Flight;
+use crate::flight::{self, Flight};
 use crate::inbox::Dismissals;
-use crate::journal::{Appended, Kind, Kinds, Store};
+use crate::journal::{Appended, Kind, Kinds, Store, Witness};
 use crate::mission::{Mission, Prompt, Trace};
 use crate::tracker::{self, Tracker};
 use crate::{
@@ -19,12 +19,12 @@ use crate::{
 
 /// Every machine. A new one joins the journal by being listed here.
 pub(crate) const MACHINES: Kinds = Kinds(&[
-    Kind::of::<Flight>(),
+    Kind::of::<Flight>().keeping(flight::live::kept_files),
     Kind::of::<Dismissals>(),
     Kind::of::<Mission>(),
     Kind::of::<Prompt>(),
     Kind::of::<Trace>(),
-    Kind::of::<Agent>().synced_by(episode::live::sync_files),
+    Kind::of::<Agent>().synced_by(episode::live::sync_files).keeping(episode::live::kept_files),
     Kind::of::<Tracker>().synced_by(tracker::live::sync_files),
 ]);
 
@@ -55,7 +55,7 @@ impl Journal {
     /// Commits all of the events, or none.
     pub fn append_all(&self, drafts: impl IntoIterator<Item = Draft>) -> Result<Vec<Event>> {
         let mut events = Vec::new();
-        let placed = drafts.into_iter().map(|draft| (None, draft)).collect();
+        let placed = drafts.into_iter().map(|draft| (None, Ok(draft))).collect::<Vec<_>>();
         self.append_placed(placed, |appended| events.push(appended.event))?;
         Ok(events)
     }
@@ -63,20 +63,24 @@ impl Journal {
     /// Appends drafts that may come from numbered lines, so that an error can name the line.
     pub(crate) fn append_placed(
         &self,
-        drafts: Vec<(Option<u64>, Draft)>,
+        drafts: impl IntoIterator<Item = (Option<u64>, Result<Draft>)>,
         mut each: impl FnMut(Appended),
     ) -> Result<()> {
-        let streams: BTreeSet<StreamId> =
-            drafts.iter().map(|(_, draft)| draft.stream.clone()).collect();
+        let mut streams = BTreeSet::new();
         self.store.write(|tx| {
-            let mut ruled = streams.iter().filter(|stream| MACHINES.has_machine(stream)).peekable();
-            if ruled.peek().is_some() {
-                let local = tx.tables.local()?;
-                ruled.try_for_each(|stream| local.refuse_foreign(stream))?;
-            }
-            let author = self.author();
+            let (author, mut local) = (self.author(), None);
+            let mut append = |draft: Draft| {
+                if MACHINES.has_machine(&draft.stream) && streams.insert(draft.stream.clone()) {
+                    let local = match &local {
+                        Some(local) => local,
+                        None => local.insert(tx.tables.local()?),
+                    };
+                    local.refuse_foreign(&draft.stream)?;
+                }
+                tx.append(draft, &author)
+            };
             for (line, draft) in drafts {
-                each(tx.append(draft, &author).map_err(|error| match line {
+                each(draft.and_then(&mut append).map_err(|error| match line {
                     Some(line) => error.within(format_args!("line {line}")),
                     None => error,
                 })?);
@@ -89,12 +93,11 @@ impl Journal {
 
     /// Shows `visit` each event that matches, oldest first.
     pub fn for_each(&self, query: &Query, mut visit: impl FnMut(Event)) -> Result<()> {
-        self.store.read(|view| {
-            view.select(query, |event| {
-                visit(event);
-                Ok(())
-            })
-        })
+        let visit = |event| {
+            visit(event);
+            Ok(())
+        };
+        self.store.select(query, visit).map(drop)
     }
 
     /// The events that match, oldest first.
@@ -119,9 +122,9 @@ impl Journal {
         self.store.replay(stream, point, |_, _| Ok(()))
     }
 
-    /// Checks the whole journal, and that its history passes through `anchor`.
+    /// Checks the whole journal and the files whose digests it holds, and that its history passes through `anchor`.
     pub fn verify(&self, anchor: Option<Head>) -> Result<Verified> {
-        self.store.verify(anchor)
+        self.store.verify(anchor.map(Witness::anchor).as_slice())
     }
 
     /// Writes one stream, or the whole journal, as JSON Lines.

@@ -4,6 +4,9 @@
 //! those events. This library is the journal that the `contrail` program uses, with the same rules
 //! in force. Streams of kind `note` are yours: they take any type and any JSON object.
 //!
+//! A damaged file gives an error. redb panics on some damaged pages, and the library catches that,
+//! so your panic hook may still print a line, and a build with `panic = "abort"` ends.
+//!
 //! ```
 //! use contrail::{Actor, Draft, ErrorKind, Journal, Query};
 //!

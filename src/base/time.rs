@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::SystemTime;
 
 use chrono::{DateTime, Local, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
@@ -23,7 +24,13 @@ impl Timestamp {
 
     pub(crate) fn now() -> Self {
         seam!(|world| world.now());
-        Self::from_unix_millis(Utc::now().timestamp_millis())
+        Self::of(SystemTime::now())
+    }
+
+    /// A clock that is set before 1970 reads as 1970.
+    fn of(time: SystemTime) -> Self {
+        let millis = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis();
+        Self::from_unix_millis(millis.try_into().unwrap_or(i64::MAX))
     }
 
     pub(crate) fn from_unix_millis(millis: i64) -> Self {
@@ -218,6 +225,8 @@ mod tests {
 
     #[test]
     fn arithmetic_saturates() {
+        let before_1970 = SystemTime::UNIX_EPOCH - std::time::Duration::from_secs(1);
+        assert_eq!(Timestamp::of(before_1970), Timestamp::EPOCH);
         assert_eq!(Timestamp::EPOCH.plus_secs(u64::MAX).to_string(), "9999-12-31T23:59:59.999Z");
         assert_eq!(Timestamp::EPOCH.since(Timestamp::EPOCH.plus_secs(1)), Span(0));
         assert_eq!(Span::from_secs(3900).to_string(), "1h 05m");

@@ -12,7 +12,7 @@ use super::{Context, Exit};
 use crate::base::text;
 use crate::git::Repository;
 use crate::harness::Settings;
-use crate::system::process;
+use crate::system::{files, process};
 use crate::worker::is_installed;
 use crate::{Error, Result};
 
@@ -41,7 +41,7 @@ impl Args {
     pub fn run(self, cx: &Context<'_>) -> Result<Exit> {
         let here = cx.flights()?.workspace;
         let agent = |name| Ok(is_installed(name, &here).then(|| "on the PATH".into()));
-        let checks = [
+        let mut checks = [
             ("journal", journal(cx), ""),
             ("git", version("git", "--version"), "flights that change files need it"),
             ("git locks", locks(&here), "this folder is no git repository"),
@@ -72,6 +72,14 @@ impl Args {
                 hints: error.hints().into(),
             },
         });
+        if let Some(name) = files::network_file_system(cx.journal.store.home()) {
+            let [journal, ..] = &mut checks;
+            journal.status = if journal.status == "ok" { "note" } else { journal.status };
+            journal.hints.push(format!(
+                "it is on {name}, and over a network its locks and syncs may not hold; \
+                 set CONTRAIL_HOME to a local disk"
+            ));
+        }
         if self.format.json {
             cx.ui.json(&checks);
         }

@@ -18,6 +18,7 @@ use crate::{Actor, Digest};
 pub const NODE: &str = "Contrail-Node: ";
 pub const EVENT: &str = "Contrail-Event: ";
 pub const HASH: &str = "Contrail-Event-Hash: ";
+pub const HEAD: &str = "Contrail-Head: ";
 
 /// A branch that agrees with the journal.
 #[derive(Clone, Debug, Default)]

@@ -20,15 +20,17 @@ use crate::tracker::live::{OpenTracker, Paths};
 use crate::{Digest, Journal, Result, StreamId, Timestamp};
 
 pub fn all(journal: &Journal) -> Result<Vec<Item>> {
-    let mut items = flights(journal)?;
-    for (agent, folder) in unsettled::<Agent>(journal)? {
+    let mut unreadable = Unreadable::new();
+    let mut items = flights(journal, &mut unreadable)?;
+    for (agent, folder) in unsettled::<Agent>(journal, &mut unreadable)? {
         items.extend(episodes(agent.state()?, &folder));
     }
-    for (mission, home) in unsettled::<Mission>(journal)? {
+    for (mission, home) in unsettled::<Mission>(journal, &mut unreadable)? {
         items.push(awaited(mission.stream(), mission.state()?, &home));
     }
-    for (tracker, folder) in
-        unsettled::<Tracker>(journal)?.into_iter().filter(|(_, folder)| folder.is_dir())
+    for (tracker, folder) in unsettled::<Tracker>(journal, &mut unreadable)?
+        .into_iter()
+        .filter(|(_, folder)| folder.is_dir())
     {
         let paths = Paths {
             tracker: folder.join(tracker.state()?.summary().file_name),
@@ -43,20 +45,31 @@ pub fn all(journal: &Journal) -> Result<Vec<Item>> {
         item.summary += " (its folder is gone: say where it has moved, or dismiss this)";
         item.command = format!("contrail relocate {} NEW", shell_word(item.workspace.display()));
     }
+    for (stream, error) in &unreadable {
+        let (source, now) = (Source { stream, workspace: journal.store.home() }, Timestamp::now());
+        let (name, why, command) = (stream.as_str(), error.to_string(), "contrail verify".into());
+        items.push(source.item(Need::UnreadableStream, "", name, &why, now, command));
+    }
     Ok(items)
 }
 
 /// Each flight that waits for a person, as `NAME (NEED)`.
 pub fn waiting_flights(journal: &Journal) -> Result<Vec<String>> {
-    let mut items = flights(journal)?;
+    let mut items = flights(journal, &mut Unreadable::new())?;
     items.retain(|item| !item.dismissible);
     items.sort_by(|one, other| (&one.stream, one.kind).cmp(&(&other.stream, other.kind)));
     items.dedup_by(|later, first| later.stream == first.stream);
     Ok(items.iter().map(|item| format!("{} ({})", item.subject, item.kind.label())).collect())
 }
 
-fn unsettled<M: Machine>(journal: &Journal) -> Result<Vec<(Typed<M>, PathBuf)>> {
-    journal.store.read(|view| view.unsettled::<M>())
+/// The streams that cannot be read, each with the reason.
+type Unreadable = std::collections::BTreeMap<StreamId, crate::Error>;
+
+fn unsettled<M: Machine>(
+    journal: &Journal,
+    unreadable: &mut Unreadable,
+) -> Result<Vec<(Typed<M>, PathBuf)>> {
+    journal.store.read(|view| view.unsettled::<M>(unreadable))
 }
 
 /// Where some items come from.
@@ -95,9 +108,9 @@ impl Source<'_> {
     }
 }
 
-fn flights(journal: &Journal) -> Result<Vec<Item>> {
+fn flights(journal: &Journal, unreadable: &mut Unreadable) -> Result<Vec<Item>> {
     let mut items = Vec::new();
-    for (replica, workspace) in unsettled::<Flight>(journal)? {
+    for (replica, workspace) in unsettled::<Flight>(journal, unreadable)? {
         let (flight, source) =
             (replica.state()?, Source { stream: replica.stream(), workspace: &workspace });
         let liveness = Flights { journal, workspace: workspace.clone() }.liveness_of(flight);

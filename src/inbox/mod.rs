@@ -21,6 +21,8 @@ use crate::{Error, Journal, Result, StreamId, Timestamp};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Need {
+    /// It is damaged, so whatever it waits for cannot be listed.
+    UnreadableStream,
     ParkedGate,
     /// A leg cannot go on without an answer.
     Question,
@@ -61,6 +63,7 @@ pub struct Item {
 impl Need {
     pub fn label(self) -> &'static str {
         match self {
+            Self::UnreadableStream => "unreadable",
             Self::ParkedGate => "gate to decide",
             Self::Question => "question",
             Self::BlockedFlight => "blocked",
@@ -81,10 +84,10 @@ impl Need {
 pub fn items(journal: &Journal) -> Result<Vec<Item>> {
     let mut items = gather::all(journal)?;
     if !items.is_empty() {
-        let dismissals = dismissals(journal)?;
-        items.retain(|item| {
-            !(item.dismissible && dismissals.get().is_some_and(|it| it.has(&item.id)))
-        });
+        let dismissals = dismissals(journal)
+            .inspect_err(|error| tracing::warn!("{error}; dismissed items are listed too"));
+        let dismissals = dismissals.as_ref().ok().and_then(OpenStream::get);
+        items.retain(|item| !(item.dismissible && dismissals.is_some_and(|it| it.has(&item.id))));
     }
     items.sort_by_key(|item| (item.kind, item.since));
     Ok(items)

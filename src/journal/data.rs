@@ -1,10 +1,17 @@
 //! An event's payload, kept as text so that it comes back exactly as it was given.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
+use serde::ser::SerializeStruct;
 use serde_json::value::RawValue;
 
+use crate::base::json::to_json;
 use crate::base::{credential, parse, text};
 use crate::{Error, Result};
+
+/// serde_json keeps this key for itself, and refuses it in others' text.
+const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 
 /// A JSON object in normal form: on one line, with no white space between tokens and no raw
 /// control characters. Key order, escapes and the spelling of numbers are the writer's own.
@@ -13,9 +20,10 @@ pub struct Data(String);
 
 impl Data {
     pub fn parse(json: &str) -> Result<Self> {
-        let json = serde_json::from_str::<&RawValue>(json)
-            .map_err(|cause| parse::syntax_error(&cause))?
-            .get();
+        let readable = Readable::new(json);
+        let raw: &RawValue =
+            serde_json::from_str(&readable.text).map_err(|cause| parse::syntax_error(&cause))?;
+        let json = readable.original(raw.get());
         if !json.starts_with('{') {
             return Err(Error::input("an event's data must be a JSON object")
                 .hint(r#"wrap it, as in {"value": 1}"#));
@@ -48,6 +56,23 @@ impl Data {
         escaped.filter_map(|(_, literal)| unquote(literal).ok())
     }
 
+    /// The data with each key, string and number that `change` has a new text for, as that text.
+    /// `None` if it has none. Everything else keeps its spelling.
+    pub(super) fn with_texts(&self, change: impl Fn(&str) -> Option<String>) -> Option<Self> {
+        const PUNCTUATION: [char; 6] = ['{', '}', '[', ']', ',', ':'];
+        let quoted = |text: &str| Some(text::printable(&to_json(&change(text)?)).into_owned());
+        let mut changed = String::with_capacity(self.0.len());
+        for (between, literal) in literals(&self.0) {
+            for piece in between.split_inclusive(PUNCTUATION) {
+                let (scalar, after) = piece.split_at(piece.trim_end_matches(PUNCTUATION).len());
+                changed.extend([quoted(scalar).as_deref().unwrap_or(scalar), after]);
+            }
+            let text = unquote(literal).ok().and_then(|text| quoted(&text));
+            changed += text.as_deref().unwrap_or(literal);
+        }
+        (changed != self.0).then_some(Self(changed))
+    }
+
     /// Refuses a credential in any string, or in a member such as `"password": "…"`.
     pub fn refuse_credentials(&self) -> Result<()> {
         let mut previous = String::new();
@@ -65,8 +90,45 @@ impl Data {
 
 impl Serialize for Data {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let raw: &RawValue = serde_json::from_str(&self.0).map_err(serde::ser::Error::custom)?;
-        raw.serialize(serializer)
+        if let Ok(raw) = serde_json::from_str::<&RawValue>(&self.0) {
+            return raw.serialize(serializer);
+        }
+        // It has the reserved key, so no `RawValue` can hold it. This is what one would do.
+        let mut raw = serializer.serialize_struct(RESERVED_KEY, 1)?;
+        raw.serialize_field(RESERVED_KEY, &self.0)?;
+        raw.end()
+    }
+}
+
+/// JSON that serde_json will read, though it may have had that library's reserved key.
+pub(super) struct Readable<'a> {
+    original: &'a str,
+    /// Of the same length, with any such key blanked.
+    pub text: Cow<'a, str>,
+}
+
+impl<'a> Readable<'a> {
+    pub fn new(original: &'a str) -> Self {
+        if !original.contains(RESERVED_KEY) && !original.contains("\\u00") {
+            return Self { original, text: original.into() };
+        }
+        let mut text = String::with_capacity(original.len());
+        for (between, literal) in literals(original) {
+            text += between;
+            // serde_json looks only at an object's first key.
+            match between.trim_end().ends_with('{')
+                && unquote(literal).is_ok_and(|it| it.starts_with(RESERVED_KEY))
+            {
+                true => text += &format!("\"{}\"", "_".repeat(literal.len() - 2)),
+                false => text += literal,
+            }
+        }
+        Self { original, text: text.into() }
+    }
+
+    /// What a slice of `text` stands for.
+    pub fn original(&self, part: &str) -> &'a str {
+        &self.original[part.as_ptr().addr() - self.text.as_ptr().addr()..][..part.len()]
     }
 }
 

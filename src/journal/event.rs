@@ -122,6 +122,9 @@ pub struct Event {
     pub prev: Digest,
     /// The hash of the envelope, `prev` and the digest of `data`.
     pub hash: Digest,
+    /// If a secret was taken out of `data`, the digest that the data had, which `hash` covers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redacted: Option<Digest>,
     /// The details, a JSON object. It comes last so that a verifier can cut it out of the line.
     #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
     pub(crate) data: Data,
@@ -133,6 +136,17 @@ impl Event {
         self.data.as_str()
     }
 
+    /// The oldest format of a journal or an export that can hold it.
+    pub(super) fn needed_format(&self) -> u32 {
+        self.redacted.map_or(self.format, |_| self.format.max(super::redact::voucher::FORMAT))
+    }
+
+    /// The envelope's text, which the hash covers directly.
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        let names = [self.stream.as_str(), &self.event_type, &self.actor.name];
+        names.into_iter().chain(self.key.as_deref())
+    }
+
     pub(super) fn check_names(&self) -> Result<()> {
         check_name("the event's type", &self.event_type)?;
         check_name("the actor's name", &self.actor.name)?;
@@ -140,8 +154,7 @@ impl Event {
     }
 
     pub(super) fn refuse_credentials_in_names(&self) -> Result<()> {
-        let names = [self.stream.as_str(), &self.event_type, &self.actor.name];
-        names.into_iter().chain(self.key.as_deref()).try_for_each(credential::refuse)
+        self.names().try_for_each(credential::refuse)
     }
 }
 

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use super::local::Local;
 use super::machine::{State, typed};
-use super::{Event, FIRST_FORMAT, Machine, Replica, Store, StreamId};
+use super::redact::voucher::Redaction;
+use super::{Digest, Event, FIRST_FORMAT, Machine, Replica, Store, StreamId};
 use crate::base::{limits, text};
 use crate::{Error, Result};
 
@@ -26,6 +27,16 @@ pub enum SyncMode {
     Check,
 }
 
+/// A log or an artifact in the journal's folder, whose digest the event `seq` holds.
+pub struct KeptFile {
+    pub path: PathBuf,
+    pub digest: Digest,
+    pub seq: u64,
+}
+
+/// Lists the [`KeptFile`]s of all a machine's streams.
+pub type KeptFiles = fn(&Store) -> Result<Vec<KeptFile>>;
+
 /// One machine, with its type erased.
 pub struct Kind {
     name: &'static str,
@@ -33,6 +44,7 @@ pub struct Kind {
     data_limit: fn(&str) -> usize,
     format_of: fn(&Event) -> Result<u32>,
     file_sync: Option<FileSync>,
+    kept_files: KeptFiles,
 }
 
 impl Kind {
@@ -43,12 +55,18 @@ impl Kind {
             data_limit: M::data_limit,
             format_of: |event| Ok(M::format_of(&typed::<M>(event)?)),
             file_sync: None,
+            kept_files: |_| Ok(Vec::new()),
         }
     }
 
     /// For a machine whose files people edit, which the journal must not simply write over.
     pub const fn synced_by(self, file_sync: FileSync) -> Self {
         Self { file_sync: Some(file_sync), ..self }
+    }
+
+    /// For a machine whose events hold the digests of files.
+    pub const fn keeping(self, kept_files: KeptFiles) -> Self {
+        Self { kept_files, ..self }
     }
 }
 
@@ -73,6 +91,11 @@ impl Kinds {
         self.find(stream).ok()??.file_sync
     }
 
+    pub(super) fn kept_files(self, store: &Store) -> Result<Vec<KeptFile>> {
+        let each = self.0.iter().map(|kind| (kind.kept_files)(store));
+        Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
     /// The oldest format that has an untyped event.
     pub(super) fn format_of(self, event: &Event) -> Result<u32> {
         self.find(&event.stream)?.map_or(Ok(FIRST_FORMAT), |kind| (kind.format_of)(event))
@@ -86,8 +109,8 @@ impl Kinds {
     }
 
     fn find(self, stream: &StreamId) -> Result<Option<&'static Kind>> {
-        const LOCAL: &Kind = &Kind::of::<Local>();
-        match self.0.iter().chain([LOCAL]).find(|kind| kind.name == stream.kind()) {
+        const OWN: &[Kind] = &[Kind::of::<Local>(), Kind::of::<Redaction>()];
+        match self.0.iter().chain(OWN).find(|kind| kind.name == stream.kind()) {
             None if stream.kind() != NOTE => {
                 Err(Error::input(format!("there is no stream kind {:?}", stream.kind()))
                     .hint(format!(

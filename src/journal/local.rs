@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::cache::replica::Typed;
+use super::redact::voucher;
 use super::store::tables::{Table, Tables};
-use super::{Author, Machine, Place, Role, Stamp, Store, StreamId, Tx};
+use super::{Author, Digest, FIRST_FORMAT, Machine, Place, Role, Stamp, Store, StreamId, Tx};
 use crate::base::error::require;
 use crate::base::text;
 use crate::{Error, Result};
@@ -25,12 +26,17 @@ pub enum LocalEvent {
     WorkspaceMoved { stream: StreamId, from: PathBuf, to: PathBuf },
     /// A person accepted that the journal lost the history up to `lost`, a head it once had.
     RollbackAccepted { lost: Option<String> },
+    /// A person took a secret out of this many `events`. `files` has the new digest of each log and
+    /// artifact that held it, by its path in the journal's folder.
+    SecretRedacted { events: usize, files: BTreeMap<PathBuf, Digest> },
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Local {
     pub(super) foreign: BTreeSet<StreamId>,
     pub(super) moved: BTreeMap<StreamId, PathBuf>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) redacted_files: BTreeMap<PathBuf, Digest>,
 }
 
 impl Local {
@@ -71,11 +77,18 @@ impl Machine for Local {
     type Event = LocalEvent;
     type Summary = ();
 
+    fn format_of(event: &LocalEvent) -> u32 {
+        match event {
+            LocalEvent::SecretRedacted { .. } => voucher::FORMAT,
+            _ => FIRST_FORMAT,
+        }
+    }
+
     fn admit(_: Option<&Self>, _: &LocalEvent, stamp: &Stamp<'_>) -> Result<()> {
         require!(
             stamp.actor.role == Role::Driver && *stamp.stream == Self::stream(),
             "only contrail itself writes to local streams";
-            "use `contrail import`, `contrail relocate` or `contrail verify --accept-rollback`"
+            "use `contrail import`, `contrail relocate`, `contrail redact` or `contrail verify --accept-rollback`"
         );
         Ok(())
     }
@@ -92,6 +105,7 @@ impl Machine for Local {
             LocalEvent::StreamAdopted { stream } => drop(self.foreign.remove(&stream)),
             LocalEvent::WorkspaceMoved { stream, to, .. } => drop(self.moved.insert(stream, to)),
             LocalEvent::RollbackAccepted { .. } => {}
+            LocalEvent::SecretRedacted { files, .. } => self.redacted_files.extend(files),
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::cache::replica::no_such_stream;
-use super::{Event, Machine, Projection, Store, StreamId, Typed, View, project};
+use super::{Cursor, Event, Machine, Projection, Store, StreamId, Typed, View, project};
 use crate::base::json::to_pretty_json;
 use crate::system::files::{self, Access};
 use crate::{Error, Result, Timestamp};
@@ -59,16 +59,12 @@ impl Store {
     ) -> Result<Replayed> {
         let mut replica = self.kinds.replica(stream)?;
         let mut archived = BTreeMap::new();
-        let version = self.read(|view| {
-            let version = view.version_at(stream, point)?;
-            for event in view.stream_after(stream, 0)?.take(version as usize) {
-                let event = event?;
-                replica.iter_mut().try_for_each(|replica| replica.replay(&event))?;
-                let file = replica.as_ref().and_then(|replica| replica.state.archived_file());
-                archived.extend(file.map(|file| (file.name.clone(), file)));
-                step(&event, replica.iter().flat_map(|replica| replica.state.changes()).collect())?;
-            }
-            Ok(version)
+        let version = self.read(|view| view.version_at(stream, point))?;
+        self.visit(Cursor::Stream(stream.clone(), 0..version), |event| {
+            replica.iter_mut().try_for_each(|replica| replica.replay(&event))?;
+            let file = replica.as_ref().and_then(|replica| replica.state.archived_file());
+            archived.extend(file.map(|file| (file.name.clone(), file)));
+            step(&event, replica.iter().flat_map(|replica| replica.state.changes()).collect())
         })?;
         Ok(match replica {
             Some(replica) => {

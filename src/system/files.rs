@@ -198,3 +198,31 @@ pub fn resolve(path: &Path) -> Result<PathBuf> {
     }
     Ok(resolved)
 }
+
+/// The name of the network file system that `path`, or the nearest folder above it, is on.
+pub fn network_file_system(path: &Path) -> Option<&'static str> {
+    let found = path.ancestors().find_map(|folder| rustix::fs::statfs(folder).ok())?;
+    #[cfg(target_os = "linux")]
+    return network_file_system_numbered(found.f_type as u32);
+    #[cfg(not(target_os = "linux"))]
+    {
+        let name = found.f_fstypename.iter().take_while(|it| **it != 0).map(|it| *it as u8);
+        ["nfs", "smbfs", "afpfs", "webdav"].into_iter().find(|it| it.bytes().eq(name.clone()))
+    }
+}
+
+/// By the numbers in statfs(2).
+#[cfg(target_os = "linux")]
+fn network_file_system_numbered(magic: u32) -> Option<&'static str> {
+    Some(match magic {
+        0x6969 => "NFS",
+        0x517b | 0xff53_4d42 | 0xfe53_4d42 => "SMB",
+        0x0102_1997 => "9P",
+        0x00c3_6400 => "Ceph",
+        0x5346_414f | 0x6b41_4653 => "AFS",
+        0x0bd0_0bd0 => "Lustre",
+        // sshfs and the like cannot be told from the FUSE file systems that are local.
+        0x6573_5546 => "FUSE",
+        _ => return None,
+    })
+}

@@ -16,6 +16,13 @@ pub fn open(path: &Path) -> Result<Box<dyn Read>> {
     Ok(Box::new(File::open(path).map_err(|cause| unreadable(&name(path), &cause))?))
 }
 
+/// Whether a regular file starts with these bytes.
+pub fn starts_with<const N: usize>(path: &Path, expected: &[u8; N]) -> bool {
+    let mut start = [0; N];
+    let mut read = || File::open(path).and_then(|mut file| file.read_exact(&mut start));
+    path.is_file() && read().is_ok() && start == *expected
+}
+
 /// What messages call the input at `path`.
 pub fn name(path: &Path) -> String {
     if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
@@ -32,10 +39,22 @@ pub fn read_exactly(path: &Path, limit: usize) -> Result<String> {
 }
 
 fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
-    let (name, mut bytes) = (name(path), Vec::new());
-    let read = open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes);
-    limits::check_size(&name, read.map_err(|cause| unreadable(&name, &cause))?, limit)?;
-    Ok(bytes)
+    read_within(open(path)?, &name(path), limit)
+}
+
+/// All of an input that messages call `name`, unless it is longer than `limit` bytes.
+pub fn read_within(input: impl Read, name: &str, limit: usize) -> Result<Vec<u8>> {
+    /// Doubling could take twice the limit.
+    const MOST_STEP_BYTES: usize = 32 << 20;
+    let (mut input, mut bytes) = (input.take(limit as u64 + 1), Vec::new());
+    loop {
+        let step = bytes.len().clamp(8 << 10, MOST_STEP_BYTES);
+        bytes.reserve_exact(step);
+        let read = (&mut input).take(step as u64).read_to_end(&mut bytes);
+        if read.map_err(|cause| unreadable(name, &cause))? < step {
+            return limits::check_size(name, bytes.len(), limit).map(|()| bytes);
+        }
+    }
 }
 
 /// A file that people edit, as it was found.

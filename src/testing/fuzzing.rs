@@ -68,7 +68,7 @@ pub fn plan(bytes: &[u8]) {
 /// An export that is accepted has shown as many events as its head covers.
 pub fn export(bytes: &[u8]) {
     let mut events = Vec::new();
-    let read = read_export(bytes, None, |event| {
+    let read = read_export(bytes, &[], |event| {
         events.push(to_json(&event));
         Ok(())
     });

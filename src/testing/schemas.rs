@@ -10,7 +10,7 @@ use crate::Event;
 use crate::base::json::to_pretty_json;
 use crate::flight::Flight;
 use crate::flight::graph::Dag;
-use crate::journal::{FORMAT, Local, Machine};
+use crate::journal::{FORMAT, Local, Machine, Redaction};
 
 /// Each file's name, without `.schema.json`, and its content. A new machine adds one line.
 fn schemas() -> Vec<(String, Schema)> {
@@ -26,12 +26,22 @@ fn schemas() -> Vec<(String, Schema)> {
         events::<crate::mission::Trace>(),
         events::<crate::inbox::Dismissals>(),
         events::<Local>(),
+        events::<Redaction>(),
     ]
 }
 
 fn envelope() -> Schema {
     let generator = SchemaSettings::default().for_serialize().into_generator();
-    let schema = generator.into_root_schema_for::<Event>();
+    let mut schema = generator.into_root_schema_for::<Event>();
+    let time = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-5][0-9]\.[0-9]{3}Z$";
+    at(&mut schema, "/properties/at")["pattern"] = json!(time);
+    for count in ["seq", "format", "version"] {
+        at(&mut schema, "/properties")[count]["minimum"] = json!(1);
+    }
+    at(&mut schema, "/properties/format")["maximum"] = json!(FORMAT);
+    at(&mut schema, "/properties/redacted")["type"] = json!("string");
+    at(&mut schema, "/$defs/Actor")["additionalProperties"] = json!(false);
+    schema.insert("additionalProperties".into(), false.into());
     titled(schema, "Event line", "One line of `contrail log --json`, or one event of an export.")
 }
 

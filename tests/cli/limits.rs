@@ -25,7 +25,9 @@ fn endless_input_is_refused_at_its_limit() {
     sandbox.run("flight next p").ok();
     for (feed, arguments, limit) in [
         ("", "append note/a t --data @/dev/zero", "64 MiB"),
-        ("", "append --batch </dev/zero", "64 MiB"),
+        ("", "append --batch </dev/zero", "256 MiB"),
+        (r#"yes '{"stream":"note/a","type":"t"}' |"#, "append --batch", "256 MiB"),
+        ("", "redact </dev/zero", "32 KiB"),
         ("", "import /dev/zero", "65 MiB"),
         ("", "verify --file /dev/zero", "65 MiB"),
         ("", "flight validate /dev/zero", "64 MiB"),
@@ -40,14 +42,6 @@ fn endless_input_is_refused_at_its_limit() {
     // A hook never fails its agent, so its log has the refusal.
     refused(&sandbox, "", "inflight hook pre-tool </dev/zero", 0, "");
     sandbox.sh("grep -r Input ~/.agent-inflight").ok();
-}
-
-#[test]
-fn an_endless_batch_is_refused_at_its_limit() {
-    let line = format!(r#"{{"stream": "note/a", "type": "t"}}{}"#, " ".repeat(2000));
-    // A debug build on a slow machine needs over 20 seconds to parse what comes before the limit.
-    let feed = format!("yes '{line}' |");
-    bounded(&Sandbox::new(), &feed, "append --batch", 120).exits(2).says("256 MiB");
 }
 
 #[test]

@@ -33,8 +33,10 @@ pub fn validator(format: u64, name: &str) -> Arc<Validator> {
 /// Whether an event line fits the schemas of `format`.
 pub fn fits(event: &Value, format: u64) -> bool {
     let (kind, _) = event["stream"].as_str().unwrap().split_once('/').unwrap();
+    let name = format!("{kind}-events");
+    let has_kind = || folder(format).join(format!("{name}.schema.json")).exists();
     validator(format, "envelope").is_valid(event)
-        && (kind == "note" || validator(format, &format!("{kind}-events")).is_valid(event))
+        && (kind == "note" || has_kind() && validator(format, &name).is_valid(event))
 }
 
 /// Asserts that an event fits the format that it is stamped with, and each later one.

@@ -1,11 +1,9 @@
-use std::io::BufReader;
-
 use crate::base::{limits, text};
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
-use crate::journal::{self, Appended};
+use crate::journal::{Appended, Batch, Cursor};
 use crate::system::input;
-use crate::{Draft, Result};
+use crate::{Draft, Event, Result};
 
 /// Admit and commit an event
 ///
@@ -40,34 +38,39 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.force.apply(cx);
-        let drafts = if self.batch {
-            journal::read_batch(BufReader::new(std::io::stdin()))?
-        } else {
-            vec![(None, self.draft()?)]
-        };
+        if self.batch {
+            return self.append_batch(cx).map(|()| Exit::DONE);
+        }
+        let mut appended = None;
+        cx.journal.append_placed([(None, Ok(self.draft()?))], |it| appended = Some(it))?;
         // Nothing is printed until the commit has succeeded.
-        let (mut lines, mut added, total) = (Vec::new(), 0, drafts.len());
-        cx.journal.append_placed(drafts, |Appended { event, repeated }| {
-            added += usize::from(!repeated);
-            if self.format.json {
-                lines.push(crate::base::json::to_json(&event));
-            } else if !self.batch {
-                let verb = if repeated { "already have" } else { "appended" };
-                lines.push(format!(
-                    "{verb} {} version {} (seq {})",
-                    event.stream, event.version, event.seq
-                ));
-            }
-        })?;
-        lines.iter().for_each(|line| cx.ui.say(line));
-        if self.batch && !self.format.json {
-            cx.ui.say(format_args!(
-                "appended {}; {} already there",
-                text::count(added, "event"),
-                total - added
-            ));
+        let Appended { event, repeated } = appended.expect("a draft gives an event");
+        if self.format.json {
+            cx.ui.json(&event);
+        } else {
+            let verb = if repeated { "already have" } else { "appended" };
+            let Event { stream, version, seq, .. } = event;
+            cx.ui.say(format_args!("{verb} {stream} version {version} (seq {seq})"));
         }
         Ok(Exit::DONE)
+    }
+
+    fn append_batch(&self, cx: &Context<'_>) -> Result<()> {
+        let (batch, mut seqs, mut added) = (Batch::read(std::io::stdin())?, Vec::new(), 0);
+        let drafts = batch.drafts().map(|(line, draft)| (Some(line), draft));
+        cx.journal.append_placed(drafts, |Appended { event, repeated }| {
+            added += usize::from(!repeated);
+            seqs.push(event.seq);
+        })?;
+        if self.format.json {
+            return cx.journal.store.visit(Cursor::Listed(seqs.into_iter()), |event| {
+                cx.ui.json(&event);
+                cx.ui.still_read()
+            });
+        }
+        let (events, repeated) = (text::count(added, "event"), seqs.len() - added);
+        cx.ui.say(format_args!("appended {events}; {repeated} already there"));
+        Ok(())
     }
 
     fn draft(&self) -> Result<Draft> {

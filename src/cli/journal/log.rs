@@ -55,15 +55,13 @@ impl Args {
             cx.ui.still_read()
         };
         let store = &cx.journal.store;
-        let mut seen = store.read(|view| view.select(&query, print).and_then(|()| view.head()))?;
+        let mut seen = store.select(&query, print)?;
         if !follow {
             return Ok(Exit::DONE);
         }
         loop {
             cx.ui.pause(Duration::from_millis(200))?;
-            seen = store.read(|view| {
-                view.select_after(&query, seen.seq, print).and_then(|()| view.head())
-            })?;
+            seen = store.select_after(&query, seen, print)?;
         }
     }
 }

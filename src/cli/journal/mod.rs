@@ -2,12 +2,14 @@
 
 mod append;
 mod backup;
+mod compact;
 mod export;
 mod head;
 mod import;
 mod log;
 mod rebuild;
 mod recover;
+mod redact;
 mod relocate;
 mod replay;
 mod streams;
@@ -29,6 +31,8 @@ pub enum Command {
     Import(import::Args),
     Backup(backup::Args),
     Recover(recover::Args),
+    Redact(redact::Args),
+    Compact(compact::Args),
     Relocate(relocate::Args),
 }
 
@@ -46,6 +50,8 @@ impl Command {
             Self::Import(args) => args.run(cx),
             Self::Backup(args) => args.run(cx),
             Self::Recover(args) => args.run(cx),
+            Self::Redact(args) => args.run(cx),
+            Self::Compact(args) => args.run(cx),
             Self::Relocate(args) => args.run(cx),
         }
     }

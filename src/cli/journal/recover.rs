@@ -12,13 +12,16 @@ use crate::cli::{Context, Exit};
 pub struct Args {
     /// A new folder, to use as CONTRAIL_HOME afterwards
     folder: PathBuf,
+    /// A backup's folder or an export, from which to fill gaps; may be repeated
+    #[arg(long = "with", value_name = "BACKUP")]
+    backups: Vec<PathBuf>,
     #[command(flatten)]
     format: Format,
 }
 
 impl Args {
     pub fn run(self, cx: &Context<'_>) -> Result<Exit> {
-        let (ui, recovered) = (cx.ui, cx.journal.store.recover(&self.folder)?);
+        let (ui, recovered) = (cx.ui, cx.journal.store.recover(&self.folder, &self.backups)?);
         let exit = if recovered.is_whole { Exit::DONE } else { Exit::FINDINGS };
         if self.format.json {
             ui.json(&recovered);
@@ -39,6 +42,17 @@ impl Args {
         });
         for (stream, version) in &recovered.cut_short {
             ui.say(format_args!("{stream} stops after version {version}, at a gap"));
+        }
+        if let Some(file) = &recovered.left_over_file {
+            let events = text::count(recovered.left_over, "more intact event");
+            ui.say(format_args!("wrote {events} to {}", file.display()));
+        }
+        if recovered.unredacted > 0 {
+            let events = text::count(recovered.unredacted, "event");
+            ui.say(format_args!("{events} came back unredacted; run `contrail redact` again"));
+        }
+        if !recovered.is_whole && self.backups.is_empty() {
+            ui.note("If you have a backup or an export, `--with` fills gaps from it.");
         }
         if recovered.head.seq > 0 {
             ui.note("To use it, set the damaged journal.redb and head aside, and move this folder's into their place.");

@@ -2,7 +2,7 @@
 //! crash is the same loop as running.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::json;
@@ -11,14 +11,16 @@ use tokio::sync::watch;
 use super::{Folder, Opening, gist};
 use crate::base::error::require;
 use crate::base::{credential, text};
+use crate::episode::Agent;
 use crate::episode::event::{Crew, EpisodeEvent, Remarks};
 use crate::episode::handoff::{Return, Role};
 use crate::episode::packet::Packet;
 use crate::episode::progress::{Episode, Next, Running};
+use crate::journal::{KeptFile, Store, typed};
 use crate::system::files;
 use crate::system::secrets;
 use crate::worker::{self, Assignment, Ending, Reply, Step, Trouble, Watch, block_on};
-use crate::{Digest, Error, ErrorKind, Result};
+use crate::{Digest, Error, ErrorKind, Query, Result, StreamId};
 
 /// How a heartbeat stopped.
 pub enum Halt {
@@ -235,7 +237,10 @@ impl Folder<'_> {
 
     /// The right to begin and to drive. It is the folder's, since a new agent has no stream yet.
     pub(super) fn lock_driver(&self) -> Result<File> {
-        match files::lock_file(&self.hangar().join("driver.lock"), Duration::from_secs(1)) {
+        match files::lock_file(
+            &private_dir(self.store, &self.path).join("driver.lock"),
+            Duration::from_secs(1),
+        ) {
             Err(error) if error.kind() == ErrorKind::Busy => {
                 Err(Error::busy("a heartbeat is running in this folder")
                     .hint("wait for it to end, or stop it with Ctrl-C"))
@@ -250,18 +255,51 @@ impl Folder<'_> {
             .try_for_each(|worker| worker.check().and_then(|()| worker.check_installed(&self.path)))
     }
 
-    fn hangar(&self) -> PathBuf {
-        self.store.home().join("episodes").join(text::slug(&self.path.to_string_lossy()))
-    }
-
-    fn role_file(&self, Running { role, launch, .. }: &Running, extension: &str) -> PathBuf {
-        let stream = text::slug(self.replica.stream().name());
-        self.hangar().join(format!("{stream}.{launch}.{role}.{extension}"))
+    fn role_file(&self, running: &Running, extension: &str) -> PathBuf {
+        role_file(&private_dir(self.store, &self.path), self.replica.stream(), running, extension)
     }
 
     fn role_step(&self, running: &Running) -> Step {
         Step { status: self.role_file(running, "status"), log: self.role_file(running, "log") }
     }
+}
+
+/// Where the journal's folder keeps the lock and the logs of the agent that works in `folder`.
+fn private_dir(store: &Store, folder: &Path) -> PathBuf {
+    store.home().join("episodes").join(text::slug(&folder.to_string_lossy()))
+}
+
+fn role_file(dir: &Path, stream: &StreamId, running: &Running, extension: &str) -> PathBuf {
+    let (stream, Running { role, launch, .. }) = (text::slug(stream.name()), running);
+    dir.join(format!("{stream}.{launch}.{role}.{extension}"))
+}
+
+/// The log of each run of a role that is over.
+pub fn kept_files(store: &Store) -> Result<Vec<KeptFile>> {
+    let mut kept = Vec::new();
+    for (stream, folder) in Folder::all(store)? {
+        let (dir, mut running) = (private_dir(store, &folder), None);
+        let roles = Query { stream: Some(stream.to_string()), ..Query::default() };
+        store.select(&roles, |event| {
+            match event
+                .event_type
+                .starts_with("role_")
+                .then(|| typed::<Agent>(&event))
+                .transpose()?
+            {
+                Some(EpisodeEvent::RoleStarted { role, worker, .. }) => {
+                    running = Some(Running { role, worker, launch: event.version });
+                }
+                Some(EpisodeEvent::RoleEnded { log: Some(digest), .. }) => {
+                    let path = running.take().map(|it| role_file(&dir, &stream, &it, "log"));
+                    kept.extend(path.map(|path| KeptFile { path, digest, seq: event.seq }));
+                }
+                _ => {}
+            }
+            Ok(())
+        })?;
+    }
+    Ok(kept)
 }
 
 impl Outcome {

@@ -12,7 +12,7 @@ pub mod todos;
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-pub use self::heartbeat::Halt;
+pub use self::heartbeat::{Halt, kept_files};
 pub use self::import::sync_files;
 pub use self::steps::Opening;
 use super::Agent;

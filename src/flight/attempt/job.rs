@@ -10,7 +10,7 @@ use crate::flight::settings::{Pool, Sandbox};
 use crate::flight::spending::Caps;
 use crate::flight::{Flight, agreement};
 use crate::worker::{Byline, Session, Worker};
-use crate::{Digest, StreamId};
+use crate::{Digest, Head, StreamId};
 
 /// What a sync goes by, where an attempt has its node's id. No node can have this one.
 pub const SYNC: &str = ".sync";
@@ -21,6 +21,8 @@ pub struct Job {
     /// The version and the hash of the event that set it going.
     pub launch: u64,
     pub launch_hash: Digest,
+    /// The journal's head, for the commit that lands it to carry.
+    pub anchor: Option<Head>,
     /// How often in a row it has been deferred, and the node's attempts have been lost.
     pub deferrals: u32,
     pub losses: u32,
@@ -85,6 +87,7 @@ impl Job {
         Self {
             launch: history.launch,
             launch_hash: history.launch_hash,
+            anchor: None,
             deferrals: history.deferrals,
             losses: history.losses,
             strays: history.strays_of(history.attempt),
@@ -156,10 +159,11 @@ impl Job {
             .workers
             .iter()
             .map(|it| format!("\nContrail-Worker: {}", text::one_line(&it.to_string())));
+        let anchor = self.anchor.map(|head| format!("\n{}{head}", agreement::HEAD));
         format!(
             "{}\n{event}\n{hash}{}",
             self.commit_message(what_proved),
-            workers.collect::<String>()
+            anchor.into_iter().chain(workers).collect::<String>()
         )
     }
 }

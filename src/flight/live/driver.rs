@@ -135,6 +135,7 @@ impl<'h, 'j> Driver<'h, 'j> {
         let is_stalled =
             matches!(&flight.board[ix], Phase::Running(it) if it.stalled_since().is_some());
         let mut job = Job::of(flight, ix, self.tip());
+        job.anchor = job.branches.as_ref().and_then(|_| self.handle.journal.head().ok());
         let revised =
             flight.history(ix).brief.revises.as_ref().zip(self.context.repository.as_ref());
         job.packet.diff = revised.and_then(|(commit, repository)| earlier_diff(repository, commit));

@@ -15,6 +15,8 @@ pub struct Replica<S: State + ?Sized> {
     pub(in crate::journal) version: u64,
     pub(in crate::journal) hash: Digest,
     pub(in crate::journal) updated: Timestamp,
+    /// What [`Tables::redacted_at`] said when it was last caught up.
+    redacted_at: u64,
     /// The size of the events since the last snapshot, and of that snapshot.
     tail_bytes: usize,
     snapshot_bytes: usize,
@@ -27,7 +29,17 @@ pub type Typed<M> = Replica<Option<M>>;
 impl<M: Machine> Typed<M> {
     pub fn new(stream: StreamId) -> Self {
         let (hash, updated) = (Digest::default(), Timestamp::EPOCH);
-        Self { stream, version: 0, hash, updated, tail_bytes: 0, snapshot_bytes: 0, state: None }
+        let (redacted_at, tail_bytes, snapshot_bytes) = (0, 0, 0);
+        Self {
+            stream,
+            version: 0,
+            hash,
+            updated,
+            redacted_at,
+            tail_bytes,
+            snapshot_bytes,
+            state: None,
+        }
     }
 
     /// The state, if the stream has begun.
@@ -53,8 +65,13 @@ impl<S: State + ?Sized> Replica<S> {
     /// Applies whatever the journal holds that this replica has not seen.
     pub(in crate::journal) fn catch_up(&mut self, tables: &Tables<impl Table>) -> Result<()> {
         // A replica runs ahead of the journal when the transaction that fed it did not commit.
-        if tables.hash_at(&self.stream, self.version)? != Some(self.hash) {
+        // After a redaction it would write the secret back into snapshots and files.
+        let redacted_at = tables.redacted_at()?;
+        if redacted_at != self.redacted_at
+            || tables.hash_at(&self.stream, self.version)? != Some(self.hash)
+        {
             self.restore(tables)?;
+            self.redacted_at = redacted_at;
         }
         for event in tables.stream_after(&self.stream, self.version)? {
             self.replay(&event?)?;

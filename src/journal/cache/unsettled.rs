@@ -1,13 +1,15 @@
 //! The index of streams that may still need a person. It lives beside their summaries.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use redb::ReadableTable;
 
-use crate::Result;
 use crate::journal::integrity::damage::Stored;
+use crate::journal::local::Local;
 use crate::journal::store::tables::{Bytes, Table, Tables};
 use crate::journal::{Machine, StreamId, Typed};
+use crate::{Error, ErrorKind, Result};
 
 /// No stream's name begins with it.
 const PREFIX: &str = "!";
@@ -32,20 +34,44 @@ impl<T: Table> Tables<T> {
     }
 
     /// `M`'s unsettled streams that are this journal's own, each with its workspace as of today.
-    pub fn unsettled<M: Machine>(&self) -> Result<Vec<(Typed<M>, PathBuf)>> {
-        let (local, prefix) = (self.local()?, format!("{PREFIX}{}/", M::KIND));
-        let mut found = Vec::new();
+    /// Those that are damaged go to `unreadable`, so that one does not hide the rest.
+    pub fn unsettled<M: Machine>(
+        &self,
+        unreadable: &mut BTreeMap<StreamId, Error>,
+    ) -> Result<Vec<(Typed<M>, PathBuf)>> {
+        let (prefix, mut found) = (format!("{PREFIX}{}/", M::KIND), Vec::new());
+        // Without it, a stranger's commands could be taken for the user's own.
+        let Some(local) = set_aside(self.local(), Local::stream(), unreadable)? else {
+            return Ok(found);
+        };
         for row in self.summaries.range(prefix.as_bytes()..).stored()? {
             let key = String::from_utf8_lossy(row.stored()?.0.value()).into_owned();
             if !key.starts_with(&prefix) {
                 break;
             }
-            let replica = self.load::<M>(&StreamId::stored(&key[PREFIX.len()..]))?;
+            let stream = StreamId::stored(&key[PREFIX.len()..]);
+            let Some(replica) = set_aside(self.load::<M>(&stream), stream, unreadable)? else {
+                continue;
+            };
             let place = replica.get().and_then(M::place);
             let workspace =
                 place.and_then(|place| Some(local.workspace(replica.stream(), &place)?.to_owned()));
             found.extend(workspace.map(|workspace| (replica, workspace)));
         }
         Ok(found)
+    }
+}
+
+fn set_aside<T>(
+    read: Result<T>,
+    stream: StreamId,
+    unreadable: &mut BTreeMap<StreamId, Error>,
+) -> Result<Option<T>> {
+    match read {
+        Err(error) if error.kind() == ErrorKind::Damaged => {
+            unreadable.insert(stream, error);
+            Ok(None)
+        }
+        read => read.map(Some),
     }
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::damage::Damage;
+use crate::journal::redact::voucher::Vouchers;
 use crate::journal::{Digest, Event, Head, StreamId};
 
 /// A history that passed every check.
@@ -15,27 +16,51 @@ pub struct Verified {
     pub head: Head,
     /// How many streams it holds.
     pub streams: usize,
+    /// How many of its events have had a secret taken out of their data.
+    pub redacted: usize,
+    /// What was checked beside the history. An export has nothing beside it.
+    #[serde(skip)]
+    pub(crate) beside: Option<Beside>,
+}
+
+/// The files in a journal's folder.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Beside {
+    pub has_head_file: bool,
+    /// The logs and artifacts that match the digests which events hold.
+    pub files: usize,
+    /// Those that have been deleted.
+    pub files_gone: usize,
 }
 
 /// A head that someone saw earlier, and that the history therefore has to pass through.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Witness {
-    name: &'static str,
+    name: String,
     pub seen: Head,
 }
 
 impl Witness {
+    /// `name` says where the head was kept, as the subject of a sentence.
+    pub fn new(name: impl Into<String>, seen: Head) -> Self {
+        Self { name: name.into(), seen }
+    }
+
     pub fn anchor(seen: Head) -> Self {
-        Self { name: "the anchor", seen }
+        Self::new("the anchor", seen)
     }
 
     pub fn head_file(seen: Head) -> Self {
-        Self { name: "the head file", seen }
+        Self::new("the head file", seen)
     }
 
     /// Judges a history that `ends_at` some event, given the head that it has at `seen.seq`.
-    pub fn check(self, found: Option<Head>, ends_at: u64) -> Result<(), Damage> {
-        let Self { name: witness, seen } = self;
+    pub(in crate::journal) fn check(
+        &self,
+        found: Option<Head>,
+        ends_at: u64,
+    ) -> Result<(), Damage> {
+        let (witness, seen) = (self.name.clone(), self.seen);
         match found {
             Some(head) if head == seen => Ok(()),
             Some(_) => Err(Damage::Rewritten { witness, seen }),
@@ -48,6 +73,7 @@ impl Witness {
 pub struct Chains {
     pub head: Head,
     tips: HashMap<StreamId, Link>,
+    vouchers: Vouchers,
     /// In a run that starts midway: each stream's first event, and the link that it claims to follow.
     loose: Option<Vec<(u64, StreamId, Link)>>,
 }
@@ -58,7 +84,7 @@ type Link = (u64, Digest);
 impl Chains {
     /// A run that starts after `head`. It proves nothing until it is [`join`](Self::join)ed.
     pub fn after(head: Head) -> Self {
-        Self { head, tips: HashMap::new(), loose: Some(Vec::new()) }
+        Self { head, loose: Some(Vec::new()), ..Self::default() }
     }
 
     /// Takes the next event, whose own hash the caller has checked.
@@ -75,6 +101,7 @@ impl Chains {
             }
             self.tips.insert(stream.clone(), link);
         }
+        self.vouchers.note(event);
         self.head = self.head.advance(event.hash);
         Ok(())
     }
@@ -85,12 +112,15 @@ impl Chains {
             chained(*seq, stream, *claimed, self.tips.get(stream).copied().unwrap_or_default())?;
         }
         self.tips.extend(next.tips);
+        self.vouchers.join(next.vouchers);
         self.head = next.head;
         Ok(())
     }
 
-    pub fn verified(&self) -> Verified {
-        Verified { head: self.head, streams: self.tips.len() }
+    /// Judges the run as a whole history.
+    pub fn verified(&self) -> Result<Verified, Damage> {
+        let redacted = self.vouchers.check()?;
+        Ok(Verified { head: self.head, streams: self.tips.len(), redacted, beside: None })
     }
 }
 

@@ -11,6 +11,8 @@ pub enum Damage {
     Unreadable { seq: u64 },
     #[error("event {seq} does not match its hash")]
     Altered { seq: u64 },
+    #[error("the data of event {seq} was changed, and no redaction accounts for it")]
+    Unvouched { seq: u64 },
     #[error("event {seq} is missing")]
     Missing { seq: u64 },
     #[error(
@@ -28,9 +30,9 @@ pub enum Damage {
     #[error("the {index} index disagrees with event {seq}")]
     Unindexed { index: &'static str, seq: u64 },
     #[error("the history ends at event {ends_at}, but {witness} has seen event {}", .seen.seq)]
-    CutShort { ends_at: u64, witness: &'static str, seen: Head },
+    CutShort { ends_at: u64, witness: String, seen: Head },
     #[error("the history up to event {} is not the one that {witness} has seen", .seen.seq)]
-    Rewritten { witness: &'static str, seen: Head },
+    Rewritten { witness: String, seen: Head },
     #[error("the database is damaged: {0}")]
     Database(String),
 }

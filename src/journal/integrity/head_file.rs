@@ -14,8 +14,12 @@ use crate::{Error, ErrorKind, Result};
 /// A file that lags is healthy, so a writer does not wait long for its turn.
 const LOCK_WAIT: Duration = Duration::from_millis(250);
 
-fn path(store: &Store) -> PathBuf {
+pub fn path(store: &Store) -> PathBuf {
     store.home().join("head")
+}
+
+pub fn exists(store: &Store) -> bool {
+    path(store).exists()
 }
 
 /// The latest head that the file has seen.

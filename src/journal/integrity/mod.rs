@@ -3,5 +3,6 @@
 pub(super) mod chains;
 pub(super) mod damage;
 pub(super) mod head_file;
+mod kept_files;
 mod scan;
 mod verify;

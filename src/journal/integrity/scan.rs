@@ -57,7 +57,7 @@ impl View {
                     return Err(self.fault_in(index)?.into());
                 }
             }
-            Ok(whole.chains.verified())
+            Ok(whole.chains.verified()?)
         })
     }
 
@@ -77,7 +77,7 @@ impl View {
             if so_far.chains.head != head {
                 return Err(Damage::WrongHead { seq }.into());
             }
-            if event.format > format {
+            if event.needed_format() > format {
                 return Err(Damage::AboveFormat { seq, format }.into());
             }
             for (index, sum) in Index::ALL.into_iter().zip(&mut so_far.sums) {

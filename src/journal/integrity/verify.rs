@@ -7,20 +7,21 @@ use crate::base::error::require;
 use crate::journal::cache::Cached;
 use crate::journal::local::LocalEvent;
 use crate::journal::machine::State;
-use crate::journal::{Author, Head, Replica, Role, Store, View};
+use crate::journal::{Author, Replica, Role, Store, View};
 use crate::{Error, ErrorKind, Result};
 
 impl Store {
-    /// Verifies everything, and that the history passes through `anchor`. Stops at the first fault.
-    pub fn verify(&self, anchor: Option<Head>) -> Result<Verified> {
-        let verified = self.read(|view| self.verify_history(view, anchor))?;
-        self.check_head_file().map(|()| verified)
+    /// Verifies everything, and that the history passes through `anchors`. Stops at the first fault.
+    pub fn verify(&self, anchors: &[Witness]) -> Result<Verified> {
+        let verified = self.read(|view| self.verify_history(view, anchors))?;
+        self.check_head_file()?;
+        Ok(Verified { beside: Some(self.check_kept_files()?), ..verified })
     }
 
     /// Fails if the history does not pass through the head that the file beside it has seen.
     pub(in crate::journal) fn check_head_file(&self) -> Result<()> {
         // Read first: a head file read later could be ahead of the view.
-        let witness = |seen| self.read(|view| view.check_witness(Witness::head_file(seen)));
+        let witness = |seen| self.read(|view| view.check_witness(&Witness::head_file(seen)));
         head_file::read(self).and_then(witness).map_err(|error| {
             error.hint(
                 "if you restored a backup, `contrail verify --accept-rollback` records the loss",
@@ -37,8 +38,8 @@ impl Store {
             seen => Some(seen?),
         };
         let intact = self.read(|view| {
-            self.verify_history(view, None)?;
-            Ok(seen.is_some_and(|seen| view.check_witness(Witness::anchor(seen)).is_ok()))
+            self.verify_history(view, &[])?;
+            Ok(seen.is_some_and(|seen| view.check_witness(&Witness::anchor(seen)).is_ok()))
         })?;
         if !intact {
             let event = LocalEvent::RollbackAccepted { lost: seen.map(|head| head.to_string()) };
@@ -56,14 +57,14 @@ impl Store {
         Ok(())
     }
 
-    fn verify_history(&self, view: &View, anchor: Option<Head>) -> Result<Verified> {
+    fn verify_history(&self, view: &View, anchors: &[Witness]) -> Result<Verified> {
         let verified = view.check_events()?;
         if let Some(replica) = self.miscached(view)?.first() {
             let problem = format!("the snapshot of {} does not match its events", replica.stream());
             return Err(Error::new(ErrorKind::Damaged, problem)
                 .hint("the events are whole; `contrail rebuild` mends it"));
         }
-        anchor.map_or(Ok(()), |anchor| view.check_witness(Witness::anchor(anchor)))?;
+        anchors.iter().try_for_each(|anchor| view.check_witness(anchor))?;
         Ok(verified)
     }
 
@@ -103,7 +104,7 @@ impl Store {
 }
 
 impl View {
-    pub(in crate::journal) fn check_witness(&self, witness: Witness) -> Result<()> {
+    pub(in crate::journal) fn check_witness(&self, witness: &Witness) -> Result<()> {
         let checked = witness.check(self.head_at(witness.seen.seq)?, self.head()?.seq);
         checked.map_err(|damage| {
             damage

@@ -1,13 +1,15 @@
 //! The bytes that an event's hash covers, and the bytes that store it.
 //!
 //! A record is `head ‖ hash ‖ envelope ‖ data`, and the hash is of `envelope ‖ digest(data)`.
-//! `journal-format/README.md` is the contract for both.
-
-use serde::de::IgnoredAny;
+//! Where a secret was taken out, two digests come before the data: the one that the hash covers, and
+//! its own. `journal-format/README.md` is the contract for all of it.
 
 use crate::Timestamp;
 use crate::journal::integrity::damage::Damage;
 use crate::journal::{Actor, Data, Digest, Event, FORMAT, Head, Role, StreamId};
+
+/// What starts the digests of redacted data. Data itself starts with a brace.
+const REDACTED: u8 = 1;
 
 /// The envelope's fields in hash order: integers big-endian, text after a two-byte length.
 pub fn envelope(event: &Event) -> Vec<u8> {
@@ -32,25 +34,27 @@ pub fn envelope(event: &Event) -> Vec<u8> {
 
 /// The hash that `event` should carry.
 pub fn hash(event: &Event) -> Digest {
-    hash_parts(&envelope(event), event.data().as_bytes())
+    let data = event.redacted.unwrap_or_else(|| Digest::of(event.data().as_bytes()));
+    hash_parts(&envelope(event), data)
 }
 
-fn hash_parts(envelope: &[u8], data: &[u8]) -> Digest {
-    Digest::of(&[envelope, &Digest::of(data).0].concat())
+fn hash_parts(envelope: &[u8], data: Digest) -> Digest {
+    Digest::of(&[envelope, &data.0].concat())
 }
 
 /// The record of an event that brought the journal to `head`.
 pub fn encode(event: &Event, head: Head) -> Vec<u8> {
-    [&head.hash.0, &event.hash.0, envelope(event).as_slice(), event.data().as_bytes()].concat()
+    let data = event.data().as_bytes();
+    let digests = event.redacted.map(|was| [&[REDACTED][..], &was.0, &Digest::of(data).0].concat());
+    let digests = digests.unwrap_or_default();
+    [&head.hash.0, &event.hash.0, envelope(event).as_slice(), &digests, data].concat()
 }
 
 /// Reads a record and checks it against its hash: redb does not check pages as it reads them.
 pub fn decode(seq: u64, record: &[u8]) -> Result<(Event, Head), Damage> {
-    let (event, head, envelope) = split(seq, record, Some).ok_or(Damage::Unreadable { seq })?;
-    if hash_parts(envelope, event.data().as_bytes()) != event.hash {
-        return Err(Damage::Altered { seq });
-    }
-    Ok((event, head))
+    let parts = Parts::of(seq, record).ok_or(Damage::Unreadable { seq })?;
+    let data = str::from_utf8(parts.rest).map_err(|_| Damage::Unreadable { seq })?;
+    parts.with(data).ok_or(Damage::Altered { seq })
 }
 
 /// The head and the event's hash alone, unchecked, without the cost of reading a large payload.
@@ -62,47 +66,96 @@ pub fn hashes(seq: u64, record: &[u8]) -> Result<(Head, Digest), Damage> {
 
 /// The event without its data, unchecked.
 pub fn skim(seq: u64, record: &[u8]) -> Result<Event, Damage> {
-    Ok(split(seq, record, |_| Some(&[])).ok_or(Damage::Unreadable { seq })?.0)
+    Ok(Parts::of(seq, record).ok_or(Damage::Unreadable { seq })?.event)
 }
 
-/// The record that `bytes` start with, if a whole one does. Its `seq` is not in it, and reads as 0.
-pub fn carve(bytes: &[u8]) -> Option<(Event, Head)> {
+/// What some bytes of a file start with.
+pub enum Carved {
+    /// A whole record, of this length. Its `seq` is not in it, and reads as 0.
+    Record(Box<Event>, usize),
+    /// Perhaps a record, which runs on past them.
+    Unfinished,
+    Nothing,
+}
+
+pub fn carve(bytes: &[u8]) -> Carved {
     const HASHES_BYTES: usize = 64;
-    let format = u32::from_be_bytes(*bytes.get(HASHES_BYTES..)?.first_chunk()?);
-    (1..=FORMAT).contains(&format).then_some(())?;
+    let format = bytes.get(HASHES_BYTES..).and_then(|rest| rest.first_chunk());
+    if !format.is_some_and(|format| (1..=FORMAT).contains(&u32::from_be_bytes(*format))) {
+        return Carved::Nothing;
+    }
+    let Some(parts) = Parts::of(0, bytes).filter(|it| it.rest.starts_with(b"{")) else {
+        return Carved::Nothing;
+    };
     // Only redb knew the record's length, but the data is one JSON object, which ends of itself.
-    let (event, head, envelope) = split(0, bytes, |rest| {
-        let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<IgnoredAny>();
-        values.next()?.ok().map(|_| &rest[..values.byte_offset()])
-    })?;
-    (hash_parts(envelope, event.data().as_bytes()) == event.hash).then_some((event, head))
+    let (mut depth, mut in_string, mut is_escaped) = (0_usize, false, false);
+    let last = parts.rest.iter().position(|byte| {
+        match byte {
+            b'"' if !is_escaped => in_string = !in_string,
+            b'{' if !in_string => depth += 1,
+            b'}' if !in_string => depth -= 1,
+            _ => {}
+        }
+        is_escaped = *byte == b'\\' && !is_escaped;
+        // Normal data has no control character.
+        depth == 0 || *byte < b' '
+    });
+    let Some(last) = last else { return Carved::Unfinished };
+    let (data, after) = parts.rest.split_at(last + 1);
+    match str::from_utf8(data).ok().and_then(|data| parts.with(data)) {
+        Some((event, _)) => Carved::Record(event.into(), bytes.len() - after.len()),
+        None => Carved::Nothing,
+    }
 }
 
-/// `data_in` says how much of what follows the envelope is the data.
-fn split<'a>(
-    seq: u64,
-    record: &'a [u8],
-    data_in: impl FnOnce(&'a [u8]) -> Option<&'a [u8]>,
-) -> Option<(Event, Head, &'a [u8])> {
-    let mut reader = Reader(record);
-    let head = Head { seq, hash: reader.digest()? };
-    let hash = reader.digest()?;
-    let from_envelope = reader.0;
-    // A struct's fields are evaluated in the order written, which is the order stored.
-    let event = Event {
-        seq,
-        hash,
-        format: u32::from_be_bytes(reader.array()?),
-        stream: StreamId::stored(reader.text()?),
-        version: u64::from_be_bytes(reader.array()?),
-        event_type: reader.text()?.to_owned(),
-        at: Timestamp::from_unix_millis(i64::from_be_bytes(reader.array()?)),
-        actor: Actor { name: reader.text()?.to_owned(), role: reader.role()? },
-        key: Some(reader.text()?).filter(|key| !key.is_empty()).map(str::to_owned),
-        prev: reader.digest()?,
-        data: Data::stored(str::from_utf8(data_in(reader.0)?).ok()?),
-    };
-    Some((event, head, &from_envelope[..from_envelope.len() - reader.0.len()]))
+/// A record that has been read as far as its data, and not checked.
+struct Parts<'a> {
+    event: Event,
+    head: Head,
+    envelope: &'a [u8],
+    /// The digest that redacted data should have.
+    checksum: Option<Digest>,
+    rest: &'a [u8],
+}
+
+impl<'a> Parts<'a> {
+    fn of(seq: u64, record: &'a [u8]) -> Option<Self> {
+        let mut reader = Reader(record);
+        let head = Head { seq, hash: reader.digest()? };
+        let hash = reader.digest()?;
+        let from_envelope = reader.0;
+        // A struct's fields are evaluated in the order written, which is the order stored.
+        let mut event = Event {
+            seq,
+            hash,
+            format: u32::from_be_bytes(reader.array()?),
+            stream: StreamId::stored(reader.text()?),
+            version: u64::from_be_bytes(reader.array()?),
+            event_type: reader.text()?.to_owned(),
+            at: Timestamp::from_unix_millis(i64::from_be_bytes(reader.array()?)),
+            actor: Actor { name: reader.text()?.to_owned(), role: reader.role()? },
+            key: Some(reader.text()?).filter(|key| !key.is_empty()).map(str::to_owned),
+            prev: reader.digest()?,
+            redacted: None,
+            data: Data::stored(""),
+        };
+        let envelope = &from_envelope[..from_envelope.len() - reader.0.len()];
+        let mut checksum = None;
+        if let [REDACTED, digests @ ..] = reader.0 {
+            reader.0 = digests;
+            (event.redacted, checksum) = (Some(reader.digest()?), Some(reader.digest()?));
+        }
+        Some(Self { event, head, envelope, checksum, rest: reader.0 })
+    }
+
+    /// The event with this data, if that is the data it should have.
+    fn with(self, data: &str) -> Option<(Event, Head)> {
+        let (Self { event, head, envelope, checksum, .. }, digest) =
+            (self, Digest::of(data.as_bytes()));
+        let is_whole = checksum.is_none_or(|checksum| checksum == digest)
+            && hash_parts(envelope, event.redacted.unwrap_or(digest)) == event.hash;
+        is_whole.then(|| (Event { data: Data::stored(data), ..event }, head))
+    }
 }
 
 /// Takes fields off the front of stored bytes, giving nothing where they run out.

@@ -14,6 +14,7 @@ pub type Definition = TableDefinition<'static, Bytes, Bytes>;
 /// The one table that every format has.
 const META: Definition = TableDefinition::new("meta");
 const FORMAT_KEY: &[u8] = b"format";
+const REDACTED_KEY: &[u8] = b"redacted";
 
 /// A table of either sort of transaction.
 pub trait Table: ReadableTable<Bytes, Bytes> {}
@@ -22,6 +23,7 @@ impl<T: ReadableTable<Bytes, Bytes>> Table for T {}
 /// The journal as of one moment.
 pub struct Tables<T> {
     /// `format` → the newest format among the events, as decimal text.
+    /// `redacted` → the `seq` that the journal had reached at the latest redaction.
     meta: T,
     /// `seq` → record. This is the history; the other tables follow from it.
     pub(in crate::journal) events: T,
@@ -65,6 +67,34 @@ impl<'t> Tables<redb::Table<'t, Bytes, Bytes>> {
     pub(in crate::journal) fn set_format(&mut self, format: u32) -> Result<()> {
         self.meta.insert(FORMAT_KEY, format.to_string().as_bytes()).stored().map(drop)
     }
+
+    pub(in crate::journal) fn set_redacted_at(&mut self, seq: u64) -> Result<()> {
+        self.meta.insert(REDACTED_KEY, seq.to_be_bytes().as_slice()).stored().map(drop)
+    }
+
+    /// Fills the tables of a new file with every row of another.
+    pub(super) fn copy(
+        from: &Tables<impl Table>,
+        transaction: &'t redb::WriteTransaction,
+    ) -> Result<()> {
+        let meta = transaction.open_table(META).stored()?;
+        let Self { meta, events, versions, keys, snapshots, summaries } =
+            Self::beside(meta, |table| transaction.open_table(table))?;
+        for (from, mut to) in [
+            (&from.meta, meta),
+            (&from.events, events),
+            (&from.versions, versions),
+            (&from.keys, keys),
+            (&from.snapshots, snapshots),
+            (&from.summaries, summaries),
+        ] {
+            for row in from.iter().stored()? {
+                let (key, value) = row.stored()?;
+                to.insert(key.value(), value.value()).stored()?;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl<T: Table> Tables<T> {
@@ -95,6 +125,12 @@ impl<T: Table> Tables<T> {
     /// The oldest format that has all of the journal's events.
     pub fn format(&self) -> Result<u32> {
         format_in(&self.meta)
+    }
+
+    /// Changes with each redaction, which hashes do not show. What was read before one is stale.
+    pub(in crate::journal) fn redacted_at(&self) -> Result<u64> {
+        let seq = self.meta.get(REDACTED_KEY).stored()?;
+        seq.map_or(Ok(0), |seq| number(seq.value(), "redaction"))
     }
 
     pub fn head(&self) -> Result<Head> {

@@ -1,14 +1,14 @@
-//! A write transaction: the only code that adds to the history, and it only ever adds.
+//! A write transaction: the only code that adds to the history. Only a redaction changes any of it.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use super::index::Index;
 use super::record;
-use super::tables::{Bytes, Tables};
+use super::tables::{Bytes, Table, Tables};
 use crate::journal::cache::replica::Typed;
 use crate::journal::cache::unsettled;
-use crate::journal::integrity::damage::Stored;
+use crate::journal::integrity::damage::{Damage, Stored};
 use crate::journal::machine::{self, State};
 use crate::journal::{
     Author, Digest, Draft, Event, FIRST_FORMAT, Head, Kinds, Machine, Replica, StreamId,
@@ -60,7 +60,7 @@ impl<'t> Tx<'t> {
 
     /// Appends an untyped event, which passes the same rules as a typed one.
     pub fn append(&mut self, draft: Draft, author: &Author) -> Result<Appended> {
-        if let Some(event) = self.repeat_of(&draft)? {
+        if let Some(event) = self.tables.repeat_of(&draft)? {
             return Ok(Appended { event, repeated: true });
         }
         let version = self.tables.tip(&draft.stream)?.map_or(0, |tip| tip.version);
@@ -93,20 +93,6 @@ impl<'t> Tx<'t> {
         self.insert(event)
     }
 
-    fn repeat_of(&self, draft: &Draft) -> Result<Option<Event>> {
-        let Some(key) = &draft.key else { return Ok(None) };
-        let Some(seq) = self.tables.seq_of_key(&draft.stream, key)? else { return Ok(None) };
-        let event = self.tables.event(seq)?;
-        if event.event_type != draft.event_type || event.data != draft.data {
-            let Event { stream, version, .. } = event;
-            return Err(Error::conflict(format!(
-                "key {key:?} belongs to version {version} of {stream}, which differs"
-            ))
-            .hint("use a new key for a new event"));
-        }
-        Ok(Some(event))
-    }
-
     /// Wraps a draft as the event after `version`, whose hash is `prev`.
     fn seal(
         &self,
@@ -127,6 +113,7 @@ impl<'t> Tx<'t> {
             key: draft.key,
             prev,
             hash: Digest::default(),
+            redacted: None,
             data: draft.data,
         };
         event.check_names()?;
@@ -144,9 +131,9 @@ impl<'t> Tx<'t> {
     }
 
     pub(in crate::journal) fn insert(&mut self, event: &Event) -> Result<()> {
-        if event.format > self.format {
-            self.tables.set_format(event.format)?;
-            self.format = event.format;
+        if event.needed_format() > self.format {
+            self.format = event.needed_format();
+            self.tables.set_format(self.format)?;
         }
         self.head = self.head.advance(event.hash);
         self.changed = true;
@@ -161,6 +148,16 @@ impl<'t> Tx<'t> {
         Ok(())
     }
 
+    /// Stores an event in its old place, with its redacted data.
+    pub(in crate::journal) fn overwrite(&mut self, event: &Event) -> Result<()> {
+        let seq = event.seq;
+        let head = self.tables.head_at(seq)?.ok_or(Damage::Missing { seq })?;
+        let record = record::encode(event, head);
+        self.changed = true;
+        self.tables.events.insert(seq.to_be_bytes().as_slice(), record.as_slice()).stored()?;
+        Ok(())
+    }
+
     fn cache(&mut self, replica: &mut Replica<impl State + ?Sized>) -> Result<()> {
         if let Some(snapshot) = replica.snapshot_if_due() {
             snapshot.write(&mut self.tables.snapshots, replica.stream())?;
@@ -171,8 +168,8 @@ impl<'t> Tx<'t> {
 
     /// Replaces a stream's caches with those of a replica that was built from the events alone.
     pub(in crate::journal) fn recache(&mut self, replica: &mut Replica<dyn State>) -> Result<()> {
-        replica.catch_up(&self.tables)?;
         self.tables.snapshots.remove(replica.stream().as_str().as_bytes()).stored()?;
+        replica.catch_up(&self.tables)?;
         self.changed = true;
         self.cache(replica)
     }
@@ -184,6 +181,25 @@ impl<'t> Tx<'t> {
             self.cache(&mut *replica)?;
         }
         Ok(self.changed.then_some(self.head))
+    }
+}
+
+impl<T: Table> Tables<T> {
+    /// The event that a draft repeats, if its key has been used.
+    pub fn repeat_of(&self, draft: &Draft) -> Result<Option<Event>> {
+        let Some(key) = &draft.key else { return Ok(None) };
+        let Some(seq) = self.seq_of_key(&draft.stream, key)? else { return Ok(None) };
+        let event = self.event(seq)?;
+        let was_redacted = |was| was == Digest::of(draft.data.as_str().as_bytes());
+        let has_its_data = event.data == draft.data || event.redacted.is_some_and(was_redacted);
+        if event.event_type != draft.event_type || !has_its_data {
+            let Event { stream, version, .. } = event;
+            return Err(Error::conflict(format!(
+                "key {key:?} belongs to version {version} of {stream}, which differs"
+            ))
+            .hint("use a new key for a new event"));
+        }
+        Ok(Some(event))
     }
 }
 

@@ -61,9 +61,9 @@ fn every_copy_of_a_raised_journal_is_raised() {
     let [imported, backup, recovered] = [(); 3].map(|()| new_store());
     imported.1.import(export(&store, None).as_bytes(), false, &author()).unwrap();
     store.back_up(backup.0.path()).unwrap();
-    assert!(store.recover(recovered.0.path()).unwrap().is_whole);
+    assert!(store.recover(recovered.0.path(), &[]).unwrap().is_whole);
     for (_home, copy) in [imported, backup, recovered] {
-        copy.verify(None).unwrap();
+        copy.verify(&[]).unwrap();
         assert_eq!(format(&copy), 2);
         assert_eq!(export(&copy, Some(&counter())), export(&store, Some(&counter())));
     }
@@ -92,7 +92,7 @@ fn an_event_that_uses_more_than_its_format_has_is_refused() {
     event.format = 1;
     event.hash = record::hash(&event);
     let file = format!(
-        "{{\"contrail_export\":{{\"format\":1}}}}\n{}\n{{\"end\":{}}}\n",
+        "{{\"contrail_export\":{{\"format\":1,\"stream\":null}}}}\n{}\n{{\"end\":{}}}\n",
         to_json(&event),
         to_json(&Head::default().advance(event.hash))
     );
@@ -102,7 +102,7 @@ fn an_event_that_uses_more_than_its_format_has_is_refused() {
     assert!(refusal.to_string().contains(problem), "{refusal}");
 
     target.write(|tx| tx.insert(&event)).unwrap();
-    let damage = target.verify(None).unwrap_err();
+    let damage = target.verify(&[]).unwrap_err();
     assert!(damage.kind() == ErrorKind::Damaged && damage.to_string().contains(problem));
 }
 
@@ -111,6 +111,6 @@ fn verify_finds_a_format_number_that_was_lowered() {
     let (_home, store) = raised();
     let note = Draft::new("note/a", "added", "{}").unwrap();
     store.write(|tx| tx.append(note, &author()).and_then(|_| tx.tables.set_format(1))).unwrap();
-    let damage = store.verify(None).unwrap_err().to_string();
+    let damage = store.verify(&[]).unwrap_err().to_string();
     assert_eq!(damage, "event 3 has a newer format than the journal's format 1");
 }

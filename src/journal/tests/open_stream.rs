@@ -36,7 +36,7 @@ fn a_failed_catch_up_does_not_replace_the_error_that_caused_it() {
     fs::rename(&aside, &file).unwrap();
     stream.record(&author(), [added(3)]).unwrap();
     assert_eq!(stream.state().unwrap().summary(), 2);
-    store.verify(None).unwrap();
+    store.verify(&[]).unwrap();
 }
 
 #[test]

@@ -23,13 +23,7 @@ pub struct BackedUp {
 impl Store {
     /// Brings the journal in `folder` up to this one's present head, and verifies it.
     pub fn back_up(&self, folder: &Path) -> Result<BackedUp> {
-        if !self.path().exists() {
-            return Err(Error::not_found(format!(
-                "there is no journal in {}",
-                self.home().display()
-            ))
-            .hint("check CONTRAIL_HOME"));
-        }
+        self.require_file()?;
         // A backup of a journal that has lost its end would look as good as any other.
         self.check_head_file()?;
         let copy = self.at(folder)?;
@@ -56,7 +50,15 @@ impl Store {
                 })
             })?;
         }
-        copy.verify(Some(head)).map_err(|error| error.within("the backup"))?;
+        copy.verify(&[Witness::anchor(head)]).map_err(|error| error.within("the backup"))?;
+        let lacks_redaction = |view: &crate::journal::View| Ok(view.redacted_at()? > had.seq);
+        if had.seq > 0 && self.read(lacks_redaction)? {
+            tracing::warn!(
+                "{} may still hold what has been redacted since its last backup; \
+                 back up into a new folder, and delete that one",
+                folder.display()
+            );
+        }
         Ok(BackedUp { head, added: head.seq - had.seq })
     }
 

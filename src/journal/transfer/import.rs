@@ -43,7 +43,7 @@ impl Store {
         files::create_dir(self.home(), Access::Private)?;
         let mut copy = tempfile::tempfile_in(self.home()).doing("write in", self.home())?;
         let copying = Copying { export, copy: &copy };
-        read_export(BufReader::new(copying), None, |event| self.kinds.check_size(&event))?;
+        read_export(BufReader::new(copying), &[], |event| self.kinds.check_size(&event))?;
         copy.rewind().doing("read the export in", self.home())?;
 
         let imported = self.write(|tx| {
@@ -54,7 +54,7 @@ impl Store {
                 arrivals: BTreeMap::new(),
                 adopt,
             };
-            read_export(BufReader::new(&copy), None, |event| import.take(tx, &event))?;
+            read_export(BufReader::new(&copy), &[], |event| import.take(tx, &event))?;
             import.finish(tx, author)
         })?;
         self.refresh(imported.adopted.iter().chain(&imported.streams));

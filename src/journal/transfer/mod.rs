@@ -2,6 +2,7 @@
 
 mod backup;
 pub(super) mod batch;
+mod carve;
 pub(super) mod export;
 pub(super) mod import;
 mod recover;

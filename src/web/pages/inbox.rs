@@ -49,6 +49,7 @@ fn card(visit: &Visit<'_>, item: &Item) -> Markup {
         }
         Need::MissionToLaunch => (Tone::Asking, "Open", visit.link(&["missions"], &[])),
         Need::MissionToReturn => (Tone::Busy, "Open", visit.link(&["missions"], &[])),
+        Need::UnreadableStream => (Tone::Bad, "Open", visit.link(&["log"], &[])),
         Need::WaitingEntry => (Tone::Quiet, "Open", visit.link(&["tracker"], &[])),
     };
     html! {

@@ -104,8 +104,11 @@ fn a_leg_lands_as_one_commit_whose_trailers_name_its_node_and_event() {
     sandbox.run(RUN).ok();
     let started = &sandbox.events("--type attempt_started")[0];
     let event = format!("{}@{}", started["stream"].as_str().unwrap(), started["version"]);
+    let message = sandbox.git_says("log --format='%an: %s%n%(trailers)' main..flight/p");
+    let (message, anchor) = message.split_once("\nContrail-Head: ").unwrap();
+    sandbox.run(&format!("verify --anchor {anchor}")).ok();
     assert_eq!(
-        sandbox.git_says("log --format='%an: %s%n%(trailers)' main..flight/p"),
+        message,
         format!(
             "tester: Do a\nContrail-Flight: p\nContrail-Node: a\nContrail-Event: {event}\nContrail-Event-Hash: {}",
             started["hash"].as_str().unwrap()

@@ -20,7 +20,7 @@ pub fn files(folder: &Path) -> BTreeMap<PathBuf, String> {
     entries.filter(|entry| entry.file_type().is_file()).map(|entry| read(entry.path())).collect()
 }
 
-fn exports() -> Vec<PathBuf> {
+pub fn exports() -> Vec<PathBuf> {
     let entries = WalkDir::new(published("golden")).max_depth(2).sort_by_file_name();
     let paths = entries.into_iter().map(|entry| entry.unwrap().into_path());
     let exports: Vec<_> = paths.filter(|path| path.extension() == Some("jsonl".as_ref())).collect();
@@ -54,7 +54,9 @@ fn assert_renders(sandbox: &Sandbox, export: &Path) {
     let (events, golden, out) =
         (events(export), export.with_extension(""), tempfile::tempdir().unwrap());
     let streams: BTreeSet<_> = events.iter().map(stream).collect();
-    for (kind, name) in streams.into_iter().filter(|(kind, _)| !["local", "note"].contains(kind)) {
+    for (kind, name) in
+        streams.into_iter().filter(|(kind, _)| !["local", "note", "redaction"].contains(kind))
+    {
         // Only a stream that is new may be blessed: what a release has rendered stays.
         let blesses = is_blessing() && !golden.join(name).exists();
         for folder in [out.path()].into_iter().chain(blesses.then_some(golden.as_path())) {

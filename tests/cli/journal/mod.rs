@@ -1,5 +1,6 @@
 //! The journal's commands, on streams of notes.
 
+mod anchors;
 mod append;
 mod backup;
 mod conventions;
@@ -8,6 +9,9 @@ mod faults;
 mod format;
 mod golden;
 mod query;
+mod readers;
+mod recover;
+mod redact;
 mod transfer;
 mod upgrade;
 mod verify;
