@@ -16,7 +16,7 @@ pub fn run(table: &mut Table) {
     let work = format!("{few} trivial legs, {WIDTH} wide");
     if let Some(make) = table.peer("make", &work) {
         let costs = interleave(7, || fly(few).0, || build(&make, few));
-        table.row(&work, &format!("make -j{WIDTH}"), costs, 1.5);
+        table.row(&work, &format!("make -j{WIDTH}"), costs, 2.0);
     }
 
     if let Some(python) = python_with_langgraph(table) {

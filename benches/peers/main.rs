@@ -13,6 +13,7 @@ mod history;
 mod inbox;
 mod logs;
 mod measure;
+mod night;
 mod plan;
 #[cfg(feature = "temporal")]
 mod pool;
@@ -31,7 +32,9 @@ const GROUPS: &[Group] = &[
     ("flight", flight::run),
     ("history", history::run),
     ("inbox", inbox::run),
+    ("folders", night::folders),
     ("logs", logs::run),
+    ("night", night::run),
     ("plan", plan::run),
     #[cfg(feature = "temporal")]
     ("pool", pool::run),

@@ -60,12 +60,21 @@ pub struct Cost {
 
 /// Runs `command`, which has to succeed.
 pub fn cost(command: &mut Command) -> Cost {
+    cost_of_exit(command, 0)
+}
+
+/// Runs `command`, which has to exit with `code`.
+pub fn cost_of_exit(command: &mut Command, code: i32) -> Cost {
     let errors = tempfile::NamedTempFile::new().unwrap();
     command.stdout(Stdio::null()).stderr(errors.reopen().unwrap());
     let started = Instant::now();
     let ended = command.spawn().unwrap().wait4().unwrap();
     let time = started.elapsed();
-    assert!(ended.status.success(), "{command:?}: {}", std::io::read_to_string(errors).unwrap());
+    assert!(
+        ended.status.code() == Some(code),
+        "{command:?}: {}",
+        std::io::read_to_string(errors).unwrap()
+    );
     Cost { time, peak_bytes: ended.rusage.maxrss }
 }
 

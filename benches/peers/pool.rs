@@ -62,7 +62,7 @@ fn fly(address: &str, workers: usize, legs: usize) -> Cost {
     let node = |id| json!({"id": id, "description": id, "mutating": true, "run": format!("sleep {SLEEP_SECS}; echo > {id}")});
     let dag = json!({"nodes": Vec::from_iter(ids.iter().map(node)), "paths": [{"id": "p", "nodes": ids}]});
     fs::write(driver.path("dag.json"), dag.to_string()).unwrap();
-    // A leg counts until it has landed, so with fewer a worker would wait for the driver.
+    // With fewer, a worker would wait while the driver fetches its last leg and sends the next.
     let jobs = 2 * workers;
     let run = format!("flight run dag.json --path p --jobs {jobs} {pool} --remote remote.git");
     cost(&mut driver.contrail(&run))

@@ -33,7 +33,8 @@ impl Figure for Cost {
 
 impl fmt::Display for Cost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.2?} ({})", self.time, Bytes(self.peak_bytes))
+        write!(f, "{:.2?}", self.time)?;
+        if self.peak_bytes > 0 { write!(f, " ({})", Bytes(self.peak_bytes)) } else { Ok(()) }
     }
 }
 

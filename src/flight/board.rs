@@ -3,6 +3,7 @@
 //! Every node counts the predecessors that it still waits for, so an event costs only as much as
 //! the links that it touches.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ops::Index;
 use std::sync::Arc;
@@ -18,13 +19,32 @@ use crate::base::json::is_default;
 pub struct Board {
     pub route: Arc<Route>,
     cells: Vec<Cell>,
-    /// The pending nodes whose predecessors have all settled, lowest floor first.
-    ready: BTreeSet<(u32, Ix)>,
+    ready: Ready,
     running: BTreeSet<Ix>,
     /// How many nodes have each [`NodeStatus`].
     counts: [usize; 6],
     waves: Vec<Wave>,
     closed: u32,
+}
+
+/// The pending nodes whose predecessors have all settled, each with its floor.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Ready {
+    by_floor: BTreeSet<(u32, Ix)>,
+    /// The longest chain first, since that is what makes a night long.
+    by_height: BTreeSet<(Reverse<u32>, u32, Ix)>,
+}
+
+impl Ready {
+    fn insert(&mut self, route: &Route, floor: u32, ix: Ix) {
+        self.by_floor.insert((floor, ix));
+        self.by_height.insert((Reverse(route.height(ix)), floor, ix));
+    }
+
+    fn remove(&mut self, route: &Route, floor: u32, ix: Ix) {
+        self.by_floor.remove(&(floor, ix));
+        self.by_height.remove(&(Reverse(route.height(ix)), floor, ix));
+    }
 }
 
 /// One node's place in the routing.
@@ -112,7 +132,7 @@ impl Board {
     }
 
     fn lay_out(route: Arc<Route>, mut cells: Vec<Cell>, waves: Vec<Wave>, closed: u32) -> Self {
-        let (mut ready, mut running, mut counts) = (BTreeSet::new(), BTreeSet::new(), [0; 6]);
+        let (mut ready, mut running, mut counts) = (Ready::default(), BTreeSet::new(), [0; 6]);
         // All that is below a revision waits for it, even by way of nodes that are done.
         let mut holds_back = vec![false; cells.len()];
         for ix in route.top_down() {
@@ -134,7 +154,7 @@ impl Board {
                 cell.phase = Phase::Pruned(Pruning::Upstream);
             }
             match &cell.phase {
-                Phase::Pending if cell.unsettled == 0 => drop(ready.insert((cell.floor, ix))),
+                Phase::Pending if cell.unsettled == 0 => ready.insert(&route, cell.floor, ix),
                 Phase::Running(_) => drop(running.insert(ix)),
                 Phase::Done { pick: Some(pick) } => {
                     for doomed in Self::doomed(&route, ix, pick) {
@@ -174,16 +194,16 @@ impl Board {
 
     /// The ready node that would join the earliest wave.
     pub fn first_ready(&self) -> Option<Ix> {
-        self.ready.first().map(|(_, ix)| *ix)
+        self.ready.by_floor.first().map(|(_, ix)| *ix)
     }
 
     /// The ready nodes, in the order in which they are to start.
     pub fn ready(&self) -> impl ExactSizeIterator<Item = Ix> {
-        self.ready.iter().map(|(_, ix)| *ix)
+        self.ready.by_height.iter().map(|(.., ix)| *ix)
     }
 
     pub fn is_ready(&self, ix: Ix) -> bool {
-        self.ready.contains(&(self.cells[ix.index()].floor, ix))
+        self.ready.by_floor.contains(&(self.cells[ix.index()].floor, ix))
     }
 
     pub fn is_settled(&self, ix: Ix) -> bool {
@@ -217,7 +237,7 @@ impl Board {
     /// ready node is going to join it.
     pub fn closable(&self, has_ended: bool) -> Option<(u32, usize)> {
         let wave = self.waves.get(self.closed as usize)?;
-        let joinable = self.ready.first().is_some_and(|(floor, _)| *floor <= self.closed);
+        let joinable = self.ready.by_floor.first().is_some_and(|(floor, _)| *floor <= self.closed);
         (wave.running == 0 && (has_ended || !joinable))
             .then_some((self.closed + 1, wave.members.len()))
     }
@@ -288,7 +308,7 @@ impl Board {
                 cell.unsettled -= 1;
                 match cell.phase {
                     Phase::Pending if cell.unsettled == 0 => {
-                        self.ready.insert((cell.floor, below));
+                        self.ready.insert(&route, cell.floor, below);
                     }
                     Phase::Pruned(_) if cell.unsettled == 0 => settled.push(below),
                     _ => {}
@@ -328,9 +348,9 @@ impl Board {
         self.counts[was as usize] -= 1;
         self.counts[is as usize] += 1;
         if is == NodeStatus::Pending && cell.unsettled == 0 {
-            self.ready.insert((cell.floor, ix));
+            self.ready.insert(&self.route, cell.floor, ix);
         } else {
-            self.ready.remove(&(cell.floor, ix));
+            self.ready.remove(&self.route, cell.floor, ix);
         }
         let Some(wave) = self.waves.get_mut((cell.wave as usize).wrapping_sub(1)) else { return };
         if is == NodeStatus::Running {

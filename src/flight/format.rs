@@ -2,7 +2,7 @@
 
 use super::event::{Failure, FailureKind, FlightEvent, Pause, Receipt, Retry, Wait, Work};
 use super::graph::{Dag, Node};
-use super::settings::Settings;
+use super::settings::{Pool, Settings};
 
 impl FlightEvent {
     /// The oldest format that has this event with these fields.
@@ -64,6 +64,7 @@ impl InFormatOne for Dag {
 impl InFormatOne for Settings {
     fn in_format_one(&self) -> Self {
         let Self { jobs, max_waves, stall_secs, worker, budget, notify, pool, .. } = self.clone();
+        let pool = pool.map(|pool| Pool { checks: false, ..pool });
         Self { jobs, max_waves, stall_secs, worker, budget, notify, pool, ..Self::default() }
     }
 }

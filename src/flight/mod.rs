@@ -24,6 +24,7 @@ pub mod next;
 pub mod packet;
 pub mod phase;
 mod prompt;
+pub mod queue;
 pub mod rehearse;
 pub mod remarks;
 pub mod render;

@@ -4,7 +4,7 @@ use super::admit::check_runnable;
 use super::crew::Staffing;
 use super::event::{FlightEvent, Pause, Wait};
 use super::graph::Ix;
-use super::phase::{NodeStatus, Stage};
+use super::phase::{Delivery, NodeStatus, Stage};
 use super::settings::Settings;
 use super::state::Flight;
 use crate::{Result, Timestamp};
@@ -25,7 +25,7 @@ pub enum PendingEffect {
     Work,
     /// Have the reviewer read what it delivered.
     Review,
-    /// Check and land what it delivered.
+    /// Check and land what it delivered. These come last, in the order of the queue.
     Land,
 }
 
@@ -83,7 +83,7 @@ impl Flight {
 
     fn start_next(&self, now: Timestamp, launcher: Launcher) -> Option<FlightEvent> {
         let is_conducted = launcher == Launcher::Conductor;
-        if self.board.running().len() >= self.settings.slots(is_conducted) {
+        if !self.has_slot(is_conducted) {
             return None;
         }
         self.board.ready().filter(|ix| self.fits_the_waves(*ix)).find_map(|ix| {
@@ -117,6 +117,30 @@ impl Flight {
         }
     }
 
+    /// Whether another node may start, `claimed` by a conductor or not.
+    pub(super) fn has_slot(&self, claimed: bool) -> bool {
+        let (running, slots) = (self.board.running().len(), self.settings.slots(claimed));
+        // `--jobs 1` on its own has always meant that each leg begins where the last has landed.
+        let is_serial = slots == 1 && self.settings.land_jobs.is_none();
+        // Format 1's deliveries name no start, and by its rules they hold their slots.
+        let waiting =
+            || self.waiting_to_land().filter(|(_, delivery)| delivery.start.is_some()).count();
+        running < slots || !is_serial && running - waiting() < slots
+    }
+
+    pub(super) fn waiting_to_land(&self) -> impl Iterator<Item = (Ix, &Delivery)> {
+        self.stages().filter_map(|(ix, stage)| match stage {
+            Stage::Delivered(delivery) if !self.awaits_review(ix) => Some((ix, &**delivery)),
+            _ => None,
+        })
+    }
+
+    /// How many legs may be checked at once. With no branch, checks share the workspace.
+    pub fn landing_width(&self) -> usize {
+        let is_wide = self.branch.is_some() && self.ended.is_none();
+        self.settings.land_jobs.filter(|_| is_wide).unwrap_or(1) as usize
+    }
+
     fn fits_the_waves(&self, ix: Ix) -> bool {
         self.board.wave_for(ix) <= self.settings.max_waves
     }
@@ -140,8 +164,10 @@ impl Flight {
                 Stage::Delivered(delivery) => queue.push((delivery.version, ix)),
             }
         }
-        let first = queue.iter().min().filter(|_| self.diverged.is_none() || self.ended.is_some());
-        pending_effects.extend(first.map(|(_, ix)| (*ix, PendingEffect::Land)));
+        if self.diverged.is_none() || self.ended.is_some() {
+            queue.sort();
+            pending_effects.extend(queue.into_iter().map(|(_, ix)| (ix, PendingEffect::Land)));
+        }
         pending_effects
     }
 

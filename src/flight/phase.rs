@@ -46,7 +46,7 @@ pub enum Stage {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Delivery {
-    /// The version that delivered it, which is its place in the queue.
+    /// The version that delivered or approved it, which is its place in the queue.
     pub version: u64,
     pub work: Work,
     /// `None` when a person accepted a leg that has no changes to land.

@@ -38,6 +38,9 @@ pub struct Settings {
     /// Who reads each agent's work before it lands.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reviewer: Option<Worker>,
+    /// How many delivered legs may be checked at once. Unset, it is 1.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub land_jobs: Option<u32>,
     /// The workers that a node may name.
     #[serde(default, skip_serializing_if = "is_default")]
     pub profiles: BTreeMap<String, Worker>,
@@ -67,6 +70,9 @@ pub struct Pool {
     pub remote: String,
     /// How long a worker may send no heartbeat before it counts as lost.
     pub lost_after_secs: u64,
+    /// Whether the checks of a landing run there too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checks: bool,
 }
 
 impl Pool {
@@ -109,6 +115,7 @@ impl Default for Settings {
             sandbox: None,
             repair: 0,
             reviewer: None,
+            land_jobs: None,
             profiles: BTreeMap::new(),
             fallbacks: Vec::new(),
             escalate: None,
@@ -151,6 +158,7 @@ impl Settings {
         }
         let most = limits::JOBS;
         require!(self.jobs.is_none_or(|jobs| (1..=most).contains(&jobs)), "jobs must be from 1 to {most}"; "change --jobs");
+        require!(self.land_jobs.is_none_or(|jobs| (1..=most).contains(&jobs)), "land_jobs must be from 1 to {most}"; "change --land-jobs");
         require!(self.max_waves > 0 && self.stall_secs > 0, "max_waves and stall_secs must be at least 1"; "raise them");
         require!(self.budget.reserve_percent < 100, "the reserve must be less than 100 percent"; "lower --reserve-percent");
         let gives_cost = self.worker.as_ref().is_none_or(Worker::gives_cost);

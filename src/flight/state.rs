@@ -54,6 +54,8 @@ pub struct Flight {
     pub consent_used: bool,
     pub overruns: usize,
     pub max_wave_width: usize,
+    /// The most legs that have waited to land at one time.
+    pub longest_queue: usize,
     pub paused: Option<Pause>,
     pub ended: Option<Ending>,
 }

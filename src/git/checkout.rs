@@ -8,7 +8,7 @@ use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::call::{Call, fields, path_of};
+use super::call::Call;
 use super::{Layout, Repository};
 use crate::Result;
 use crate::base::error::IoContext;
@@ -33,10 +33,24 @@ impl Checkout {
     pub fn create(&self, commit: &str, tree: Option<&str>) -> Result<()> {
         seam!(|world| world.check_out(&self.path, commit, tree));
         Self::remove(&self.path)?;
+        self.fill(commit, tree, None)
+    }
+
+    /// Makes the repository and the files. `known` is an index of the files that are here already.
+    pub(super) fn fill(
+        &self,
+        commit: &str,
+        tree: Option<&str>,
+        known: Option<&Path>,
+    ) -> Result<()> {
+        // Whatever the user's settings say, a file counts as unchanged only if nothing at all has touched it.
+        let strict = ["-c", "core.trustctime=true", "-c", "core.checkStat=default"];
         self.forget();
         self.create_repository(commit)?;
         let index = self.path.join(".git/index");
-        self.with_index(&index, ["read-tree", "--reset", "-u", commit]).bytes()?;
+        known.into_iter().try_for_each(|known| link(known, &index))?;
+        self.with_index(&index, strict.into_iter().chain(["read-tree", "--reset", "-u", commit]))
+            .bytes()?;
         // git replaces an index and never writes into one, so this link keeps it as it is now. A
         // copy would have a later time, and git would miss a change made within the same instant.
         link(&index, &self.note("index"))?;
@@ -103,11 +117,8 @@ impl Checkout {
     pub fn revisit(&self, commit: &str) -> Result<Vec<String>> {
         seam!(|_world| Ok(Vec::new()));
         let index = self.index_of_everything()?.0;
-        let flags =
-            ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-        let listed = self.with_index(&index, flags).args(["--no-empty-directory"]).bytes()?;
         let copies = self.copies();
-        let made = fields(&listed).map(path_of).filter(|it| !self.has_only(&copies, it));
+        let made = self.ignored_paths(&index)?.into_iter().filter(|it| !self.has_only(&copies, it));
         let ignored: Vec<_> = made.map(|it| it.display().to_string()).collect();
         if !ignored.is_empty() {
             self.with_index(&index, ["read-tree", "--reset", "-u", commit]).bytes()?;
@@ -129,7 +140,7 @@ impl Checkout {
 
     /// Removes the checkout that is at `path`, if there is one.
     pub fn remove(path: &Path) -> Result<()> {
-        if let Some(registration) = linked_git_dir(path) {
+        if let Some(registration) = linked_git_dir(path).filter(|_| !path.is_symlink()) {
             files::remove_tree(&registration)?;
         }
         files::remove_tree(path)

@@ -163,7 +163,7 @@ impl Checkout {
         Ok((index, workers.unwrap_or_default()))
     }
 
-    fn list(&self, index: &Path) -> Result<Listing> {
+    pub(super) fn list(&self, index: &Path) -> Result<Listing> {
         Ok(Listing::parse(&self.with_index(index, LIST).bytes()?))
     }
 

@@ -14,6 +14,7 @@ mod merge;
 mod outgoing;
 mod outside;
 mod refs;
+mod reset;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};

@@ -71,7 +71,10 @@ pub fn remove_if_present(path: &Path) -> Result<()> {
 
 /// Removes a folder and all in it, even where that is read-only, as Go's module cache is.
 pub fn remove_tree(folder: &Path) -> Result<()> {
-    if fs::remove_dir_all(folder).is_ok() || folder.symlink_metadata().is_err() {
+    if fs::remove_file(folder).is_ok()
+        || fs::remove_dir_all(folder).is_ok()
+        || folder.symlink_metadata().is_err()
+    {
         return Ok(());
     }
     let mut closed = vec![folder.to_owned()];

@@ -1,6 +1,6 @@
-//! Whether this machine has what any work needs.
+//! Whether this machine has what any work needs, and what it is using.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
@@ -29,4 +29,18 @@ pub fn shortage(folders: &[&Path]) -> Option<String> {
     }
     let problem = tempfile::tempfile_in(&temporary).err()?.kind();
     Some(format!("the temporary folder {} cannot be written ({problem})", temporary.display()))
+}
+
+/// Whether some process has its working folder at or under `folder`. Only Linux can tell.
+pub fn is_in_use(folder: &Path) -> bool {
+    seam!(|_world| false);
+    let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let mut places = processes.filter_map(|process| fs::read_link(process.path().join("cwd")).ok());
+    places.any(|place| place.starts_with(&folder))
+}
+
+/// Something that differs each time that Linux starts. Elsewhere it is always the same.
+pub fn boot_id() -> String {
+    format!("boot {}", fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default())
 }

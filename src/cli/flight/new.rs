@@ -43,7 +43,9 @@ impl Args {
         cx.ui.say(format_args!(
             "to try its check first: contrail flight preflight {word} --path thin"
         ));
-        cx.ui.say(format_args!("next: contrail flight run {word} --path thin --repair 2"));
+        cx.ui.say(format_args!(
+            "next: contrail flight run {word} --path thin --repair 2 --land-jobs 4"
+        ));
         Ok(Exit::DONE)
     }
 }

@@ -37,13 +37,17 @@ struct PoolOptions {
     /// How long a worker may send no heartbeat before its leg starts again [default: 60]
     #[arg(long, value_name = "SECS")]
     lost_after_secs: Option<u64>,
+    /// Run the checks of each landing on the workers too [default: false]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    remote_checks: Option<bool>,
 }
 
 impl PoolOptions {
     fn over(self, present: Option<&Pool>) -> Result<Option<Pool>> {
-        let Self { temporal, queue, remote, lost_after_secs } = self;
-        let is_named =
-            [&temporal, &queue, &remote].iter().any(|it| it.is_some()) || lost_after_secs.is_some();
+        let Self { temporal, queue, remote, lost_after_secs, remote_checks } = self;
+        let is_named = [&temporal, &queue, &remote].iter().any(|it| it.is_some())
+            || lost_after_secs.is_some()
+            || remote_checks.is_some();
         if temporal.as_deref() == Some("none") || !is_named {
             return Ok(present.cloned().filter(|_| !is_named));
         }
@@ -63,6 +67,7 @@ impl PoolOptions {
             lost_after_secs: lost_after_secs
                 .or(present.map(|pool| pool.lost_after_secs))
                 .unwrap_or(60),
+            checks: remote_checks.unwrap_or(present.is_some_and(|pool| pool.checks)),
         }))
     }
 }
@@ -74,6 +79,9 @@ pub struct FlightOptions {
     /// How many nodes may run at once [default: 4; for an outside conductor, any number]
     #[arg(short, long, value_name = "N")]
     jobs: Option<u32>,
+    /// How many delivered legs may be checked at once, each on top of those ahead of it [default: 1]
+    #[arg(long, value_name = "N")]
+    land_jobs: Option<u32>,
     /// The most waves that the flight may take [default: 500]
     #[arg(long, value_name = "N")]
     max_waves: Option<u32>,
@@ -153,6 +161,7 @@ impl FlightOptions {
     pub fn or(self, defaults: Self) -> Self {
         Self {
             jobs: self.jobs.or(defaults.jobs),
+            land_jobs: self.land_jobs.or(defaults.land_jobs),
             max_waves: self.max_waves.or(defaults.max_waves),
             repair: self.repair.or(defaults.repair),
             reviewer: self.reviewer.or(defaults.reviewer),
@@ -201,6 +210,7 @@ impl Options {
         let settings = Settings {
             sandbox: flight.sandbox_over(present.sandbox.clone()),
             jobs: flight.jobs.or(present.jobs),
+            land_jobs: flight.land_jobs.or(present.land_jobs),
             max_waves: flight.max_waves.unwrap_or(present.max_waves),
             stall_secs: flight.stall_secs.unwrap_or(present.stall_secs),
             worker: worker.resolved(&profiles).over(present.worker.clone()),

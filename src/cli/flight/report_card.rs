@@ -62,6 +62,8 @@ impl Args {
             let ids: Vec<&str> = card.critical_path.iter().map(|id| id.as_str()).collect();
             ui.say(format_args!("{} ({})", ids.join(" → "), Span(card.critical_path_ms)));
         }
+        heading(ui, "Waiting to land", card.queue.is_some());
+        card.queue.iter().for_each(|queue| ui.say(queue));
         if !matches!(flight.status(), Status::Complete | Status::Abandoned) {
             summary.next_steps();
         }

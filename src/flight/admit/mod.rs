@@ -251,7 +251,7 @@ impl Flight {
 
     fn admit_start(&self, ix: Ix, attempt: u32, wave: u32, claimed: bool) -> Result<()> {
         let is_parking = self.node(ix).is_expensive();
-        let has_slot = self.board.running().len() < self.settings.slots(claimed || is_parking);
+        let has_slot = self.has_slot(claimed || is_parking);
         let has_means = !self.is_out_of_budget() && !self.left_to_spend().is_used_up();
         let may_launch = self.is_open() && has_means && wave <= self.settings.max_waves;
         out_of_turn(self.board.is_ready(ix) && has_slot && may_launch && !(claimed && is_parking))?;

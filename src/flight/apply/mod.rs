@@ -55,6 +55,7 @@ impl Flight {
             consent_used: false,
             overruns: 0,
             max_wave_width: 0,
+            longest_queue: 0,
             paused: None,
             ended: None,
         };

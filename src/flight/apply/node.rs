@@ -126,6 +126,7 @@ impl Flight {
                 let Some(mut delivery) = self.delivery(ix).cloned() else { return };
                 let findings = Some(review.findings.join("; ")).filter(|all| !all.is_empty());
                 (delivery.needs_review, delivery.work.review) = (false, Some(review));
+                delivery.version = version;
                 let message =
                     format!("approved by its reviewer{}", after_colon(findings.as_deref()));
                 (Phase::Running(Stage::Delivered(Box::new(delivery))), message)
@@ -166,7 +167,11 @@ impl Flight {
             }
             _ => return,
         };
+        let is_delivered = matches!(phase, Phase::Running(Stage::Delivered(_)));
         self.board.update(ix, phase);
+        if is_delivered {
+            self.longest_queue = self.longest_queue.max(self.waiting_to_land().count());
+        }
         self.say(Some(ix), message);
     }
 

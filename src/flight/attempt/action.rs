@@ -38,7 +38,18 @@ pub enum Action {
         task: Task,
         by_agent: bool,
     },
+    /// Have a pool's worker set `commit` up and run a check on it.
+    DelegateCheck {
+        pool: Pool,
+        commit: String,
+        script: String,
+        is_the_graphs: bool,
+    },
     Git(GitAction),
+    /// Tell the landing queue which commit the legs behind may build on: this one, or none of its own.
+    Offer(Option<String>),
+    /// Wait until the legs ahead have landed, as was guessed.
+    AwaitTurn,
     /// Keep the page that a gate's worker has printed, or has reported as `html`.
     SavePage {
         html: Option<String>,
@@ -56,12 +67,14 @@ pub enum Action {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum GitAction {
-    /// Make a new folder of `commit`. With a `tree`, its files are that tree's.
+    /// Make a clean folder of `commit`. With a `tree`, its files are that tree's.
     MakeFolder {
         place: Place,
         commit: String,
         tree: Option<String>,
     },
+    /// Note that `setup` has passed in a folder, and with which inputs.
+    NoteSetUp(Place),
     /// Note how the work folder stands before its worker begins.
     NoteStart {
         commit: String,
@@ -111,6 +124,8 @@ pub enum Place {
     Work,
     /// A folder where no worker has been.
     Check,
+    /// The reviewer's folder.
+    Review,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,6 +139,8 @@ pub enum Excerpt {
 #[derive(Debug)]
 pub enum Observation {
     Done,
+    /// The folder is made, and has in its cache what `setup` would make.
+    SetUpAlready,
     Found(Found),
     /// The events that a pool's worker ended in.
     Returned(Vec<FlightEvent>),
@@ -162,10 +179,14 @@ pub struct Found {
     pub has_reviewer: bool,
 }
 
+impl Place {
+    pub const ALL: [Self; 3] = [Self::Work, Self::Check, Self::Review];
+}
+
 impl Task {
     /// Where its worker runs.
     pub fn place(self) -> Place {
-        if self == Self::Review { Place::Check } else { Place::Work }
+        if self == Self::Review { Place::Review } else { Place::Work }
     }
 }
 
@@ -189,7 +210,9 @@ impl Action {
                 timeout_secs.unwrap_or(COMMAND_SECS)
             }
             // The pool's worker bounds each step, and a leg may wait in its queue for any time.
-            Self::Delegate(_) => u64::MAX,
+            Self::Delegate(_) | Self::DelegateCheck { .. } => u64::MAX,
+            // Each step of the legs ahead has its own bound.
+            Self::AwaitTurn => u64::MAX,
             // It ends when a person has made room, or has stopped the flight.
             Self::AwaitResources { .. } => u64::MAX,
             _ => timeout_secs.map_or(most, |secs| secs.clamp(least, most)),

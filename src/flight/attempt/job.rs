@@ -30,6 +30,8 @@ pub struct Job {
     pub strays: usize,
     /// What its folders are called.
     pub folder: String,
+    /// What sets its files apart from its attempt's, if it is only one of that attempt's checks.
+    pub suffix: String,
     pub agent: Option<Worker>,
     pub byline: Option<Byline>,
     pub session: Option<Session>,
@@ -43,6 +45,9 @@ pub struct Job {
     /// The graph's `setup` and `workdir`.
     pub setup: Option<String>,
     pub workdir: Option<String>,
+    /// Its `cache` and `setup_inputs`.
+    pub cache: Vec<String>,
+    pub setup_inputs: Vec<String>,
     pub stall_secs: u64,
     pub sandbox: Option<Sandbox>,
     /// `None` in a flight whose nodes run in the workspace itself.
@@ -101,6 +106,9 @@ impl Job {
             reviewer: flight.settings.reviewer.clone(),
             setup: dag.setup.clone(),
             workdir: dag.workdir.clone(),
+            cache: dag.cache.clone(),
+            setup_inputs: dag.setup_inputs.clone(),
+            suffix: String::new(),
             stall_secs: flight.settings.stall_secs,
             sandbox: flight.settings.sandbox.clone(),
             pool: flight.settings.pool_for(&packet.node),
@@ -125,6 +133,36 @@ impl Job {
         let packet =
             Packet { protect: Vec::new(), ..Packet::about(flight, &node, &History::default()) };
         Self::with(flight, packet, &History::default(), Some(tip))
+    }
+
+    /// The job of running one check on `commit`, for a pool. `name` is unique among this attempt's.
+    pub fn for_check(
+        &self,
+        commit: String,
+        script: String,
+        is_the_graphs: bool,
+        name: &str,
+    ) -> Self {
+        let (mut job, suffix) = (self.clone(), format!(".check-{name}"));
+        let Packet { node, graph_check, .. } = &mut job.packet;
+        (node.check, *graph_check) =
+            if is_the_graphs { (None, Some(script)) } else { (Some(script), None) };
+        if let Some(branches) = &mut job.branches {
+            (branches.tip, branches.earlier) = (commit, None);
+            branches.own += &suffix;
+        }
+        job.folder += &suffix;
+        Self { suffix, ..job }
+    }
+
+    /// Whether its node's check may have a second try in the worker's own folder.
+    pub fn may_revisit(&self) -> bool {
+        self.setup.is_none() && self.packet.node.check.is_some()
+    }
+
+    /// What its files are named after.
+    pub fn key(&self) -> String {
+        self.packet.key() + &self.suffix
     }
 
     /// The agent that does `task`.

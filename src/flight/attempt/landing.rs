@@ -5,7 +5,7 @@ use super::{
     hazards,
 };
 use crate::base::{credential, text};
-use crate::flight::event::{Failure, FailureKind, Work};
+use crate::flight::event::{Failure, FailureKind, FlightEvent, Work};
 use crate::git::facts::{Candidate, MergeRequest, Merged};
 use crate::worker::Ending;
 
@@ -35,8 +35,14 @@ pub(super) enum Step {
     Merging,
     /// Seeing that what was merged is what the reviewer approved.
     Comparing,
+    Offering,
+    /// Taking its offer back, because of this failure.
+    Withdrawing(Failure),
+    /// With the failure that stands if the legs ahead land.
+    AwaitingTurn(Option<Failure>),
     MakingFolder,
     SettingUp,
+    CheckingElsewhere,
     Checking,
     /// With the failure in the clean folder, which stands unless the second try passes.
     Revisiting(Failure),
@@ -72,7 +78,7 @@ impl Attempt {
             |script: &String, is_the_graphs| Check { script: script.clone(), is_the_graphs };
         let checks =
             graphs.map(|it| check(it, true)).into_iter().chain(own.map(|it| check(it, false)));
-        let may_revisit = has_folder && job.setup.is_none() && !arrival.delivery.accepted;
+        let may_revisit = has_folder && job.may_revisit() && !arrival.delivery.accepted;
         let landing = Box::new(Landing {
             arrival,
             work,
@@ -84,7 +90,7 @@ impl Attempt {
             _ if landing.arrival.is_last_chance => {
                 self.was_stopped = true;
                 let failure = Failure::new(FailureKind::Lost, "it was stopped before it landed");
-                self.give_up(&landing, failure)
+                self.give_up(landing, failure)
             }
             Some(merge) => self.take(landing, Step::Merging, GitAction::Merge(merge)),
             None => self.next_check(landing),
@@ -106,14 +112,40 @@ impl Attempt {
                 let tail = text::clip(&credential::mask(&hunks), 4000).into_owned();
                 let failure =
                     Failure { files, tail, ..Failure::new(FailureKind::Conflict, message) };
-                self.give_up(&landing, failure)
+                self.give_up(landing, failure)
             }
             (Step::Comparing, O::Diffed(diff)) => {
                 if landing.work.review.as_ref().is_some_and(|review| review.diff == diff.digest) {
-                    return self.next_check(landing);
+                    return self.offer(landing);
                 }
                 let message = "its branch has changed since its reviewer approved it";
-                self.give_up(&landing, Failure::new(FailureKind::Review, message))
+                self.give_up(landing, Failure::new(FailureKind::Review, message))
+            }
+            (Step::Offering, O::Done) => self.next_check(landing),
+            (Step::Withdrawing(failure), O::Done) => {
+                self.take(landing, Step::AwaitingTurn(Some(failure)), Action::AwaitTurn)
+            }
+            (Step::AwaitingTurn(failure), O::Done) => {
+                landing.arrival.is_guess = false;
+                match failure {
+                    Some(failure) => self.give_up(landing, failure),
+                    None => self.next_check(landing),
+                }
+            }
+            (Step::CheckingElsewhere, O::Returned(mut events)) => match events.pop() {
+                Some(FlightEvent::LegDone { .. }) => {
+                    landing.checks.pop();
+                    self.next_check(landing)
+                }
+                Some(FlightEvent::LegFailed { failure, .. }) => {
+                    let failure = landing.on_merged_result(failure);
+                    self.give_up(landing, failure)
+                }
+                // Its worker was stopped, and another will be asked.
+                _ => Next::End(Vec::new()),
+            },
+            (Step::MakingFolder, O::SetUpAlready) | (Step::SettingUp, O::Done) => {
+                self.run_check(landing, Step::Checking, Place::Check)
             }
             // What `setup` made for the worker may not suit the merged result, so it runs again.
             (Step::MakingFolder, O::Done) => match self.job.setup.clone() {
@@ -126,8 +158,16 @@ impl Attempt {
             (Step::SettingUp, O::Ended(ending)) => {
                 let script = self.job.setup.as_ref();
                 match command_succeeded(ending, "its setup command", script, FailureKind::Setup) {
-                    Ok(()) => self.run_check(landing, Step::Checking, Place::Check),
-                    Err(failure) => self.give_up(&landing, landing.on_merged_result(failure)),
+                    Ok(()) if self.job.setup_inputs.is_empty() => {
+                        self.run_check(landing, Step::Checking, Place::Check)
+                    }
+                    Ok(()) => {
+                        self.take(landing, Step::SettingUp, GitAction::NoteSetUp(Place::Check))
+                    }
+                    Err(failure) => {
+                        let failure = landing.on_merged_result(failure);
+                        self.give_up(landing, failure)
+                    }
                 }
             }
             (Step::Checking, O::Ended(ending)) => match landing.judge_check(ending) {
@@ -136,12 +176,12 @@ impl Attempt {
                     let commit = landing.commit.clone().unwrap_or_else(|| self.tip());
                     self.take(landing, Step::Revisiting(failure), GitAction::Revisit { commit })
                 }
-                Err(failure) => self.give_up(&landing, failure),
+                Err(failure) => self.give_up(landing, failure),
             },
             (Step::Revisiting(_), O::Revisited(ignored)) if !ignored.is_empty() => {
                 self.run_check(landing, Step::Rechecking(ignored), Place::Work)
             }
-            (Step::Revisiting(failure), _) if !self.was_stopped => self.give_up(&landing, failure),
+            (Step::Revisiting(failure), _) if !self.was_stopped => self.give_up(landing, failure),
             (Step::Rechecking(mut ignored), O::Ended(ending)) => {
                 match landing.judge_check(ending) {
                     Ok(()) => {
@@ -149,7 +189,7 @@ impl Attempt {
                         landing.work.needed_ignored = ignored;
                         self.next_check(landing)
                     }
-                    Err(failure) => self.give_up(&landing, failure),
+                    Err(failure) => self.give_up(landing, failure),
                 }
             }
             (Step::Advancing, O::Done) => {
@@ -160,7 +200,7 @@ impl Attempt {
                     "{} {how}, and landing would change that checkout; switch away, then accept this leg",
                     self.onto()
                 );
-                self.give_up(&landing, Failure::new(FailureKind::Engine, message))
+                self.give_up(landing, Failure::new(FailureKind::Engine, message))
             }
             // It may have moved after all, or someone else has moved it. The driver finds out which.
             (Step::Advancing, _) if landing.arrival.tries + 1 < TRIES => Next::End(Vec::new()),
@@ -171,9 +211,9 @@ impl Attempt {
                     self.onto(),
                     cause.message
                 );
-                self.give_up(&landing, Failure { message, ..cause })
+                self.give_up(landing, Failure { message, ..cause })
             }
-            (_, seen) => self.give_up(&landing, seen.failure("merging its work")),
+            (_, seen) => self.give_up(landing, seen.failure("merging its work")),
         }
     }
 
@@ -185,7 +225,7 @@ impl Attempt {
             .or_else(|| hazards::protected(&self.job.packet, &candidate.changes))
             .filter(|_| !delivery.accepted);
         if let Some(failure) = hazards::markers(&candidate).or(unless_accepted).filter(|_| lands) {
-            return self.give_up(&landing, failure);
+            return self.give_up(landing, failure);
         }
         landing.commit = candidate.commit;
         match delivery.start.clone().filter(|_| landing.work.review.is_some()) {
@@ -194,18 +234,30 @@ impl Attempt {
                 Step::Comparing,
                 GitAction::SaveDiff { from, to: candidate.work },
             ),
-            None => self.next_check(landing),
+            None => self.offer(landing),
         }
     }
 
-    /// Each check gets a new folder, so that none passes on what another has left.
+    fn offer(&mut self, landing: Box<Landing>) -> Next {
+        let commit = landing.commit.clone().filter(|_| self.job.packet.node.is_mutating());
+        self.take(landing, Step::Offering, Action::Offer(commit))
+    }
+
+    /// Each check gets a clean folder, so that none passes on what another has left.
     fn next_check(&mut self, landing: Box<Landing>) -> Next {
         if !landing.checks.is_empty() && self.job.branches.is_none() {
             return self.run_check(landing, Step::Checking, Place::Work);
-        } else if !landing.checks.is_empty() {
+        } else if let Some(Check { script, is_the_graphs }) = landing.checks.last() {
             let commit = landing.commit.clone().unwrap_or_else(|| self.tip());
+            if let Some(pool) = self.job.pool.clone().filter(|pool| pool.checks) {
+                let (script, is_the_graphs) = (script.clone(), *is_the_graphs);
+                let delegate = Action::DelegateCheck { pool, commit, script, is_the_graphs };
+                return self.take(landing, Step::CheckingElsewhere, delegate);
+            }
             let make = GitAction::MakeFolder { place: Place::Check, commit, tree: None };
             return self.take(landing, Step::MakingFolder, make);
+        } else if landing.arrival.is_guess {
+            return self.take(landing, Step::AwaitingTurn(None), Action::AwaitTurn);
         }
         match landing.commit.clone().filter(|_| self.job.packet.node.is_mutating()) {
             Some(to) => {
@@ -221,10 +273,12 @@ impl Attempt {
         self.take(landing, step, Action::Run { name: "check", script, place })
     }
 
-    fn give_up(&mut self, landing: &Landing, failure: Failure) -> Next {
+    fn give_up(&mut self, landing: Box<Landing>, failure: Failure) -> Next {
         // A landing that was only interrupted stays delivered, for the next driver.
         if failure.kind == FailureKind::Lost && !landing.arrival.is_last_chance {
             return Next::End(Vec::new());
+        } else if landing.arrival.is_guess {
+            return self.take(landing, Step::Withdrawing(failure), Action::Offer(None));
         }
         self.turn_down(&landing.arrival.delivery, failure)
     }

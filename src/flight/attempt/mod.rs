@@ -54,7 +54,9 @@ pub struct Arrival {
     pub delivery: Box<Delivery>,
     /// The commit that landed it, if a driver died before it could record that.
     pub landed: Option<String>,
-    /// How often this driver has begun to land it before.
+    /// Whether the job's tip is only the queue's guess, so that it may not land or fail before its turn.
+    pub is_guess: bool,
+    /// How often it has had its turn under this driver before.
     pub tries: u32,
     /// Whether the flight has ended, so that no later driver will take it up.
     pub is_last_chance: bool,
@@ -136,6 +138,10 @@ enum Step {
         then: Purpose,
         tree: Option<String>,
     },
+    NotingSetUp {
+        then: Purpose,
+        tree: Option<String>,
+    },
     NotingStart {
         then: Purpose,
     },
@@ -202,6 +208,8 @@ impl Attempt {
                 self.make_folder(then, Some(merged.into_tree()))
             }
             (S::MakingFolder { then, tree }, O::Done) => self.set_up(then, tree),
+            (S::MakingFolder { then, tree }, O::SetUpAlready) => self.note_start(then, tree),
+            (S::NotingSetUp { then, tree }, O::Done) => self.note_start(then, tree),
             (S::SettingUp { then, tree }, O::Ended(ending)) => self.was_set_up(then, tree, ending),
             (S::NotingStart { then }, O::Done) => self.prepared(then),
             (S::Working { task, note }, O::Replied(ending, reply)) => {

@@ -27,7 +27,10 @@ impl Attempt {
         seen: Observation,
         now: Timestamp,
     ) -> Next {
-        let is_here = !matches!(action, Action::Delegate(_) | Action::Rescue | Action::Seal(_));
+        let is_here = !matches!(
+            action,
+            Action::Delegate(_) | Action::DelegateCheck { .. } | Action::Rescue | Action::Seal(_)
+        );
         if !(is_here && self.waits < WAITS && has_gone_wrong(&seen)) {
             return self.go_on(step, seen, now);
         }

@@ -137,7 +137,8 @@ impl Attempt {
     ) -> Next {
         let script = self.job.setup.as_ref();
         match command_succeeded(ending, "its setup command", script, FailureKind::Setup) {
-            Ok(()) => self.note_start(then, tree),
+            Ok(()) if self.job.setup_inputs.is_empty() => self.note_start(then, tree),
+            Ok(()) => self.act(Step::NotingSetUp { then, tree }, GitAction::NoteSetUp(Place::Work)),
             // Kept work may be what breaks it, as with conflict markers in a manifest.
             Err(failure) if failure.kind == FailureKind::Setup && tree.is_some() => {
                 self.note_start(then, tree)
@@ -146,7 +147,7 @@ impl Attempt {
         }
     }
 
-    fn note_start(&mut self, then: Purpose, tree: Option<String>) -> Next {
+    pub(super) fn note_start(&mut self, then: Purpose, tree: Option<String>) -> Next {
         let (commit, was_set_up) = (self.tip(), self.job.setup.is_some());
         self.act(Step::NotingStart { then }, GitAction::NoteStart { commit, tree, was_set_up })
     }

@@ -77,6 +77,9 @@ pub struct Work {
     /// The approval under which it landed.
     #[serde(skip_serializing_if = "is_default")]
     pub review: Option<Review>,
+    /// How long it waited, behind other legs, for its checks to begin.
+    #[serde(skip_serializing_if = "is_default")]
+    pub waited_secs: u64,
 }
 
 /// What a reviewer said of one diff.

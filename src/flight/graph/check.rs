@@ -29,6 +29,12 @@ pub fn check(dag: &Dag, findings: &mut Findings) {
         checker.findings.fault("workdir", problem, hint);
     }
     checker.globs("protect", &dag.protect);
+    checker.globs("cache", &dag.cache);
+    checker.globs("setup_inputs", &dag.setup_inputs);
+    if !dag.setup_inputs.is_empty() && (dag.setup.is_none() || dag.cache.is_empty()) {
+        let hint = r#"list what "setup" makes under "cache", or remove this key"#;
+        checker.findings.fault("setup_inputs", "needs both a `setup` and a `cache`", hint);
+    }
     checker.bounds("defaults", dag.defaults.timeout_secs, dag.defaults.repair);
     checker.ids("nodes", dag.nodes.iter().map(|node| &node.id));
     for (at, node) in dag.nodes.iter().enumerate() {

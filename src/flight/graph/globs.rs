@@ -19,6 +19,11 @@ impl Globs {
         file.is_relative() && self.0.matched_path_or_any_parents(file, false).is_ignore()
     }
 
+    /// Whether a glob names this very file or folder, and not only a folder above it.
+    pub fn names(&self, path: &Path, is_folder: bool) -> bool {
+        self.0.matched(path, is_folder).is_ignore()
+    }
+
     /// Why `glob` could never match what its writer meant.
     pub fn problem(glob: &str) -> Option<String> {
         let pattern = glob.trim_start_matches('!');

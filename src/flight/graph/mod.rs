@@ -63,6 +63,12 @@ pub struct Dag {
     /// A shell command that prepares each new folder, such as `npm ci`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub setup: Option<String>,
+    /// Globs of ignored paths, such as `node_modules/`, that stay when a folder is used again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cache: Vec<String>,
+    /// Globs of the files whose change makes `setup` run again. Without any, it runs every time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub setup_inputs: Vec<String>,
     /// A shell command that has to pass at every landing, after the node's own `check`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<String>,

@@ -48,7 +48,17 @@ fn leading_comment() -> Error {
 
 fn dag(top: Spot<'_>) -> Result<Dag> {
     let fields = top.fields(&[
-        "$schema", "setup", "check", "workdir", "protect", "defaults", "nodes", "paths", "pruned",
+        "$schema",
+        "setup",
+        "check",
+        "workdir",
+        "protect",
+        "cache",
+        "setup_inputs",
+        "defaults",
+        "nodes",
+        "paths",
+        "pruned",
     ]);
     let nodes = fields.need("nodes").map(|nodes| nodes.list());
     if nodes.as_ref().is_some_and(|nodes| nodes.len() > limits::GRAPH_NODES) {
@@ -59,6 +69,8 @@ fn dag(top: Spot<'_>) -> Result<Dag> {
         setup: command(&fields, "setup"),
         check: command(&fields, "check"),
         workdir: fields.text("workdir"),
+        cache: texts(&fields, "cache"),
+        setup_inputs: texts(&fields, "setup_inputs"),
         protect: texts(&fields, "protect"),
         defaults: fields.get("defaults").map(defaults).unwrap_or_default(),
         nodes: nodes.into_iter().flatten().map(node).collect(),

@@ -100,6 +100,8 @@ pub struct Route {
     places: BTreeMap<Id, Ix>,
     /// The length of the longest chain above each node. Every link leads to a greater depth.
     depths: Vec<u32>,
+    /// The length of the longest chain below each node.
+    heights: Vec<u32>,
 }
 
 impl From<Plan> for Route {
@@ -148,19 +150,22 @@ impl Route {
         graph.extend_with_edges(
             links.iter().map(|(from, to, link)| (indexes[from], indexes[to], *link)),
         );
-        let mut depths = vec![0; members.len()];
-        for node in toposort(&graph, None).unwrap_or_default() {
-            let above = graph
-                .neighbors_directed(node, Incoming)
-                .map(|above| depths[above.index()] + 1)
-                .max();
-            depths[node.index()] = above.unwrap_or(0);
-        }
+        let order = toposort(&graph, None).unwrap_or_default();
+        let longest_chains = |nodes: &mut dyn Iterator<Item = &NodeIndex>, direction| {
+            let mut lengths = vec![0; members.len()];
+            for node in nodes {
+                let beyond = graph.neighbors_directed(*node, direction);
+                lengths[node.index()] = beyond.map(|it| lengths[it.index()] + 1).max().unwrap_or(0);
+            }
+            lengths
+        };
+        let depths = longest_chains(&mut order.iter(), Incoming);
+        let heights = longest_chains(&mut order.iter().rev(), Outgoing);
         let places = indexes
             .iter()
             .map(|(at, index)| (plan.dag.nodes[*at].id.clone(), Ix::from(*index)))
             .collect();
-        Self { plan, graph, places, depths }
+        Self { plan, graph, places, depths, heights }
     }
 
     pub fn len(&self) -> usize {
@@ -180,6 +185,11 @@ impl Route {
 
     pub fn node(&self, ix: Ix) -> &Node {
         &self.plan.dag.nodes[self.graph[NodeIndex::from(ix)]]
+    }
+
+    /// The length of the longest chain of nodes that wait for this one.
+    pub fn height(&self, ix: Ix) -> u32 {
+        self.heights[ix.index()]
     }
 
     pub fn id(&self, ix: Ix) -> &Id {

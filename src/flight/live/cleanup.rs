@@ -5,15 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::runner::{AttemptRunner, RunContext};
-use crate::flight::Flight;
 use crate::flight::attempt::{Place, SYNC, attempt_key, leg_branch};
 use crate::flight::graph::Ix;
 use crate::flight::kept::What;
 use crate::flight::phase::NodeStatus;
+use crate::flight::{Flight, Status};
 use crate::git::{Checkout, Repository};
 use crate::worker::blocking;
-
-const PLACES: [Place; 2] = [Place::Work, Place::Check];
 
 /// What is to go of one attempt.
 #[derive(Default)]
@@ -26,6 +24,11 @@ pub struct Leftovers {
 }
 
 impl Leftovers {
+    /// The places whose folders are to go.
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        Place::ALL.into_iter().filter(|place| !(self.keeps_folder && *place == Place::Work))
+    }
+
     /// `delivered` is the branch that the attempt's landing took its work from, if that is known.
     pub fn of(
         context: &RunContext,
@@ -71,15 +74,24 @@ impl AttemptRunner {
 impl RunContext {
     /// The branch goes first, so that after a crash a folder is still there to show what is owed.
     pub fn remove(&self, repository: &Repository, leftovers: &Leftovers) {
-        let Leftovers { folder: key, landed_branch, keeps_folder } = leftovers;
+        let Leftovers { folder: key, landed_branch, .. } = leftovers;
         if let Some(Err(error)) = landed_branch.as_ref().map(|it| repository.delete_branch(it)) {
             tracing::debug!(%error, "a landed branch stays");
         }
-        for place in PLACES.into_iter().filter(|place| !(*keeps_folder && *place == Place::Work)) {
+        for place in leftovers.places() {
             self.checkout(repository, place, key).forget();
-            if let Err(error) = Checkout::remove(&self.dir.checkout(place, key)) {
+            if let Err(error) = Checkout::remove(&self.dir.checkout_name(place, key)) {
                 tracing::warn!("{error}");
             }
+        }
+    }
+
+    /// Clears up as a driver ends. Warm folders stay only if a cache in them can still serve.
+    pub fn leave(&self, flight: &Flight) {
+        self.sweep(flight);
+        let is_over = matches!(flight.status(), Status::Complete | Status::Abandoned);
+        if is_over || flight.route().plan.dag.cache.is_empty() {
+            self.dir.remove_idle_folders();
         }
     }
 
@@ -94,7 +106,7 @@ impl RunContext {
         }
         let Some(repository) = &self.repository else { return };
         let present: BTreeSet<String> =
-            PLACES.into_iter().flat_map(|it| self.dir.checkouts(it)).collect();
+            Place::ALL.into_iter().flat_map(|it| self.dir.checkouts(it)).collect();
         let folder = attempt_key(&SYNC.into(), 0);
         if present.contains(&folder) {
             self.remove(repository, &Leftovers { folder, ..Leftovers::default() });

@@ -16,16 +16,18 @@ use super::audit::{audit, is_unmoved};
 use super::cleanup::Leftovers;
 use super::evidence::earlier_diff;
 use super::flight_dir::DriverLock;
+use super::landings::Landings;
 use super::metering::Ledger;
 use super::notify::{Endpoints, Notice};
 use super::runner::{AttemptRunner, Outcome, RunContext};
 use super::signals::{Request, Signals};
 use crate::flight::agreement::Agreement;
-use crate::flight::attempt::{Arrival, Entry, Job};
+use crate::flight::attempt::{Arrival, Entry, Job, Place};
 use crate::flight::event::{FlightEvent, Pause};
 use crate::flight::graph::{Id, Ix};
 use crate::flight::next::{Launcher, PendingEffect};
 use crate::flight::phase::{NodeStatus, Phase, Stage};
+use crate::flight::queue::Order;
 use crate::flight::{Flight, Status};
 use crate::{Error, ErrorKind, Result, Timestamp};
 
@@ -70,8 +72,9 @@ pub(super) struct Driver<'h, 'j> {
     busy: BTreeSet<Id>,
     fresh_after: u64,
     taken_up: BTreeMap<Id, u64>,
-    /// The branch that each landing takes its work from, and how often it has been begun.
-    landings: BTreeMap<Id, (Option<String>, u32)>,
+    landings: Landings,
+    /// The branch that each landing takes its work from.
+    delivered: BTreeMap<Id, Option<String>>,
     /// What the branch was last seen to be, if that agreed with the journal, and at which version.
     agreement: Option<Agreement>,
     audited: u64,
@@ -102,6 +105,7 @@ impl<'h, 'j> Driver<'h, 'j> {
             news: sender,
             dotenv_files: Default::default(),
             ledger: Ledger::default(),
+            reuses_folders: true,
         };
         context.sweep(handle.flight());
         let mut driver = Self {
@@ -113,7 +117,8 @@ impl<'h, 'j> Driver<'h, 'j> {
             runners: JoinSet::new(),
             busy: BTreeSet::new(),
             taken_up: BTreeMap::new(),
-            landings: BTreeMap::new(),
+            landings: Landings::new(),
+            delivered: BTreeMap::new(),
             agreement: None,
             audited: 0,
             background: JoinSet::new(),
@@ -131,10 +136,14 @@ impl<'h, 'j> Driver<'h, 'j> {
 
     /// A runner for the attempt that node `ix` is running.
     pub fn runner(&self, ix: Ix) -> AttemptRunner {
+        self.runner_on(ix, self.tip())
+    }
+
+    fn runner_on(&self, ix: Ix, tip: Option<&str>) -> AttemptRunner {
         let flight = self.handle.flight();
         let is_stalled =
             matches!(&flight.board[ix], Phase::Running(it) if it.stalled_since().is_some());
-        let mut job = Job::of(flight, ix, self.tip());
+        let mut job = Job::of(flight, ix, tip);
         job.anchor = job.branches.as_ref().and_then(|_| self.handle.journal.head().ok());
         let revised =
             flight.history(ix).brief.revises.as_ref().zip(self.context.repository.as_ref());
@@ -157,7 +166,7 @@ impl<'h, 'j> Driver<'h, 'j> {
             std::future::pending().await
         };
         let outcome = tokio::select! { outcome = runner.run(entry) => outcome, never = stop_when_asked => never };
-        self.context.sweep(self.handle.flight());
+        self.context.leave(self.handle.flight());
         Ok(outcome)
     }
 
@@ -197,7 +206,7 @@ impl<'h, 'j> Driver<'h, 'j> {
         while self.background.join_next().await.is_some() {}
         self.commit(Launcher::Nobody)?;
         self.handle.project();
-        self.context.sweep(self.handle.flight());
+        self.context.leave(self.handle.flight());
         Ok(())
     }
 
@@ -266,6 +275,7 @@ impl<'h, 'j> Driver<'h, 'j> {
                     }
                 }
                 Some(event) = self.news.recv() => self.pending.push(event),
+                () = self.landings.next_offer() => {}
                 () = tokio::time::sleep(POLL) => {}
             }
         }
@@ -336,13 +346,25 @@ impl<'h, 'j> Driver<'h, 'j> {
         self.context.ledger.settle(&runner.key);
         let ix = flight.route().find(&packet.node.id);
         let now = ix.map(|ix| (flight.board[ix].status(), flight.history(ix).attempt));
-        if now != Some((NodeStatus::Running, packet.attempt)) {
+        let is_running = now == Some((NodeStatus::Running, packet.attempt));
+        self.landings.end(&packet.node.id, is_running);
+        // The next legs start with this very commit, and can have these folders.
+        let (dir, folder) = (&self.context.dir, &runner.job.folder);
+        let is_delivered = ix.is_some_and(|ix| flight.delivery(ix).is_some());
+        if is_running && is_delivered && !runner.job.may_revisit() {
+            dir.release(Place::Work, folder);
+        }
+        if !ix.is_some_and(|ix| flight.awaits_review(ix)) {
+            dir.release(Place::Review, folder);
+        }
+        if !is_running {
             let is_done = now == Some((NodeStatus::Done, packet.attempt));
-            let delivered = self.landings.remove(&packet.node.id).and_then(|(branch, _)| branch);
+            let delivered = self.delivered.remove(&packet.node.id).flatten();
             let leftovers = match ix {
                 Some(ix) => Leftovers::of(&self.context, flight, ix, &runner.job.folder, delivered),
                 None => Leftovers { folder: runner.job.folder.clone(), ..Leftovers::default() },
             };
+            leftovers.places().for_each(|place| dir.release(place, folder));
             let (tidied, tidying) = oneshot::channel();
             self.tidying.insert(packet.node.id.clone(), tidying);
             self.background.spawn(async move {
@@ -361,6 +383,7 @@ impl<'h, 'j> Driver<'h, 'j> {
             self.stop.send_replace(true);
         }
         let is_stopping = *self.stop.borrow();
+        let (mut line, mut entries) = (Vec::new(), Vec::new());
         for (ix, effect) in flight.pending_effects() {
             let (node, launch) = (flight.node(ix), flight.history(ix).launch);
             let in_scope = match (effect, self.scope) {
@@ -368,7 +391,10 @@ impl<'h, 'j> Driver<'h, 'j> {
                     !is_stopping
                         || self.scope == Scope::Stop && self.taken_up.get(&node.id) != Some(&launch)
                 }
-                (PendingEffect::Land, _) => has_ended || !is_stopping,
+                (PendingEffect::Land, _) => {
+                    line.extend((has_ended || !is_stopping).then(|| node.id.clone()));
+                    continue;
+                }
                 (PendingEffect::Work, Scope::Land) => has_ended,
                 (PendingEffect::Work, Scope::Conduct) => has_ended || node.is_expensive(),
                 (PendingEffect::Work, Scope::Fly | Scope::Stop) => true,
@@ -381,20 +407,11 @@ impl<'h, 'j> Driver<'h, 'j> {
                     self.taken_up.insert(node.id.clone(), launch);
                     Entry::Review(delivery)
                 }
-                Phase::Running(
-                    Stage::Delivered(delivery) | Stage::Deferred { delivery: Some(delivery), .. },
-                ) => {
-                    let landing = self.landings.entry(node.id.clone());
-                    let (_, begun) = landing.or_insert_with(|| (delivery.branch.clone(), 0));
-                    let tries = std::mem::replace(begun, *begun + 1);
-                    let landed =
-                        self.agreement.as_ref().and_then(|it| it.landed.get(&node.id).cloned());
+                Phase::Running(Stage::Deferred { delivery: Some(delivery), .. }) => {
                     Entry::Land(Arrival {
                         delivery,
-                        landed,
-                        tries,
                         is_last_chance: has_ended,
-                        parent: None,
+                        ..Arrival::default()
                     })
                 }
                 // Only a launch that this driver committed is made, and only once.
@@ -407,16 +424,61 @@ impl<'h, 'j> Driver<'h, 'j> {
                 Phase::Running(stage) => Entry::Follow(stage),
                 _ => continue,
             };
-            self.busy.insert(node.id.clone());
-            let (runner, tidying) = (self.runner(ix), self.tidying.remove(&node.id));
-            self.runners.spawn(async move {
-                if let Some(tidying) = tidying {
-                    let _ = tidying.await;
-                }
-                let outcome = runner.run(entry).await;
-                (runner, outcome)
-            });
+            entries.push((ix, entry));
         }
+        entries.into_iter().for_each(|(ix, entry)| self.spawn(self.runner(ix), entry));
+        if is_stopping {
+            self.landings.stop_all();
+        }
+        self.start_landings(line, has_ended);
+    }
+
+    fn start_landings(&mut self, mut line: Vec<Id>, is_last_chance: bool) {
+        let landed = self.agreement.as_ref().map(|it| it.landed.clone()).unwrap_or_default();
+        // A landing that an earlier driver made goes on the record before any that follows it.
+        line.sort_by_key(|node| !landed.contains_key(node));
+        line.retain(|node| !self.busy.contains(node) || self.delivered.contains_key(node));
+        let (tip, width) =
+            (self.tip().unwrap_or_default().to_owned(), self.handle.flight().landing_width());
+        for order in self.landings.plan(&line, &tip, width) {
+            let Order::Begin { node, base, has_turn, earlier_turns, waited_secs } = order else {
+                continue;
+            };
+            let flight = self.handle.flight();
+            let Some((ix, delivery)) =
+                flight.route().find(&node).and_then(|ix| Some((ix, flight.delivery(ix)?)))
+            else {
+                continue;
+            };
+            let mut delivery = Box::new(delivery.clone());
+            delivery.work.waited_secs = waited_secs;
+            self.delivered.insert(node.clone(), delivery.branch.clone());
+            let (landed, is_guess) = (landed.get(&node).cloned(), !has_turn);
+            let arrival = Arrival {
+                delivery,
+                landed,
+                is_guess,
+                tries: earlier_turns,
+                is_last_chance,
+                parent: None,
+            };
+            let mut runner = self.runner_on(ix, Some(&base));
+            self.landings.connect(&mut runner);
+            self.spawn(runner, Entry::Land(arrival));
+        }
+    }
+
+    fn spawn(&mut self, runner: AttemptRunner, entry: Entry) {
+        let node = &runner.job.packet.node.id;
+        self.busy.insert(node.clone());
+        let tidying = self.tidying.remove(node);
+        self.runners.spawn(async move {
+            if let Some(tidying) = tidying {
+                let _ = tidying.await;
+            }
+            let outcome = runner.run(entry).await;
+            (runner, outcome)
+        });
     }
 
     /// Rendering costs as much as the flight is large, so it gets a fixed share of the time.

@@ -95,7 +95,20 @@ impl FlightDir {
 
     /// The folder in which the attempt `key` works, or is checked.
     pub fn checkout(&self, place: Place, key: &str) -> PathBuf {
+        let name = self.checkout_name(place, key);
+        let target =
+            fs::read_link(&name).ok().and_then(|it| Some(self.warm().join(it.file_name()?)));
+        target.unwrap_or(name)
+    }
+
+    /// That folder, or a link to the warm folder that stands for it.
+    pub(super) fn checkout_name(&self, place: Place, key: &str) -> PathBuf {
         self.folder.join(Self::folder_for(place)).join(key)
+    }
+
+    /// Holds the folders that are used again and again.
+    pub(super) fn warm(&self) -> PathBuf {
+        self.folder.join("warm")
     }
 
     /// Where an attempt's folder goes when git could not keep its work, and nothing will remove it.
@@ -127,6 +140,7 @@ impl FlightDir {
         match place {
             Place::Work => "worktrees",
             Place::Check => "checks",
+            Place::Review => "reviews",
         }
     }
 
@@ -138,12 +152,14 @@ impl FlightDir {
 
     /// All that a flight which is over can do without. Each attempt's folder is an entry of its own.
     pub fn removable(&self) -> Vec<PathBuf> {
-        let places = [Place::Work, Place::Check].map(Self::folder_for);
+        let mut places = Place::ALL.map(Self::folder_for).to_vec();
+        places.extend((!self.lent().is_empty()).then_some("warm"));
         let stays =
             |name: &str| name == "artifacts" || name.ends_with(".lock") || places.contains(&name);
         let others = self.entries("").filter(|(name, _)| !stays(name));
         let all = others.chain(places.into_iter().flat_map(|folder| self.entries(folder)));
-        all.map(|(_, path)| path).collect()
+        // A link says whose a warm folder is, for as long as that is there.
+        all.map(|(_, path)| path).filter(|path| !(path.is_symlink() && path.exists())).collect()
     }
 
     pub fn has_driver(&self) -> bool {

@@ -76,7 +76,12 @@ impl AttemptRunner {
 
 impl RunContext {
     pub fn checkout(&self, repository: &Repository, place: Place, key: &str) -> Checkout {
-        let notes = self.dir.scratch(key, if place == Place::Check { "check-" } else { "" });
+        let prefix = match place {
+            Place::Work => "",
+            Place::Check => "check-",
+            Place::Review => "reviewed-",
+        };
+        let notes = self.dir.scratch(key, prefix);
         Checkout::at(repository, self.dir.checkout(place, key), notes)
     }
 
@@ -91,8 +96,9 @@ impl RunContext {
         let work = self.checkout(repository, Place::Work, &job.folder);
         match action {
             A::MakeFolder { place, commit, tree } => {
-                self.checkout(repository, place, &job.folder).create(&commit, tree.as_deref())?
+                return self.make_folder(repository, job, place, &commit, tree.as_deref());
             }
+            A::NoteSetUp(place) => self.note_set_up(repository, job, place)?,
             A::NoteStart { commit, tree, was_set_up } => {
                 work.note_start(&commit, tree.as_deref(), was_set_up)?
             }

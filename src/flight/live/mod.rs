@@ -16,6 +16,7 @@ mod flight_dir;
 mod fork;
 mod git_steps;
 mod github;
+mod landings;
 mod mend;
 mod metering;
 mod notify;
@@ -30,6 +31,7 @@ mod secrets;
 mod signals;
 mod steer;
 mod sync;
+mod warm;
 
 use std::path::{Path, PathBuf};
 

@@ -123,6 +123,7 @@ impl Flights<'_> {
             news,
             dotenv_files: Default::default(),
             ledger: Default::default(),
+            reuses_folders: false,
             dir,
         });
         let mut flight = DryRun::new(&arming.graph, &arming.path)?.flight;

@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use tokio::sync::{mpsc, watch};
 
 use super::flight_dir::FlightDir;
+use super::landings::QueueLink;
 use super::metering::Ledger;
 use crate::base::error::IoContext;
 use crate::base::json::to_json;
@@ -44,6 +45,8 @@ pub struct RunContext {
     pub news: mpsc::UnboundedSender<FlightEvent>,
     pub dotenv_files: OnceLock<Vec<PathBuf>>,
     pub ledger: Ledger,
+    /// Whether folders are kept for another attempt to use.
+    pub reuses_folders: bool,
 }
 
 pub struct AttemptRunner {
@@ -52,6 +55,7 @@ pub struct AttemptRunner {
     pub key: String,
     /// Becomes true when this runner must stop its processes.
     pub stop: watch::Receiver<bool>,
+    pub queue: Option<QueueLink>,
     /// Kept across steps, so that a stall in one is cleared by life in the next.
     stalled: AtomicBool,
     /// Kept across steps too, so that `setup` can write a port into a file for the next command.
@@ -70,7 +74,8 @@ impl AttemptRunner {
     pub fn new(context: &Arc<RunContext>, job: Job, is_stalled: bool) -> Self {
         Self {
             context: Arc::clone(context),
-            key: job.packet.key(),
+            key: job.key(),
+            queue: None,
             stop: context.stop.clone(),
             job: Arc::new(job),
             stalled: is_stalled.into(),
@@ -116,6 +121,13 @@ impl AttemptRunner {
             }
             Action::Adopt { task, by_agent } => self.work(task, by_agent, None, limit_secs).await?,
             Action::AwaitResources { reported } => self.await_resources(reported).await,
+            Action::DelegateCheck { pool, commit, script, is_the_graphs } => {
+                let name = format!("{:08x}", fastrand::u32(..));
+                let job = self.job.for_check(commit, script, is_the_graphs, &name);
+                Observation::Returned(self.delegate_check(pool, job).await?)
+            }
+            Action::Offer(commit) => self.offer(commit),
+            Action::AwaitTurn => self.await_turn().await,
             Action::Git(action) => self.perform_in_git(action, limit_secs).await?,
             Action::SavePage { html } => {
                 let (context, draft) = (Arc::clone(&self.context), self.scratch("page"));
@@ -139,7 +151,7 @@ impl AttemptRunner {
             step.end().await;
         }
         Found {
-            has_folder: self.folder(Place::Work).exists(),
+            has_folder: self.folder(Place::Work).is_dir(),
             was_delegated: self.assignment().is_some(),
             has_worker: self.step_of(self.job.packet.task).exists(),
             has_page_maker: self.step_of(Task::Artifact).exists(),

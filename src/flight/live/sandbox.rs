@@ -65,7 +65,7 @@ impl AttemptRunner {
         let names = ["TMPDIR", "CLAUDE_CODE_TMPDIR"];
         launch.env.extend(names.map(|name| (name, temporary.clone().into())));
         // With no branch it runs in the workspace, which is not its own.
-        let folders = [Place::Work, Place::Check].map(|place| self.folder(place)).into_iter();
+        let folders = Place::ALL.map(|place| self.folder(place)).into_iter();
         let is_own =
             |it: &PathBuf| self.context.repository.is_some() && launch.folder.starts_with(it);
         let own: Vec<PathBuf> = folders.filter(is_own).collect();

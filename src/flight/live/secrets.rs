@@ -64,7 +64,7 @@ impl AttemptRunner {
             return Secrets::default();
         }
         // `setup` may have fetched secrets that this machine's checkout never had.
-        let made = [Place::Work, Place::Check].map(|place| self.workdir(place).join(".env"));
+        let made = Place::ALL.map(|place| self.workdir(place).join(".env"));
         let (context, has_setup) = (Arc::clone(&self.context), self.job.setup.is_some());
         let cover = move || {
             let made = made.iter().filter(|_| has_setup);

@@ -1,11 +1,15 @@
 //! The morning summary: what was proved, what was decided, what it cost and what took the time.
 
+use std::fmt;
+
 use serde::Serialize;
 
 use super::{AttemptView, CheckpointView, Lesson};
+use crate::base::text;
+use crate::base::time::Span;
 use crate::flight::graph::{Id, Ix};
 use crate::flight::remarks::Remark;
-use crate::flight::state::{ColdQuestion, Flight, Stats, Status};
+use crate::flight::state::{ColdQuestion, Flight, Learned, Stats, Status};
 use crate::worker::{Spend, Unknown};
 
 #[derive(Serialize)]
@@ -29,6 +33,7 @@ pub struct ReportCard<'a> {
     /// The chain of done nodes whose running times add up to the most.
     pub critical_path: Vec<&'a Id>,
     pub critical_path_ms: u64,
+    pub queue: Option<QueueTime>,
     cold: &'a [ColdQuestion],
 }
 
@@ -37,6 +42,47 @@ pub struct Charge<'a> {
     pub node: &'a Id,
     #[serde(flatten)]
     pub attempt: AttemptView,
+}
+
+/// How long legs waited behind others to be checked.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct QueueTime {
+    legs: usize,
+    total_secs: u64,
+    longest_secs: u64,
+    /// The `--land-jobs` with which none would have waited, if the flight has fewer.
+    land_jobs: Option<usize>,
+}
+
+impl QueueTime {
+    fn of(flight: &Flight) -> Option<Self> {
+        let waits = flight.checkpoints.iter().filter_map(|checkpoint| match &checkpoint.learned {
+            Learned::Leg { work, .. } => Some(work.waited_secs).filter(|secs| *secs > 0),
+            Learned::Gate { .. } => None,
+        });
+        let width = flight.settings.land_jobs.unwrap_or(1) as usize;
+        Some(Self {
+            longest_secs: waits.clone().max()?,
+            legs: waits.clone().count(),
+            total_secs: waits.fold(0, u64::saturating_add),
+            land_jobs: Some(flight.longest_queue).filter(|longest| *longest > width),
+        })
+    }
+}
+
+impl fmt::Display for QueueTime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [total, longest] = [self.total_secs, self.longest_secs].map(Span::from_secs);
+        write!(
+            f,
+            "{} waited {total} in all to be checked, the longest {longest}.",
+            text::count(self.legs, "leg")
+        )?;
+        self.land_jobs.iter().try_for_each(|jobs| {
+            write!(f, " With --land-jobs {jobs} they are checked side by side.")
+        })
+    }
 }
 
 impl<'a> ReportCard<'a> {
@@ -63,6 +109,7 @@ impl<'a> ReportCard<'a> {
             decisions,
             critical_path,
             critical_path_ms,
+            queue: QueueTime::of(flight),
             cold: &flight.cold,
         }
     }

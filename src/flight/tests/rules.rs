@@ -217,7 +217,7 @@ fn rule_7_waves_close_in_order_although_their_nodes_overlap() {
     pilot.finish("b c d");
     assert!(pilot.closed_waves().is_empty());
     pilot.finish("slow");
-    assert_eq!(pilot.closed_waves(), ["slow b", "c", "d"]);
+    assert_eq!(pilot.closed_waves(), ["b slow", "c", "d"]);
 }
 
 #[test]

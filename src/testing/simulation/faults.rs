@@ -20,6 +20,9 @@ pub enum Fault {
     /// Its shell dies, and a child of it writes a report long after.
     WorkerReportsLate,
     QuotaStop,
+    Outage,
+    /// It leaves a file beside which every check is red.
+    WorkerBreaksChecks,
     ReviewerRefuses,
     GitHangs,
     /// A worker changes a file that a person changes on the flight's branch meanwhile.
@@ -32,7 +35,7 @@ pub enum Fault {
 pub type Tally = BTreeMap<Fault, u64>;
 
 impl Fault {
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 18] = [
         Self::Crash,
         Self::CrashAtEffect,
         Self::PowerCut,
@@ -44,6 +47,8 @@ impl Fault {
         Self::WorkerHangs,
         Self::WorkerReportsLate,
         Self::QuotaStop,
+        Self::Outage,
+        Self::WorkerBreaksChecks,
         Self::ReviewerRefuses,
         Self::GitHangs,
         Self::Conflict,
@@ -57,6 +62,7 @@ impl Fault {
             Self::Crash | Self::PowerCut | Self::IoError | Self::FullDisk => 250,
             Self::CrashAtEffect | Self::ClockRunsBackwards => 25,
             Self::GitHangs => 60,
+            Self::ReviewerRefuses | Self::WorkerBreaksChecks => 2,
             _ => 6,
         }
     }

@@ -17,6 +17,9 @@ pub const BRANCH: &str = "refs/heads/flight/main";
 /// The one file that more than one hand writes.
 const SHARED: &str = "shared";
 
+/// What a file holds that makes checks red.
+const BROKEN: &str = "broken";
+
 #[derive(Default)]
 pub struct Git {
     /// The id of a commit or a tree is its place here.
@@ -29,6 +32,10 @@ pub struct Git {
     /// Each file that a worker made, with its folder, and those that a ref or a patch has held.
     made: BTreeMap<String, PathBuf>,
     kept: BTreeSet<String>,
+    /// Whether every landing is checked, so that a broken file cannot land.
+    pub has_graph_check: bool,
+    /// The trees on which a check has passed.
+    pub passed: BTreeSet<Tree>,
 }
 
 #[derive(Default)]
@@ -58,15 +65,35 @@ impl Git {
         self.refs.clone_from(&self.synced_refs);
     }
 
-    /// A worker leaves a file that is named after its step, and resolves any conflict.
+    /// A worker leaves a file that is named after its step, and mends what is wrong.
     pub fn work_in(&mut self, folder: &Path, step: &str) {
         if let Some(Folder { files, .. }) =
             self.folders.get_mut(folder).filter(|_| step.contains("@work"))
         {
-            files.values_mut().filter(|it| *it == "<<<<<<<").for_each(|it| *it = step.into());
+            files
+                .values_mut()
+                .filter(|it| ["<<<<<<<", BROKEN].contains(&it.as_str()))
+                .for_each(|it| *it = step.into());
             files.insert(step.into(), step.into());
             self.made.insert(step.into(), folder.into());
         }
+    }
+
+    pub fn break_checks(&mut self, folder: &Path, step: &str) {
+        self.folders
+            .get_mut(folder)
+            .into_iter()
+            .for_each(|it| _ = it.files.insert(step.into(), BROKEN.into()));
+    }
+
+    /// The steps whose files make a check in `folder` red.
+    pub fn culprits(&self, folder: &Path) -> Vec<&str> {
+        let files = self.folders.get(folder).into_iter().flat_map(|folder| &folder.files);
+        files.filter(|(_, content)| *content == BROKEN).map(|(step, _)| step.as_str()).collect()
+    }
+
+    pub fn pass(&mut self, folder: &Path) {
+        self.passed.extend(self.folders.get(folder).map(|folder| folder.files.clone()));
     }
 
     /// A person commits on the flight's branch. With a `rival`, that folder changes the same file.

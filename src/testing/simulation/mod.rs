@@ -35,7 +35,7 @@ struct Outcome {
 /// `None` if the seed fails, and then the reason has been printed.
 fn simulate(seed: u64) -> Option<Outcome> {
     let run = || {
-        let stage = Stage::set(seed);
+        let stage = Stage::set(seed, stories::cast);
         stage.play();
         checks::all(&stage);
         let events = stage.journal().events(&Query::default()).unwrap();
@@ -85,4 +85,11 @@ fn every_story_ends_well_whatever_the_faults() {
 #[test]
 fn a_seed_always_plays_out_the_same() {
     (0..12).for_each(|seed| assert_eq!(simulate(seed), simulate(seed), "seed {seed}"));
+}
+
+#[test]
+fn a_night_with_nobody_there_comes_through_an_outage_a_kill_and_a_reboot() {
+    let stage = Stage::set(0, stories::night::cast);
+    stage.play();
+    checks::all(&stage);
 }

@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::Write;
+use std::ops::Range;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Output};
@@ -14,6 +15,7 @@ use rustix::process::Pid;
 use serde_json::{Value, json};
 
 use super::faults::{Fault, Faults};
+use super::git::Git;
 use crate::worker::Launch;
 
 pub struct Programs {
@@ -28,6 +30,10 @@ pub struct Programs {
     waiting_seats: Vec<(PathBuf, i64)>,
     pub seats_opened: usize,
     pub done_twice: Vec<String>,
+    /// A node for each check that was red through that node's own fault.
+    pub deserved_reds: Vec<String>,
+    /// When no worker can reach its model.
+    pub outage_millis: Range<i64>,
 }
 
 struct Shell {
@@ -54,6 +60,8 @@ impl Programs {
             waiting_seats: Vec::new(),
             seats_opened: 0,
             done_twice: Vec::new(),
+            deserved_reds: Vec::new(),
+            outage_millis: 0..0,
         }
     }
 
@@ -63,6 +71,7 @@ impl Programs {
         step: &str,
         mut status: File,
         faults: &mut Faults,
+        git: &mut Git,
         now: i64,
     ) {
         use Fault::*;
@@ -87,7 +96,7 @@ impl Programs {
             (true, _) => &[WorkerFails, WorkerHangs],
             (false, None) => &[WorkerFails, WorkerHangs, WorkerDies, WorkerReportsLate],
             (false, Some(_)) => {
-                &[WorkerFails, WorkerHangs, WorkerDies, WorkerReportsLate, QuotaStop]
+                &[WorkerFails, WorkerHangs, WorkerDies, WorkerReportsLate, QuotaStop, Outage]
             }
         });
         if is_review {
@@ -116,12 +125,31 @@ impl Programs {
             let report = self.report(&task, variable("CONTRAIL_ROLE"));
             (shell.task, shell.report) =
                 (Some(task), variable("CONTRAIL_REPORT").map(|file| (file.into(), report)));
-        } else if fault.is_some() {
-            self.paid_for.remove(&task);
+            if git.has_graph_check && faults.strike(&[WorkerBreaksChecks]).is_some() {
+                git.break_checks(&launch.folder, step);
+            }
+        } else {
+            let culprits = git.culprits(&launch.folder);
+            if fault.is_some() || culprits.iter().any(|it| it.starts_with(&format!("{task}."))) {
+                self.paid_for.remove(&task);
+                self.deserved_reds.push(task);
+            }
+            match (fault, culprits.is_empty()) {
+                (None, true) => git.pass(&launch.folder),
+                _ => shell.code = Some(1),
+            }
+        }
+        if self.outage_millis.contains(&now) && variable("CONTRAIL_SCHEMA").is_some() {
+            shell.code = Some(75);
+            shell.report.iter_mut().for_each(|(_, report)| *report = json!({"outage": true}));
         }
         match fault {
             Some(WorkerFails) => shell.code = Some(1),
             Some(QuotaStop) => shell.code = Some(75),
+            Some(Outage) => {
+                shell.code = Some(75);
+                shell.report.iter_mut().for_each(|(_, report)| report["outage"] = true.into());
+            }
             Some(WorkerHangs) => shell.ends_at = i64::MAX,
             Some(WorkerDies) => (shell.code, shell.report) = (None, None),
             Some(WorkerReportsLate) => (shell.status, shell.ends_at) = (None, ends_at + 400),

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs;
 use std::panic::{self, AssertUnwindSafe};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::{Rc, Weak};
 use std::sync::Once;
 
@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::World;
-use super::stories::{self, Story, Turn};
+use super::stories::{Story, Turn};
 use super::world::Killed;
 use crate::{Actor, ErrorKind, Journal};
 
@@ -42,14 +42,14 @@ pub fn interlude() {
 }
 
 impl Stage {
-    pub fn set(seed: u64) -> Rc<Self> {
+    pub fn set(seed: u64, cast: fn(&World, &Path, &mut Rng) -> Vec<Box<dyn Story>>) -> Rc<Self> {
         stay_interruptible();
         let folder = tempfile::tempdir().unwrap();
         let (root, mut rng) = (folder.path().canonicalize().unwrap(), Rng::with_seed(seed));
         // The names of new streams come from this thread's generator.
         fastrand::seed(rng.u64(..));
         let world = World::enter(rng.fork());
-        let stories = stories::cast(&world, &root, &mut rng).into_iter();
+        let stories = cast(&world, &root, &mut rng).into_iter();
         let stories = stories.map(|story| RefCell::new(Part { story, is_over: false })).collect();
         let stage = Rc::new(Self {
             world,

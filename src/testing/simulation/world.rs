@@ -49,6 +49,8 @@ pub struct Host {
     /// A commit that was cut short may be there after all, and only the next writer finds out.
     pub is_in_doubt: bool,
     pub is_dark: bool,
+    /// Faults that a story wants at set times, the last first.
+    pub planned: Vec<(i64, Fault)>,
     /// The head after each commit that returned success.
     pub acknowledged: Vec<Head>,
 }
@@ -100,6 +102,7 @@ impl World {
             excused: BTreeSet::new(),
             is_in_doubt: false,
             is_dark: false,
+            planned: Vec::new(),
             acknowledged: Vec::new(),
             rng,
         })));
@@ -123,7 +126,7 @@ impl World {
         let host = &mut *self.host();
         host.elapsed_millis += TICK.as_millis() as i64;
         assert!(
-            host.elapsed_millis < END_MILLIS,
+            host.elapsed_millis < END_MILLIS + host.programs.outage_millis.end,
             "liveness: the faults have stopped, and it does not end"
         );
         if host.elapsed_millis > CALM_MILLIS {
@@ -131,6 +134,9 @@ impl World {
         }
         if host.faults.have_stopped() {
             host.clock_behind_millis = 0;
+        }
+        if let Some((_, fault)) = host.planned.pop_if(|(at, _)| *at <= host.elapsed_millis) {
+            host.suffer(fault);
         }
         host.programs.run_until(host.elapsed_millis);
         host.risk(&[Fault::Crash, Fault::PowerCut, Fault::ClockRunsBackwards]);
@@ -248,7 +254,7 @@ impl World {
                 Some(_) => git.reset_by_hand(),
                 None => {}
             }
-            programs.spawn(&launch, name, status, faults, *elapsed_millis)
+            programs.spawn(&launch, name, status, faults, git, *elapsed_millis)
         });
         step.adopt(watch).await
     }

@@ -30,6 +30,7 @@ mod preflight;
 pub mod process;
 mod protecting;
 mod pull_requests;
+pub mod queue;
 mod random_git;
 mod real_agents;
 mod real_night;
@@ -45,6 +46,7 @@ mod secrets;
 mod steering;
 mod telling;
 mod terminal;
+mod warm;
 mod watchdog;
 pub mod worker_git;
 

@@ -97,7 +97,7 @@ impl Sandbox {
     #[track_caller]
     pub fn assert_no_worktree_is_left(&self) {
         assert_eq!(self.git_says("worktree list").lines().count(), 1);
-        let left = self.sh(r#"find "$CONTRAIL_HOME" -name 'rescued-*' -prune -o \( -path '*/worktrees/*' -o -path '*/checks/*' -o -path '*/steps/*' \) -print"#);
+        let left = self.sh(r#"find "$CONTRAIL_HOME" -name 'rescued-*' -prune -o \( -path '*/worktrees/*' -o -path '*/checks/*' -o -path '*/reviews/*' -o -path '*/warm/*' -o -path '*/steps/*' \) -print"#);
         assert_eq!(left.ok().stdout, "");
     }
 }

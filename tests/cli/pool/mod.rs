@@ -5,6 +5,8 @@ mod faults;
 #[cfg(feature = "temporal")]
 mod flying;
 #[cfg(feature = "temporal")]
+mod queue;
+#[cfg(feature = "temporal")]
 mod repairing;
 #[cfg(feature = "temporal")]
 mod rig;

@@ -43,7 +43,7 @@ pub async fn fly(
 ) -> Result<Outcome, Failure> {
     // Every driver of this launch comes up with the same id, and so finds what the last one started.
     let id = format!("{}/{}@{}", runner.job.packet.stream, runner.key, runner.job.launch);
-    let (address, mut stop) = (assignment.pool.address.clone(), runner.context.stop.clone());
+    let (address, mut stop) = (assignment.pool.address.clone(), runner.stop.clone());
     let followed = tokio::select! {
         biased;
         Ok(()) = async { stop.wait_for(|stop| *stop).await.map(drop) } => None,
@@ -76,7 +76,7 @@ async fn follow(
     assignment: &mut RemoteAssignment,
     id: &str,
 ) -> Result<Option<String>> {
-    let Pool { address, queue, remote, lost_after_secs } = assignment.pool.clone();
+    let Pool { address, queue, remote, lost_after_secs, .. } = assignment.pool.clone();
     let job = Job { pool: None, is_remote: true, ..Job::clone(&runner.job) };
     let json = to_json(&Order { job, remote: remote.clone() });
     crate::base::limits::check_size("the packet", json.len(), MOST_BYTES)?;

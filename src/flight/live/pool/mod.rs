@@ -18,6 +18,8 @@ mod temporal;
 mod dispatch;
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::io::Write;
 
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +30,7 @@ use super::runner::{AttemptRunner, Outcome};
 use crate::base::error::require;
 use crate::base::json::to_json;
 use crate::base::text;
-use crate::flight::attempt::attempt_key;
+use crate::flight::attempt::{Job, attempt_key};
 use crate::flight::event::Failure;
 use crate::flight::explain::Hold;
 use crate::flight::graph::{Id, Ix};
@@ -76,6 +78,20 @@ impl AttemptRunner {
             assignment.ok_or_else(|| Error::failed("nothing says where it was sent"))?;
         assignment.write(&self.context.dir, &self.key)?;
         dispatch::fly(self, assignment).await
+    }
+
+    /// Has `pool` run the check that `job` is. Its output joins this attempt's, and nothing else is kept.
+    pub async fn delegate_check(&self, pool: Pool, job: Job) -> Result<Outcome, Failure> {
+        let mut check = Self::new(&self.context, job, self.is_stalled());
+        check.stop = self.stop.clone();
+        let outcome = check.delegate(Some(pool)).await;
+        check.tidy_remote().await;
+        let dir = &self.context.dir;
+        let (output, log) = (dir.log(&check.key), dir.log(&self.key));
+        let appended = fs::read(&output)
+            .and_then(|it| files::private().append(true).open(log)?.write_all(&it));
+        let _ = (appended, fs::remove_file(output), fs::remove_file(dir.assignment(&check.key)));
+        outcome
     }
 
     /// Clears up the remote once a leg that ran elsewhere is done.

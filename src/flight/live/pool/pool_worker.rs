@@ -14,7 +14,7 @@ use super::order::{self, BASE, Beat, EARLIER, Order, Parcel, remote_ref};
 use super::temporal::Server;
 use crate::base::json::to_json;
 use crate::base::text;
-use crate::flight::attempt::{Branches, Entry, Place};
+use crate::flight::attempt::{Arrival, Branches, Entry, Place};
 use crate::flight::event::FlightEvent;
 use crate::flight::live::cleanup::Leftovers;
 use crate::flight::live::flight_dir::FlightDir;
@@ -124,13 +124,18 @@ impl PoolWorker {
             news,
             dotenv_files: Default::default(),
             ledger: Ledger::default(),
+            reuses_folders: false,
         });
         context.ledger.allow(job.share);
         let runner = AttemptRunner::new(&context, job, false);
 
         let flown = async {
             fetch(&runner, &remote, &branches).await?;
-            let outcome = runner.run(Entry::Launch).await;
+            // A check is a landing that has nothing to merge.
+            let is_check = !runner.job.suffix.is_empty();
+            let outcome = runner
+                .run(if is_check { Entry::Land(Arrival::default()) } else { Entry::Launch })
+                .await;
             parcel.log_tail =
                 worker::last_bytes(&context.dir.log(&runner.key), LOG_BYTES, &context.secrets());
             send_back(&runner, &remote, &branches, &outcome).await.map(|()| outcome)

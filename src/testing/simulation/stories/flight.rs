@@ -1,5 +1,6 @@
 //! A random graph is flown to its end. One story drives it, and another is its person.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -10,15 +11,17 @@ use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::{Story, Turn, World, episodes};
-use crate::flight::event::{FlightEvent as E, Retry};
+use crate::flight::event::{FailureKind, FlightEvent as E, Retry};
 use crate::flight::live::{ArmRequest, Armed, Endpoints, Flights};
 use crate::flight::phase::NodeStatus;
 use crate::flight::settings::Settings;
+use crate::flight::spending::Caps;
 use crate::flight::tests::model::Model;
 use crate::flight::tests::pilot::decision;
 use crate::flight::tests::scenario::{PATH, Picks, Scenario, scenarios};
 use crate::flight::{Flight, Status, event::Answer};
 use crate::journal::typed;
+use crate::worker::Worker;
 use crate::{Draft, ErrorKind, Event, Result, Role};
 
 struct Plan {
@@ -26,6 +29,11 @@ struct Plan {
     workspace: PathBuf,
     repair: u32,
     is_reviewed: bool,
+    land_jobs: Option<u32>,
+    /// Whether it has a fallback, which also makes the last repairs.
+    has_second_worker: bool,
+    /// How many tokens the person allows at a time.
+    allowance: Option<u64>,
 }
 
 struct Driver(Rc<Plan>);
@@ -38,10 +46,12 @@ pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
     for node in &mut scenario.dag.nodes {
         (node.timeout_secs, node.check) = (Some(2), (rng.u8(..3) == 0).then(|| "check".into()));
         if node.gate.is_none() {
-            node.mutating = Some(rng.bool());
+            node.mutating = Some(rng.u8(..3) > 0);
             node.run.take_if(|_| rng.bool());
         }
     }
+    scenario.dag.check = rng.bool().then(|| "check".into());
+    world.host().git.has_graph_check = scenario.dag.check.is_some();
     // One leg is sure to mutate, so that every flight has a branch and folders.
     let flown =
         scenario.dag.nodes.iter_mut().filter(|node| scenario.dag.paths[0].nodes.contains(&node.id));
@@ -56,6 +66,9 @@ pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
         workspace: root.join("project"),
         repair: rng.u32(..3),
         is_reviewed: rng.bool(),
+        land_jobs: rng.choice([None, Some(1), Some(2), Some(5)]).flatten(),
+        has_second_worker: rng.bool(),
+        allowance: rng.choice([None, None, Some(1), Some(3)]).flatten(),
     });
     fs::create_dir_all(plan.workspace.join(".git")).unwrap();
     vec![Box::new(Driver(Rc::clone(&plan))), Box::new(Person(plan))]
@@ -63,7 +76,16 @@ pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
 
 impl Story for Driver {
     fn go_on(&mut self, Turn { journal, .. }: Turn<'_>) -> Result<bool> {
-        let Plan { scenario, workspace, repair, is_reviewed } = &*self.0;
+        let Plan {
+            scenario,
+            workspace,
+            repair,
+            is_reviewed,
+            land_jobs,
+            has_second_worker,
+            allowance,
+        } = &*self.0;
+        let second = has_second_worker.then(|| Worker::of("/bin/sh -e"));
         let (jobs, worker) = (Some(scenario.jobs), Some(episodes::worker()));
         let (repair, reviewer) = (*repair, is_reviewed.then(episodes::worker));
         let settings = Settings {
@@ -71,6 +93,9 @@ impl Story for Driver {
             worker,
             repair,
             reviewer,
+            land_jobs: *land_jobs,
+            fallbacks: second.iter().cloned().collect(),
+            escalate: second,
             stall_secs: 1,
             max_waves: 1000,
             ..Settings::default()
@@ -89,6 +114,8 @@ impl Story for Driver {
         else {
             unreachable!("the graph is small");
         };
+        let tokens = allowance.map(|more| handle.flight().spent.tokens + more);
+        let settings = Settings { caps: Caps { tokens, microusd: None }, ..settings };
         handle.fly(settings, &Endpoints::default(), &mut ())?;
         Ok(handle.flight().status() == Status::Complete)
     }
@@ -103,15 +130,35 @@ impl Story for Driver {
 
     /// Judges the history by the naive model of the rules, and by what git holds.
     fn check(&self, events: &[Event], world: &World) {
-        let (scenario, git) = (&self.0.scenario, &world.host().git);
+        let host = world.host();
+        let (scenario, git, mut deserved) =
+            (&self.0.scenario, &host.git, host.programs.deserved_reds.clone());
+        let mut waiting = BTreeSet::new();
         let (mut model, mut landed, mut accepted) =
             (Model::new(&scenario.dag), vec![0], Vec::new());
         let (mut repairs, mut approved) = (Vec::new(), Vec::new());
         for recorded in events.iter().filter(|event| event.stream.kind() == "flight") {
             let event = typed::<Flight>(recorded).unwrap();
+            match (&event, event.subject()) {
+                (E::LegDelivered { node, .. }, _)
+                    if self.0.is_reviewed && model.node(node).is_reviewed() => {}
+                (E::LegDelivered { node, .. } | E::LegApproved { node, .. }, _) => {
+                    _ = waiting.insert(node.clone())
+                }
+                (_, Some((node, _))) if event.receipt().is_some() => _ = waiting.remove(node),
+                _ => {}
+            }
             match &event {
+                E::LegFailed { node, failure, .. } if failure.kind == FailureKind::Check => {
+                    let red = deserved.iter().position(|it| it == node.as_str());
+                    deserved.remove(
+                        red.unwrap_or_else(|| {
+                            panic!("rules: {node} is blamed for another's fault")
+                        }),
+                    );
+                }
                 E::AttemptStarted { node, .. } => {
-                    let has_slot = model.running() < scenario.jobs as usize;
+                    let has_slot = model.running() - waiting.len() < scenario.jobs as usize;
                     assert!(
                         model.ready().contains(node) && has_slot,
                         "rules: {node} started early"
@@ -134,6 +181,14 @@ impl Story for Driver {
                     let needs_review = self.0.is_reviewed && model.node(node).is_reviewed();
                     assert!(is_cleared || !needs_review, "rules: {node} has landed unreviewed");
                     landed.extend(commit.as_ref().map(|commit| commit.parse::<usize>().unwrap()));
+                    let is_checked =
+                        scenario.dag.check.is_some() || model.node(node).check.is_some();
+                    let has_passed =
+                        git.passed.contains(&git.commits[*landed.last().unwrap()].tree);
+                    assert!(
+                        has_passed || !is_checked || commit.is_none(),
+                        "rules: {node} has landed unchecked"
+                    );
                     let mut files = git.commits[*landed.last().unwrap()].tree.keys();
                     let has_landed =
                         files.any(|file| file.starts_with(&format!("{node}.{attempt}@")));

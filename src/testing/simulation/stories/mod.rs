@@ -3,6 +3,7 @@
 mod episodes;
 mod flight;
 mod mission;
+pub mod night;
 mod notes;
 mod tracker;
 

@@ -1,0 +1,190 @@
+//! Folders that are reset and used again, since making one costs as much as the repository is large.
+//!
+//! A warm folder never moves, because builds remember their paths. An attempt has one for as long as
+//! its own name is a link to it. A folder serves one [`Place`] for ever, so a check never runs where
+//! a worker has been.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use super::flight_dir::FlightDir;
+use super::runner::RunContext;
+use crate::base::error::IoContext;
+use crate::base::json::to_json;
+use crate::flight::attempt::{Job, Observation, Place};
+use crate::flight::graph::Globs;
+use crate::git::{Checkout, Repository};
+use crate::system::files::{self, Access};
+use crate::system::{input, resources};
+use crate::{Digest, Result};
+
+/// Only the driver lends folders, and it does so from several threads.
+static LENDING: Mutex<()> = Mutex::new(());
+
+/// What is noted beside a warm folder.
+#[derive(Default, Serialize, Deserialize)]
+struct Label {
+    /// The attempt that had it last.
+    key: String,
+    /// A checkout is not synced, so none is trusted after the machine has restarted.
+    boot: String,
+    /// `setup` and its inputs as they were checked out, and as `setup` left them once it had passed.
+    given: Option<Digest>,
+    set_up: Option<Digest>,
+    /// What `setup` had put in the cache. A worker may well run `git clean`.
+    made: Vec<PathBuf>,
+}
+
+impl Label {
+    fn of(folder: &Path) -> Self {
+        input::read_typed(&folder.with_extension("json")).ok().flatten().unwrap_or_default()
+    }
+
+    fn write(&self, folder: &Path) -> Result<()> {
+        files::replace(&folder.with_extension("json"), to_json(self).as_bytes(), Access::Private)
+    }
+}
+
+impl FlightDir {
+    /// Gives the attempt `key` a folder, unless it has one.
+    fn lend(&self, place: Place, key: &str) -> Result<PathBuf> {
+        let _turn = LENDING.lock().unwrap_or_else(PoisonError::into_inner);
+        let name = self.checkout_name(place, key);
+        if name.is_symlink() {
+            return Ok(self.checkout(place, key));
+        }
+        let (lent, kind) = (self.lent(), format!("{place:?}").to_lowercase());
+        let all = (1..).map(|number| self.warm().join(format!("{kind}-{number}")));
+        let known: Vec<PathBuf> =
+            all.clone().take_while(|it| it.with_extension("json").exists()).collect();
+        // A process that was left behind could go on writing there.
+        let mut free: Vec<&PathBuf> = known
+            .iter()
+            .filter(|it| !lent.contains(*it) && it.is_dir() && !resources::is_in_use(it))
+            .collect();
+        // Some agents find a session by its folder, so a repair goes back to the same one.
+        free.sort_by_cached_key(|folder| Label::of(folder).key != key);
+        let folder = free.first().map_or_else(
+            || self.warm().join(format!("{kind}-{}", known.len() + 1)),
+            |it| (*it).clone(),
+        );
+
+        files::create_dir(&self.warm(), Access::Private)?;
+        name.parent().into_iter().try_for_each(|it| files::create_dir(it, Access::Private))?;
+        Label { key: key.into(), ..Label::of(&folder) }.write(&folder)?;
+        Checkout::remove(&name)?;
+        let target = Path::new("../warm").join(folder.file_name().unwrap_or_default());
+        std::os::unix::fs::symlink(target, &name).doing("create", &name).map(|()| folder)
+    }
+
+    /// Frees the attempt's warm folder. An empty file keeps its name, until the attempt is cleared up.
+    pub fn release(&self, place: Place, key: &str) {
+        let name = self.checkout_name(place, key);
+        if name.is_symlink() {
+            let _ = fs::remove_file(&name).and_then(|()| fs::write(&name, ""));
+        }
+    }
+
+    /// Removes the warm folders that no attempt has.
+    pub fn remove_idle_folders(&self) {
+        let lent = self.lent();
+        let entries = files::names_in(&self.warm()).into_iter().map(|name| self.warm().join(name));
+        // Labels stay while any folder does, since they are numbered without a gap.
+        let is_needed = |it: &PathBuf| {
+            lent.contains(&it.with_extension(""))
+                || !lent.is_empty() && it.extension() == Some("json".as_ref())
+        };
+        for idle in entries.filter(|it| !is_needed(it)) {
+            if let Err(error) = files::remove_tree(&idle) {
+                tracing::warn!("{error}");
+            }
+        }
+        let _ = fs::remove_dir(self.warm());
+    }
+
+    pub(super) fn lent(&self) -> BTreeSet<PathBuf> {
+        let of = |place| self.checkouts(place).map(move |key| self.checkout(place, &key));
+        Place::ALL.into_iter().flat_map(of).filter(|it| it.starts_with(self.warm())).collect()
+    }
+}
+
+impl RunContext {
+    /// Gives the job a clean folder of `commit`, or of `tree` on top of that.
+    pub fn make_folder(
+        &self,
+        repository: &Repository,
+        job: &Job,
+        place: Place,
+        commit: &str,
+        tree: Option<&str>,
+    ) -> Result<Observation> {
+        if !self.reuses_folders {
+            return self
+                .checkout(repository, place, &job.folder)
+                .create(commit, tree)
+                .map(|()| Observation::Done);
+        }
+        let folder = self.dir.lend(place, &job.folder)?;
+        let (checkout, index) =
+            (self.checkout(repository, place, &job.folder), folder.with_extension("index"));
+        let (before, boot, cache) =
+            (Label::of(&folder), resources::boot_id(), Globs::new(&job.cache));
+        let inputs = || job.setup_digest(&checkout, &index);
+        let is_as_set_up = before.set_up.is_some() && inputs() == before.set_up;
+        // Until the folder is whole again, its label vouches for nothing.
+        Label { key: before.key.clone(), ..Label::default() }.write(&folder)?;
+
+        let is_cached = |path: &Path, is_folder| cache.names(path, is_folder);
+        let is_reset = before.boot == boot && checkout.reset(commit, tree, &index, &is_cached);
+        if !is_reset {
+            checkout.create(commit, tree)?;
+        }
+        checkout.keep_index(&index)?;
+        let given = inputs();
+        let is_set_up = is_reset
+            && is_as_set_up
+            && given == before.given
+            && before.made.iter().all(|it| folder.join(it).exists());
+        Label { boot, given, set_up: given.filter(|_| is_set_up), ..before }.write(&folder)?;
+        Ok(if is_set_up && place != Place::Review {
+            Observation::SetUpAlready
+        } else {
+            Observation::Done
+        })
+    }
+
+    pub fn note_set_up(&self, repository: &Repository, job: &Job, place: Place) -> Result<()> {
+        if !self.reuses_folders {
+            return Ok(());
+        }
+        let (folder, checkout) =
+            (self.dir.checkout(place, &job.folder), self.checkout(repository, place, &job.folder));
+        let (index, cache) = (folder.with_extension("index"), Globs::new(&job.cache));
+        let mut made = checkout.ignored_paths(&index)?;
+        made.retain(|path| {
+            path.to_str().is_some()
+                && cache.names(path.components().as_path(), folder.join(path).is_dir())
+        });
+        // With nothing of it in the cache, there is nothing to skip it for.
+        let set_up = job.setup_digest(&checkout, &index).filter(|_| !made.is_empty());
+        Label { set_up, made, ..Label::of(&folder) }.write(&folder)
+    }
+}
+
+impl Job {
+    /// The digest of `setup` and of its inputs as they are in the folder. `None` if it has none there.
+    fn setup_digest(&self, checkout: &Checkout, index: &Path) -> Option<Digest> {
+        let globs = (!self.setup_inputs.is_empty()).then(|| Globs::new(&self.setup_inputs))?;
+        let inputs = checkout
+            .digests(index, &|path| globs.matches(path))
+            .ok()
+            .filter(|it| !it.is_empty())?;
+        Some(Digest::of(
+            format!("{:?}", (&self.setup, &self.workdir, &self.cache, inputs)).as_bytes(),
+        ))
+    }
+}
