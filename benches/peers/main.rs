@@ -17,6 +17,7 @@ mod night;
 mod plan;
 #[cfg(feature = "temporal")]
 mod pool;
+mod steps;
 mod table;
 mod tracker;
 
@@ -38,6 +39,7 @@ const GROUPS: &[Group] = &[
     ("plan", plan::run),
     #[cfg(feature = "temporal")]
     ("pool", pool::run),
+    ("steps", steps::run),
     ("tracker", tracker::run),
 ];
 

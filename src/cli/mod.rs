@@ -3,6 +3,7 @@
 //! This module is public only so that the binary can reach it, and is no part of the library's
 //! interface.
 
+mod acp_client;
 mod bad_page;
 mod config;
 mod context;
@@ -85,6 +86,9 @@ enum Command {
     Completions(manuals::Completions),
     /// Print the man page
     Man(manuals::Man),
+    /// Talk to one agent for a leg or a role. contrail starts this itself
+    #[command(hide = true)]
+    AcpClient,
 }
 
 /// How a command that ran to its end turned out.
@@ -161,6 +165,7 @@ impl Command {
             Self::Doctor(args) => args.run(cx),
             Self::Completions(args) => args.run(cx),
             Self::Man(args) => args.run(cx),
+            Self::AcpClient => acp_client::run(),
         }
     }
 

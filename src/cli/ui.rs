@@ -48,6 +48,10 @@ impl Ui {
         io::stdin().is_terminal() && io::stderr().is_terminal()
     }
 
+    pub fn is_terminal(&self) -> bool {
+        io::stdout().is_terminal()
+    }
+
     /// Prints one line of results.
     pub fn say(&self, line: impl Display) {
         self.say_tagged(PLAIN, "", line);

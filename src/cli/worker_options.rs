@@ -12,7 +12,7 @@ use crate::worker::{Program, Worker};
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Worker")]
 pub struct WorkerOptions {
-    /// The agent for nodes with no `run`: claude, codex, a profile, or any shell command
+    /// The agent for nodes with no `run`: claude, codex, acp:gemini, acp:COMMAND, a profile, or any shell command
     #[arg(long = "worker", id = "worker", value_name = "WORKER")]
     name: Option<String>,
     /// The agent's model
@@ -21,10 +21,10 @@ pub struct WorkerOptions {
     /// How hard the agent thinks, such as low, medium or high
     #[arg(long)]
     effort: Option<String>,
-    /// Claude Code's permission mode [default: acceptEdits], or Codex's sandbox [default: workspace-write]
+    /// Claude Code's permission mode [default: acceptEdits], Codex's sandbox [default: workspace-write], or an ACP agent's mode
     #[arg(long, value_name = "MODE")]
     permission_mode: Option<String>,
-    /// Let Claude Code use a tool, such as 'Bash(cargo test *)'; may be repeated
+    /// Let Claude Code or an ACP agent use a tool, such as 'Bash(cargo test *)'; may be repeated
     #[arg(long = "allow-tool", value_name = "RULE")]
     allow_tools: Vec<String>,
     /// Whether these come from a profile, which takes nothing from any other options.
@@ -104,7 +104,8 @@ impl From<Worker> for WorkerOptions {
 
 /// Makes a command's relative path absolute, since it will run in a leg's folder far from `folder`.
 pub fn anchor(command: &mut String, folder: &Path) {
-    let program = command.split_whitespace().next().unwrap_or_default();
+    let program = command.trim_start().trim_start_matches("acp:").split_whitespace().next();
+    let program = program.unwrap_or_default();
     let file: PathBuf = folder.join(program).components().collect();
     if program.contains('/') && file.is_file() {
         *command = command.replacen(program, &text::shell_word(file.display()), 1);

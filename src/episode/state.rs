@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::event::{EpisodeEvent, Status, TodoRef};
+use super::event::{Beginning, EpisodeEvent, Status, TodoRef};
 use super::progress::Episode;
 use super::{admit, document};
 use crate::base::json::is_default;
@@ -173,6 +173,17 @@ impl Machine for Agent {
     const TAIL_PERCENT: usize = 10;
     type Event = EpisodeEvent;
     type Summary = ();
+
+    fn format_of(event: &EpisodeEvent) -> u32 {
+        let workers = match event {
+            EpisodeEvent::RoleStarted { worker, .. } => vec![worker],
+            EpisodeEvent::EpisodeBegun(Beginning { crew: Some(crew), .. }) => {
+                vec![&crew.planner, &crew.executor, &crew.evaluator]
+            }
+            _ => Vec::new(),
+        };
+        if workers.iter().all(|worker| worker.is_in_format_one()) { 1 } else { 2 }
+    }
 
     fn admit(agent: Option<&Self>, event: &EpisodeEvent, stamp: &Stamp<'_>) -> Result<()> {
         admit::admit(agent, event, stamp)

@@ -65,6 +65,7 @@ impl InFormatOne for Settings {
     fn in_format_one(&self) -> Self {
         let Self { jobs, max_waves, stall_secs, worker, budget, notify, pool, .. } = self.clone();
         let pool = pool.map(|pool| Pool { checks: false, ..pool });
+        let worker = worker.filter(|worker| worker.is_in_format_one());
         Self { jobs, max_waves, stall_secs, worker, budget, notify, pool, ..Self::default() }
     }
 }

@@ -44,7 +44,10 @@ impl From<Duration> for Deadline {
 }
 
 pub fn this_program() -> Result<PathBuf> {
-    std::env::current_exe().doing("find", "this program".as_ref())
+    let path = std::env::current_exe().doing("find", "this program".as_ref())?;
+    // Linux says this once an upgrade has replaced the file. The new one is in its place.
+    let replaced = path.to_str().and_then(|path| path.strip_suffix(" (deleted)"));
+    Ok(replaced.filter(|_| !path.exists()).map_or(path.clone(), PathBuf::from))
 }
 
 /// What `command` prints for `input`. At the deadline its process group is killed, and the error is

@@ -78,7 +78,7 @@ pub fn export(bytes: &[u8]) {
 /// The bytes as a command's report, as a file of answers, and as each agent's transcript.
 pub fn report(bytes: &[u8]) {
     let lines = || bytes.split_inclusive(|byte| *byte == b'\n').map(<[u8]>::to_vec);
-    let spoken = ["claude", "codex"].map(|agent| {
+    let spoken = ["claude", "codex", "acp:any"].map(|agent| {
         Worker::of(agent).reply_in(lines(), Ending::SUCCESS, "".as_ref()).ok()?.report
     });
     for text in spoken.into_iter().flatten().chain(parse::decode(bytes)) {

@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::claude::Claude;
-use super::codex::Codex;
+use super::acp::{self, Acp};
+use super::claude::{self, Claude};
+use super::codex::{self, Codex};
 use super::command::ShellCommand;
+use super::story::Narrator;
 use super::{Assignment, Ending, Launch, Program, Reply, Session, Usage, Worker};
 use crate::Result;
 
@@ -67,11 +69,16 @@ pub(super) trait Reader: Send {
     fn finish(self: Box<Self>, ending: Ending) -> Result<Reply>;
 }
 
+/// Each makes steps of a line of its own agent's, and says whether it was one.
+pub(super) const DIALECTS: [fn(&serde_json::Value, &mut Narrator) -> bool; 3] =
+    [acp::narrate, codex::narrate, claude::narrate];
+
 impl Worker {
     pub(super) fn agent(&self) -> Box<dyn Agent + '_> {
         match &self.program {
             Program::Claude => Box::new(Claude(self)),
             Program::Codex => Box::new(Codex(self)),
+            Program::Acp(command) => Box::new(Acp { worker: self, command }),
             Program::Command(script) => Box::new(ShellCommand { worker: self, script }),
         }
     }
@@ -82,6 +89,9 @@ impl From<&str> for Program {
         match name.trim().to_lowercase().as_str() {
             "claude" => Self::Claude,
             "codex" => Self::Codex,
+            lower if lower.starts_with(acp::PREFIX) => {
+                Self::Acp(name.split_once(':').unwrap_or_default().1.trim().into())
+            }
             _ => Self::Command(name.to_owned()),
         }
     }
@@ -92,6 +102,7 @@ impl std::fmt::Display for Program {
         f.pad(match self {
             Self::Claude => "claude",
             Self::Codex => "codex",
+            Self::Acp(command) => return f.pad(&format!("{}{command}", acp::PREFIX)),
             Self::Command(script) => script,
         })
     }

@@ -5,10 +5,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::agent::{Agent, Reader};
 use super::installed::{ask, in_home, variable};
+use super::story::{Call, Narrator, Outcome, StoryStep, changed_lines, text_of};
 use super::{
     Assignment, Ending, Launch, Reply, Session, Trouble, Unknown, Usage, Usd, Worker, rules,
 };
@@ -147,7 +149,7 @@ fn sum(counts: impl Iterator<Item = u64>) -> u64 {
 #[serde(default)]
 struct Denial {
     tool_name: String,
-    tool_input: serde_json::Value,
+    tool_input: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -263,4 +265,85 @@ impl Output {
             _ => Trouble::Other(message),
         })
     }
+}
+
+/// Its lines as steps.
+pub(super) fn narrate(line: &Value, narrator: &mut Narrator) -> bool {
+    let blocks = line["message"]["content"].as_array().into_iter().flatten();
+    match (text_of(&line["type"]), text_of(&line["subtype"])) {
+        ("system", "init") => {
+            let model = line["model"].as_str().map(String::from);
+            narrator.add(StoryStep::Began { agent: "claude".into(), model });
+        }
+        ("system", "permission_denied") => {
+            let tool = line["tool_name"].as_str().map(String::from);
+            narrator.deny(text_of(&line["tool_use_id"]), tool);
+        }
+        ("assistant", _) if line["error"].is_string() => {
+            blocks.for_each(|block| narrator.fail(text_of(&block["text"])));
+        }
+        ("assistant" | "user", _) if line["message"].is_object() => {
+            blocks.for_each(|block| narrate_block(block, line, narrator));
+        }
+        ("result", _) if line["total_cost_usd"].is_number() => {
+            let count = |tokens| Tokens::deserialize(tokens).unwrap_or_default().total();
+            let models = line["modelUsage"].as_object().into_iter().flat_map(|it| it.values());
+            let tokens = sum(models.map(count)).max(count(&line["usage"]));
+            if line["is_error"] == true {
+                narrator.fail(line["result"].as_str().unwrap_or(text_of(&line["subtype"])));
+            }
+            narrator.add(StoryStep::Usage { tokens, cost_usd: line["total_cost_usd"].as_f64() });
+        }
+        (kind, _) => return !kind.is_empty() && line["session_id"].is_string(),
+    }
+    true
+}
+
+fn narrate_block(block: &Value, line: &Value, narrator: &mut Narrator) {
+    let (input, text) = (&block["input"], |key: &str| text_of(&block["input"][key]));
+    let edit = |old, new| Call::Edit {
+        path: text("file_path").into(),
+        lines: Some(changed_lines(text(old), text(new))),
+    };
+    let call = match (text_of(&block["type"]), text_of(&block["name"])) {
+        ("text", _) if line["type"] == "assistant" => return narrator.say(text_of(&block["text"])),
+        ("thinking", _) => return narrator.think(text_of(&block["thinking"])),
+        ("tool_result", _) => return narrate_result(block, &line["tool_use_result"], narrator),
+        ("tool_use", "StructuredOutput") => return narrator.report(input),
+        ("tool_use", "Bash") => Call::Run(text("command").into()),
+        ("tool_use", "Read") => Call::Read(text("file_path").into()),
+        ("tool_use", "Edit") => edit("old_string", "new_string"),
+        ("tool_use", "Write") => edit("", "content"),
+        ("tool_use", tool) => {
+            let details = ["pattern", "url", "query", "description", "notebook_path"].map(text);
+            let detail = details.into_iter().find(|detail| !detail.is_empty());
+            Call::Other(detail.map_or(tool.into(), |detail| format!("{tool}: {detail}")))
+        }
+        _ => return,
+    };
+    narrator.begin(text_of(&block["id"]), call);
+}
+
+/// `more` is what Claude Code knows of the result beyond what it tells its model.
+fn narrate_result(block: &Value, more: &Value, narrator: &mut Narrator) {
+    let (id, failed) = (text_of(&block["tool_use_id"]), block["is_error"] == true);
+    let hunks = more["structuredPatch"].as_array().filter(|hunks| !hunks.is_empty());
+    if let (Some(hunks), Some(Call::Edit { lines, .. })) = (hunks, narrator.open_call(id)) {
+        let all = || hunks.iter().filter_map(|hunk| hunk["lines"].as_array()).flatten();
+        let count = |sign| all().filter(|line| text_of(line).starts_with(sign)).count() as u64;
+        *lines = Some((count('+'), count('-')));
+    }
+    let output = block["content"].as_str().unwrap_or(text_of(&block["content"][0]["text"]));
+    let (first, rest) = output.split_once('\n').unwrap_or((output, ""));
+    let code = first.strip_prefix("Exit code ").and_then(|code| code.parse().ok());
+    let (exit_code, output) = match code.filter(|_| failed) {
+        Some(code) => (Some(code), rest),
+        // A command that was left running, or whose code it found no fault with, has not exited 0.
+        None => {
+            let has_more =
+                ["backgroundTaskId", "returnCodeInterpretation"].map(|it| more[it].is_string());
+            ((!failed && has_more == [false; 2]).then_some(0), output)
+        }
+    };
+    narrator.end(id, Outcome { failed, exit_code, output });
 }

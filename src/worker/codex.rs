@@ -4,9 +4,11 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::agent::{Agent, Reader};
 use super::installed::{ask, in_home, variable};
+use super::story::{Call, Narrator, Outcome, StoryStep, text_of};
 use super::transcript::Follower;
 use super::{Assignment, Ending, Launch, Reply, Session, Trouble, Unknown, Usage, Worker};
 use crate::base::json::to_json;
@@ -191,7 +193,7 @@ impl Reader for Output {
                 }
             }
             ("turn.failed", _) => {
-                (reply.report, reply.trouble) = (None, Some(trouble(error.message)))
+                (reply.report, reply.trouble) = (None, Some(Trouble::worded(error.message)))
             }
             _ => {}
         }
@@ -224,7 +226,7 @@ impl Output {
         self.rollout = self.rollout.take().or_else(|| self.find_rollout());
         let Some(rollout) = &mut self.rollout else { return };
         rollout.read(|line| {
-            let line: serde_json::Value = serde_json::from_slice(line).unwrap_or_default();
+            let line: Value = serde_json::from_slice(line).unwrap_or_default();
             if let Ok(total) = Tokens::deserialize(&line["payload"]["info"]["total_token_usage"]) {
                 self.reply.usage.tokens = total.total();
             }
@@ -242,22 +244,59 @@ impl Output {
     }
 }
 
-/// Its errors carry no code, so the wording is all that there is to go by.
-fn trouble(message: String) -> Trouble {
-    let lower = message.to_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
-    if says(&["unauthorized", "not logged in", "sign in again", "log in again"])
-        || says(&["credit balance", "out of credits", "billing details", "payment required"])
-    {
-        Trouble::Login(message)
-    } else if says(&["usage limit", "rate limit", "too many requests", "quota", "at capacity"]) {
-        Trouble::Quota { message, resets_at: None }
-    } else if says(&["status 5", "status: 5", "high demand", "stream disconnected"])
-        || says(&["connection failed", "error sending request", "request timed out"])
-    {
-        Trouble::Outage(message)
-    } else {
-        Trouble::Other(message)
+/// Its lines as steps. It says nothing of how many lines an edit changed.
+pub(super) fn narrate(line: &Value, narrator: &mut Narrator) -> bool {
+    match text_of(&line["type"]) {
+        "thread.started" => narrator.add(StoryStep::Began { agent: "codex".into(), model: None }),
+        "turn.started" | "item.updated" => {}
+        "item.started" => narrate_item(&line["item"], false, narrator),
+        "item.completed" => narrate_item(&line["item"], true, narrator),
+        "turn.completed" => {
+            let tokens = Tokens::deserialize(&line["usage"]).unwrap_or_default().total();
+            narrator.add(StoryStep::Usage { tokens, cost_usd: None });
+        }
+        "turn.failed" => narrator.fail(text_of(&line["error"]["message"])),
+        "error" if line["message"].is_string() => narrator.fail(text_of(&line["message"])),
+        _ => return false,
+    }
+    true
+}
+
+fn narrate_item(whole: &Value, is_over: bool, narrator: &mut Narrator) {
+    let (item, id) = (Item::deserialize(whole).unwrap_or_default(), text_of(&whole["id"]));
+    let calls = match item.r#type.as_str() {
+        "agent_message" if is_over => return narrator.say(&item.text),
+        "reasoning" if is_over => return narrator.think(&item.text),
+        "error" if is_over => return narrator.say(text_of(&whole["message"])),
+        "command_execution" => vec![Call::Run(without_shell(&item.command))],
+        "file_change" => item
+            .changes
+            .iter()
+            .map(|it| Call::Edit { path: it.path.clone(), lines: None })
+            .collect(),
+        "mcp_tool_call" => vec![Call::Other(text_of(&whole["tool"]).into())],
+        "web_search" => vec![Call::Other(format!("search: {}", text_of(&whole["query"])))],
+        _ => return,
+    };
+    for (number, call) in calls.into_iter().enumerate() {
+        let id = &format!("{id}.{number}");
+        narrator.begin(id, call);
+        if is_over && !item.denials().is_empty() {
+            narrator.deny(id, None);
+        }
+        if is_over {
+            let (failed, exit_code) = (item.status == "failed", item.exit_code);
+            let output = whole["error"]["message"].as_str().unwrap_or(&item.aggregated_output);
+            narrator.end(id, Outcome { failed, exit_code, output });
+        }
+    }
+}
+
+/// Codex gives each command as `/bin/bash -lc COMMAND`.
+fn without_shell(command: &str) -> String {
+    match shlex::split(command).as_deref() {
+        Some([_, flag, script]) if flag == "-lc" || flag == "-c" => script.clone(),
+        _ => command.into(),
     }
 }
 

@@ -26,7 +26,7 @@ impl Agent for ShellCommand<'_> {
     fn check_options(&self) -> Result<()> {
         if self.script.trim().is_empty() || self.script.contains('\0') {
             return Err(Error::input("the worker's command is blank")
-                .hint("give claude, codex or a shell command"));
+                .hint("give claude, codex, acp:COMMAND or a shell command"));
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Workers: the agents and commands that do a machine's work, as processes that outlive it.
 
+mod acp;
 mod agent;
 mod claude;
 mod codex;
@@ -14,6 +15,7 @@ mod rules;
 mod runtime;
 mod spec;
 mod step;
+mod story;
 #[cfg(test)]
 mod tests;
 mod transcript;
@@ -22,6 +24,7 @@ mod watchdog;
 
 use std::path::{Path, PathBuf};
 
+pub use self::acp::run_client as run_acp_client;
 pub use self::confine::{CONFINE, check_confinement, enter_confinement};
 pub use self::first_error::from_first_error;
 pub use self::installed::{is_installed, program_of};
@@ -30,6 +33,7 @@ pub use self::ports::Ports;
 pub use self::runtime::{block_on, blocking};
 pub use self::spec::{Byline, Program, Worker};
 pub use self::step::{Ending, Launch, Step};
+pub use self::story::{Story, StoryStep};
 pub use self::transcript::{last_bytes, tail};
 pub use self::usage::{Session, Spend, Unknown, Usage, Usd};
 pub use self::watchdog::{Pulse, Watch};
@@ -98,6 +102,37 @@ pub enum Trouble {
 }
 
 impl Trouble {
+    /// For an error that carries no code, so that its wording is all that there is to go by.
+    fn worded(message: String) -> Self {
+        let lower = message.to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+        if says(&["unauthorized", "not logged in", "sign in again", "log in again"])
+            || says(&[
+                "api key not valid",
+                "incorrect api key",
+                "invalid api key",
+                "invalid x-api-key",
+            ])
+            || says(&["credit balance", "out of credits", "billing details", "payment required"])
+        {
+            Self::Login(message)
+        } else if says(&["usage limit", "rate limit", "too many requests", "quota", "at capacity"])
+        {
+            Self::Quota { message, resets_at: None }
+        } else if says(&["status 5", "status: 5", "high demand", "stream disconnected"])
+            || says(&[
+                "connection failed",
+                "error sending request",
+                "request timed out",
+                "cannot connect",
+            ])
+        {
+            Self::Outage(message)
+        } else {
+            Self::Other(message)
+        }
+    }
+
     /// An agent that gives up tends to say why in prose, and exit 0.
     fn no_report(last_words: &str) -> Self {
         Self::Other(match last_words.trim() {

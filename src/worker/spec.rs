@@ -25,6 +25,8 @@ pub enum Program {
     Codex,
     /// Any shell command.
     Command(String),
+    /// A shell command that starts an agent which speaks the Agent Client Protocol.
+    Acp(String),
 }
 
 /// Who did a piece of work.
@@ -53,6 +55,11 @@ impl Worker {
             permission_mode: None,
             allow_tools: Vec::new(),
         }
+    }
+
+    /// Whether the journal's first format could record it.
+    pub fn is_in_format_one(&self) -> bool {
+        matches!(self.program, Program::Claude | Program::Codex | Program::Command(_))
     }
 
     /// Whether it can ever say what its work cost in dollars.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use super::Step;
+use super::{Step, Story, StoryStep};
 use crate::Result;
 use crate::base::error::IoContext;
 use crate::base::secrets::Secrets;
@@ -35,6 +35,23 @@ impl Follower {
 
     /// A file that cannot be read has no new lines. One that is past the limit comes in pieces.
     pub fn read(&mut self, mut each: impl FnMut(&[u8])) {
+        self.read_while(|line| {
+            each(line);
+            true
+        });
+    }
+
+    /// The last line, if the file has been read and that line has no end.
+    pub fn rest(&mut self) -> Option<Vec<u8>> {
+        let (mut file, mut line) = (File::open(&self.file).ok()?, Vec::new());
+        file.seek(SeekFrom::Start(self.offset)).ok()?;
+        BufReader::new(file.take(limits::REPORT_BYTES as u64)).read_until(b'\n', &mut line).ok()?;
+        self.offset += line.len() as u64;
+        (!line.is_empty()).then_some(line)
+    }
+
+    /// [`Self::read`], up to and with the first line for which `each` is false.
+    pub fn read_while(&mut self, mut each: impl FnMut(&[u8]) -> bool) {
         let Ok(mut file) = File::open(&self.file) else { return };
         let len = file.metadata().map_or(self.offset, |metadata| metadata.len());
         self.offset = self.offset.min(len);
@@ -46,8 +63,10 @@ impl Follower {
         while reader.by_ref().take(most as u64).read_until(b'\n', &mut line).is_ok()
             && (line.ends_with(b"\n") || line.len() == most)
         {
-            each(&line);
             self.offset += line.len() as u64;
+            if !each(&line) {
+                return;
+            }
             line.clear();
         }
     }
@@ -72,20 +91,14 @@ pub fn last_bytes(log: &Path, most_bytes: u64, secrets: &Secrets) -> String {
 
 /// [`tail`], for a log in which an agent has printed its JSON. Of that, only what it said is kept.
 pub(super) fn spoken_tail(log: &Path) -> String {
-    // One line may hold a whole file that the agent read.
-    let (text, is_cut) = read_end(log, 256 << 10);
-    let lines: Vec<String> = text.lines().skip(is_cut.into()).filter_map(spoken).collect();
-    last_words(&lines.join("\n"))
-}
-
-fn spoken(line: &str) -> Option<String> {
-    if !(line.starts_with("{\"") && line.contains(r#""type":""#)) {
-        return Some(line.into());
-    }
-    let line: serde_json::Value = serde_json::from_str(line).ok()?;
-    // Where Claude Code and Codex put their words. Codex's report is there too.
-    let said = line.pointer("/message/content/0/text").or(line.pointer("/item/text"))?.as_str()?;
-    (!said.starts_with('{')).then(|| said.into())
+    let spoken = |step| match step {
+        StoryStep::Said { text } | StoryStep::Printed { text } => Some(text),
+        StoryStep::Aside { output } => Some(output),
+        StoryStep::Failed { output, .. } => output,
+        _ => None,
+    };
+    let steps = Story::new(log, Secrets::default()).last(100).into_iter();
+    last_words(&steps.filter_map(spoken).collect::<Vec<_>>().join("\n"))
 }
 
 /// At most the last `most_bytes` of a log, and whether there is more before them.

@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::Handle;
 use crate::flight::Flight;
+use crate::flight::attempt::Place;
 use crate::flight::event::{Answer, Shown};
 use crate::flight::graph::Id;
 use crate::flight::render::{CheckpointView, Lesson};
 use crate::git::Repository;
+use crate::worker::Story;
 use crate::{Digest, Error, Result};
 
 /// What a leg landed as `commit`, for the attempt that revises it. A person may have rebased it away.
@@ -22,6 +24,12 @@ impl Handle<'_> {
         self.refuse_imported().ok()?;
         let root = self.folder().canonicalize().ok()?.join("artifacts");
         root.join(path).canonicalize().ok().filter(|file| file.starts_with(&root) && file.is_file())
+    }
+
+    /// The steps in one of this flight's logs, with its secrets masked.
+    pub fn story(&self, log: &Path) -> Story {
+        let parents = [Place::Work, Place::Check].map(|place| self.dir.checkout(place, ""));
+        Story::new(log, self.secrets()).in_folders_of(parents)
     }
 
     /// The evidence for a gate, as it is at this moment.

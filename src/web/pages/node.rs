@@ -13,6 +13,7 @@ use crate::web::layout::{badge, facts, problem, verbatim};
 use crate::{Timestamp, worker};
 
 const LOG_BYTES: u64 = 32 << 10;
+const STEPS: usize = 200;
 const DIFF_CHARS: usize = 100_000;
 
 pub fn panel(view: &View<'_>, ix: Ix) -> Markup {
@@ -27,7 +28,12 @@ pub fn panel(view: &View<'_>, ix: Ix) -> Markup {
     let log = view
         .handle
         .log_file(&node.id, attempt)
-        .map(|log| worker::last_bytes(&log, LOG_BYTES, &view.handle.secrets()))
+        .map(|log| match node.run {
+            Some(_) => worker::last_bytes(&log, LOG_BYTES, &view.handle.secrets()),
+            None => {
+                view.handle.story(&log).last(STEPS).iter().map(|it| format!("{it}\n")).collect()
+            }
+        })
         .filter(|log| !log.is_empty());
     html! {
         div.legend {

@@ -60,6 +60,8 @@ impl Agents {
         sandbox.write("../home/.codex/config.toml", provider);
         let variables = [
             ("MOCK_KEY", "dummy"),
+            ("GEMINI_API_KEY", "dummy"),
+            ("GOOGLE_GEMINI_BASE_URL", url),
             ("ANTHROPIC_API_KEY", "dummy"),
             ("ANTHROPIC_BASE_URL", url),
             ("CLAUDE_CODE_MAX_RETRIES", "0"),

@@ -1,6 +1,7 @@
 //! Flights, flown by the real binary. Every graph here has one path, called `p`.
 
 mod accepting;
+mod acp;
 mod agents;
 mod answering;
 mod branch;
@@ -44,6 +45,7 @@ mod scenes;
 pub mod scripted;
 mod secrets;
 mod steering;
+mod stories;
 mod telling;
 mod terminal;
 mod warm;

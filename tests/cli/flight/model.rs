@@ -76,7 +76,7 @@ struct Dialect {
     refusal: fn(u16) -> Value,
 }
 
-const DIALECTS: [Dialect; 2] = [
+const DIALECTS: [Dialect; 3] = [
     Dialect {
         agent: "claude",
         request_line: "post /v1/messages?",
@@ -92,6 +92,14 @@ const DIALECTS: [Dialect; 2] = [
         result_mark: r#""type":"function_call_output""#,
         answer: openai,
         refusal: typed_error,
+    },
+    Dialect {
+        agent: "gemini",
+        request_line: "post /v1beta/models/some-model:streamgeneratecontent",
+        conversation: "contents",
+        result_mark: r#""functionResponse":"#,
+        answer: google,
+        refusal: google_error,
     },
 ];
 
@@ -211,4 +219,29 @@ fn openai(act: Act, id: &str) -> Vec<Value> {
         json!({"type": "response.output_item.done", "item": item}),
         json!({"type": "response.completed", "response": {"id": id, "usage": usage}}),
     ]
+}
+
+/// Gemini CLI would retry any 429 but that of a daily quota, for minutes.
+fn google_error(status: u16) -> Value {
+    let quota = json!({"@type": "type.googleapis.com/google.rpc.QuotaFailure",
+                       "violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}]});
+    let details = Vec::from_iter((status == 429).then_some(quota));
+    json!({"error": {"code": status, "message": "No", "details": details}})
+}
+
+fn google(act: Act, _id: &str) -> Vec<Value> {
+    let call = |name: &str, args: Value| json!({"functionCall": {"name": name, "args": args}});
+    let part = match act {
+        Act::Read(path) => call("read_file", json!({"file_path": path})),
+        Act::Write(path, text) => call("write_file", json!({"file_path": path, "content": text})),
+        Act::Run(command) => call("run_shell_command", json!({"command": command})),
+        Act::RunOutside(command) => call("run_shell_command", json!({"command": command})),
+        Act::Call(tool, arguments) => call(&format!("mcp_contrail_{tool}"), arguments),
+        Act::Report(report) => json!({"text": format!("That is all.\n```json\n{report:#}\n```")}),
+        Act::Refuse(_) => unreachable!(),
+    };
+    let usage = json!({"promptTokenCount": 1200, "cachedContentTokenCount": 200,
+                       "candidatesTokenCount": 50, "totalTokenCount": 1250});
+    let answer = json!({"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"});
+    vec![json!({"candidates": [answer], "usageMetadata": usage})]
 }

@@ -19,12 +19,18 @@ fn codex_flies() {
     with_real_agents(|agents| fly_every_way(agents, "codex --effort low"));
 }
 
+#[test]
+fn gemini_cli_flies() {
+    with_real_agents(|agents| fly_every_way(agents, "acp:gemini"));
+}
+
 /// `a` is denied a command, is red, and is repaired. `b` has a bad key, and then no quota.
 fn fly_every_way(agents: &Agents, worker: &str) {
     let model = Model::start(|asked| match (asked.node.as_str(), asked.round) {
         ("a", 1) => vec![
             Act::RunOutside("make install"),
             Act::write("hello.txt", "helo\n"),
+            Act::run("ls hello.txt missing"),
             Act::done("It is written"),
         ],
         ("a", _) => {
@@ -49,13 +55,20 @@ fn fly_every_way(agents: &Agents, worker: &str) {
     assert!(denied.to_string().contains("make install"), "{denied}");
     let asked: Vec<_> = model.asked().into_iter().filter(|(it, _)| it.node == "a").collect();
     let rounds: Vec<usize> = asked.iter().map(|(asked, _)| asked.round).collect();
-    assert_eq!(rounds, [1, 1, 1, 2, 2, 2], "the repair is in the same session");
+    assert_eq!(rounds, [1, 1, 1, 1, 2, 2, 2], "the repair is in the same session");
     assert_eq!(sandbox.status()["tokens"], TOKENS_AN_ANSWER * asked.len());
     let (Asked { agent, .. }, first) = &asked[0];
     assert!(worker.contains(agent));
     for words in ["some-model", "a ceiling", "done_condition_met"] {
         assert!(first.body.contains(words) || first.head.contains(words), "no {words:?}");
     }
+
+    let steps = sandbox.run("flight logs p a --attempt 1 --json").ok().json_lines();
+    let step = |kind: &str| steps.iter().find(|step| step["step"] == kind).expect(kind);
+    assert_eq!(step("denied")["what"], "make install");
+    assert_eq!(step("edited")["path"], "hello.txt");
+    assert_eq!(step("ran")["command"], "ls hello.txt missing");
+    assert_eq!(step("usage")["tokens"], 4 * TOKENS_AN_ANSWER);
 
     sandbox.run("flight resume p --detach").ok();
     eventually("it waits", || sandbox.run("flight why p b").stdout.contains("waits until"));

@@ -7,6 +7,7 @@ use super::graph;
 use super::isolated::with_real_agents;
 use super::model::{Act, Asked, Model};
 use super::scenes::RUN;
+use super::with;
 
 fn troubled_night(asked: &Asked) -> Vec<Act> {
     let (node, says) = (asked.node.as_str(), |words| asked.since_prompt.contains(words));
@@ -71,5 +72,50 @@ fn a_troubled_night_mends_itself_and_two_commands_finish_it() {
         src/stray:fine
         tests/no-bugs:! grep -r 'a bug' src
         ");
+    });
+}
+
+#[test]
+fn three_agents_land_three_legs_and_one_hands_over_in_mid_leg() {
+    with_real_agents(|agents| {
+        let model = Model::start(|asked| {
+            let writes = Act::write(&asked.node, format!("by {}\n", asked.agent));
+            match (asked.node.as_str(), asked.agent) {
+                ("c", "claude") => vec![Act::write("begun", "by claude\n"), Act::Refuse(429)],
+                ("c", _) => vec![Act::Read("begun"), writes, Act::done("Both are there")],
+                _ => vec![writes, Act::done("It is there")],
+            }
+        });
+        let sandbox = agents.sandbox(&model);
+        sandbox.write(
+            "contrail.toml",
+            "[workers.google]\nname = 'acp:gemini'\nmodel = 'some-model'\n",
+        );
+        let b = with(agent_leg("b"), json!({"worker": "google"}));
+        sandbox.plan(&[agent_leg("a"), b, agent_leg("c")], &[("a", "c")]);
+        sandbox.run(&format!("{RUN} --worker claude --fallback codex")).ok().says("COMPLETE");
+
+        let files = sandbox.git_says("show flight/p:a flight/p:b flight/p:begun flight/p:c");
+        assert_eq!(files, "by claude\nby gemini\nby claude\nby codex");
+        let story = |node: &str| {
+            let screen = sandbox.run(&format!("flight logs p {node} --steps")).ok().stdout;
+            assert!(
+                screen.lines().map(|line| line.len().div_ceil(80)).sum::<usize>() <= 24,
+                "{screen}"
+            );
+            let steps = sandbox.run(&format!("flight logs p {node} --json")).ok().json_lines();
+            let told = steps.iter().filter(|step| step["step"] != "printed").map(|step| {
+                let about = ["agent", "path", "command"].iter().find_map(|key| step[key].as_str());
+                [step["step"].as_str(), about].into_iter().flatten().collect::<Vec<_>>().join(" ")
+            });
+            told.collect::<Vec<_>>().join(", ")
+        };
+        assert_eq!(story("a"), "began claude, edited a, reported, usage");
+        assert_eq!(story("b"), "began gemini-cli, edited b, said, reported, usage");
+        assert_eq!(
+            story("c"),
+            "began claude, edited begun, failed, usage, \
+             began codex, ran cat begun, edited c, reported, usage"
+        );
     });
 }

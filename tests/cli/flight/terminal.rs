@@ -6,14 +6,14 @@ use super::scenes::{RUN, forked_road};
 use super::{held, leg};
 use crate::sandbox::{Run, Sandbox, eventually, find_program};
 
-struct Terminal<'a> {
+pub struct Terminal<'a> {
     sandbox: &'a Sandbox,
     tmux: PathBuf,
 }
 
 impl<'a> Terminal<'a> {
     /// Runs a shell command, and then shows its exit code. `None` if there is no tmux.
-    fn open(sandbox: &'a Sandbox, command: &str) -> Option<Self> {
+    pub fn open(sandbox: &'a Sandbox, command: &str) -> Option<Self> {
         let Some(tmux) = find_program("tmux") else {
             crate::sandbox::skipped("tmux");
             return None;
@@ -32,7 +32,7 @@ impl<'a> Terminal<'a> {
 
     /// The screen, with the escape codes of its colours, once it shows `text`.
     #[track_caller]
-    fn shows(&self, text: &str) -> String {
+    pub fn shows(&self, text: &str) -> String {
         eventually(&format!("the screen shows {text:?}"), || {
             self.tmux(&["capture-pane", "-p", "-J"]).stdout.contains(text)
         });
