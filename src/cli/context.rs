@@ -79,15 +79,24 @@ pub fn not_blank(name: &str) -> Result<String, &'static str> {
 fn home() -> Result<PathBuf> {
     let home = match std::env::var_os("CONTRAIL_HOME").filter(|home| !home.is_empty()) {
         Some(home) => PathBuf::from(home),
-        None => etcetera::base_strategy::choose_native_strategy()
-            .map_err(|_| {
+        None => {
+            let homeless = |_| {
                 Error::failed("there is no home folder to keep the journal in")
                     .hint("set CONTRAIL_HOME")
-            })?
-            .data_dir()
-            .join("contrail"),
+            };
+            let usual = etcetera::base_strategy::Xdg::new().map_err(homeless)?;
+            let native = etcetera::base_strategy::choose_native_strategy().map_err(homeless)?;
+            default_home(&usual.data_dir(), &native.data_dir())
+        }
     };
     std::path::absolute(&home).doing("resolve", &home)
+}
+
+/// On macOS the native folder has a space in its name, which breaks make and node-gyp in a leg's
+/// folder. It is used only for a journal that is there already.
+fn default_home(usual: &std::path::Path, native: &std::path::Path) -> PathBuf {
+    let earlier = native.join("contrail");
+    if usual != native && earlier.is_dir() { earlier } else { usual.join("contrail") }
 }
 
 fn actor() -> Actor {
@@ -121,5 +130,17 @@ pub struct Force {
 impl Force {
     pub fn apply(&self, cx: &mut Context<'_>) {
         cx.journal.force = self.force;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_journal_that_is_in_the_native_folder_stays_there() {
+        let root = tempfile::tempdir().unwrap();
+        let [usual, native] = ["share", "Application Support"].map(|it| root.path().join(it));
+        assert_eq!(super::default_home(&usual, &native), usual.join("contrail"));
+        std::fs::create_dir_all(native.join("contrail")).unwrap();
+        assert_eq!(super::default_home(&usual, &native), native.join("contrail"));
     }
 }

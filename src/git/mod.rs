@@ -15,6 +15,8 @@ mod outgoing;
 mod outside;
 mod refs;
 mod reset;
+#[cfg(any(test, feature = "temporal"))]
+mod transfer;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};

@@ -39,6 +39,22 @@ struct Ran {
 #[serde(default)]
 struct Run {
     warnings: Vec<Opaque>,
+    steps: Vec<RunStep>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RunStep {
+    step: String,
+}
+
+impl Run {
+    /// Whether tide lists what it did, and stopped while it waited for the seat's agent.
+    fn typed_nothing(&self) -> bool {
+        const BEFORE_TYPING: [&str; 3] = ["renamed", "created", "launched"];
+        let is_early = |it: &RunStep| BEFORE_TYPING.contains(&it.step.as_str());
+        !self.steps.is_empty() && self.steps.iter().all(is_early)
+    }
 }
 
 /// Refuses values that another program would take for options of its own.
@@ -136,6 +152,12 @@ impl Missions<'_> {
             self.quote(warning.as_str().map_or(warning.to_string(), String::from).as_bytes())
         };
         let mut warnings: Vec<String> = ran.run.warnings.iter().map(quoted).collect();
+        if code == 3 && ran.run.typed_nothing() {
+            let problem =
+                format!("tide opened the seat, but never typed the brief: {}", warnings.join("; "));
+            return Some(Err(Error::failed(problem)
+                .hint("the mission stays prepared. Close that seat, then launch again")));
+        }
         warnings.extend((code == 3 && warnings.is_empty()).then(|| format!("it exited 3. {said}")));
         let session = ran.session.or(record.launcher.session.clone());
         Some(Ok(Seat {

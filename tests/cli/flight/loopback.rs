@@ -21,12 +21,27 @@ pub struct Server {
 impl Server {
     /// Serves until the tests end. `answer` gives a whole [`response`].
     pub fn start(answer: impl Fn(&Request) -> String + Send + Sync + 'static) -> Self {
+        Self::start_with_tls(None, answer)
+    }
+
+    pub fn start_with_tls(
+        tls: Option<Arc<rustls::ServerConfig>>,
+        answer: impl Fn(&Request) -> String + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        let url = format!("{scheme}://{}", listener.local_addr().unwrap());
         let requests = Arc::new(Mutex::new(Vec::new()));
         let seen = Arc::clone(&requests);
-        let serve = move |mut stream: TcpStream| {
-            let request = read(&stream)?;
+        let serve = move |stream: TcpStream| {
+            let mut stream: Box<dyn Stream> = match tls.clone() {
+                Some(tls) => Box::new(rustls::StreamOwned::new(
+                    rustls::ServerConnection::new(tls).ok()?,
+                    stream,
+                )),
+                None => Box::new(stream),
+            };
+            let request = read(&mut stream)?;
             seen.lock().unwrap().push(request.clone());
             stream.write_all(answer(&request).as_bytes()).ok()
         };
@@ -52,7 +67,11 @@ pub fn response(status: u16, header: &str, body: &str) -> String {
     )
 }
 
-fn read(stream: &TcpStream) -> Option<Request> {
+trait Stream: Read + Write {}
+
+impl<T: Read + Write> Stream for T {}
+
+fn read(stream: impl Read) -> Option<Request> {
     let (mut reader, mut head, mut body) = (BufReader::new(stream), String::new(), String::new());
     while !head.ends_with("\r\n\r\n") {
         reader.read_line(&mut head).ok().filter(|read| *read > 0)?;

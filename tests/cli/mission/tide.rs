@@ -94,6 +94,20 @@ fn a_run_with_warnings_counts_as_the_launch() {
 }
 
 #[test]
+fn a_run_that_typed_nothing_leaves_the_mission_to_be_launched() {
+    let fixture = with_tide();
+    fixture.prepared(TIDE);
+    let run = r#"say ',"executed":true,"run":{"warnings":["never idle"],"steps":[STEPS]}'; exit 3"#;
+    fixture.write("on-run", run.replace("STEPS", r#"{"step":"created"}"#));
+    fixture.mission(LAUNCH).exits(7).says("never typed the brief").says("never idle");
+    fixture.write(
+        "on-run",
+        run.replace("STEPS", r#"{"step":"created"},{"step":"starter prompt sent"}"#),
+    );
+    fixture.mission(LAUNCH).exits(8).says("do not launch again");
+}
+
+#[test]
 fn when_tide_is_killed_its_next_plan_tells_which_way_it_went() {
     let fixture = with_tide();
     fixture.prepared(TIDE);

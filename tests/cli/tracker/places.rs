@@ -129,3 +129,8 @@ fn a_hook_takes_the_file_flag_before_its_name_too() {
     let hook = "inflight --file elsewhere/open.md hook session-start";
     sandbox.run_with_input(hook, r#"{"session_id": "s1"}"#).ok().says("kept elsewhere");
 }
+
+#[test]
+fn a_command_that_codex_runs_is_in_its_thread() {
+    Sandbox::new().inflight_with(&[("CODEX_THREAD_ID", "thread-7")], "me").ok().says("thread-7");
+}

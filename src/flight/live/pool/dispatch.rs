@@ -87,7 +87,7 @@ async fn follow(
         let earlier =
             earlier.iter().map(|it| format!("{}:{}", branch_ref(it), remote_ref(own, EARLIER)));
         let refspecs = Vec::from_iter(earlier.chain([format!("{tip}:{}", remote_ref(own, BASE))]));
-        transfer(runner, move |repository| order::push(repository, &remote, &refspecs)).await?;
+        transfer(runner, move |repository| repository.push_refs(&remote, &refspecs)).await?;
     }
     loop {
         let followed = async {
@@ -159,7 +159,7 @@ async fn take_home(
         .collect();
     if !refspecs.is_empty() {
         let remote = assignment.pool.remote;
-        transfer(runner, move |repository| order::fetch(repository, &remote, &refspecs)).await?;
+        transfer(runner, move |repository| repository.fetch_refs(&remote, &refspecs)).await?;
     }
     // What a leg that is not mutating changed travels as a commit, and is kept as a patch.
     if let [FlightEvent::LegDone { work, receipt, .. }] = &mut outcome[..]
@@ -187,7 +187,7 @@ async fn start_of(runner: &AttemptRunner, branch: &str) -> Result<String> {
 pub async fn tidy(runner: &AttemptRunner, assignment: RemoteAssignment) {
     let Ok(Branches { own, .. }) = branches(runner) else { return };
     let refspecs = [BASE, EARLIER, ""].map(|part| format!(":{}", remote_ref(own, part)));
-    let deleted = transfer(runner, move |it| order::push(it, &assignment.pool.remote, &refspecs));
+    let deleted = transfer(runner, move |it| it.push_refs(&assignment.pool.remote, &refspecs));
     if let Err(error) = deleted.await {
         tracing::debug!(%error, "an attempt's refs stay on the remote");
     }

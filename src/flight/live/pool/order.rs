@@ -2,11 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
 use crate::flight::attempt::Job;
 use crate::flight::event::FlightEvent;
 use crate::flight::live::runner::Outcome;
-use crate::git::Repository;
 
 /// Temporal takes a payload of up to 2 MB, and this one is JSON within JSON.
 pub const MOST_BYTES: usize = 900_000;
@@ -42,17 +40,6 @@ pub const EARLIER: &str = ".earlier";
 /// Where the remote has `branch`, or what goes with it. That is no branch, so no clone fetches it.
 pub fn remote_ref(branch: &str, part: &str) -> String {
     format!("refs/contrail/{branch}{}", if part.is_empty() { ".work" } else { part })
-}
-
-/// Sets or deletes refs that nobody else owns, and that no hook is meant for.
-pub fn push(repository: &Repository, remote: &str, refspecs: &[String]) -> Result<()> {
-    let words = ["push", "--quiet", "--force", "--no-verify", "--", remote];
-    repository.run(words.into_iter().chain(refspecs.iter().map(String::as_str))).map(drop)
-}
-
-pub fn fetch(repository: &Repository, remote: &str, refspecs: &[String]) -> Result<()> {
-    let words = ["fetch", "--quiet", "--force", "--no-tags", "--no-write-fetch-head", "--", remote];
-    repository.run(words.into_iter().chain(refspecs.iter().map(String::as_str))).map(drop)
 }
 
 /// The branches that an outcome names.

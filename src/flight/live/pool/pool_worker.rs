@@ -171,7 +171,7 @@ async fn fetch(runner: &AttemptRunner, remote: &str, branches: &Branches) -> Res
         let base = format!("{}:{}", remote_ref(&own, BASE), branch_ref(&flight));
         let earlier =
             earlier.map(|it| format!("{}:{}", remote_ref(&own, EARLIER), branch_ref(&it)));
-        order::fetch(repository, &remote, &Vec::from_iter(earlier.into_iter().chain([base])))
+        repository.fetch_refs(&remote, &Vec::from_iter(earlier.into_iter().chain([base])))
     })
     .await
 }
@@ -196,7 +196,7 @@ async fn send_back(
             named.iter().map(|it| format!("{}:{}", branch_ref(it), remote_ref(it, ""))).collect();
         if !refspecs.is_empty() {
             let kept = format!("its work is in {}, and was not pushed", folder.display());
-            order::push(repository, &remote, &refspecs).map_err(|error| error.within(kept))?;
+            repository.push_refs(&remote, &refspecs).map_err(|error| error.within(kept))?;
         }
         named.iter().chain(&earlier).for_each(|branch| _ = repository.delete_branch(branch));
         context.remove(repository, &leftovers);

@@ -30,8 +30,10 @@ use crate::{Error, Result};
 
 /// For one call that does not wait for a leg.
 const CALL: Duration = Duration::from_secs(10);
-/// How often a worker says that it lives. A leg that has been cancelled hears of it in reply.
+/// The least and the most time between a worker's heartbeats. Temporal's cloud bills each one, and a
+/// leg that has been cancelled hears of it only in reply to one.
 const BEAT: Duration = Duration::from_secs(1);
+const LONGEST_BEAT: Duration = Duration::from_secs(15);
 
 #[workflow]
 #[derive(Default)]
@@ -67,12 +69,15 @@ impl Legs {
     ) -> Result<String, ActivityError> {
         let (stop, stopped) = watch::channel(false);
         let beat = watch::Sender::new(Beat { worker: self.0.name.clone(), quiet_secs: None });
+        let lost_after = ctx.info().heartbeat_timeout.unwrap_or_default();
+        let (period, mut news) = ((lost_after / 4).clamp(BEAT, LONGEST_BEAT), beat.subscribe());
         let heartbeats = async {
             loop {
                 let latest = beat.borrow().clone();
                 let _ = ctx.record_heartbeat(latest).await;
                 tokio::select! {
-                    () = tokio::time::sleep(BEAT) => {}
+                    () = tokio::time::sleep(period) => {}
+                    _ = news.changed() => {}
                     () = ctx.cancelled(), if !*stop.borrow() => stop.send_modify(|stop| *stop = true),
                 }
             }
