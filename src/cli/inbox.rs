@@ -11,6 +11,9 @@ use crate::inbox::{self, Item};
 pub struct Args {
     #[command(flatten)]
     format: Format,
+    /// List what has been dismissed instead
+    #[arg(long)]
+    dismissed: bool,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -20,6 +23,12 @@ enum Command {
     /// Take items that need no action off the list
     Dismiss {
         /// The items' ids
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
+    /// Put dismissed items back on the list
+    Restore {
+        /// The items' ids, from `inbox --dismissed`
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
     },
@@ -42,24 +51,50 @@ impl Args {
                 inbox::dismiss(&cx.journal, &ids)?;
                 cx.ui.say(format_args!("dismissed {}", text::list(&ids)));
             }
+            Some(Command::Restore { ids }) => {
+                inbox::restore(&cx.journal, &ids)?;
+                cx.ui.say(format_args!("restored {}", text::list(&ids)));
+            }
             Some(Command::Fold { id, into, force }) => {
                 force.apply(cx);
                 inbox::fold(&cx.journal, &id, &into)?;
                 cx.ui.say(format_args!("{id} folds into {}", text::one_line(&into)));
             }
-            None if self.format.json => cx.ui.json(&inbox::items(&cx.journal)?),
-            None => print(cx.ui, &inbox::items(&cx.journal)?),
+            None => {
+                let (listed, dismissed) = inbox::sorted(&cx.journal)?;
+                match (self.format.json, self.dismissed) {
+                    (true, true) => cx.ui.json(&dismissed),
+                    (true, false) => cx.ui.json(&listed),
+                    (false, true) => print_dismissed(cx.ui, &dismissed),
+                    (false, false) => print_listed(cx.ui, &listed),
+                }
+            }
         }
         Ok(Exit::DONE)
     }
 }
 
-fn print(ui: &Ui, items: &[Item]) {
+fn print_dismissed(ui: &Ui, items: &[Item]) {
+    print(ui, items);
+    ui.note(match items {
+        [] => "Nothing that has been dismissed still waits.",
+        _ => "`contrail inbox restore ID` puts one back on the list.",
+    });
+}
+
+fn print_listed(ui: &Ui, items: &[Item]) {
     if items.is_empty() {
         ui.say("Nothing needs you.");
         return ui
             .note("`contrail demo` flies an example, and `contrail --help` lists the commands.");
     }
+    print(ui, items);
+    if items.iter().any(|item| item.dismissible) {
+        ui.note("`contrail inbox dismiss ID` takes off the list what needs no action.");
+    }
+}
+
+fn print(ui: &Ui, items: &[Item]) {
     for Item { id, kind, subject, summary, age_secs, command, workspace, node, .. } in items {
         let node = node.as_ref().map(|node| format!(" › {node}")).unwrap_or_default();
         ui.say_tagged(
@@ -73,8 +108,5 @@ fn print(ui: &Ui, items: &[Item]) {
             "",
         );
         ui.say_tagged(ACTION, format_args!("{:15}{command}\n", ""), "");
-    }
-    if items.iter().any(|item| item.dismissible) {
-        ui.note("`contrail inbox dismiss ID` takes off the list what needs no action.");
     }
 }

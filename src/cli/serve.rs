@@ -1,6 +1,6 @@
 use super::{Context, Exit};
 use crate::Result;
-use crate::web::Server;
+use crate::web::{Origin, Server, Token};
 
 /// Serve the inbox, the flights and the journal as a web page, on this machine only
 ///
@@ -10,12 +10,28 @@ pub struct Args {
     /// The port on 127.0.0.1; 0 takes a free one
     #[arg(long, default_value_t = 3333)]
     port: u16,
+    /// Replace the token, so that every address and browser that has the old one is shut out
+    #[arg(long)]
+    new_token: bool,
+    /// One further address to accept, at which a tunnel such as `tailscale serve` shows the page
+    #[arg(long, value_name = "URL")]
+    public_url: Option<Origin>,
 }
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let server = Server::bind(self.port, &cx.journal)?;
-        cx.ui.say(server.url());
+        // This comes first, so that it also ends the token of a server that has the port.
+        let token = Token::keep(cx.journal.store.home(), self.new_token)?;
+        let paths = super::inflight::paths(None).unwrap_or_default();
+        let server = Server::bind(self.port, self.public_url, &cx.journal, paths).map_err(
+            |error| match self.new_token {
+                true => {
+                    error.hint("the token has been replaced; `contrail serve` prints the new one")
+                }
+                false => error,
+            },
+        )?;
+        server.urls(&token).for_each(|url| cx.ui.say(url));
         cx.ui.note("Open that address. Ctrl-C stops the server.");
         server.run().map(|()| Exit::DONE)
     }

@@ -21,6 +21,7 @@ pub mod kept;
 #[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 pub mod live;
 pub mod next;
+pub mod notice;
 pub mod packet;
 pub mod phase;
 mod prompt;

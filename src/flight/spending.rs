@@ -106,16 +106,33 @@ impl Flight {
         self.stages().filter(spends).map(|(ix, _)| ix)
     }
 
+    /// What is left of each budget and cap, in words.
+    pub fn remaining(&self) -> Option<String> {
+        let each = self.limits().into_iter().flat_map(|(name, limit)| {
+            let Caps { tokens, microusd } = limit.less(self.spent);
+            let amounts = microusd
+                .map(|it| it.to_string())
+                .into_iter()
+                .chain(tokens.map(|it| text::count(it, "token")));
+            amounts.map(move |amount| format!("{amount} of its {name}"))
+        });
+        each.reduce(|all, one| format!("{all} and {one}")).map(|all| all + " left")
+    }
+
+    fn limits(&self) -> [(&'static str, Caps); 2] {
+        let (Caps { tokens, microusd }, times) =
+            (self.settings.budget.limits(), u64::from(self.tranches));
+        let tokens = tokens.map(|it| it.saturating_mul(times));
+        let budget = Caps { tokens, microusd: microusd.map(|it| Usd(it.0.saturating_mul(times))) };
+        [("budget", budget), ("cap", self.settings.caps)]
+    }
+
     /// Each budget and cap that has been passed, in words.
     pub fn overspending(&self) -> Option<String> {
-        let (budget, caps, spent) = (self.settings.budget, self.settings.caps, self.spent);
         let mut passed = Vec::new();
-        for (name, Caps { tokens, microusd: usd }, times) in
-            [("budget", budget.limits(), u64::from(self.tranches)), ("cap", caps, 1)]
-        {
-            let tokens = tokens.map(|it| it.saturating_mul(times)).filter(|it| spent.tokens > *it);
-            let usd =
-                usd.map(|it| Usd(it.0.saturating_mul(times))).filter(|it| spent.microusd > *it);
+        for (name, Caps { tokens, microusd }) in self.limits() {
+            let tokens = tokens.filter(|limit| self.spent.tokens > *limit);
+            let usd = microusd.filter(|limit| self.spent.microusd > *limit);
             let limits = tokens
                 .map(|it| text::count(it, "token"))
                 .into_iter()

@@ -14,6 +14,8 @@ use crate::{Result, Role, StreamId};
 pub enum InboxEvent {
     /// It hides an item only while that holds up no work.
     ItemDismissed { item: String, about: StreamId },
+    /// It is on the list again.
+    ItemRestored { item: String },
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -31,8 +33,15 @@ impl Machine for Dismissals {
     type Event = InboxEvent;
     type Summary = ();
 
+    fn format_of(event: &InboxEvent) -> u32 {
+        match event {
+            InboxEvent::ItemDismissed { .. } => 1,
+            InboxEvent::ItemRestored { .. } => 2,
+        }
+    }
+
     fn admit(_: Option<&Self>, _: &InboxEvent, stamp: &Stamp<'_>) -> Result<()> {
-        require!(stamp.actor.role == Role::Person, "only a person may dismiss an item"; "leave it to one");
+        require!(stamp.actor.role == Role::Person, "only a person may dismiss an item, or bring one back"; "leave it to one");
         Ok(())
     }
 
@@ -42,8 +51,11 @@ impl Machine for Dismissals {
         Some(dismissals)
     }
 
-    fn apply(&mut self, InboxEvent::ItemDismissed { item, .. }: InboxEvent, _: &Stamp<'_>) {
-        self.0.insert(item);
+    fn apply(&mut self, event: InboxEvent, _: &Stamp<'_>) {
+        match event {
+            InboxEvent::ItemDismissed { item, .. } => self.0.insert(item),
+            InboxEvent::ItemRestored { item } => self.0.remove(&item),
+        };
     }
 
     fn summary(&self) {}

@@ -26,7 +26,7 @@ pub fn all(journal: &Journal) -> Result<Vec<Item>> {
         items.extend(episodes(agent.state()?, &folder));
     }
     for (mission, home) in unsettled::<Mission>(journal, &mut unreadable)? {
-        items.push(awaited(mission.stream(), mission.state()?, &home));
+        items.push(awaited(mission.stream(), mission.state()?, &home, journal));
     }
     for (tracker, folder) in unsettled::<Tracker>(journal, &mut unreadable)?
         .into_iter()
@@ -101,6 +101,7 @@ impl Source<'_> {
             workspace: self.workspace.into(),
             node: None,
             question: None,
+            entry: None,
             kind,
             since,
             command,
@@ -245,7 +246,7 @@ fn episodes(agent: &Agent, folder: &Path) -> Vec<Item> {
     items.collect()
 }
 
-fn awaited(stream: &StreamId, mission: &Mission, home: &Path) -> Item {
+fn awaited(stream: &StreamId, mission: &Mission, home: &Path, journal: &Journal) -> Item {
     let (source, about) = (Source { stream, workspace: home }, mission.summary());
     let (id, session) = (&about.id, about.session.unwrap_or_default());
     let (kind, summary, command) = match about.state {
@@ -257,7 +258,7 @@ fn awaited(stream: &StreamId, mission: &Mission, home: &Path) -> Item {
         Stage::Prepared => (
             Need::MissionToLaunch,
             format!("prepared for {}", about.episode),
-            format!("contrail mission launch {id} --authorized-by WHO"),
+            launch_command(id, journal),
         ),
         _ => (
             Need::MissionToReturn,
@@ -266,6 +267,14 @@ fn awaited(stream: &StreamId, mission: &Mission, home: &Path) -> Item {
         ),
     };
     source.item(kind, "", id, &summary, about.since, command)
+}
+
+/// It is in the name of whoever reads it, since it will be pasted as it is.
+pub fn launch_command(mission: &str, journal: &Journal) -> String {
+    format!(
+        "contrail mission launch {mission} --authorized-by {}",
+        shell_word(journal.actor.name())
+    )
 }
 
 fn entries(tracker: &Tracker, paths: &Paths) -> Vec<Item> {
@@ -277,7 +286,7 @@ fn entries(tracker: &Tracker, paths: &Paths) -> Vec<Item> {
         let written = entry
             .day()
             .and_then(|day| day.at(entry.stamp().get(11..).unwrap_or("00:00"))?.in_local_zone());
-        let name = entry.id().map_or_else(|| shell_word(entry.label()), String::from);
+        let name = shell_word(entry.query());
         let command = format!(
             "contrail inflight wait {name} --clear --file {}",
             shell_word(paths.tracker.display())
@@ -286,14 +295,15 @@ fn entries(tracker: &Tracker, paths: &Paths) -> Vec<Item> {
             entry.id().map_or("entry".into(), |id| format!("#{id}")),
             format!("{headline} Waits on {on}"),
         );
-        Some(source.item(
+        let item = source.item(
             Need::WaitingEntry,
             &format!("{key} {on} {}", waited.map_or(0, Timestamp::unix_millis)),
             &subject,
             &summary,
             waited.or(written).unwrap_or_else(Timestamp::now),
             command,
-        ))
+        );
+        Some(Item { entry: Some(entry.query()), ..item })
     });
     items.collect()
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 pub use self::dismissals::Dismissals;
 use self::dismissals::InboxEvent;
-pub use self::gather::waiting_flights;
+pub use self::gather::{launch_command, waiting_flights};
 use crate::base::error::require;
 use crate::flight::event::FlightEvent;
 use crate::flight::live::Flights;
@@ -58,6 +58,9 @@ pub struct Item {
     pub node: Option<String>,
     /// A cold question's number in its flight.
     pub question: Option<usize>,
+    /// What commands call the tracker's entry or the episode's observation that it is about.
+    #[serde(skip)]
+    pub entry: Option<String>,
 }
 
 impl Need {
@@ -82,15 +85,21 @@ impl Need {
 
 /// Everything that waits and has not been dismissed; within each kind, the oldest first.
 pub fn items(journal: &Journal) -> Result<Vec<Item>> {
+    sorted(journal).map(|(listed, _)| listed)
+}
+
+/// The same, and apart from them those that still wait and have been dismissed.
+pub fn sorted(journal: &Journal) -> Result<(Vec<Item>, Vec<Item>)> {
     let mut items = gather::all(journal)?;
-    if !items.is_empty() {
-        let dismissals = dismissals(journal)
-            .inspect_err(|error| tracing::warn!("{error}; dismissed items are listed too"));
-        let dismissals = dismissals.as_ref().ok().and_then(OpenStream::get);
-        items.retain(|item| !(item.dismissible && dismissals.is_some_and(|it| it.has(&item.id))));
-    }
     items.sort_by_key(|item| (item.kind, item.since));
-    Ok(items)
+    let dismissals = (!items.is_empty()).then(|| dismissals(journal));
+    let dismissals = dismissals.and_then(|it| {
+        it.inspect_err(|error| tracing::warn!("{error}; dismissed items are listed too")).ok()
+    });
+    let dismissals = dismissals.as_ref().and_then(OpenStream::get);
+    Ok(items
+        .into_iter()
+        .partition(|item| !(item.dismissible && dismissals.is_some_and(|it| it.has(&item.id)))))
 }
 
 /// Takes items off the list, all or none.
@@ -103,6 +112,25 @@ pub fn dismiss(journal: &Journal, ids: &[String]) -> Result<()> {
         events
             .push(InboxEvent::ItemDismissed { item: item.id.clone(), about: item.stream.clone() });
     }
+    record(journal, events)
+}
+
+/// Puts dismissed items back on the list, all or none.
+pub fn restore(journal: &Journal, ids: &[String]) -> Result<()> {
+    let (_, dismissed) = sorted(journal)?;
+    let restored = |id: &String| {
+        let missing = |_| {
+            Error::not_found(format!("no item {id:?} has been dismissed and still waits"))
+                .hint("`contrail inbox --dismissed` lists those that have")
+        };
+        find(&dismissed, id)
+            .map(|item| InboxEvent::ItemRestored { item: item.id.clone() })
+            .map_err(missing)
+    };
+    record(journal, ids.iter().map(restored).collect::<Result<_>>()?)
+}
+
+fn record(journal: &Journal, events: Vec<InboxEvent>) -> Result<()> {
     // Without it, two first dismissals at once would each begin a stream.
     let _turn =
         files::lock_file(&journal.store.home().join("inbox.lock"), journal.store.lock_wait)?;

@@ -31,3 +31,8 @@ pub fn encoded(text: &str) -> String {
         &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
     utf8_percent_encode(text, ESCAPED).to_string()
 }
+
+/// The absolute path that has these segments.
+pub fn path_of(segments: &[&str]) -> String {
+    format!("/{}", segments.iter().map(|segment| encoded(segment)).collect::<Vec<_>>().join("/"))
+}

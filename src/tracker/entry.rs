@@ -135,9 +135,35 @@ impl<'a> Entry<'a> {
             let rest = text.strip_prefix(self.stamp()).unwrap_or(text);
             rest.trim_start_matches([' ', '—', '–', '-', ':']).to_owned()
         };
-        Some(after_stamp(&self.title()))
+        let inner = &self.head()[self.bold().len()..self.headline_end()];
+        let space = if self.bold().ends_with(' ') { " " } else { "" };
+        Some(after_stamp(&text::one_line(&format!("{}{space}{inner}", self.title()))))
             .filter(|headline| !headline.is_empty())
             .unwrap_or_else(|| after_stamp(&self.label()))
+    }
+
+    /// Where the head's bold part ends, past any bold words inside it.
+    fn headline_end(self) -> usize {
+        let (head, mut depth) = (self.head(), 1);
+        let mut marks = head.match_indices("**").map(|(at, _)| at).skip(1);
+        let end = marks.find(|at| {
+            let opens = head[..*at].ends_with([' ', '('])
+                && head[at + 2..].starts_with(|c: char| !c.is_whitespace());
+            depth += if opens { 1 } else { -1 };
+            depth == 0
+        });
+        end.unwrap_or(self.bold().len())
+    }
+
+    /// All that follows the headline.
+    pub fn after_headline(self) -> &'a str {
+        let rest = &self.0[self.headline_end()..];
+        rest.strip_prefix("**").unwrap_or(rest)
+    }
+
+    /// What a command can be given to find it: its id, or else its label.
+    pub fn query(self) -> String {
+        self.id().map_or_else(|| self.label(), String::from)
     }
 
     pub fn state(self) -> State {

@@ -1,68 +1,149 @@
-//! Who gets in: only a request with the token, made to this address, from one of our own pages.
+//! Who gets in: only a request with the token, made to this server's address, from one of our own pages.
 //!
 //! The token travels in URLs and not in a cookie, which every other port of this host would get too.
 
-use hyper::HeaderMap;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
 use hyper::header::{AUTHORIZATION, HOST, ORIGIN};
+use hyper::{HeaderMap, Method, Uri};
 
 use super::message::{Reply, Request};
 use crate::base::text;
+use crate::system::files::{self, Access};
 use crate::{Error, Result};
 
+const TOKEN_BYTES: usize = 20;
+
 pub struct Guard {
-    pub token: String,
+    token_file: PathBuf,
     port: u16,
+    public: Option<Origin>,
 }
 
-impl Guard {
-    pub fn new(port: u16) -> Result<Self> {
-        let mut random = [0; 20];
+/// Where a tunnel makes the page appear, as a browser writes it.
+#[derive(Clone)]
+pub struct Origin {
+    scheme: String,
+    host: String,
+}
+
+/// What lets a request in. It is read for each one, so a new one ends the old at once.
+pub struct Token(String);
+
+impl FromStr for Origin {
+    type Err = &'static str;
+
+    fn from_str(url: &str) -> Result<Self, Self::Err> {
+        const SHAPE: &str = "give a scheme and a host alone, such as https://desk.example.ts.net";
+        let uri: Uri = url.trim().to_lowercase().parse().map_err(|_| SHAPE)?;
+        let (scheme, host) = uri.scheme_str().zip(uri.authority()).ok_or(SHAPE)?;
+        let usual_port = match scheme {
+            "http" => ":80",
+            "https" => ":443",
+            _ => return Err(SHAPE),
+        };
+        let is_bare = uri.path() == "/" && uri.query().is_none() && !host.as_str().contains('@');
+        let host = host.as_str().strip_suffix(usual_port).unwrap_or(host.as_str()).to_owned();
+        is_bare.then(|| Self { scheme: scheme.into(), host }).ok_or(SHAPE)
+    }
+}
+
+impl std::fmt::Display for Origin {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}://{}", self.scheme, self.host)
+    }
+}
+
+impl Token {
+    /// The token that is kept in the journal's folder, which is made if there is none or it is to be `new`.
+    pub fn keep(home: &Path, new: bool) -> Result<Self> {
+        let (file, mut random) = (Self::file(home), [0; TOKEN_BYTES]);
+        let _turn =
+            files::lock_file(&file.with_extension("lock"), crate::system::process::LOOKUP_LIMIT)?;
+        if let Some(kept) = Self::read(&file).filter(|_| !new) {
+            return Ok(kept);
+        }
         getrandom::fill(&mut random)
             .map_err(|cause| Error::failed(format!("cannot make a token: {cause}")))?;
-        Ok(Self { token: text::hex(&random), port })
+        let token = text::hex(&random);
+        files::replace(&file, token.as_bytes(), Access::Private).map(|()| Self(token))
     }
 
-    pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}/?token={}", self.port, self.token)
+    fn file(home: &Path) -> PathBuf {
+        home.join("page.token")
+    }
+
+    /// A file that is empty or cut short lets nobody in.
+    fn read(file: &Path) -> Option<Self> {
+        let token = std::fs::read_to_string(file).ok()?.trim().to_owned();
+        (token.len() == 2 * TOKEN_BYTES && token.bytes().all(|it| it.is_ascii_hexdigit()))
+            .then_some(Self(token))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
     }
 
     /// An artifact can read its own address, so that has a key which opens one flight's artifacts and nothing else.
     pub fn artifact_key(&self, flight: &str) -> String {
-        blake3::keyed_hash(blake3::hash(self.token.as_bytes()).as_bytes(), flight.as_bytes())
-            .to_hex()[..40]
+        blake3::keyed_hash(blake3::hash(self.0.as_bytes()).as_bytes(), flight.as_bytes()).to_hex()
+            [..40]
             .into()
     }
+}
 
-    pub fn admit(&self, request: &Request, headers: &HeaderMap) -> Result<(), Reply> {
+impl Guard {
+    pub fn new(home: &Path, port: u16, public: Option<Origin>) -> Self {
+        Self { token_file: Token::file(home), port, public }
+    }
+
+    /// Its addresses, the one on this machine first.
+    pub fn origins(&self) -> impl Iterator<Item = String> {
+        [format!("http://127.0.0.1:{}", self.port)]
+            .into_iter()
+            .chain(self.public.iter().map(Origin::to_string))
+    }
+
+    pub fn admit(&self, request: &Request, headers: &HeaderMap) -> Result<Token, Reply> {
         let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
         // A foreign name that resolves to this machine must not make its pages ours.
-        let host = header(HOST).filter(|host| {
-            ["127.0.0.1", "localhost"].iter().any(|name| *host == format!("{name}:{}", self.port))
-        });
-        let host = host.ok_or_else(|| Reply::text(403, "That is not this server's address."))?;
-        let (offered, expected, is_artifact) = match &request.segments()[..] {
-            ["artifacts", flight, key, ..] => (Some(*key), self.artifact_key(flight), true),
-            _ => (
-                request.query("token").or_else(|| header(AUTHORIZATION)?.strip_prefix("Bearer ")),
-                self.token.clone(),
-                false,
-            ),
+        let host = header(HOST).unwrap_or_default();
+        let is_local =
+            ["127.0.0.1", "localhost"].iter().any(|name| host == format!("{name}:{}", self.port));
+        if !is_local
+            && self.public.as_ref().is_none_or(|public| !public.host.eq_ignore_ascii_case(host))
+        {
+            return Err(Reply::text(403, "That is not this server's address."));
+        }
+        let segments = request.segments();
+        let artifact = match segments[..] {
+            ["artifacts", flight, key, ..] => Some((flight, key)),
+            _ => None,
         };
-        // A sandboxed page has no origin, and may load the files beside it.
-        if header(ORIGIN).is_some_and(|origin| {
-            origin != format!("http://{host}") && !(is_artifact && origin == "null")
-        }) {
+        // A tunnel may put our own address in `Host`. A sandboxed page has no origin, and may load the files beside it.
+        let is_ours = |origin: &str| {
+            is_local && origin == format!("http://{host}")
+                || self.public.as_ref().is_some_and(|public| origin == public.to_string())
+                || artifact.is_some() && origin == "null"
+        };
+        if !header(ORIGIN).is_none_or(is_ours) {
             return Err(Reply::text(403, "Requests from other pages are refused."));
         }
-        // Digests compare in constant time.
-        match offered.map(|offered| blake3::hash(offered.as_bytes()))
-            == Some(blake3::hash(expected.as_bytes()))
-        {
-            true => Ok(()),
-            false => Err(Reply::text(
-                403,
-                "Open the address that `contrail serve` printed, with its token.",
-            )),
-        }
+        let bearer = || header(AUTHORIZATION)?.strip_prefix("Bearer ");
+        let offered =
+            artifact.map(|(_, key)| key).or_else(|| request.query("token").or_else(bearer));
+        let fits = |token: &Token| {
+            let expected =
+                artifact.map_or_else(|| token.0.clone(), |(flight, _)| token.artifact_key(flight));
+            // Digests compare in constant time.
+            offered.is_some_and(|offered| {
+                blake3::hash(offered.as_bytes()) == blake3::hash(expected.as_bytes())
+            })
+        };
+        Token::read(&self.token_file).filter(fits).ok_or_else(|| match offered {
+            None if request.method == Method::GET => Reply::asking_for_token(),
+            _ => Reply::text(403, Reply::NEEDS_TOKEN),
+        })
     }
 }

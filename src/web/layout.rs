@@ -52,7 +52,7 @@ impl Visit<'_> {
                     link rel="stylesheet" href=(self.link(&["assets", "app.css"], &[]));
                     script defer src=(self.link(&["assets", "app.js"], &[])) {}
                 }
-                body data-head=(self.link(&["head"], &[])) {
+                body data-head=(self.link(&["head"], &[])) data-token=(self.token.as_str()) {
                     a.skip href="#main" { "Skip to the content" }
                     header.top {
                         a.brand href=(self.link(&[], &[])) { "contrail" }
@@ -62,8 +62,9 @@ impl Visit<'_> {
                             }
                         }
                     }
-                    p #offline.problem role="status" hidden { "The server is not answering, so this page may be out of date." }
+                    p #offline.problem role="alert" hidden {}
                     main #main { (content) }
+                    (self.toast())
                 }
             }
         };
@@ -72,7 +73,7 @@ impl Visit<'_> {
 
     /// For a form that is sent by GET, which drops its address's own query.
     pub fn token_field(&self) -> Markup {
-        html! { input type="hidden" name="token" value=(self.guard.token); }
+        html! { input type="hidden" name="token" value=(self.token.as_str()); }
     }
 }
 
@@ -88,6 +89,23 @@ pub fn ago(at: Timestamp) -> Markup {
 /// Users' text, with its line breaks kept and its control characters spelled out.
 pub fn verbatim(text: &str) -> Markup {
     html! { pre tabindex="0" { (text::printable(&text::unix_lines(text))) } }
+}
+
+/// A program's output, without its colour codes.
+pub fn plain(output: &str) -> String {
+    text::printable(&anstream::adapter::strip_str(&text::unix_lines(output)).to_string())
+        .into_owned()
+}
+
+/// The first few of `items`, and the rest folded away.
+pub fn some_of(id: &str, class: &str, items: &[Markup], shown: usize) -> Markup {
+    let (first, rest) = items.split_at(items.len().min(shown));
+    html! {
+        @if !first.is_empty() { ul id=(id) class=(class) { @for item in first { (item) } } }
+        @if !rest.is_empty() {
+            details id={ (id) "-rest" } { summary { (rest.len()) " more" } ul class=(class) { @for item in rest { (item) } } }
+        }
+    }
 }
 
 pub fn command(command: &str) -> Markup {

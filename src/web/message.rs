@@ -1,11 +1,15 @@
 //! Requests and replies, as plain data.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http_body_util::Full;
 use hyper::Method;
 use hyper::body::Bytes;
+use maud::{DOCTYPE, PreEscaped, html};
 use percent_encoding::percent_decode_str;
+use sha2::{Digest, Sha256};
 
 /// Our own pages run only our own script, and can be neither framed nor made to load from elsewhere.
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; \
@@ -62,6 +66,31 @@ pub struct Reply {
 }
 
 impl Reply {
+    pub const NEEDS_TOKEN: &str = "Open the address that `contrail serve` prints, with its token.";
+
+    /// For a link with no token, as in a notice. A browser that has been here before adds its own.
+    pub fn asking_for_token() -> Self {
+        const SCRIPT: &str = include_str!("assets/enter.js");
+        static POLICY: LazyLock<String> = LazyLock::new(|| {
+            let digest = BASE64_STANDARD.encode(Sha256::digest(SCRIPT));
+            format!(
+                "default-src 'none'; script-src 'sha256-{digest}'; base-uri 'none'; frame-ancestors 'none'"
+            )
+        });
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head { meta name="viewport" content="width=device-width"; title { "contrail" } script { (PreEscaped(SCRIPT)) } }
+                body { main { p { (Self::NEEDS_TOKEN) " After that, links work in this browser." } } }
+            }
+        };
+        Self {
+            status: 403,
+            policy: &POLICY,
+            ..Self::of("text/html; charset=utf-8", page.into_string())
+        }
+    }
+
     pub fn of(content_type: &'static str, body: impl Into<Vec<u8>>) -> Self {
         Self { status: 200, content_type, policy: PAGE_POLICY, location: None, body: body.into() }
     }

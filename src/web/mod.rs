@@ -1,8 +1,10 @@
-//! `contrail serve`: pages over the journal, for one person on this machine. It holds no rules.
+//! `contrail serve`: pages over the journal, for one person. It holds no rules.
 
+mod actions;
 mod artifacts;
 mod guard;
 mod layout;
+mod markdown;
 mod message;
 mod pages;
 mod routes;
@@ -19,8 +21,11 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 
 use self::guard::Guard;
+pub use self::guard::{Origin, Token};
 use self::message::{Reply, Request};
 use crate::base::limits;
+use crate::flight::live::Endpoints;
+use crate::tracker::live::Paths;
 use crate::{Actor, Error, Journal, Result, worker};
 
 pub struct Server {
@@ -33,10 +38,17 @@ struct Site {
     home: PathBuf,
     actor: Actor,
     lock_wait: Duration,
+    /// Where trackers look for what is known of sessions.
+    paths: Paths,
 }
 
 impl Server {
-    pub fn bind(port: u16, journal: &Journal) -> Result<Self> {
+    pub fn bind(
+        port: u16,
+        public: Option<Origin>,
+        journal: &Journal,
+        paths: Paths,
+    ) -> Result<Self> {
         let failed = |cause| {
             Error::failed(format!("cannot listen on 127.0.0.1:{port}: {cause}"))
                 .hint("choose another with --port")
@@ -44,18 +56,17 @@ impl Server {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(failed)?;
         let address =
             listener.set_nonblocking(true).and_then(|()| listener.local_addr()).map_err(failed)?;
-        let (home, actor) = (journal.store.home().into(), journal.actor.clone());
-        let site = Site {
-            guard: Guard::new(address.port())?,
-            home,
-            actor,
-            lock_wait: journal.store.lock_wait,
-        };
+        let (home, actor) = (journal.store.home(), journal.actor.clone());
+        let guard = Guard::new(home, address.port(), public);
+        guard.origins().last().iter().try_for_each(|origin| Endpoints::note_page(home, origin))?;
+        let site =
+            Site { guard, paths, home: home.into(), actor, lock_wait: journal.store.lock_wait };
         Ok(Self { listener, site: site.into() })
     }
 
-    pub fn url(&self) -> String {
-        self.site.guard.url()
+    /// The addresses to open, the one on this machine first.
+    pub fn urls(&self, token: &Token) -> impl Iterator<Item = String> {
+        self.site.guard.origins().map(|origin| format!("{origin}/?token={}", token.as_str()))
     }
 
     /// Serves until the process is ended.
@@ -89,9 +100,10 @@ async fn answer(
 ) -> Result<hyper::Response<Full<Bytes>>, Infallible> {
     let (head, body) = request.into_parts();
     let mut request = Request::new(&head);
-    if let Err(refusal) = site.guard.admit(&request, &head.headers) {
-        return Ok(refusal.into());
-    }
+    let token = match site.guard.admit(&request, &head.headers) {
+        Ok(token) => token,
+        Err(refusal) => return Ok(refusal.into()),
+    };
     match Limited::new(body, limits::DATA_BYTES).collect().await {
         Ok(body) => request.take_form(&body.to_bytes()),
         Err(_) => return Ok(Reply::text(413, "The form is larger than the limit of 1 MiB.").into()),
@@ -99,7 +111,8 @@ async fn answer(
     let reply = tokio::task::spawn_blocking(move || {
         // Opened for each request, since a handle that is held all night would hide a killed writer.
         let journal = Journal::new(&site.home, site.actor.clone()).lock_wait(site.lock_wait);
-        routes::Visit { journal: &journal, guard: &site.guard, request: &request }.reply()
+        routes::Visit { journal: &journal, token: &token, paths: &site.paths, request: &request }
+            .reply()
     });
     Ok(reply.await.unwrap_or_else(|_| Reply::text(500, "The page failed.")).into())
 }

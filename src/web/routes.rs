@@ -5,18 +5,20 @@ use std::path::PathBuf;
 use hyper::Method;
 use maud::html;
 
-use super::guard::Guard;
+use super::guard::Token;
 use super::message::{Reply, Request};
-use super::pages::{episodes, flight, flights, gate, inbox, log, missions, tracker};
+use super::pages::{episodes, flight, flights, gate, inbox, log, missions, steering, tracker};
 use super::{artifacts, layout};
 use crate::flight::live::{Flights, Handle};
 use crate::system::http;
+use crate::tracker::live::Paths;
 use crate::{Error, Journal, Result};
 
 /// One request that the guard has let in.
 pub struct Visit<'a> {
     pub journal: &'a Journal,
-    pub guard: &'a Guard,
+    pub token: &'a Token,
+    pub paths: &'a Paths,
     pub request: &'a Request,
 }
 
@@ -38,11 +40,10 @@ impl Visit<'_> {
             if self.request.method == Method::HEAD { &Method::GET } else { &self.request.method };
         match (method, &self.request.segments()[..]) {
             (&Method::GET, []) => inbox::page(self),
-            (&Method::POST, ["inbox", item, "dismiss"]) => inbox::dismiss(self, item),
-            (&Method::POST, ["inbox", item, "fold"]) => inbox::fold(self, item),
+            (&Method::POST, ["inbox", item, verb]) => inbox::act(self, item, verb),
             (&Method::GET, ["flights"]) => flights::page(self),
             (&Method::GET, ["flights", name]) => flight::page(self, name),
-            (&Method::POST, ["flights", name, "resume"]) => gate::resume(self, name),
+            (&Method::POST, ["flights", name, verb]) => steering::act(self, name, verb),
             (&Method::GET, ["flights", name, "gates", node]) => gate::page(self, name, node, None),
             (&Method::POST, ["flights", name, "gates", node]) => gate::answer(self, name, node),
             (&Method::GET, ["artifacts", name, _key, path @ ..]) => {
@@ -50,9 +51,14 @@ impl Visit<'_> {
             }
             (&Method::GET, ["episodes"]) => episodes::page(self),
             (&Method::GET, ["episodes", agent, episode]) => episodes::one(self, agent, episode),
+            (&Method::POST, ["episodes", agent, verb]) => episodes::act(self, agent, verb),
             (&Method::GET, ["missions"]) => missions::page(self),
+            (&Method::GET, ["missions", id]) => missions::one(self, id),
+            (&Method::POST, ["missions", id, verb]) => missions::act(self, id, verb),
             (&Method::GET, ["tracker"]) => tracker::page(self),
+            (&Method::POST, ["tracker", name, verb]) => tracker::act(self, name, verb),
             (&Method::GET, ["log"]) => log::page(self),
+            (&Method::GET, ["log", seq]) => log::one(self, seq),
             (&Method::GET, ["head"]) => Ok(Reply::text(200, &self.journal.head()?.to_string())),
             (&Method::GET, ["assets", "app.css"]) => {
                 Ok(Reply::of("text/css", include_str!("assets/app.css")))
@@ -60,15 +66,15 @@ impl Visit<'_> {
             (&Method::GET, ["assets", "app.js"]) => {
                 Ok(Reply::of("text/javascript", include_str!("assets/app.js")))
             }
-            _ => Err(Error::not_found("there is no such page").hint("start from the inbox")),
+            _ => Err(no_such_page()),
         }
     }
 
     /// The address of one of our pages, with the token.
     pub fn link(&self, path: &[&str], query: &[(&str, &str)]) -> String {
         let mut encoded = form_urlencoded::Serializer::new(String::new());
-        encoded.append_pair("token", &self.guard.token).extend_pairs(query);
-        format!("{}?{}", path_of(path), encoded.finish())
+        encoded.append_pair("token", self.token.as_str()).extend_pairs(query);
+        format!("{}?{}", http::path_of(path), encoded.finish())
     }
 
     /// The flight whose stream has this name.
@@ -82,9 +88,6 @@ impl Visit<'_> {
     }
 }
 
-pub fn path_of(segments: &[&str]) -> String {
-    format!(
-        "/{}",
-        segments.iter().map(|segment| http::encoded(segment)).collect::<Vec<_>>().join("/")
-    )
+pub fn no_such_page() -> Error {
+    Error::not_found("there is no such page").hint("start from the inbox")
 }

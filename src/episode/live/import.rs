@@ -89,7 +89,9 @@ impl Folder<'_> {
         let path = self.agent().find(name)?.path.clone();
         let only = BTreeSet::from([path.as_str()]);
         self.turn(|folder| folder.restore(Some(&only), SyncMode::Refresh))?;
-        let recorded = self.recorded(Some(&only))?.remove(&path).unwrap_or_default();
+        let recorded = recorded(self.store, self.replica.stream(), Some(&only))?
+            .remove(&path)
+            .unwrap_or_default();
         Ok((self.agent().find(&path)?.clone(), recorded))
     }
 
@@ -115,30 +117,12 @@ impl Folder<'_> {
         }
     }
 
-    /// The episodes at the paths in `only`, or else all, from the events alone.
-    fn recorded(&self, only: Option<&BTreeSet<&str>>) -> Result<BTreeMap<String, Recorded>> {
-        let mut all: BTreeMap<String, Recorded> = BTreeMap::new();
-        let note = |_: &_, then: &Agent| {
-            let is_named = |path: &str| only.is_some_and(|only| only.contains(path));
-            if let Some(latest) = then.latest.as_ref().filter(|it| is_named(&it.path)) {
-                all.entry(latest.path.clone()).or_default().episode = Some(latest.clone());
-            }
-            let wanted = then.written.as_ref().filter(|(path, _)| only.is_none() || is_named(path));
-            let Some((path, text)) = wanted else { return };
-            let recorded = all.entry(path.clone()).or_default();
-            recorded.text.clone_from(text);
-            if then.open().is_some_and(|open| open.path == *path) {
-                recorded.drafts.insert(Digest::of(text.as_bytes()));
-            }
-        };
-        self.store.read(|view| view.walk(self.replica.stream(), None, note))?;
-        Ok(all)
-    }
-
     /// Records the edits in files that differ from the journal, and brings back those that are gone.
     fn restore(&mut self, only: Option<&BTreeSet<&str>>, mode: SyncMode) -> Result<Vec<PathBuf>> {
         let mut differing = Vec::new();
-        for (path, Recorded { mut text, drafts, .. }) in self.recorded(only)? {
+        for (path, Recorded { mut text, drafts, .. }) in
+            recorded(self.store, self.replica.stream(), only)?
+        {
             let Ok(found) = self
                 .read(&path)
                 .inspect_err(|error| tracing::warn!("{error}; it is left as it is"))
@@ -175,6 +159,42 @@ impl Folder<'_> {
         }
         Ok(differing)
     }
+}
+
+/// One episode as the journal has it, for when its folder is gone.
+pub fn from_the_record(
+    store: &Store,
+    stream: &StreamId,
+    name: &str,
+) -> Result<(Listing, Recorded)> {
+    let listing = store.read(|view| view.load::<Agent>(stream))?.state()?.find(name)?.clone();
+    let found = recorded(store, stream, Some(&BTreeSet::from([listing.path.as_str()])))?
+        .remove(&listing.path);
+    Ok((listing, found.unwrap_or_default()))
+}
+
+/// The episodes at the paths in `only`, or else all, from the events alone.
+fn recorded(
+    store: &Store,
+    stream: &StreamId,
+    only: Option<&BTreeSet<&str>>,
+) -> Result<BTreeMap<String, Recorded>> {
+    let mut all: BTreeMap<String, Recorded> = BTreeMap::new();
+    let note = |_: &_, then: &Agent| {
+        let is_named = |path: &str| only.is_some_and(|only| only.contains(path));
+        if let Some(latest) = then.latest.as_ref().filter(|it| is_named(&it.path)) {
+            all.entry(latest.path.clone()).or_default().episode = Some(latest.clone());
+        }
+        let wanted = then.written.as_ref().filter(|(path, _)| only.is_none() || is_named(path));
+        let Some((path, text)) = wanted else { return };
+        let recorded = all.entry(path.clone()).or_default();
+        recorded.text.clone_from(text);
+        if then.open().is_some_and(|open| open.path == *path) {
+            recorded.drafts.insert(Digest::of(text.as_bytes()));
+        }
+    };
+    store.read(|view| view.walk(stream, None, note))?;
+    Ok(all)
 }
 
 /// The journal's way to an agent's files, for `append`, `import` and `rebuild`.

@@ -13,7 +13,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 pub use self::heartbeat::{Halt, kept_files};
-pub use self::import::sync_files;
+pub use self::import::{from_the_record, sync_files};
 pub use self::steps::Opening;
 use super::Agent;
 use super::event::EpisodeEvent;

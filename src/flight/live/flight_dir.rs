@@ -157,7 +157,7 @@ impl FlightDir {
         let stays =
             |name: &str| name == "artifacts" || name.ends_with(".lock") || places.contains(&name);
         let others = self.entries("").filter(|(name, _)| !stays(name));
-        let all = others.chain(places.into_iter().flat_map(|folder| self.entries(folder)));
+        let all = others.chain(places.iter().flat_map(|folder| self.entries(folder)));
         // A link says whose a warm folder is, for as long as that is there.
         all.map(|(_, path)| path).filter(|path| !(path.is_symlink() && path.exists())).collect()
     }

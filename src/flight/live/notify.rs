@@ -8,12 +8,11 @@ use std::time::Duration;
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
-use crate::base::text;
-use crate::flight::event::{FailureKind, FlightEvent};
-use crate::flight::phase::NodeStatus;
+use crate::flight::event::FlightEvent;
+pub use crate::flight::notice::Notice;
 use crate::flight::settings::Notify;
-use crate::flight::{Flight, Status};
-use crate::system::process;
+use crate::system::files::{self, Access};
+use crate::system::{http, process};
 use crate::worker;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -28,11 +27,25 @@ pub struct Endpoints {
     /// Where the command runs: beside the file that names it.
     #[serde(skip)]
     pub folder: Option<PathBuf>,
+    /// Where the web page was last served, for a notice to link to.
+    #[serde(skip)]
+    pub page: Option<String>,
 }
 
 impl Endpoints {
     const NONE: &str =
         "there is nowhere to push: set `command` or `url` under [notify] in contrail.toml";
+
+    const PAGE_FILE: &str = "page.url";
+
+    /// Notes in the journal's folder where the web page is.
+    pub fn note_page(home: &Path, origin: &str) -> crate::Result<()> {
+        files::replace(&home.join(Self::PAGE_FILE), origin.as_bytes(), Access::Private)
+    }
+
+    pub fn page_in(home: &Path) -> Option<String> {
+        Some(std::fs::read_to_string(home.join(Self::PAGE_FILE)).ok()?.trim().to_owned())
+    }
 
     pub(super) fn warn_if_mute(&self, policy: Notify) {
         if policy.pushes() && self.command.is_none() && self.url.is_none() {
@@ -51,99 +64,21 @@ fn speaker() -> Result<&'static str, String> {
     found.ok_or_else(|| format!("none of {} is installed", SPEAKERS.join(", ")))
 }
 
-/// One line for a person. It starts with a fixed word, so no program takes it for an option.
-pub struct Notice(String);
-
 impl Notice {
-    fn new(flight: &Flight, what: &str) -> Self {
-        let overspending = flight.overspending().map(|it| format!(" ({it})")).unwrap_or_default();
-        Self(
-            text::printable(&text::clip(
-                &text::one_line(&format!("Flight {}{overspending}: {what}", flight.name)),
-                500,
-            ))
-            .into_owned(),
-        )
-    }
-
-    /// The notice that an event calls for, if any.
-    pub fn of(flight: &Flight, event: &FlightEvent) -> Option<Self> {
-        match event {
-            FlightEvent::GateParked { node, .. } => {
-                Some(Self::new(flight, &format!("gate {node} is parked, and needs your answer")))
-            }
-            FlightEvent::AttemptStalled { shortage: Some(shortage), .. } => {
-                Some(Self::short_of(flight, shortage))
-            }
-            FlightEvent::AttemptStalled { node, .. } => {
-                Some(Self::new(flight, &format!("leg {node} has stalled")))
-            }
-            FlightEvent::LegFailed { node, failure, .. } => {
-                let is_repaired = flight.grant_for(flight.route().find(node)?).is_some();
-                let what = if failure.kind == FailureKind::Question {
-                    "needs your answer"
-                } else {
-                    "has failed"
-                };
-                let notice = format!("leg {node} {what}: {}", failure.message);
-                (!is_repaired && flight.ended.is_none()).then(|| Self::new(flight, &notice))
-            }
-            _ => None,
-        }
-    }
-
-    pub fn returned(flight: &Flight) -> Self {
-        let (status, stats) = (flight.status(), flight.stats());
-        let detail = match (status, flight.paused) {
-            (Status::Blocked, _) => {
-                let failure = |ix| {
-                    format!(
-                        "{}: {}",
-                        flight.route().id(ix),
-                        flight.history(ix).last_failure.as_ref().map_or("", |it| &it.message)
-                    )
-                };
-                text::list(flight.board.with_status(NodeStatus::Failed).map(failure))
-            }
-            (Status::NeedsInput, _) => text::list(
-                flight.board.with_status(NodeStatus::Parked).map(|ix| flight.route().id(ix)),
-            ),
-            (Status::Paused, Some(pause)) => format!(
-                "{}, after {} and {}",
-                pause.explanation(),
-                text::count(stats.waves, "wave"),
-                flight.spend()
-            ),
-            _ => format!(
-                "{} of {} done, {}",
-                stats.done,
-                stats.total,
-                text::count(stats.overruns, "overrun")
-            ),
-        };
-        Self::new(flight, &format!("{status}. {detail}"))
-    }
-
-    pub fn short_of(flight: &Flight, shortage: &str) -> Self {
-        Self::new(flight, &format!("it waits, because {shortage}. It goes on once that is mended"))
-    }
-
-    pub fn driver_died(flight: &Flight, how: &str) -> Self {
-        Self::new(flight, &format!("its driver {how}. Run {}", flight.command("resume", None)))
-    }
-
     /// Sends it every way that `policy` asks for, and gives an event for each that failed.
     pub async fn send(&self, policy: Notify, endpoints: &Endpoints) -> Vec<FlightEvent> {
+        let link = endpoints.page.as_ref().map(|origin| self.link(origin));
+        let line = Vec::from_iter([self.to_string()].into_iter().chain(link.clone())).join(" ");
         let mut outcomes = Vec::new();
         if policy.pushes() {
             if let Some(script) = &endpoints.command {
                 let mut shell = Command::new("/bin/sh");
                 shell.args(["-c", script]);
                 shell.current_dir(endpoints.folder.as_deref().unwrap_or(Path::new(".")));
-                outcomes.push(("command", self.run(shell).await));
+                outcomes.push(("command", Self::run(shell, &line).await));
             }
             if let Some(url) = &endpoints.url {
-                outcomes.push(("webhook", self.post(url.clone()).await));
+                outcomes.push(("webhook", Self::post(url.clone(), line, link).await));
             }
             if outcomes.is_empty() {
                 outcomes.push(("push", Err(Endpoints::NONE.into())));
@@ -164,14 +99,26 @@ impl Notice {
         let turn = tokio::time::timeout(TIMEOUT, VOICE.lock()).await;
         let _turn = turn.map_err(|_| "earlier notices were still being spoken")?;
         let mut speaker = Command::new(speaker()?);
-        speaker.arg(&self.0);
-        self.run(speaker).await
+        speaker.arg(&self.news);
+        Self::run(speaker, &self.news).await
+    }
+
+    /// It never has the page's token, since a notice passes through other people's servers.
+    fn link(&self, origin: &str) -> String {
+        let (flight, node) = (
+            http::encoded(self.stream.name()),
+            self.node.as_ref().map(|it| http::encoded(it.as_str())),
+        );
+        format!(
+            "{origin}/flights/{flight}{}",
+            node.map(|node| format!("?node={node}")).unwrap_or_default()
+        )
     }
 
     /// The command's own words stay out of the cause, since they may quote its secrets.
-    async fn run(&self, mut command: Command) -> Result<(), String> {
-        command.env("CONTRAIL_MESSAGE", &self.0);
-        match process::run_async(command, format!("{}\n", self.0).into(), TIMEOUT).await {
+    async fn run(mut command: Command, line: &str) -> Result<(), String> {
+        command.env("CONTRAIL_MESSAGE", line);
+        match process::run_async(command, format!("{line}\n").into(), TIMEOUT).await {
             Ok(output) if output.status.success() => Ok(()),
             Ok(output) => Err(format!("it ended with {}", output.status)),
             Err(cause) if cause.kind() == ErrorKind::TimedOut => {
@@ -181,12 +128,11 @@ impl Notice {
         }
     }
 
-    async fn post(&self, url: String) -> Result<(), String> {
-        let message = self.0.clone();
+    async fn post(url: String, message: String, link: Option<String>) -> Result<(), String> {
         let post = move || {
-            crate::system::http::agent(TIMEOUT)
-                .post(&url)
-                .header("Title", "contrail")
+            let request = http::agent(TIMEOUT).post(&url).header("Title", "contrail");
+            // ntfy opens this when the notice is tapped.
+            (link.iter().fold(request, |request, link| request.header("Click", link)))
                 .content_type("text/plain; charset=utf-8")
                 .send(&message)
                 .and_then(|reply| match reply.status() {

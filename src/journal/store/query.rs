@@ -29,6 +29,10 @@ pub struct Query {
     pub grep: Option<String>,
     /// Only the last so many of the events that match.
     pub last: Option<usize>,
+    /// Whether `stream` is a whole name.
+    pub(crate) is_exact: bool,
+    /// Events with a lower `seq` than this.
+    pub(crate) before: Option<u64>,
 }
 
 impl Query {
@@ -41,6 +45,8 @@ impl Query {
                 || event.data.unescaped().any(|text| holds(&text))
         };
         self.stream.as_ref().is_none_or(|prefix| event.stream.as_str().starts_with(prefix))
+            && (!self.is_exact || self.stream.as_deref() == Some(event.stream.as_str()))
+            && self.before.is_none_or(|before| event.seq < before)
             && self.event_type.as_ref().is_none_or(|wanted| *wanted == event.event_type)
             && self
                 .actor
@@ -143,7 +149,7 @@ impl View {
             });
         };
         let newest_first: Box<dyn Iterator<Item = Result<u64>>> = match &query.stream {
-            None => Box::new((1..=head).rev().map(Ok)),
+            None => Box::new((1..query.before.unwrap_or(u64::MAX).min(head + 1)).rev().map(Ok)),
             Some(prefix) => {
                 let mut merge = merge(prefix, Direction::NewestFirst)?;
                 Box::new(std::iter::from_fn(move || merge.next(self).transpose()))

@@ -20,6 +20,7 @@ use std::time::Duration;
 pub use self::create::Creation;
 pub use self::prepare::Order;
 pub use self::services::{Door, Keys, Services};
+pub use self::tmux::{seat_command, seat_has_gone};
 use super::event::MissionEvent;
 use super::record::Record;
 use super::{Mission, Summary};

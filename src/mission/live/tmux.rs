@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use crate::base::error::IoContext;
 use crate::base::{limits, text};
-use crate::mission::record::{Launcher, Record, Seat};
+use crate::mission::record::{Launcher, LauncherKind, Record, Seat};
 use crate::system::process;
 use crate::testing::seam::seam;
 use crate::worker::{is_installed, program_of};
@@ -111,6 +111,24 @@ pub fn void_or_find(record: &Record, claim: &Path) -> Result<Option<Seat>> {
     let (via, state, session) =
         (Some("tmux".into()), Some("create".into()), Some(session(record).into()));
     Ok(has_opened.then(|| Seat { via, state, session, ..Seat::default() }))
+}
+
+/// What a launch runs, for the person who is to authorize it.
+pub fn seat_command(record: &Record) -> String {
+    match record.launcher.kind {
+        LauncherKind::Tmux => {
+            Vec::from_iter(seat_words(record).iter().map(|word| text::shell_word(word.display())))
+                .join(" ")
+        }
+        LauncherKind::Companion => format!("the seat {}, through tide", record.launcher.seat),
+    }
+}
+
+/// Whether tmux says that the session which this launcher opened is no longer there.
+pub fn seat_has_gone(record: &Record) -> bool {
+    let asked =
+        || tmux(["has-session", "-t", &format!("={}", session(record))].map(OsString::from));
+    record.launcher.kind == LauncherKind::Tmux && asked().is_ok_and(|it| !it.status.success())
 }
 
 fn seat_words(record: &Record) -> Vec<OsString> {

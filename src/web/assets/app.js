@@ -1,105 +1,324 @@
 // @ts-check
-// Every page works without this. It keeps one current, and spares it a reload.
+// Every page works without this. It keeps one current, keeps what is typed, and spares it a reload.
 "use strict";
 
 const POLL_MS = 600;
-/** A page that shows what no event announces, such as a running leg's log, looks every few polls. */
+/** No event announces a driver's death, a leg's output or a hand edit, so a page also looks every few polls. */
 const TICK_POLLS = 4;
+/** After an action the page shifts, and a second click would fall on something else. */
+const SETTLE_MS = 500;
+/** Attributes that are the reader's or this script's, and not the server's. */
+const OURS = new Set(["open", "style", "aria-busy"]);
 
-const slider = /** @type {HTMLInputElement | null} */ (document.getElementById("at"));
-let isLoading = false;
-let isOutdated = false;
+/** @param {string} id */
+const byId = (id) => document.getElementById(id);
+/** @param {Node} node */
+const idOf = (node) => (node instanceof Element ? node.getAttribute("id") : null);
+/** @param {Response} reply */
+const parse = async (reply) => new DOMParser().parseFromString(await reply.text(), "text/html");
+/** @param {number} ms */
+const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
 
-/** Fetches the present address again and swaps in its live parts. Calls that overlap become one. */
-async function refresh() {
-  isOutdated = true;
-  if (isLoading) return;
-  isLoading = true;
-  try {
-    while (isOutdated) {
-      isOutdated = false;
-      const reply = await fetch(location.href);
-      if (!reply.ok) return;
-      const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
-      for (const part of document.querySelectorAll("[data-live]")) swap(part, fresh.getElementById(part.id));
-      const latest = fresh.getElementById("at")?.getAttribute("max");
-      if (slider && latest) {
-        slider.max = latest;
-        if (!new URL(location.href).searchParams.has("at")) slider.value = latest;
-      }
-    }
-  } finally {
-    isLoading = false;
-  }
-}
+const slider = /** @type {HTMLInputElement | null} */ (byId("at"));
+const toast = /** @type {HTMLElement} */ (byId("toast"));
+
+// Staying current
 
 /**
- * Replaces a part, and keeps what the reader has opened, scrolled to and focused.
- * @param {Element} old
- * @param {Element | null} fresh
+ * Makes `old` like `fresh` by changing only what differs, so that focus, selection and typed text stay.
+ * @param {Node} old
+ * @param {Node} fresh
  */
-function swap(old, fresh) {
-  const isTyping = [...old.querySelectorAll("input")].some((it) => it.type !== "hidden" && it.value);
-  if (!fresh || isTyping) return;
-  for (const open of old.querySelectorAll("details[open]")) {
-    fresh.querySelector(`#${CSS.escape(open.id)}`)?.setAttribute("open", "");
-  }
+function morph(old, fresh) {
   if (old.isEqualNode(fresh)) return;
-  const focused = old.contains(document.activeElement) ? document.activeElement?.id : undefined;
-  const scrollers = ".canvas, .timeline, aside, pre";
-  const places = [...old.querySelectorAll(scrollers)].map((it) => [it.scrollLeft, it.scrollTop]);
-  old.replaceWith(fresh);
-  fresh.querySelectorAll(scrollers).forEach((it, n) => it.scrollTo(places[n]?.[0] ?? 0, places[n]?.[1] ?? 0));
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  if (!(old instanceof Element && fresh instanceof Element)) {
+    old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (OURS.has(name) || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  if (old.matches("textarea, [data-keep]")) return;
+
+  const wanted = [...fresh.childNodes];
+  const ids = new Set(wanted.map(idOf));
+  [...old.childNodes].filter((it) => idOf(it) && !ids.has(idOf(it))).forEach((it) => it.remove());
+  const named = new Map([...old.childNodes].map((it) => [idOf(it), it]));
+  let at = old.firstChild;
+  const drop = () => {
+    const gone = at;
+    at = at?.nextSibling ?? null;
+    gone?.remove();
+  };
+  for (const next of wanted) {
+    const isAlike = at && !idOf(at) && at.nodeName === next.nodeName;
+    const match = idOf(next) ? named.get(idOf(next)) : isAlike ? at : null;
+    named.delete(idOf(next));
+    while (match && at && at !== match && !idOf(at)) drop();
+    if (match && match === at) at = at.nextSibling;
+    else old.insertBefore(match ?? next, at);
+    if (match) morph(match, next);
+  }
+  while (at) drop();
 }
 
+/** @param {string} cause Why the page cannot catch up; empty if it has. */
+function warn(cause) {
+  const warning = /** @type {HTMLElement} */ (byId("offline"));
+  const words = cause && `This page may be out of date. ${cause}`;
+  if (warning.textContent !== words) warning.textContent = words;
+  warning.hidden = !cause;
+}
+
+/** @param {Response} reply */
+async function causeOf(reply) {
+  const page = await parse(reply);
+  const problem = page.querySelector("main [role=alert]");
+  const parts = problem ? [...problem.children] : [page.body];
+  return parts.map((part) => part.textContent?.trim()).join(". ").slice(0, 2000) || `The server said ${reply.status}.`;
+}
+
+const NO_ANSWER = "The server is not answering.";
+let loads = 0;
+
+/** Fetches the present address again, and takes in its live parts. */
+async function refresh() {
+  const load = ++loads;
+  try {
+    const reply = await fetch(location.href);
+    const fresh = reply.ok ? await parse(reply) : await causeOf(reply);
+    if (load !== loads) return;
+    if (typeof fresh === "string") return warn(fresh);
+    if (new URL(reply.url).pathname !== location.pathname) return location.assign(reply.url);
+    if (reply.redirected) history.replaceState(null, "", reply.url);
+    const steps = byId("steps");
+    const isReading = steps && (steps.scrollHeight - steps.scrollTop - steps.clientHeight > 8 || String(getSelection()));
+    for (const part of document.querySelectorAll("[data-live]")) morph(part, fresh.getElementById(part.id) ?? part);
+    if (!isReading || steps !== byId("steps")) showLatestStep();
+    const latest = fresh.getElementById("at")?.getAttribute("max");
+    if (slider && latest) {
+      slider.max = latest;
+      if (!new URL(location.href).searchParams.has("at")) slider.value = latest;
+    }
+    restoreDrafts();
+    warn("");
+  } catch {
+    warn(NO_ANSWER);
+  }
+}
+
+function showLatestStep() {
+  byId("steps")?.scrollTo(0, 1e9);
+}
+
+let isPressing = false;
+addEventListener("pointerdown", () => (isPressing = true));
+for (const end of ["pointerup", "pointercancel", "blur"]) addEventListener(end, () => (isPressing = false));
+
+async function follow() {
+  let seen = "";
+  for (let polls = 1; ; polls++) {
+    await sleep(POLL_MS);
+    if (document.hidden || isPressing) continue;
+    const head = await fetch(document.body.dataset.head ?? "").then((it) => it.text(), () => "");
+    if (head && head === seen && polls % TICK_POLLS !== 0) continue;
+    const began = performance.now();
+    await refresh();
+    seen = head;
+    // A page that is dear to make is asked for less often.
+    await sleep(performance.now() - began);
+  }
+}
+
+// Drafts
+
+/** @param {HTMLFormElement} form */
+const draftKey = (form) => `draft ${form.dataset.draft ?? idOf(form)}`;
+/** @param {HTMLFormElement} form */
+const fieldsOf = (form) => /** @type {HTMLInputElement[]} */ ([...form.querySelectorAll("textarea, select, input:not([type=hidden])")]);
+/** @param {HTMLInputElement} field */
+const isTick = (field) => field.type === "radio" || field.type === "checkbox";
+const restored = new WeakSet();
+
+function restoreDrafts() {
+  for (const form of document.forms) {
+    if (form.method !== "post" || restored.has(form)) continue;
+    restored.add(form);
+    /** @type {(string | boolean)[]} */
+    const draft = JSON.parse(localStorage.getItem(draftKey(form)) ?? "[]");
+    fieldsOf(form).slice(0, draft.length).forEach((field, n) => {
+      if (isTick(field)) field.checked = draft[n] === true;
+      else field.value = String(draft[n]);
+    });
+    if (draft.length) form.closest("details.ask")?.setAttribute("open", "");
+  }
+  // The three statements come before the pick, so that they are reasons and not excuses.
+  const pick = /** @type {HTMLFieldSetElement | null} */ (byId("pick"));
+  if (pick) pick.disabled = ![...document.querySelectorAll("textarea")].every((it) => it.value.trim());
+}
+
+addEventListener("input", (event) => {
+  const form = /** @type {HTMLInputElement} */ (event.target).form;
+  if (form?.method !== "post") return;
+  localStorage.setItem(draftKey(form), JSON.stringify(fieldsOf(form).map((it) => (isTick(it) ? it.checked : it.value))));
+  restoreDrafts();
+});
+
+// Actions
+
+let settledAt = 0;
+
+/**
+ * Sends a form without leaving the page, so that a refusal or a lost connection costs nothing typed.
+ * @param {HTMLFormElement} form
+ * @param {HTMLElement | null} button
+ */
+async function send(form, button) {
+  if (form.hasAttribute("aria-busy") || performance.now() < settledAt) return;
+  const question = form.querySelector(":checked[data-confirm]")?.getAttribute("data-confirm");
+  if (question && !confirm(question)) return;
+  const outcome = /** @type {HTMLElement} */ (form.querySelector(".outcome"));
+  /** @param {string} words @param {string} role */
+  const say = (words, role) => {
+    const line = Object.assign(document.createElement("p"), { textContent: words, role });
+    line.className = role === "alert" ? "problem" : "faint";
+    outcome.replaceChildren(line);
+  };
+  const body = new URLSearchParams([...new FormData(form, button)].map(([name, value]) => [name, String(value)]));
+  form.setAttribute("aria-busy", "true");
+  const slow = setTimeout(() => say("Working…", "status"), SETTLE_MS);
+  try {
+    const reply = await fetch(form.getAttribute("action") ?? "", { method: "POST", body });
+    clearTimeout(slow);
+    if (!reply.ok) return say(await causeOf(reply), "alert");
+    const told = (await parse(reply)).getElementById("toast");
+    if (told?.dataset.did !== "already") {
+      localStorage.removeItem(draftKey(form));
+      if (form.matches("[data-leave]")) return location.assign(reply.url);
+      form.reset();
+      form.closest("details.ask")?.removeAttribute("open");
+    }
+    outcome.replaceChildren();
+    await refresh();
+    toast.replaceChildren(...(told?.childNodes ?? []));
+    settledAt = performance.now() + SETTLE_MS;
+    fadeToast();
+    if (document.activeElement === document.body) toast.querySelector("button")?.focus();
+  } catch {
+    say(`${NO_ANSWER} What you typed is kept, and it is safe to send again.`, "alert");
+  } finally {
+    clearTimeout(slow);
+    form.removeAttribute("aria-busy");
+  }
+}
+
+let fading = 0;
+
+function fadeToast() {
+  clearTimeout(fading);
+  fading = setTimeout(() => toast.replaceChildren(), 10_000);
+}
+
+addEventListener("submit", (event) => {
+  const form = /** @type {HTMLFormElement} */ (event.target);
+  if (form.method === "post") {
+    event.preventDefault();
+    send(form, event.submitter);
+  } else if (form.matches("[data-swap]")) {
+    event.preventDefault();
+    const url = new URL(location.pathname, location.href);
+    for (const [name, value] of new FormData(form)) url.searchParams.set(name, String(value));
+    go(url);
+  }
+});
+
+// Moving about
+
 /** @param {URL} url */
-async function open(url) {
+async function go(url) {
+  const wasOpen = document.querySelector(".node[aria-current]");
   history.pushState(null, "", url);
   await refresh();
   centre();
-  document.getElementById("node")?.scrollIntoView({ block: "nearest" });
+  if (wasOpen && !byId("node") && !byId("found")) /** @type {SVGElement} */ (wasOpen).focus();
+  else if (!document.activeElement?.matches("#attempts a")) showNode();
+}
+
+function showNode() {
+  const shown = byId("node") ?? byId("found");
+  shown?.focus({ preventScroll: true });
+  shown?.scrollIntoView({ block: "start" });
 }
 
 /** Brings the open node, or else the first, to the middle of the graph if it is out of sight. */
 function centre() {
-  const canvas = document.getElementById("canvas");
+  const canvas = byId("canvas");
   const node = canvas?.querySelector(".node[aria-current]") ?? canvas?.querySelector(".node");
   if (!canvas || !node) return;
   const [frame, box] = [canvas.getBoundingClientRect(), node.getBoundingClientRect()];
   const across = box.left < frame.left || box.right > frame.right;
   const down = box.top < frame.top || box.bottom > frame.bottom;
   canvas.scrollBy(
-    across ? box.left - frame.left - (frame.width - box.width) / 2 : 0,
+    across ? box.left - frame.left - Math.max(0, frame.width - box.width) / 2 : 0,
     down ? box.top - frame.top - (frame.height - box.height) / 2 : 0,
   );
 }
 
-async function follow() {
-  const offline = /** @type {HTMLElement} */ (document.getElementById("offline"));
-  let seen = "";
-  for (let polls = 1; ; polls++) {
-    await new Promise((wake) => setTimeout(wake, POLL_MS));
-    if (document.hidden) continue;
-    try {
-      const reply = await fetch(document.body.dataset.head ?? "");
-      offline.hidden = reply.ok;
-      const head = await reply.text();
-      const isDue = polls % TICK_POLLS === 0 && document.querySelector("[data-ticking]");
-      if (reply.ok && (head !== seen || isDue)) await refresh();
-      seen = head;
-    } catch {
-      offline.hidden = false;
-    }
-  }
+/** @param {string} by A factor, or `fit`. The middle of the view stays where it is. */
+function zoom(by) {
+  const canvas = byId("canvas");
+  const svg = canvas?.querySelector("svg");
+  if (!canvas || !svg) return;
+  const { width, height } = svg.viewBox.baseVal;
+  const before = svg.getBoundingClientRect().width / width;
+  const fit = Math.min(1, canvas.clientWidth / width, (innerHeight * 0.7) / height);
+  const scale = by === "fit" ? fit : Math.min(3, Math.max(Math.min(fit, 0.2), before * Number(by)));
+  const [x, y] = [canvas.clientWidth / 2, canvas.clientHeight / 2];
+  const [left, top] = [canvas.scrollLeft + x, canvas.scrollTop + y];
+  Object.assign(svg.style, { width: `${width * scale}px`, height: `${height * scale}px` });
+  canvas.scrollTo((left * scale) / before - x, (top * scale) / before - y);
 }
+
+addEventListener("click", (event) => {
+  const target = /** @type {Element} */ (event.target);
+  const by = target.closest("[data-zoom]")?.getAttribute("data-zoom");
+  const link = target.closest("a[data-swap]");
+  if (by) zoom(by);
+  else if (event.detail > 1 && target.closest("button")) event.preventDefault();
+  else if (link && !event.metaKey && !event.ctrlKey && !event.shiftKey) {
+    event.preventDefault();
+    go(new URL(link.getAttribute("href") ?? "", location.href));
+  }
+});
+
+// A finger pans by scrolling. A mouse does so by dragging the background.
+addEventListener("pointerdown", (event) => {
+  const target = /** @type {Element} */ (event.target);
+  const canvas = target.closest(".node") ? null : target.closest("#canvas svg")?.parentElement;
+  if (!canvas || event.pointerType !== "mouse") return;
+  const drag = new AbortController();
+  const [left, top] = [canvas.scrollLeft + event.clientX, canvas.scrollTop + event.clientY];
+  addEventListener("pointermove", (move) => canvas.scrollTo(left - move.clientX, top - move.clientY), drag);
+  addEventListener("pointerup", () => drag.abort(), drag);
+});
+
+byId("board")?.addEventListener("wheel", (event) => {
+  if (!event.ctrlKey || !(/** @type {Element} */ (event.target).closest("#canvas"))) return;
+  event.preventDefault();
+  zoom(String(Math.exp(-Math.sign(event.deltaY) / 10)));
+}, { passive: false });
 
 slider?.addEventListener("input", () => {
   const url = new URL(location.href);
   if (slider.value === slider.max) url.searchParams.delete("at");
   else url.searchParams.set("at", slider.value);
   history.replaceState(null, "", url);
-  refresh();
+  // What is above the slider changes its height, and the slider must not move from under the hand.
+  const top = slider.getBoundingClientRect().top;
+  refresh().then(() => scrollBy(0, slider.getBoundingClientRect().top - top));
 });
 
 addEventListener("popstate", () => {
@@ -107,41 +326,28 @@ addEventListener("popstate", () => {
   refresh();
 });
 
-addEventListener("click", (event) => {
-  const link = /** @type {Element} */ (event.target).closest("a[data-swap]");
-  if (!link || event.metaKey || event.ctrlKey || event.shiftKey) return;
-  event.preventDefault();
-  open(new URL(link.getAttribute("href") ?? "", location.href));
-});
-
-addEventListener("submit", (event) => {
-  const form = /** @type {HTMLFormElement} */ (event.target);
-  if (!form.matches("[data-swap]")) return;
-  event.preventDefault();
-  const url = new URL(location.pathname, location.href);
-  for (const [name, value] of new FormData(form)) url.searchParams.set(name, String(value));
-  form.reset();
-  open(url);
-});
-
 addEventListener("keydown", (event) => {
-  const isTyping = /** @type {Element} */ (event.target).matches("textarea, input:not([type=range])");
-  const find = document.getElementById("find");
-  if (event.key === "Escape") document.getElementById("close")?.click();
-  if (event.key === "/" && !isTyping && find) {
+  if (/** @type {Element} */ (event.target).matches("textarea, select, input:not([type=range])")) return;
+  if (event.key === "Escape") byId("close")?.click();
+  if (event.key === "/" && byId("find")) {
     event.preventDefault();
-    find.focus();
+    byId("find")?.focus();
   }
 });
 
-// The three statements come before the pick, so that they are reasons and not excuses.
-const pick = /** @type {HTMLFieldSetElement | null} */ (document.getElementById("pick"));
-if (pick) {
-  const statements = [...document.querySelectorAll("textarea")];
-  const unlock = () => (pick.disabled = !statements.every((it) => it.value.trim()));
-  statements.forEach((it) => it.addEventListener("input", unlock));
-  unlock();
-}
+// Going back may bring a page out of the browser's memory, as it was.
+addEventListener("pageshow", (event) => event.persisted && refresh());
 
+localStorage.setItem("token", document.body.dataset.token ?? "");
+document.body.classList.add("has-script");
+if (toast.dataset.did) {
+  const url = new URL(location.href);
+  url.searchParams.delete("did");
+  history.replaceState(null, "", url);
+  fadeToast();
+}
+restoreDrafts();
+showLatestStep();
 centre();
+showNode();
 if (document.querySelector("[data-live]")) follow();

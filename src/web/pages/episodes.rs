@@ -1,34 +1,42 @@
+use std::path::{Path, PathBuf};
+
 use maud::{Markup, html};
 
 use crate::base::text;
-use crate::episode::live::Folder;
-use crate::episode::{Agent, Listing};
-use crate::web::layout::{Tone, badge, empty, verbatim};
+use crate::episode::handoff::Topic;
+use crate::episode::live::{self, Folder};
+use crate::episode::progress::{Episode, Next};
+use crate::episode::{Agent, Listing, Observation};
+use crate::inbox::Item;
+use crate::web::actions::{self, Button, Outcome, Turn, anchor, line_box};
+use crate::web::layout::{Tone, ago, badge, command, empty, verbatim};
+use crate::web::markdown;
 use crate::web::message::Reply;
-use crate::web::routes::Visit;
-use crate::{Error, Result, mission};
+use crate::web::routes::{Visit, no_such_page};
+use crate::{Result, StreamId, mission};
 
 /// Of each agent's, the newest.
 const SHOWN: usize = 200;
 
 pub fn page(visit: &Visit<'_>) -> Result<Reply> {
-    let store = &visit.journal.store;
-    let load = |(stream, folder)| {
-        Ok((store.read(|view| view.load::<Agent>(&stream))?.state()?.clone(), folder))
-    };
-    let agents = Folder::all(store)?.into_iter().map(load).collect::<Result<Vec<_>>>()?;
+    let known = Folder::all(&visit.journal.store)?.into_iter();
+    let agents = known
+        .map(|(stream, folder)| Ok((load(visit, &stream)?, folder)))
+        .collect::<Result<Vec<_>>>()?;
     Ok(visit.page("episodes", "Episodes", html! {
         h1 { "Episodes" }
         div #episodes data-live {
             @if agents.is_empty() { (empty("No episodes yet", "contrail episode begin")) }
             @for (agent, folder) in &agents {
                 h2 { (folder.display()) small { (text::count(agent.listings.len(), "episode")) } }
-                ul.rows {
+                (observations(visit, agent, None))
+                ul.rows id={ "of-" (anchor(agent.stream.name())) } {
                     @for listing in agent.in_order().into_iter().rev().take(SHOWN) {
-                        li {
+                        li id={ "episode-" (anchor(&listing.path)) } {
                             a.name href=(visit.link(&["episodes", agent.stream.name(), &listing.path], &[])) { (listing.title) }
                             (status(listing))
-                            p.meta { code { (listing.id) } span { (rounds(listing)) } span { (listing.outcome) } }
+                            p.meta { code { (listing.id) } span { (rounds(listing)) } (dates(listing)) }
+                            (markdown::render(&listing.outcome))
                         }
                     }
                 }
@@ -38,40 +46,163 @@ pub fn page(visit: &Visit<'_>) -> Result<Reply> {
     }))
 }
 
-pub fn one(visit: &Visit<'_>, agent: &str, episode: &str) -> Result<Reply> {
-    let store = &visit.journal.store;
-    let known = Folder::all(store)?.into_iter().find(|(stream, _)| stream.name() == agent);
-    let (_, path) = known.ok_or_else(|| Error::not_found("there is no such agent"))?;
-    let (listing, recorded) =
-        Folder::open(store, &path, visit.journal.actor.clone())?.show(episode)?;
+pub fn one(visit: &Visit<'_>, name: &str, episode: &str) -> Result<Reply> {
+    let (store, (stream, path)) = (&visit.journal.store, locate(visit, name)?);
+    let (listing, recorded) = match path.is_dir() {
+        true => Folder::open(store, &path, visit.journal.actor.clone())?.show(episode)?,
+        false => live::from_the_record(store, &stream, episode)?,
+    };
+    let agent = load(visit, &stream)?;
     let missions =
         mission::live::summaries(store)?.into_iter().filter(|it| it.episode == listing.id);
+    let text = text::unix_lines(&recorded.text);
+    let sections = text.split("\n## ").skip(1).filter_map(|section| section.split_once('\n'));
+    let mut sections: Vec<_> = sections.filter(|(_, body)| !body.trim().is_empty()).collect();
+    sections.sort_by_key(|(title, _)| !title.trim().eq_ignore_ascii_case("outcome"));
+    let rounds_so_far = recorded.episode.iter().flat_map(|episode| &episode.rounds);
+    let advice: Vec<&String> =
+        rounds_so_far.flat_map(|round| round.evaluation.0.get(&Topic::Advice)).flatten().collect();
     Ok(visit.page("episodes", &listing.title, html! {
         div #episode data-live {
             h1 { (listing.title) " " (status(&listing)) }
-            p.meta { span { (rounds(&listing)) } span { (path.join(&listing.path).display()) } }
-            @for mission in missions { p { "Mission " a href=(visit.link(&["missions"], &[])) { (mission.id) } ", " (mission.state) } }
-            div.cards {
-                    @for section in text::unix_lines(&recorded.text).split("\n## ").skip(1) {
-                        @if let Some((title, body)) = section.split_once('\n').filter(|(_, body)| !body.trim().is_empty()) {
-                            section.panel { h2 { (title) } (prose(body)) }
-                        }
-                    }
+            p.meta { span { (rounds(&listing)) } (dates(&listing)) span { (path.join(&listing.path).display()) } }
+            @if !path.is_dir() {
+                div #moved.problem {
+                    p { "Its folder is gone, so this is the journal's copy. If the folder has moved, say where:" }
+                    (command(&format!("contrail relocate {} NEW", text::shell_word(path.display()))))
                 }
-                details #file { summary { "The whole file" } div.document { (verbatim(&recorded.text)) } }
+            } @else if let Some(open) = agent.open().filter(|open| open.path == listing.path) {
+                div #next.panel { h2 { "Next" } (next_step(visit, &agent, open, &path)) }
+            }
+            @for mission in missions { p { "Mission " a href=(visit.link(&["missions", &mission.id], &[])) { (mission.id) } ", " (mission.state) } }
+            div #sections.cards {
+                @for (title, body) in sections { section.panel { h2 { (title) } (markdown::render(body)) } }
+                @if !advice.is_empty() { section.panel { h2 { "The evaluator's advice" } @for it in advice { p.prose { (it) } } } }
+            }
+            (observations(visit, &agent, Some(&listing.id)))
+            details #file { summary { "The whole file" } div.document { (verbatim(&recorded.text)) } }
         }
     }))
 }
 
-/// A section's paragraphs. Of their Markdown, only a heading is honoured.
-fn prose(body: &str) -> Markup {
+pub fn act(visit: &Visit<'_>, name: &str, verb: &str) -> Result<Reply> {
+    let _turn = Turn::at(&["episode", name]);
+    let (stream, path) = locate(visit, name)?;
+    let (agent, folder) = (load(visit, &stream)?, format!("--dir={}", path.display()));
+    let (episode, observation) =
+        (visit.request.field("episode"), visit.request.field("observation"));
+    let is_open = agent.open().is_some_and(|open| open.id == episode);
+    let is_pending = agent.observations.iter().any(|it| it.id == observation);
+    let run = |words: &[&str], fields, names| {
+        visit.command(&[&["episode", folder.as_str()], words].concat(), fields, names)
+    };
+    let outcome = match verb {
+        "resume" if is_open && agent.version.to_string() == visit.request.field("seen") => {
+            actions::start(run(&["run", "--resume"], &[], &[])?)?
+        }
+        "close" if is_open => actions::run(run(&["close"], &[], &[])?).map(|_| Outcome::Done)?,
+        "promote" | "dismiss" if is_pending => {
+            let field = if verb == "promote" { &["to"] } else { &["reason"] };
+            actions::run(run(&["observations", verb], field, &[observation])?)
+                .map(|_| Outcome::Done)?
+        }
+        "resume" | "close" | "promote" | "dismiss" => Outcome::Already,
+        _ => return Err(no_such_page()),
+    };
+    Ok(visit.after(outcome, &["episodes"], &[]))
+}
+
+/// An inbox item's page and its buttons.
+pub fn for_item(visit: &Visit<'_>, item: &Item) -> (String, Markup) {
+    let (name, Ok(agent)) = (item.stream.name(), load(visit, &item.stream)) else {
+        return (visit.link(&["episodes"], &[]), html! {});
+    };
+    let observation = agent.observations.iter().find(|it| Some(&it.id) == item.entry.as_ref());
+    let episode = observation.map_or(&item.subject, |it| &it.episode);
+    let actions = html! {
+        @if let Some(observation) = observation { (verdicts(visit, name, observation)) }
+        @else if let Some(open) = agent.open().filter(|open| open.id == *episode) { (way_on(visit, &agent, open)) }
+    };
+    (visit.link(&["episodes", name, episode], &[]), actions)
+}
+
+fn locate(visit: &Visit<'_>, name: &str) -> Result<(StreamId, PathBuf)> {
+    Folder::all(&visit.journal.store)?
+        .into_iter()
+        .find(|(stream, _)| stream.name() == name)
+        .ok_or_else(no_such_page)
+}
+
+fn load(visit: &Visit<'_>, stream: &StreamId) -> Result<Agent> {
+    Ok(visit.journal.store.read(|view| view.load::<Agent>(stream))?.state()?.clone())
+}
+
+fn next_step(visit: &Visit<'_>, agent: &Agent, open: &Episode, folder: &Path) -> Markup {
     html! {
-        @for paragraph in body.trim().split("\n\n") {
-            @if let Some(heading) = paragraph.strip_prefix("### ").filter(|it| !it.contains('\n')) {
-                h3 { (heading) }
-            } @else {
-                p.prose { (text::printable(paragraph)) }
+        @match open.next() {
+            Next::Turn(role) => {
+                p { "It is the " (role) "'s turn." }
+                @if open.begun.crew.is_none() { (command(&format!("contrail episode packet {role} --dir {}", text::shell_word(folder.display())))) }
             }
+            Next::Close(_) => { p { "It is ready to be closed." } }
+        }
+        div.actions { (way_on(visit, agent, open)) }
+    }
+}
+
+fn way_on(visit: &Visit<'_>, agent: &Agent, open: &Episode) -> Markup {
+    let (name, seen) = (agent.stream.name(), agent.version.to_string());
+    let about = [("episode", open.id.as_str()), ("seen", &seen)];
+    match open.next() {
+        Next::Close(_) => {
+            Button { label: "Close it", path: &["episodes", name, "close"], about: &about }.asking(
+                visit,
+                "Close",
+                "Its outcome is recorded, and cannot be changed.",
+                html! {},
+            )
+        }
+        Next::Turn(_) if open.begun.crew.is_some() => {
+            Button { label: "Resume", path: &["episodes", name, "resume"], about: &about }
+                .plain(visit)
+        }
+        Next::Turn(_) => html! {},
+    }
+}
+
+/// Those that wait for a person: all of an agent's, or one episode's.
+fn observations(visit: &Visit<'_>, agent: &Agent, episode: Option<&str>) -> Markup {
+    let (name, pending) = (agent.stream.name(), agent.observations.iter());
+    html! {
+        ul.cards.observations id={ "observations-" (anchor(name)) } {
+            @for it in pending.filter(|it| episode.is_none_or(|episode| it.episode == episode)) {
+                li.card.asking id={ "observation-" (anchor(&format!("{name} {}", it.id))) } {
+                    div.about {
+                        p.meta { (badge(Tone::Asking, "observation")) span { (it.kind) } }
+                        p.prose { (it.text) }
+                        div.actions { (verdicts(visit, name, it)) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn verdicts(visit: &Visit<'_>, agent: &str, observation: &Observation) -> Markup {
+    let about = [("observation", observation.id.as_str())];
+    html! {
+        (Button { label: "Promote it", path: &["episodes", agent, "promote"], about: &about }
+            .asking(visit, "Promote", "This records, for good, that it has become a note or a skill.", line_box("Where it now lives", "to", None, false)))
+        (Button { label: "Drop it", path: &["episodes", agent, "dismiss"], about: &about }
+            .asking(visit, "Not worth keeping", "This dismisses the observation for good.", line_box("Why not", "reason", None, false)))
+    }
+}
+
+fn dates(listing: &Listing) -> Markup {
+    html! {
+        @if let Some(own) = &listing.own {
+            span { "began " (ago(own.begun_at)) }
+            @if let Some(closed) = own.closed_at { span { "closed " (ago(closed)) } }
         }
     }
 }

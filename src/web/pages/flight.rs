@@ -3,18 +3,16 @@
 use maud::{Markup, html};
 
 use super::timeline::Timeline;
-use super::{flights, graph, node};
+use super::{card, flights, graph, node, steering};
 use crate::base::text;
-use crate::flight::explain::Liveness;
+use crate::flight::Flight;
 use crate::flight::graph::Ix;
 use crate::flight::live::Handle;
-use crate::flight::phase::NodeStatus;
-use crate::flight::{Flight, Status};
 use crate::journal::Machine;
-use crate::web::layout::{Tone, ago, badge, command, verbatim};
+use crate::web::layout::{ago, command, verbatim};
 use crate::web::message::Reply;
 use crate::web::routes::Visit;
-use crate::{Point, Result, Timestamp};
+use crate::{Point, Result};
 
 /// The most of a file that the page shows.
 const FILE_CHARS: usize = 100_000;
@@ -24,6 +22,7 @@ pub struct View<'a> {
     pub handle: &'a Handle<'a>,
     /// The flight as of the event that is shown.
     pub then: &'a Flight,
+    pub timeline: &'a Timeline,
     pub selected: Option<Ix>,
 }
 
@@ -43,35 +42,40 @@ pub fn page(visit: &Visit<'_>, name: &str) -> Result<Reply> {
         })
     })?;
     let selected = visit.request.query("node").and_then(|node| then.route().find(&node.into()));
-    let view = View { visit, handle: &handle, then: &then, selected };
+    let view = View { visit, handle: &handle, then: &then, timeline: &timeline, selected };
+    let found = visit.request.query("find").map(|words| graph::search(then.route(), words));
+    if let Some([only]) = found.as_deref() {
+        return Ok(Reply::see(view.link(Some(then.route().id(*only).as_str()), None)));
+    }
     let stats = then.stats();
     Ok(visit.page("flights", then.name.as_str(), html! {
-        div #summary data-live data-ticking[view.is_now() && then.status() == Status::Flying] {
-            h1 { (then.name) " " (flights::status(then.status())) }
+        div #summary data-live {
+            h1 { (then.name) " " (flights::status(then.status(), view.is_now().then(|| handle.liveness()))) }
             p.meta {
                 span { (stats.done) " done, " (stats.pruned) " pruned of " (stats.total) }
                 span { (text::count(stats.waves, "wave")) }
-                @for words in then.spend().in_words().into_iter().chain(then.overspending()) { span { (words) } }
                 (ago(then.updated_at))
                 span { (handle.workspace().display()) }
             }
+            div #steering.actions { @if view.is_now() { (steering::for_flight(visit, &handle)) } }
         }
+        div #holds data-live { @if view.is_now() { (card::holds(&view)) } }
+        div #report data-live { (card::report(&view)) }
         form.replay method="get" {
             (visit.token_field())
             label for="at" { "Replay" }
             input #at type="range" name="at" min="1" max=(latest) value=(at);
             noscript { button { "Show" } }
-            p #moment.meta data-live aria-live="polite" {
+            p #moment.meta data-live {
                 strong { "Event " (at) " of " (latest) }
                 code { (last_type) }
                 span { (text::clip(&then.changes().join("; "), 160)) }
                 @if !view.is_now() { a href=(visit.link(&["flights", name], &[])) { "Back to now" } }
             }
         }
-        div #holds data-live { @if view.is_now() { (view.holds()) } }
         div #board.board data-live {
-            section.panel aria-label="Graph" { (graph::draw(&view)) }
-            @if let Some(ix) = selected { aside #node.panel aria-label="Node" { (node::panel(&view, ix)) } }
+            @if let Some(ix) = selected { section #node.panel aria-label="Node" tabindex="-1" { (node::panel(&view, ix)) } }
+            section #graph.panel aria-label="Graph" { (graph::draw(&view, found.as_deref())) }
         }
         section #timeline data-live { h2 { "Timeline" } (timeline.draw(&view)) }
         section #files data-live {
@@ -80,7 +84,8 @@ pub fn page(visit: &Visit<'_>, name: &str) -> Result<Reply> {
                 @if let Some(content) = file.content {
                     details id={ "file-" (file.name.display()) } {
                         summary { (file.name.display()) }
-                        (verbatim(&text::clip(&content, FILE_CHARS)))
+                        (verbatim(text::first(&content, FILE_CHARS)))
+                        @if content.chars().nth(FILE_CHARS).is_some() { p.faint { "It is cut here. The flight's folder has all of it." } }
                     }
                 }
             }
@@ -93,54 +98,38 @@ impl View<'_> {
         self.then.version == self.handle.flight().version
     }
 
-    /// This page, with a node open or with none.
-    pub fn link(&self, node: Option<&str>) -> String {
-        let at = self.then.version.to_string();
-        let query = node
-            .map(|node| ("node", node))
-            .into_iter()
-            .chain((!self.is_now()).then_some(("at", at.as_str())));
-        self.visit.link(&["flights", self.then.stream.name()], &query.collect::<Vec<_>>())
+    /// This page, with a node open or with none. The node shows its latest attempt unless one is named.
+    pub fn link(&self, node: Option<&str>, attempt: Option<u32>) -> String {
+        let (at, attempt) = (
+            (!self.is_now()).then(|| self.then.version.to_string()),
+            attempt.map(|it| it.to_string()),
+        );
+        let query = [("node", node), ("attempt", attempt.as_deref()), ("at", at.as_deref())];
+        let query: Vec<_> =
+            query.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        self.visit.link(&["flights", self.then.stream.name()], &query)
     }
 
-    /// A command that goes by the flight's name, which means this flight only in its workspace.
     pub fn command(&self, by_name: &str) -> Markup {
-        command(&format!("cd {} && {by_name}", text::shell_word(self.handle.workspace().display())))
+        pasteable(self.handle, by_name)
     }
+}
 
-    /// What waits for a person, with the way forward.
-    fn holds(&self) -> Markup {
-        const SHOWN: usize = 8;
-        let (flight, name, liveness) = (self.then, self.then.stream.name(), self.handle.liveness());
-        let mut holds = flight.holds(liveness, Timestamp::now());
-        holds.retain(|hold| {
-            hold.status != Some(NodeStatus::Running) || liveness == Liveness::Stalled
-        });
-        let is_ours = !self.handle.is_imported();
-        let can_resume = is_ours && flight.can_resume(liveness);
-        html! {
-            ul.cards {
-                @for hold in holds.iter().take(SHOWN) {
-                    @let (tone, word) = hold.status.map_or((Tone::Asking, "flight".into()), |it| (graph::tone(it), it.to_string()));
-                    @let node = hold.node.as_ref().map(|node| node.as_str());
-                    li class={ "card slim " (tone.class()) } {
-                        p.about { (badge(tone, word)) " " strong { (node.unwrap_or_default()) } " " (hold.reason) }
-                        div.actions {
-                            @match (node, hold.status) {
-                                (Some(gate), Some(NodeStatus::Parked)) if is_ours => {
-                                    a.button.primary href=(self.visit.link(&["flights", name, "gates", gate], &[])) { "Decide" }
-                                }
-                                (Some(_), _) => { a.button href=(self.link(node)) data-swap { "Open" } }
-                                (None, _) if can_resume => {
-                                    form method="post" action=(self.visit.link(&["flights", name, "resume"], &[])) { button.primary { "Resume" } }
-                                }
-                                (None, _) => { @if let Some(first) = hold.commands.first() { (self.command(first)) } }
-                            }
-                        }
-                    }
-                }
-                @if holds.len() > SHOWN { li.meta { "and " (holds.len() - SHOWN) " more, in the graph" } }
-            }
-        }
-    }
+/// A command to copy. A flight's name may come to mean a newer flight, so this goes by its stream.
+pub fn pasteable(handle: &Handle<'_>, by_name: &str) -> Markup {
+    let Flight { name, stream, .. } = handle.flight();
+    let by_stream = |part: &str| {
+        let (verb, rest) = part.strip_prefix("contrail flight ")?.split_once(' ')?;
+        let rest = rest
+            .strip_prefix(&text::shell_word(name))
+            .filter(|it| it.is_empty() || it.starts_with(' '))?;
+        Some(format!("contrail flight {verb} {}{rest}", text::shell_word(stream)))
+    };
+    let parts: Vec<String> =
+        by_name.split(" && ").map(|part| by_stream(part).unwrap_or_else(|| part.into())).collect();
+    command(&format!(
+        "cd {} && {}",
+        text::shell_word(handle.workspace().display()),
+        parts.join(" && ")
+    ))
 }

@@ -1,20 +1,22 @@
-//! A parked gate: its frame beside its artifact, and the form that decides it.
-
-use std::time::Duration;
+//! A gate: its frame beside its evidence, and the form that decides it.
 
 use maud::{Markup, html};
 
-use crate::base::error::IoContext;
+use super::flight::pasteable;
+use super::{diff, steering};
 use crate::base::text;
 use crate::flight::Flight;
 use crate::flight::event::{Answer, Decision, Shown};
-use crate::flight::graph::Node;
+use crate::flight::graph::{Ix, Node};
 use crate::flight::live::Handle;
 use crate::flight::phase::Phase;
-use crate::system::process;
+use crate::flight::render::{CheckpointView, Lesson};
+use crate::git::Detail;
+use crate::system::http;
+use crate::web::actions::{Outcome, Turn, anchor};
 use crate::web::layout::{self, Tone, ago, badge, facts};
 use crate::web::message::Reply;
-use crate::web::routes::{Visit, path_of};
+use crate::web::routes::Visit;
 use crate::{Error, Result};
 
 const STATEMENTS: [(&str, &str, &str); 3] = [
@@ -27,59 +29,86 @@ const STATEMENTS: [(&str, &str, &str); 3] = [
 pub fn page(visit: &Visit<'_>, name: &str, node: &str, refusal: Option<&Error>) -> Result<Reply> {
     let handle = visit.flight(name)?;
     let (flight, ix) = (handle.flight(), handle.flight().route().locate(&node.into())?);
-    let (node, Phase::Parked(parking)) = (flight.node(ix), &flight.board[ix]) else {
-        let Some(refusal) = refusal else {
-            return Ok(Reply::see(visit.link(&["flights", name], &[("node", node)])));
-        };
-        let typed = |error: Error, (name, label, _)| {
-            error.hint(format!("{label}: {}", visit.request.field(name)))
-        };
-        return Err(STATEMENTS
-            .into_iter()
-            .fold(refusal.clone().hint("This is what you typed."), typed));
+    let (node, shown) = (flight.node(ix), handle.shown_at(flight.route().id(ix)));
+    let parking = match &flight.board[ix] {
+        Phase::Parked(parking) => Some(parking),
+        Phase::Done { pick: Some(_) } => None,
+        _ if refusal.is_some() => None,
+        _ => return Ok(Reply::see(visit.link(&["flights", name], &[("node", node.id.as_str())]))),
     };
-    let (gate, shown) = (node.gate.as_deref(), handle.shown_at(&node.id));
-    let file = Flight::artifact_file(&node.id);
-    let page = path_of(&[
-        "artifacts",
-        name,
-        &visit.guard.artifact_key(name),
-        file.rsplit('/').next().unwrap_or_default(),
-    ]);
+    let (gate, flights_page) = (node.gate.as_deref(), visit.link(&["flights", name], &[]));
     let content = html! {
-        p.meta { a href=(visit.link(&["flights", name], &[])) { "← " (flight.name) } (badge(Tone::Asking, node.sort())) span { "parked " (ago(parking.since)) } }
+        p.meta { a href=(flights_page) { "← " (flight.name) } (badge(Tone::Asking, node.sort())) }
         h1 { (node.id) span.faint { ": " } (node.description) }
         @if let Some(refusal) = refusal { (layout::problem(refusal)) }
+        div #standing data-live {
+            @match (parking, decision(flight, ix)) {
+                (Some(parking), _) => {
+                    p.meta { span { "parked " (ago(parking.since)) } }
+                    @if shown.artifact != parking.artifact { p.problem { "The artifact has changed since the gate parked." } }
+                }
+                (None, Some((who, decision))) => {
+                    div.panel {
+                        h2 { (who) " picked " (decision.pick) }
+                        (facts([("Predicted", Some(decision.predicted)), ("Observed", Some(decision.observed)), ("Gap", Some(decision.gap))]))
+                        a.button.primary href=(flights_page) { "On to the flight" }
+                    }
+                }
+                (None, None) => { p.problem { "This gate no longer waits for an answer." } }
+            }
+        }
         div.gate {
             section.panel.frame aria-label="Frame" {
                 h2 { "The decision" }
                 (facts([
                     ("You will know", gate.and_then(|it| it.what_youll_know.clone())),
                     ("Criteria", gate.and_then(|it| it.decision_criteria.clone())),
-                    ("Inviolate", gate.and_then(|it| it.inviolate_touched.clone())),
-                    ("Note", parking.note.clone()),
+                    ("Must not break", gate.and_then(|it| it.inviolate_touched.clone())),
+                    ("Note", parking.and_then(|it| it.note.clone())),
                     ("Commit", shown.commit.as_ref().map(|commit| text::first(commit, 12).into())),
                 ]))
             }
             section.panel.evidence aria-label="Evidence" {
                 h2 { "Evidence " small { (gate.and_then(|it| it.artifact.as_ref()?.brief.as_deref()).unwrap_or_default()) } }
-                @if shown.artifact != parking.artifact { p.problem { "The artifact has changed since the gate parked." } }
-                @if let Some(digest) = shown.artifact {
-                    iframe sandbox="allow-scripts" title="The gate's artifact" src={ (page) "?digest=" (digest) } {}
-                } @else {
-                    p.faint { "This gate has no artifact. The flight's page has each leg's checkpoint, log and diff." }
-                }
+                (evidence(visit, &handle, node, &shown))
             }
-            (form(visit, flight, node, &shown))
+            @if parking.is_some() || refusal.is_some() { (form(visit, flight, node, &shown)) }
         }
     };
     let page = visit.page("flights", node.id.as_str(), content);
     Ok(Reply { status: refusal.map_or(200, layout::status_of), ..page })
 }
 
+/// Who decided a gate, and what they said.
+fn decision(flight: &Flight, ix: Ix) -> Option<(String, Decision)> {
+    let Lesson::Gate { decision: pick, predicted, observed, gap, answered_by } =
+        CheckpointView::of(flight, flight.checkpoint(ix)?).lesson
+    else {
+        return None;
+    };
+    Some((answered_by.unwrap_or("Its worker".into()), Decision { pick, predicted, observed, gap }))
+}
+
+fn evidence(visit: &Visit<'_>, handle: &Handle<'_>, node: &Node, shown: &Shown) -> Markup {
+    let (flight, file) = (handle.flight(), Flight::artifact_file(&node.id));
+    let (name, file) = (flight.stream.name(), file.rsplit('/').next().unwrap_or_default());
+    let page = http::path_of(&["artifacts", name, &visit.token.artifact_key(name), file]);
+    html! {
+        @if let Some(digest) = shown.artifact {
+            p { a href={ (page) "?digest=" (digest) } target="_blank" rel="noreferrer" { "Open at full size" } }
+            iframe sandbox="allow-scripts" tabindex="0" title="The gate's artifact" src={ (page) "?digest=" (digest) } {}
+        } @else if flight.branch.is_some() {
+            p.faint { "This gate has no artifact. This is what the flight has changed so far." }
+            (diff::by_file(handle.changes(Detail::Patch), pasteable(handle, &flight.command("diff", None))))
+        } @else {
+            p.faint { "This gate has no artifact. The flight's page has each leg's checkpoint and output." }
+        }
+    }
+}
+
 fn form(visit: &Visit<'_>, flight: &Flight, node: &Node, shown: &Shown) -> Markup {
     html! {
-        form #answer.panel method="post" action=(visit.link(&["flights", flight.stream.name(), "gates", node.id.as_str()], &[])) {
+        form #answer.panel method="post" data-leave data-draft=(anchor(&format!("{} {}", flight.stream, node.id))) action=(visit.link(&["flights", flight.stream.name(), "gates", node.id.as_str()], &[])) {
             h2 { "Your answer" }
             input type="hidden" name="commit" value=[shown.commit.as_ref()];
             input type="hidden" name="artifact" value=[shown.artifact];
@@ -90,7 +119,8 @@ fn form(visit: &Visit<'_>, flight: &Flight, node: &Node, shown: &Shown) -> Marku
                 legend { "Pick " small { "once all three are said" } }
                 @for option in node.options() {
                     label.option {
-                        input type="radio" name="pick" value=(option.label) required checked[visit.request.field("pick") == option.label];
+                        input type="radio" name="pick" value=(option.label) required checked[visit.request.field("pick") == option.label]
+                            data-confirm=[option.abandons().then_some("This ends the flight, and stops its legs. Go on?")];
                         span { strong { (option.label) } " " (option.summary.as_deref().unwrap_or_default())
                             small { @if option.abandons() { "ends the flight" } @else { "leads to " (flight.route().plan.stand_in(&option.leads_to)) } } }
                     }
@@ -100,6 +130,7 @@ fn form(visit: &Visit<'_>, flight: &Flight, node: &Node, shown: &Shown) -> Marku
                     button { "Answer only" }
                 }
             }
+            div.outcome data-keep {}
         }
     }
 }
@@ -117,35 +148,23 @@ pub fn answer(visit: &Visit<'_>, name: &str, node: &str) -> Result<Reply> {
         commit: given("commit"),
         artifact: given("artifact").and_then(|digest| digest.try_into().ok()),
     });
+    let _turn = Turn::at(&["flight", name, node]);
     let mut handle = visit.flight(name)?;
-    if let Err(refusal) =
-        handle.answer(vec![Answer { shown, ..Answer::new(node.into(), decision) }])
-    {
+    let earlier = self::decision(handle.flight(), handle.flight().route().locate(&node.into())?);
+    let answered = match earlier {
+        Some((_, earlier)) if earlier == decision => Ok(()),
+        Some((who, earlier)) => Err(Error::conflict(format!(
+            "{who} has picked {:?} already, so your answer was not recorded",
+            earlier.pick
+        ))),
+        None => handle.answer(vec![Answer { shown, ..Answer::new(node.into(), decision) }]),
+    };
+    if let Err(refusal) = answered {
         return page(visit, name, node, Some(&refusal));
     }
     if field("then") == "resume" {
-        start_driver(&handle).map_err(|error| error.hint("your answer is recorded"))?;
+        steering::start_driver(visit, &handle)
+            .map_err(|error| error.hint("your answer is recorded"))?;
     }
-    Ok(Reply::see(visit.link(&["flights", name], &[])))
-}
-
-pub fn resume(visit: &Visit<'_>, name: &str) -> Result<Reply> {
-    start_driver(&visit.flight(name)?).map(|()| Reply::see(visit.link(&["flights", name], &[])))
-}
-
-/// The driver is a process of its own, so that the flight outlives the server.
-fn start_driver(handle: &Handle<'_>) -> Result<()> {
-    if !handle.flight().can_resume(handle.liveness()) {
-        return Ok(());
-    }
-    let output =
-        process::run(handle.resume_command()?.arg("--detach"), b"", Duration::from_secs(90))
-            .doing("run", "contrail".as_ref())?;
-    if output.status.success() {
-        return Ok(());
-    }
-    Err(Error::refused(format!(
-        "the flight did not resume. {}",
-        String::from_utf8_lossy(&output.stderr).trim()
-    )))
+    Ok(visit.after(Outcome::Done, &["flights", name], &[("node", node)]))
 }

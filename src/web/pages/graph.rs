@@ -1,18 +1,17 @@
-//! Draws a flight's graph from the top down. A wide layer wraps, so a large one only grows downward.
+//! Draws a flight's graph, and finds nodes in it.
 
 use maud::{Markup, html};
 
 use super::flight::View;
+use super::layers::{HEIGHT, Layout};
 use crate::base::text;
 use crate::flight::graph::{Ix, Link, Route};
-use crate::flight::phase::{NodeStatus, Phase};
+use crate::flight::phase::{NodeStatus, Phase, Stage};
 use crate::web::layout::{Tone, badge};
 
-const WIDTH: usize = 168;
-const HEIGHT: usize = 46;
-const GAP: usize = 14;
-const LAYER_GAP: usize = 22;
-const MOST_IN_A_ROW: usize = 6;
+/// A browser cannot keep a larger drawing current.
+const MOST_DRAWN: usize = 5000;
+const MOST_FOUND: usize = 50;
 const STATUSES: [NodeStatus; 6] = [
     NodeStatus::Done,
     NodeStatus::Running,
@@ -33,101 +32,82 @@ pub fn tone(status: NodeStatus) -> Tone {
     }
 }
 
-struct Layout {
-    /// Each node's top left corner.
-    corners: Vec<(usize, usize)>,
-    /// In reading order, which is also the keyboard's.
-    order: Vec<Ix>,
-    width: usize,
-    height: usize,
+/// The node with exactly this name, or else those whose name or description has the words.
+pub fn search(route: &Route, words: &str) -> Vec<Ix> {
+    let wanted = words.trim().to_lowercase();
+    let has = |text: &str| wanted.split_whitespace().all(|word| text.to_lowercase().contains(word));
+    let matching = |test: &dyn Fn(Ix) -> bool| {
+        Some(Vec::from_iter(route.nodes().filter(|ix| test(*ix)))).filter(|it| !it.is_empty())
+    };
+    (matching(&|ix| route.id(ix).as_str().to_lowercase() == wanted))
+        .or_else(|| {
+            matching(&|ix| has(&format!("{} {}", route.id(ix), route.node(ix).description)))
+        })
+        .unwrap_or_default()
 }
 
-impl Layout {
-    fn of(route: &Route) -> Self {
-        let (mut depths, mut layers) = (vec![0; route.len()], Vec::<Vec<Ix>>::new());
-        for ix in route.top_down() {
-            let depth =
-                route.links_in(ix).map(|(above, _)| depths[above.index()] + 1).max().unwrap_or(0);
-            depths[ix.index()] = depth;
-            layers.resize_with(layers.len().max(depth + 1), Vec::new);
-            layers[depth].push(ix);
-        }
-        let columns = layers.iter().map(Vec::len).max().unwrap_or(1).min(MOST_IN_A_ROW);
-        let mut layout = Self {
-            corners: vec![(0, 0); route.len()],
-            order: Vec::new(),
-            width: columns * (WIDTH + GAP) + GAP,
-            height: GAP,
-        };
-        for mut layer in layers {
-            // Under its predecessors, so that few edges cross.
-            layer.sort_by_cached_key(|ix| {
-                let above: Vec<usize> =
-                    route.links_in(*ix).map(|(above, _)| layout.corners[above.index()].0).collect();
-                (above.iter().sum::<usize>() / above.len().max(1), *ix)
-            });
-            for row in layer.chunks(columns) {
-                let left = GAP + (columns - row.len()) * (WIDTH + GAP) / 2;
-                for (column, ix) in row.iter().enumerate() {
-                    layout.corners[ix.index()] = (left + column * (WIDTH + GAP), layout.height);
-                }
-                layout.height += HEIGHT + GAP;
-            }
-            layout.height += LAYER_GAP;
-            layout.order.extend(layer);
-        }
-        layout.height -= LAYER_GAP;
-        layout
-    }
-
-    fn edge(&self, from: Ix, to: Ix) -> String {
-        let ((x1, y1), (x2, y2)) = (self.corners[from.index()], self.corners[to.index()]);
-        let (x1, y1, x2) = (x1 + WIDTH / 2, y1 + HEIGHT, x2 + WIDTH / 2);
-        // A long edge runs straight down and bends only at its end, so it seems to join nothing on the way.
-        let bend = y1.max(y2.saturating_sub(GAP + LAYER_GAP));
-        let middle = bend.midpoint(y2);
-        format!("M{x1} {y1}V{bend}C{x1} {middle} {x2} {middle} {x2} {y2}")
-    }
-}
-
-pub fn draw(view: &View<'_>) -> Markup {
+pub fn draw(view: &View<'_>, found: Option<&[Ix]>) -> Markup {
     let (flight, route) = (view.then, view.then.route());
-    let layout = Layout::of(route);
-    let is_pruned = |ix| flight.board[ix].status() == NodeStatus::Pruned;
     html! {
-        div.legend {
+        div #legend.legend {
             p.meta {
                 @for status in STATUSES.into_iter().filter(|status| flight.board.count(*status) > 0) {
                     (badge(tone(status), format!("{} {status}", flight.board.count(status))))
                 }
             }
-            form.row method="get" data-swap {
+            form #search.row method="get" role="search" data-swap {
                 (view.visit.token_field())
                 @if !view.is_now() { input type="hidden" name="at" value=(flight.version); }
-                input #find type="search" name="node" list="nodes" aria-label="Go to a node" placeholder="Go to a node  ( / )";
-                datalist #nodes { @for ix in route.nodes() { option value=(route.id(ix)) {} } }
+                input #find type="search" name="find" aria-label="Go to a node" placeholder="Go to a node  ( / )";
+            }
+            div.row.scripted {
+                button data-zoom="0.8" aria-label="Zoom out" { "−" }
+                button data-zoom="1.25" aria-label="Zoom in" { "+" }
+                button data-zoom="fit" { "Fit" }
             }
         }
-        div #canvas.canvas {
-            svg width=(layout.width) height=(layout.height) viewBox={ "0 0 " (layout.width) " " (layout.height) } role="group" aria-label="The flight's graph" {
-                @for from in route.nodes() {
-                    @for (to, link) in route.links_out(from) {
-                        path.edge.option[link == Link::Option].gone[is_pruned(from) || is_pruned(to)]
-                            .near[view.selected == Some(from) || view.selected == Some(to)] d=(layout.edge(from, to)) {}
-                    }
-                }
-                @for ix in &layout.order { (node(view, *ix, layout.corners[ix.index()])) }
+        @if let Some(found) = found {
+            p #found.meta tabindex="-1" {
+                span { (text::count(found.len(), "node")) " found" }
+                @for id in found.iter().take(MOST_FOUND).map(|ix| route.id(*ix)) { a href=(view.link(Some(id.as_str()), None)) data-swap { (id) } }
             }
+        }
+        @if route.len() > MOST_DRAWN {
+            p.faint { "A graph of more than " (MOST_DRAWN) " nodes is not drawn. Search opens any of them." }
+        } @else {
+            a #past-graph.skip href="#timeline" { "Skip the graph" }
+            div #canvas.canvas { (picture(view, &Layout::of(route))) }
         }
     }
 }
 
-fn node(view: &View<'_>, ix: Ix, (x, y): (usize, usize)) -> Markup {
+fn picture(view: &View<'_>, layout: &Layout) -> Markup {
+    let route = view.then.route();
+    let is_pruned = |ix| view.then.board[ix].status() == NodeStatus::Pruned;
+    // Reading order is also the keyboard's.
+    let mut order: Vec<Ix> = route.nodes().collect();
+    order.sort_by_key(|ix| layout.frame(*ix));
+    html! {
+        svg width=(layout.width) height=(layout.height) viewBox={ "0 0 " (layout.width) " " (layout.height) } role="group" aria-label="The flight's graph" {
+            @for from in route.nodes() {
+                @for (to, link) in route.links_out(from) {
+                    path.edge.option[link == Link::Option].gone[is_pruned(from) || is_pruned(to)]
+                        .near[view.selected == Some(from) || view.selected == Some(to)] d=(layout.edge(from, to)) {}
+                }
+            }
+            @for ix in order { (node(view, ix, layout.frame(ix))) }
+        }
+    }
+}
+
+fn node(view: &View<'_>, ix: Ix, (x, y, width): (usize, usize, usize)) -> Markup {
     let (node, phase) = (view.then.node(ix), &view.then.board[ix]);
     let tone = tone(phase.status());
     let state = match phase {
         Phase::Done { pick: Some(pick) } => format!("picked {pick}"),
         Phase::Running(stage) if stage.stalled_since().is_some() => "stalled".into(),
+        Phase::Running(Stage::Deferred { .. }) => "waiting".into(),
+        Phase::Running(Stage::Delivered(_)) => "landing".into(),
         Phase::Running(_) if node.gate.is_none() => {
             let place = view.handle.place_of(&node.id, view.then.history(ix).attempt);
             place.map_or("running".into(), |place| format!("running, {place}"))
@@ -136,13 +116,13 @@ fn node(view: &View<'_>, ix: Ix, (x, y): (usize, usize)) -> Markup {
         _ => phase.status().to_string(),
     };
     html! {
-        a id={ "n" (ix.index()) } class={ "node " (tone.class()) } href=(view.link(Some(node.id.as_str()))) data-swap
+        a id={ "n" (ix.index()) } class={ "node " (tone.class()) } href=(view.link(Some(node.id.as_str()), None)) data-swap
             data-node=(node.id) data-status=(phase.status()) aria-current=[(view.selected == Some(ix)).then_some("true")] {
             title { (node.id) ": " (node.description) " (" (state) ")" }
-            rect x=(x) y=(y) width=(WIDTH) height=(HEIGHT) rx=(if node.gate.is_some() { HEIGHT / 2 } else { 6 }) {}
+            rect x=(x) y=(y) width=(width) height=(HEIGHT) rx=(if node.gate.is_some() { HEIGHT / 2 } else { 6 }) {}
             text.sign x=(x + 13) y=(y + 28) { (tone.sign()) }
-            text.id x=(x + 32) y=(y + 20) { (text::clip(node.id.as_str(), 17)) }
-            text.state x=(x + 32) y=(y + 36) { (text::clip(&state, 23)) }
+            text.id x=(x + 32) y=(y + 20) { (node.id) }
+            text.state x=(x + 32) y=(y + 36) { (text::clip(&state, (width - 40) / 6)) }
         }
     }
 }

@@ -1,76 +1,112 @@
+use std::collections::BTreeMap;
+
 use maud::{Markup, html};
 
-use crate::Result;
+use super::{episodes, missions, steering, tracker};
 use crate::base::text;
+use crate::flight::live::Handle;
 use crate::inbox::{self, Item, Need};
+use crate::web::actions::{Button, Outcome, Turn, line_box};
 use crate::web::layout::{Tone, ago, badge, command};
 use crate::web::message::Reply;
-use crate::web::routes::Visit;
+use crate::web::routes::{Visit, no_such_page};
+use crate::{ErrorKind, Result, StreamId};
 
 pub fn page(visit: &Visit<'_>) -> Result<Reply> {
-    let items = inbox::items(visit.journal)?;
+    let (items, dismissed) = inbox::sorted(visit.journal)?;
+    let mut flights = BTreeMap::<&StreamId, Option<Handle<'_>>>::new();
+    for stream in items.iter().map(|item| &item.stream).filter(|stream| stream.kind() == "flight") {
+        flights.entry(stream).or_insert_with(|| visit.flight(stream.name()).ok());
+    }
     Ok(visit.page("", "Inbox", html! {
         div #inbox data-live {
             h1 { "Inbox" small { (text::count(items.len(), "item")) } }
             @if items.is_empty() {
-                div.empty { h2 { "Nothing needs you" } p { "Gates, failures and questions from every workspace appear here." } }
+                div.empty {
+                    h2 { "Nothing needs you" }
+                    p { "Gates, failures and questions from every workspace appear here." }
+                    p { "To see some, fly the example: " (command("contrail demo")) }
+                }
             }
-            ul.cards { @for item in &items { (card(visit, item)) } }
+            ul #items.cards { @for item in &items { (card(visit, item, flights.get(&item.stream).and_then(Option::as_ref))) } }
+            @if !dismissed.is_empty() {
+                details #dismissed {
+                    summary { "Dismissed (" (dismissed.len()) ")" }
+                    ul.cards {
+                        @for item in &dismissed {
+                            li.card.slim.quiet id={ "dismissed-" (item.id) } {
+                                p.about { strong { (item.subject) } " " (item.summary) }
+                                (Button { label: "Bring back", path: &["inbox", &item.id, "restore"], about: &[] }.plain(visit))
+                            }
+                        }
+                    }
+                }
+            }
         }
     }))
 }
 
-pub fn dismiss(visit: &Visit<'_>, item: &str) -> Result<Reply> {
-    inbox::dismiss(visit.journal, &[item.into()]).map(|()| Reply::see(visit.link(&[], &[])))
+pub fn act(visit: &Visit<'_>, item: &str, verb: &str) -> Result<Reply> {
+    let (_turn, ids) = (Turn::at(&["inbox", item]), [item.to_owned()]);
+    let acted = match verb {
+        "dismiss" => inbox::dismiss(visit.journal, &ids).map(|()| Outcome::Dismissed),
+        "restore" => inbox::restore(visit.journal, &ids).map(|()| Outcome::Done),
+        "fold" => {
+            inbox::fold(visit.journal, item, visit.request.field("into")).map(|()| Outcome::Done)
+        }
+        _ => return Err(no_such_page()),
+    };
+    let outcome = match acted {
+        Err(error) if error.kind() == ErrorKind::NotFound => Outcome::Already,
+        acted => acted?,
+    };
+    Ok(visit.after(outcome, &[], &[("item", item)]))
 }
 
-pub fn fold(visit: &Visit<'_>, item: &str) -> Result<Reply> {
-    inbox::fold(visit.journal, item, visit.request.field("into"))
-        .map(|()| Reply::see(visit.link(&[], &[])))
-}
-
-fn card(visit: &Visit<'_>, item: &Item) -> Markup {
+fn card(visit: &Visit<'_>, item: &Item, flight: Option<&Handle<'_>>) -> Markup {
     let (name, node) = (item.stream.name(), item.node.as_deref().unwrap_or_default());
-    let (tone, verb, target) = match item.kind {
-        Need::ParkedGate => {
-            (Tone::Asking, "Decide", visit.link(&["flights", name, "gates", node], &[]))
+    let tone = match item.kind {
+        Need::ParkedGate | Need::DriverlessFlight | Need::PausedFlight | Need::MissionToLaunch => {
+            Tone::Asking
         }
-        Need::Question | Need::BlockedFlight | Need::StalledFlight => {
-            (Tone::Bad, "Open", visit.link(&["flights", name], &[("node", node)]))
+        Need::MissionToReturn => Tone::Busy,
+        Need::ColdQuestion | Need::NeededIgnoredFiles | Need::WaitingEntry => Tone::Quiet,
+        _ => Tone::Bad,
+    };
+    let (page, actions) = match (item.stream.kind(), flight) {
+        _ if item.kind == Need::UnreadableStream => {
+            (visit.link(&["log"], &[("exact", item.stream.as_str())]), html! {})
         }
-        Need::DriverlessFlight | Need::PausedFlight => {
-            (Tone::Asking, "Open", visit.link(&["flights", name], &[]))
+        (_, Some(handle)) if node.is_empty() => {
+            (visit.link(&["flights", name], &[]), steering::for_flight(visit, handle))
         }
-        Need::ColdQuestion | Need::NeededIgnoredFiles => {
-            (Tone::Quiet, "Open", visit.link(&["flights", name], &[("node", node)]))
+        (_, Some(handle)) => {
+            let ix = handle.flight().route().find(&node.into()).filter(|_| !item.dismissible);
+            (
+                visit.link(&["flights", name], &[("node", node)]),
+                html! { @if let Some(ix) = ix { (steering::for_node(visit, handle, ix)) } },
+            )
         }
-        Need::FailedEpisode => {
-            (Tone::Bad, "Read", visit.link(&["episodes", name, &item.subject], &[]))
-        }
-        Need::MissionToLaunch => (Tone::Asking, "Open", visit.link(&["missions"], &[])),
-        Need::MissionToReturn => (Tone::Busy, "Open", visit.link(&["missions"], &[])),
-        Need::UnreadableStream => (Tone::Bad, "Open", visit.link(&["log"], &[])),
-        Need::WaitingEntry => (Tone::Quiet, "Open", visit.link(&["tracker"], &[])),
+        ("episode", _) => episodes::for_item(visit, item),
+        ("mission", _) => missions::for_item(visit, item),
+        ("tracker", _) => tracker::for_item(visit, item),
+        _ => (visit.link(&["log"], &[("exact", item.stream.as_str())]), html! {}),
     };
     html! {
-        li class={ "card " (tone.class()) } {
+        li id={ "item-" (item.id) } class={ "card " (tone.class()) } {
             div.about {
                 p.meta { (badge(tone, item.kind.label())) (ago(item.since)) span { (item.workspace.display()) } }
-                h2 { (item.subject) @if !node.is_empty() { span.faint { " › " } (node) } }
+                h2 { a href=(page) { (item.subject) @if !node.is_empty() { span.faint { " › " } (node) } } }
                 p { (item.summary) }
-                (command(&item.command))
-                @if item.kind == Need::ColdQuestion {
-                    form.row method="post" action=(visit.link(&["inbox", &item.id, "fold"], &[])) {
-                        input name="into" required aria-label="Fold target" placeholder="Where it belongs";
-                        button { "Fold" }
+                div.actions {
+                    (actions)
+                    @if item.kind == Need::ColdQuestion {
+                        @let effect = "This question blocks nothing. Filing it under a document closes it for good.";
+                        (Button { label: "File it", path: &["inbox", &item.id, "fold"], about: &[] }.asking(visit, "File", effect, line_box("Where it belongs", "into", None, true)))
                     }
+                    @if item.dismissible { (Button { label: "Dismiss", path: &["inbox", &item.id, "dismiss"], about: &[] }.plain(visit)) }
                 }
-            }
-            div.actions {
-                a.button.primary[item.kind == Need::ParkedGate] href=(target) { (verb) }
-                @if item.dismissible {
-                    form method="post" action=(visit.link(&["inbox", &item.id, "dismiss"], &[])) { button { "Dismiss" } }
-                }
+                details id={ "how-" (item.id) } { summary.faint { "In a terminal" } (command(&item.command)) }
             }
         }
     }

@@ -1,73 +1,176 @@
-//! One node of a flight: its checkpoint, its log and its diff.
+//! One node of a flight: where it stands, and each attempt's transcript, check, review and diff.
+
+use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
 use super::flight::View;
 use super::graph::tone;
+use super::timeline::Bar;
+use super::{diff, steering};
 use crate::base::text;
 use crate::base::time::Span;
+use crate::flight::Flight;
 use crate::flight::graph::Ix;
 use crate::flight::phase::NodeStatus;
 use crate::flight::render::{CheckpointView, Lesson};
-use crate::web::layout::{badge, facts, problem, verbatim};
-use crate::{Timestamp, worker};
+use crate::git::Detail;
+use crate::web::actions::anchor;
+use crate::web::layout::{Tone, ago, badge, facts, plain, verbatim};
+use crate::{Point, Timestamp};
 
-const LOG_BYTES: u64 = 32 << 10;
-const STEPS: usize = 200;
-const DIFF_CHARS: usize = 100_000;
+const STEPS: usize = 500;
+const ATTEMPTS: usize = 20;
+const LINES: usize = 6;
 
 pub fn panel(view: &View<'_>, ix: Ix) -> Markup {
-    let (flight, node, attempt) = (view.then, view.then.node(ix), view.then.history(ix).attempt);
-    let status = flight.board[ix].status();
+    let (flight, node) = (view.then, view.then.node(ix));
+    let (status, attempts) = (flight.board[ix].status(), view.timeline.attempts_at(&node.id));
     let now = if view.is_now() { Timestamp::now() } else { flight.updated_at };
     let hold = flight
         .holds_on(ix, view.handle.liveness(), now)
         .into_iter()
         .next()
         .filter(|_| status != NodeStatus::Done);
-    let log = view
-        .handle
-        .log_file(&node.id, attempt)
-        .map(|log| match node.run {
-            Some(_) => worker::last_bytes(&log, LOG_BYTES, &view.handle.secrets()),
-            None => {
-                view.handle.story(&log).last(STEPS).iter().map(|it| format!("{it}\n")).collect()
-            }
-        })
-        .filter(|log| !log.is_empty());
+    let asked = view.visit.request.query("attempt").and_then(|it| it.parse::<u32>().ok());
+    let shown = attempts.iter().find(|bar| Some(bar.attempt) == asked).or(attempts.last());
+    let graphs_check = flight.route().plan.dag.check.clone().filter(|_| node.is_mutating());
+    let questions: Vec<_> = flight.cold.iter().filter(|cold| cold.node == node.id).collect();
+    let lines: Vec<_> =
+        flight.log.iter().filter(|line| line.node.as_ref() == Some(&node.id)).collect();
     html! {
-        div.legend {
+        div #node-head.legend {
             h2 { (node.id) " " (badge(tone(status), status)) }
-            a #close.button href=(view.link(None)) data-swap { "Close" }
+            a #close.button href=(view.link(None, None)) data-swap { "Close" }
         }
-        p { (node.description) }
-        (facts([("Hypothesis", node.hypothesis.clone()), ("Smallest test", node.mvt.clone()), ("Done when", node.done_condition.clone()), ("Worker", view.handle.place_of(&node.id, attempt))]))
-        @if let Some(hold) = hold {
-            h3 { "Where it stands" }
-            p { (hold.reason) }
-            @if !hold.details.is_empty() { (verbatim(&hold.details.join("\n"))) }
-            @if view.is_now() { @for way in &hold.commands { (view.command(way)) } }
+        div #node-facts {
+            p.prose { (node.description) }
+            (facts([
+                ("Hypothesis", node.hypothesis.clone()), ("Smallest test", node.mvt.clone()), ("Done when", node.done_condition.clone()),
+                ("Command", node.run.clone()), ("Check", node.check.clone()), ("The graph's check", graphs_check),
+            ]))
         }
-        @if let Some(checkpoint) = flight.checkpoint(ix) { h3 { "Checkpoint" } (self::checkpoint(CheckpointView::of(flight, checkpoint))) }
-        @if attempt > 0 {
-            h3 { "Log " small { "attempt " (attempt) } }
-            @if let Some(log) = log { (verbatim(&log)) } @else { p.faint { "It printed nothing." } }
+        @if let Some(hold) = &hold { div #standing { h3 { "Where it stands" } p.prose { (hold.reason) } } }
+        div #node-actions.actions {
+            @if view.is_now() { (steering::for_node(view.visit, view.handle, ix)) }
+            @if node.gate.is_some() && status == NodeStatus::Done && view.is_now() {
+                a.button href=(view.visit.link(&["flights", flight.stream.name(), "gates", node.id.as_str()], &[])) { "See the evidence" }
+            }
         }
-        @match view.handle.changes_of(flight, ix, crate::git::Detail::Patch) {
-            Ok(diff) if diff.is_empty() => {}
-            Ok(diff) => { h3 { "Diff" } (self::diff(&view.handle.masker().mask(&String::from_utf8_lossy(&diff)))) }
-            Err(error) => { h3 { "Diff" } (problem(&error)) }
+        @if let Some(hold) = hold.filter(|it| !it.details.is_empty() || !it.commands.is_empty()) {
+            details #details {
+                summary { "Details and commands" }
+                @if !hold.details.is_empty() { (verbatim(&plain(&hold.details.join("\n")))) }
+                @if view.is_now() { @for way in &hold.commands { (view.command(way)) } }
+            }
+        }
+        @if !questions.is_empty() {
+            div #questions {
+                h3 { "Questions that can wait" }
+                @for cold in questions { p.prose { (cold.question) @if let Some(place) = &cold.folds_into { span.faint { " Filed under " (place) } } } }
+            }
+        }
+        @if let Some(done) = flight.checkpoint(ix) { div #checkpoint { h3 { "Checkpoint" } (checkpoint(CheckpointView::of(flight, done))) } }
+        @if attempts.len() > 1 {
+            p #attempts.actions {
+                @for bar in &attempts[attempts.len().saturating_sub(ATTEMPTS)..] {
+                    @let is_shown = shown.is_some_and(|it| it.attempt == bar.attempt);
+                    a.button id={ "attempt-" (bar.attempt) } href=(view.link(Some(node.id.as_str()), Some(bar.attempt))) data-swap aria-current=[is_shown.then_some("true")] {
+                        (tone(bar.outcome).sign()) " Attempt " (bar.attempt)
+                    }
+                }
+            }
+        }
+        @if let Some(bar) = shown { div id={ "of-" (anchor(node.id.as_str())) "-" (bar.attempt) } { (attempt(view, ix, bar)) } }
+        @if !lines.is_empty() {
+            div #lately {
+                h3 { "Lately" }
+                ul.lines { @for line in &lines[lines.len().saturating_sub(LINES)..] { li { span.faint { (ago(line.at)) } span { (line.message) } } } }
+            }
         }
     }
 }
 
-fn checkpoint(
-    CheckpointView { lesson, wave, took_ms, tokens, repaired, note, .. }: CheckpointView,
-) -> Markup {
+fn attempt(view: &View<'_>, ix: Ix, bar: &Bar) -> Markup {
+    let (flight, node) = (view.then, view.then.node(ix));
+    let failure = bar.failure.as_ref();
+    let review = bar.review.as_ref().map(|it| (Tone::Good, "approved", it));
+    let review =
+        review.or(failure.and_then(|it| Some((Tone::Bad, "refused", it.review.as_deref()?))));
+    // What it had changed when it ended, which later attempts have changed again.
+    let replayed = || {
+        view.visit.journal.store.read(|it| {
+            it.walk::<Flight>(&flight.stream, Some(Point::Version(bar.version)), |_, _| {})
+        })
+    };
+    let changes = match bar.attempt == flight.history(ix).attempt {
+        true => view.handle.changes_of(flight, ix, Detail::Patch),
+        false => replayed().and_then(|then| {
+            view.handle.changes_of(&then, then.route().locate(&node.id)?, Detail::Patch)
+        }),
+    };
+    html! {
+        div #attempt-facts {
+            h3 { "Attempt " (bar.attempt) }
+            (facts([
+                ("Failed", failure.map(|it| it.message.clone())),
+                ("By", (!bar.workers.is_empty()).then(|| text::list(&bar.workers))),
+                ("Where", view.handle.place_of(&node.id, bar.attempt)),
+                ("Spent", bar.spend.in_words()),
+            ]))
+        }
+        @if let Some(failure) = failure.filter(|it| !it.tail.is_empty() || it.command.is_some()) {
+            div #output {
+                h3 { @if failure.command.is_some() { "The command that failed" } @else { "Its last words" } }
+                (verbatim(&plain(&format!("{}{}", failure.command.as_ref().map(|it| format!("$ {it}\n")).unwrap_or_default(), failure.tail))))
+            }
+        }
+        @if let Some((tone, verdict, review)) = review {
+            div #review { h3 { "Review" } p { (badge(tone, verdict)) } @for finding in &review.findings { p.prose { (finding) } } }
+        }
+        div #transcript { h3 { "Transcript" } (transcript(view, ix, bar.attempt)) }
+        @if !view.handle.is_imported() && (flight.branch.is_some() && bar.outcome != NodeStatus::Running || flight.delivery(ix).is_some()) {
+            div #changes { h3 { "Changes" } (diff::by_file(changes, view.command(&flight.command("diff", Some(&node.id))))) }
+        }
+    }
+}
+
+fn transcript(view: &View<'_>, ix: Ix, attempt: u32) -> Markup {
+    let node = view.then.route().id(ix);
+    let log = view.handle.log_file(node, attempt);
+    let mut steps = log.map(|log| view.handle.story(&log).last(STEPS + 1)).unwrap_or_default();
+    let is_cut = steps.len() > STEPS;
+    steps.drain(..usize::from(is_cut));
+    // A step is known by its words, so that it stays in place as earlier ones drop off.
+    let mut seen = BTreeMap::<String, usize>::new();
+    let mut id_of = |words: String| {
+        let count = seen.entry(words.clone()).and_modify(|count| *count += 1).or_default();
+        anchor(&format!("{count} {words}"))
+    };
+    html! {
+        @if is_cut {
+            div #cut {
+                p.faint { "These are the last " (STEPS) " steps. This prints them all:" }
+                (view.command(&format!("{} --attempt {attempt}", view.then.command("logs", Some(node)))))
+            }
+        }
+        @if steps.is_empty() { p.faint { "It has printed nothing." } } @else {
+            ol #steps.steps tabindex="0" aria-label="Steps" {
+                @for step in &steps {
+                    li.removed[step.is_setback()] id={ "step-" (id_of(step.to_string())) } {
+                        @if !step.verb().is_empty() { span.faint { (step.verb()) } }
+                        span { (plain(&step.detail())) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn checkpoint(CheckpointView { lesson, wave, took_ms, note, .. }: CheckpointView) -> Markup {
     let learned = match lesson {
-        Lesson::Leg { what_proved, evidence, mvt_overrun, commit, review, .. } => vec![
+        Lesson::Leg { what_proved, evidence, mvt_overrun, commit, .. } => vec![
             ("Note", note),
-            ("Review", review.map(|review| review.approval())),
             ("Proved", what_proved),
             ("Evidence", Some(evidence.to_string())),
             ("Overrun", mvt_overrun.then(|| "it went past its smallest test".into())),
@@ -81,25 +184,5 @@ fn checkpoint(
             ("Decided by", answered_by.or(Some("its worker".into()))),
         ],
     };
-    let cost = [
-        ("Took", Some(format!("{}, in wave {wave}", Span(took_ms)))),
-        ("Tokens", (tokens > 0).then(|| tokens.to_string())),
-    ];
-    let setbacks = repaired
-        .iter()
-        .filter(|it| it.message.is_some())
-        .map(|it| ("Repaired", Some(it.to_string())));
-    facts(learned.into_iter().chain(setbacks).chain(cost))
-}
-
-fn diff(diff: &str) -> Markup {
-    let diff = text::printable(&text::clip(diff, DIFF_CHARS)).into_owned();
-    html! {
-        pre tabindex="0" {
-            @for line in diff.split_inclusive('\n') {
-                @let is_header = line.starts_with("+++ ") || line.starts_with("--- ") || line.trim() == "---";
-                span.added[!is_header && line.starts_with('+')].removed[!is_header && line.starts_with('-')] { (line) }
-            }
-        }
-    }
+    facts(learned.into_iter().chain([("Took", Some(format!("{}, in wave {wave}", Span(took_ms))))]))
 }

@@ -1,30 +1,45 @@
 use maud::{Markup, html};
 
 use crate::Result;
+use crate::inbox::Item;
 use crate::tracker::entry::{Entry, State};
 use crate::tracker::live::{OpenTracker, Paths};
-use crate::tracker::session::Roster;
+use crate::tracker::session::{Presence, Roster};
+use crate::web::actions::{self, Button, Outcome, Turn, anchor, line_box};
 use crate::web::layout::{Tone, badge, empty, problem, verbatim};
 use crate::web::message::Reply;
-use crate::web::routes::Visit;
+use crate::web::routes::{Visit, no_such_page};
+
+const STATES: [&str; 4] = ["active", "waiting", "paused", "done"];
 
 pub fn page(visit: &Visit<'_>) -> Result<Reply> {
     let (store, actor) = (&visit.journal.store, &visit.journal.actor);
-    let trackers = OpenTracker::all(store)?;
+    let (trackers, state) = (OpenTracker::all(store)?, visit.request.query("state"));
+    let words = visit.request.query("find").unwrap_or_default().to_lowercase();
+    let is_wanted = |entry: &Entry<'_>| {
+        state.is_none_or(|state| state == standing(*entry).1)
+            && words.split_whitespace().all(|word| entry.0.to_lowercase().contains(word))
+    };
     Ok(visit.page("tracker", "Tracker", html! {
         h1 { "Tracker" }
-        // A hand edit moves no head, so this page looks for itself.
-        div #tracker data-live data-ticking {
+        form.filters method="get" role="search" {
+            (visit.token_field())
+            label { "Words" input type="search" name="find" value=[visit.request.query("find")]; }
+            label { "State" select name="state" { option value="" { "any" } @for it in STATES { option selected[state == Some(it)] { (it) } } } }
+            button { "Filter" }
+        }
+        div #tracker data-live {
             @if trackers.is_empty() { (empty("No tracker yet", "contrail inflight add HEADLINE")) }
-            @for (_, file) in trackers {
+            @for (stream, file) in trackers {
                 h2 { (file.display()) }
-                @let paths = Paths { tracker: file, ..Paths::default() };
+                @let paths = Paths { tracker: file, ..visit.paths.clone() };
                 @match OpenTracker::new(store, paths.clone(), actor.clone()).read() {
                     Err(error) => { (problem(&error)) }
                     Ok(tracker) => {
                         @let roster = paths.roster(tracker.document.owners(), false);
-                        @if tracker.document.entries().next().is_none() { p.faint { "Nothing is open." } }
-                        ul.cards { @for (_, entry) in tracker.document.entries() { (card(entry, &roster)) } }
+                        @let entries = Vec::from_iter(tracker.document.entries().map(|(_, entry)| entry).filter(is_wanted));
+                        @if entries.is_empty() { p.faint { @if state.is_some() || !words.is_empty() { "No entry matches." } @else { "Nothing is open." } } }
+                        ul.cards id={ "of-" (anchor(stream.name())) } { @for entry in entries { (card(visit, stream.name(), entry, &roster)) } }
                     }
                 }
             }
@@ -32,28 +47,89 @@ pub fn page(visit: &Visit<'_>) -> Result<Reply> {
     }))
 }
 
-fn card(entry: Entry<'_>, roster: &Roster) -> Markup {
-    let (tone, state) = match (entry.state(), entry.waiting_on()) {
-        (State::Done(_), _) => (Tone::Good, "done"),
-        (_, Some(_)) => (Tone::Asking, "waiting"),
-        (State::Paused(_), _) => (Tone::Quiet, "paused"),
-        (State::Active, _) => (Tone::Busy, "active"),
+/// Each of these commands changes nothing when it is given again.
+pub fn act(visit: &Visit<'_>, name: &str, verb: &str) -> Result<Reply> {
+    let known = OpenTracker::all(&visit.journal.store)?
+        .into_iter()
+        .find(|(stream, _)| stream.name() == name);
+    let (file, entry) = (
+        format!("--file={}", known.ok_or_else(no_such_page)?.1.display()),
+        visit.request.field("entry"),
+    );
+    let (words, fields): (&[&str], &[&str]) = match verb {
+        "done" => (&["done"], &[]),
+        "reopen" => (&["done", "--reopen"], &[]),
+        "clear" => (&["wait", "--clear"], &[]),
+        "take" => (&["take"], &["session"]),
+        _ => return Err(no_such_page()),
     };
-    let detail = entry.0.splitn(3, "**").nth(2).unwrap_or(entry.body()).trim();
+    let _turn = Turn::at(&["tracker", name]);
+    actions::run(visit.command(
+        &[&["inflight", file.as_str()], words].concat(),
+        fields,
+        &[entry],
+    )?)?;
+    Ok(visit.after(Outcome::Done, &["tracker"], &[]))
+}
+
+/// An inbox item's page and its buttons.
+pub fn for_item(visit: &Visit<'_>, item: &Item) -> (String, Markup) {
+    let (name, entry) = (item.stream.name(), item.entry.as_deref().unwrap_or_default());
+    let actions = html! { (button(visit, name, entry, "clear", "It waits no longer")) (button(visit, name, entry, "done", "Close")) };
+    (format!("{}#{}", visit.link(&["tracker"], &[]), id_of(name, entry)), actions)
+}
+
+fn button(visit: &Visit<'_>, tracker: &str, entry: &str, verb: &str, label: &str) -> Markup {
+    Button { label, path: &["tracker", tracker, verb], about: &[("entry", entry)] }.plain(visit)
+}
+
+fn id_of(tracker: &str, entry: &str) -> String {
+    format!("entry-{}", anchor(&format!("{tracker} {entry}")))
+}
+
+fn standing(entry: Entry<'_>) -> (Tone, &'static str) {
+    let [active, waiting, paused, done] = STATES;
+    match (entry.state(), entry.waiting_on()) {
+        (State::Done(_), _) => (Tone::Good, done),
+        (_, Some(_)) => (Tone::Asking, waiting),
+        (State::Paused(_), _) => (Tone::Quiet, paused),
+        (State::Active, _) => (Tone::Busy, active),
+    }
+}
+
+fn card(visit: &Visit<'_>, tracker: &str, entry: Entry<'_>, roster: &Roster) -> Markup {
+    let ((tone, state), name, detail) =
+        (standing(entry), entry.query(), entry.after_headline().trim());
     html! {
-        li class={ "card " (tone.class()) } {
+        li id=(id_of(tracker, &name)) class={ "card " (tone.class()) } {
             div.about {
                 p.meta {
                     (badge(tone, state))
                     @if let Some(id) = entry.id() { code { "#" (id) } }
                     span { (entry.stamp()) }
                     @if let Some(owner) = entry.owner() {
-                        span { "session " (owner) @if roster.sightings.contains_key(&owner) { ", " (roster.presence(&owner)) } }
+                        span { "session " (owner) }
+                        @match roster.presence(&owner) {
+                            Presence::Active => { (badge(Tone::Busy, "session active")) }
+                            Presence::Idle => { (badge(Tone::Quiet, "session idle")) }
+                            Presence::Ended => { (badge(Tone::Gone, "session ended")) }
+                            Presence::Unknown | Presence::NoBackend => {}
+                        }
                     }
                     @if entry.progress().total > 0 { span { (entry.progress()) " done" } }
                 }
-                h2 { (entry.headline()) }
+                h3 { (entry.headline()) }
                 @if !detail.is_empty() { div.document { (verbatim(detail)) } }
+                div.actions {
+                    @if entry.is_open() {
+                        (button(visit, tracker, &name, "done", "Close"))
+                        @if entry.waiting_on().is_some() { (button(visit, tracker, &name, "clear", "It waits no longer")) }
+                        (Button { label: "Take it", path: &["tracker", tracker, "take"], about: &[("entry", &name)] }
+                            .asking(visit, "Take", "The entry becomes this session's. That is refused while its owner is active.", line_box("Session", "session", Some(visit.journal.actor.name()), true)))
+                    } @else {
+                        (button(visit, tracker, &name, "reopen", "Reopen"))
+                    }
+                }
             }
         }
     }

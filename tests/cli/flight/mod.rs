@@ -2,7 +2,7 @@
 
 mod accepting;
 mod acp;
-mod agents;
+pub mod agents;
 mod answering;
 mod branch;
 mod budget;

@@ -30,13 +30,15 @@ fn failures(sandbox: &Sandbox) -> Vec<String> {
 
 #[test]
 fn each_policy_uses_its_own_channels() {
-    const NOTICE: &str = "Flight p: COMPLETE. 1 of 1 done, 0 overruns\n";
+    const NEWS: &str = "Flight p: COMPLETE. 1 of 1 done, 0 overruns\n";
+    const NOTICE: &str =
+        "Flight p: COMPLETE. 1 of 1 done, 0 overruns. Run contrail flight report-card p\n";
     for (flag, spoken, pushed) in [
         ("", "", ""),
         ("--notify none", "", ""),
-        ("--notify vsay", NOTICE, ""),
+        ("--notify vsay", NEWS, ""),
         ("--notify push", "", NOTICE),
-        ("--notify Both", NOTICE, NOTICE),
+        ("--notify Both", NEWS, NOTICE),
     ] {
         let (sandbox, webhook) = listening("true", 200);
         sandbox.run(&format!("{RUN} {flag}")).ok();
@@ -73,7 +75,7 @@ fn a_workers_words_arrive_as_one_line_of_text() {
     for post in posts {
         assert!(post.head.starts_with("post /private-topic "), "{post:?}");
         assert!(post.body.contains("$(touch ran) `touch ran` é"), "{post:?}");
-        assert!(spoken.lines().any(|line| line == post.body), "{spoken}");
+        assert!(spoken.lines().any(|line| post.body.starts_with(line)), "{spoken}");
     }
     assert!(!sandbox.exists("ran"));
 }

@@ -28,9 +28,11 @@ fn a_person_answers_the_demo_sees_it_land_and_drags_the_slider_back() {
     assert_eq!(shown["artifact"], sandbox.events("--type gate_parked")[0]["data"]["artifact"]);
     sandbox.sh(&format!("git merge-base --is-ancestor {} flight/thin", shown["commit"])).ok();
 
-    browser.click("[data-node=parse]");
+    browser.click("[data-node=parse] rect");
     browser.until_shows("#node", "confirmed by the graph's check");
-    browser.until_shows("#node", "+++ b/parse.awk");
+    browser.until_shows("#changes", "parse.awk");
+    browser.until_shows("#flagged", "repaired");
+    browser.until_shows("#landed", "git merge flight/thin");
     assert_eq!(browser.eval("document.querySelectorAll('[data-status=pruned]').length > 0"), true);
 
     browser.press("#at", 0.995, 0.0);

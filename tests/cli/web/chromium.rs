@@ -105,6 +105,60 @@ impl Browser {
         );
     }
 
+    /// Works, by keyboard, the button, link or summary that has these words, within `scope`.
+    #[track_caller]
+    pub fn choose(&self, scope: &str, words: &str) {
+        let find = format!(
+            "[...document.querySelectorAll({})].find(it => it.checkVisibility() && it.textContent.trim() == {})",
+            json!(format!("{scope} :is(button, summary, a)")),
+            json!(words)
+        );
+        eventually(&format!("{scope} offers {words:?}"), || {
+            self.eval(&format!("!!{find}")) == true
+        });
+        self.eval(&format!("{find}.focus()"));
+        self.keys("\u{E007}");
+    }
+
+    /// Presses each key, wherever the focus is.
+    pub fn keys(&self, keys: &str) {
+        let press =
+            |key: char| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key}));
+        let steps = Vec::from_iter(keys.chars().flat_map(press));
+        self.post(
+            "/actions",
+            json!({"actions": [{"type": "key", "id": "keys", "actions": steps}]}),
+        );
+    }
+
+    /// Two clicks in one place, a little apart, whatever comes to be there.
+    pub fn double_click(&self, selector: &str) {
+        self.click(selector);
+        let steps = json!([{"type": "pause", "duration": 150}, {"type": "pointerDown", "button": 0}, {"type": "pointerUp", "button": 0}]);
+        self.post(
+            "/actions",
+            json!({"actions": [{"type": "pointer", "id": "mouse", "actions": steps}]}),
+        );
+    }
+
+    pub fn emulate(&self, width: u32, scheme: &str) {
+        let screen =
+            json!({"width": width, "height": 844, "deviceScaleFactor": 1, "mobile": false});
+        let media = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
+        for (command, params) in [("setDeviceMetricsOverride", screen), ("setEmulatedMedia", media)]
+        {
+            self.post(
+                "/goog/cdp/execute",
+                json!({"cmd": format!("Emulation.{command}"), "params": params}),
+            );
+        }
+    }
+
+    #[track_caller]
+    pub fn until(&self, condition: &str) {
+        eventually(condition, || self.eval(&format!("!!({condition})")) == true);
+    }
+
     pub fn type_into(&self, selector: &str, text: &str) {
         let element = self.element(selector);
         let id = element.as_object().unwrap().values().next().unwrap().as_str().unwrap();

@@ -1,7 +1,11 @@
 //! The web page, over plain HTTP. `browser` has what only a real browser can show.
 
+mod access;
+mod actions;
 mod browser;
 mod chromium;
+mod reading;
+mod staying_true;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -23,13 +27,30 @@ pub struct Server {
 
 impl Server {
     pub fn start(sandbox: &Sandbox) -> Self {
+        Self::start_with(sandbox, "--port 0")
+    }
+
+    /// Stops it, runs `meanwhile`, and starts another on the same port.
+    fn restart(self, sandbox: &Sandbox, flags: &str, meanwhile: impl FnOnce()) -> Self {
+        let port = self.host.split_once(':').unwrap().1.to_owned();
+        drop(self);
+        meanwhile();
+        Self::start_with(sandbox, &format!("--port {port} {flags}"))
+    }
+
+    fn url_of(&self, path: &str) -> String {
+        let joiner = if path.contains('?') { '&' } else { '?' };
+        format!("http://{}{path}{joiner}token={}", self.host, self.token)
+    }
+
+    fn start_with(sandbox: &Sandbox, flags: &str) -> Self {
         let mut process = sandbox
-            .command("serve --port 0")
+            .command(&format!("serve {flags}"))
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        let url = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let url = BufReader::new(process.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
         let (host, token) = url.strip_prefix("http://").unwrap().split_once("/?token=").unwrap();
         Self { host: host.into(), token: token.into(), url, process }
     }
@@ -122,7 +143,18 @@ fn no_route_answers_without_the_token_or_to_a_foreign_host_or_origin() {
         "/assets/app.css",
     ];
     reads.iter().for_each(|path| _ = server.page(path));
-    let writes = [gate.clone(), format!("{flight}/resume"), "/inbox/x/dismiss".into()];
+    let verbs =
+        ["resume", "retry", "accept", "revise", "reroute", "sync", "pause", "stop", "abandon"];
+    let others = [
+        "/inbox/x/dismiss",
+        "/inbox/x/restore",
+        "/missions/x/launch",
+        "/episodes/x/resume",
+        "/tracker/x/done",
+        &gate,
+    ];
+    let writes =
+        [&verbs.map(|verb| format!("{flight}/{verb}"))[..], &others.map(String::from)].concat();
     for line in reads
         .iter()
         .map(|path| format!("GET {path}"))
@@ -232,6 +264,7 @@ fn markup_shows_as_text_on_every_page() {
         "/episodes",
         &episode,
         "/missions",
+        "/missions/miadiRun-2701020900-x.v1",
         "/tracker",
         "/log",
         "/log?grep=%3Cimg+src%3Dx",

@@ -1,0 +1,134 @@
+//! What a person is told when a flight needs them: what happened, and what to do next.
+
+use std::fmt;
+
+use super::event::{FailureKind, FlightEvent};
+use super::graph::Id;
+use super::phase::NodeStatus;
+use super::state::{Flight, Status};
+use crate::StreamId;
+use crate::base::text;
+
+/// One line for a person. It starts with a fixed word, so no program takes it for an option.
+pub struct Notice {
+    pub news: String,
+    next: Option<String>,
+    /// What it is about.
+    pub stream: StreamId,
+    pub node: Option<Id>,
+}
+
+impl Notice {
+    fn new(flight: &Flight, node: Option<&Id>, what: &str, next: Option<String>) -> Self {
+        let line =
+            |text: &str| text::printable(&text::clip(&text::one_line(text), 500)).into_owned();
+        let limits =
+            flight.overspending().or_else(|| flight.remaining()).map(|it| format!(" ({it})"));
+        let news = line(&format!("Flight {}{}: {what}", flight.name, limits.unwrap_or_default()));
+        Self {
+            news,
+            next: next.as_deref().map(line),
+            stream: flight.stream.clone(),
+            node: node.cloned(),
+        }
+    }
+
+    /// The notice that an event calls for, if any.
+    pub fn of(flight: &Flight, event: &FlightEvent) -> Option<Self> {
+        let about = |node, what: String, next| Self::new(flight, Some(node), &what, Some(next));
+        match event {
+            FlightEvent::GateParked { node, .. } => Some(about(
+                node,
+                format!("gate {node} is parked, and needs your answer"),
+                flight.command("harvest", None),
+            )),
+            FlightEvent::AttemptStalled { shortage: Some(shortage), .. } => {
+                Some(Self::short_of(flight, shortage))
+            }
+            FlightEvent::AttemptStalled { node, .. } => {
+                let wave = flight.board.wave_of(flight.route().find(node)?);
+                Some(about(
+                    node,
+                    format!("leg {node} has stalled, in wave {wave}"),
+                    flight.command("logs", Some(node)),
+                ))
+            }
+            FlightEvent::LegFailed { node, failure, .. } => {
+                let is_repaired = flight.grant_for(flight.route().find(node)?).is_some();
+                let (what, next) = match failure.kind {
+                    FailureKind::Question => (
+                        "needs your answer",
+                        flight.command("retry", Some(node)) + " --note ANSWER",
+                    ),
+                    _ => ("has failed", flight.command("why", Some(node))),
+                };
+                (!is_repaired && flight.ended.is_none())
+                    .then(|| about(node, format!("leg {node} {what}: {}", failure.message), next))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn returned(flight: &Flight) -> Self {
+        let (status, stats) = (flight.status(), flight.stats());
+        let failure = |ix| {
+            let message = flight.history(ix).last_failure.as_ref().map_or("", |it| &it.message);
+            format!("{}: {message}", flight.route().id(ix))
+        };
+        let (detail, verb) = match (status, flight.paused, &flight.diverged) {
+            (Status::Blocked, _, Some(divergence)) => (divergence.cause.clone(), "why"),
+            (Status::Blocked, ..) => {
+                (text::list(flight.board.with_status(NodeStatus::Failed).map(failure)), "why")
+            }
+            (Status::NeedsInput, ..) => (
+                text::list(
+                    flight.board.with_status(NodeStatus::Parked).map(|ix| flight.route().id(ix)),
+                ),
+                "harvest",
+            ),
+            (Status::Paused, Some(pause), _) => (
+                format!(
+                    "{}, after {} and {}",
+                    pause.explanation(),
+                    text::count(stats.waves, "wave"),
+                    flight.spend()
+                ),
+                "why",
+            ),
+            (Status::Error, ..) => {
+                (format!("it needs more than {}", text::count(stats.waves, "wave")), "why")
+            }
+            _ => (
+                format!(
+                    "{} of {} done, {}",
+                    stats.done,
+                    stats.total,
+                    text::count(stats.overruns, "overrun")
+                ),
+                "report-card",
+            ),
+        };
+        Self::new(flight, None, &format!("{status}. {detail}"), Some(flight.command(verb, None)))
+    }
+
+    pub fn short_of(flight: &Flight, shortage: &str) -> Self {
+        Self::new(
+            flight,
+            None,
+            &format!("it waits, because {shortage}. It goes on once that is mended"),
+            None,
+        )
+    }
+
+    pub fn driver_died(flight: &Flight, how: &str) -> Self {
+        let what = format!("its driver {how}, in wave {}", flight.board.waves().len());
+        Self::new(flight, None, &what, Some(flight.command("resume", None)))
+    }
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.news)?;
+        self.next.iter().try_for_each(|next| write!(f, ". Run {next}"))
+    }
+}
