@@ -145,13 +145,17 @@ impl Handle<'_> {
             self.dir.checkout(Place::Work, &flight.history(ix).folder_key(flight.route().id(ix)))
         });
         let only_copies: BTreeSet<PathBuf> = rescued.chain(unended).collect();
+        let holds_only_copy = |path: &Path| {
+            let real = |path: &Path| files::resolve(path).unwrap_or(path.into());
+            only_copies.iter().any(|copy| real(copy).starts_with(real(path)))
+        };
         let each = self.dir.removable().into_iter().filter_map(|path| {
             let name = path.file_name()?.to_string_lossy();
             let kind =
                 if name == "logs" || name.ends_with(".log") { Kind::Logs } else { Kind::Folder };
             let stays = match kind {
                 Kind::Logs if is_origin => Some("a fork that is still flying reads them"),
-                _ if only_copies.contains(&path) || name.starts_with("rescued-") => {
+                _ if holds_only_copy(&path) || name.starts_with("rescued-") => {
                     Some(Leftover::ONLY_COPY)
                 }
                 _ => None,

@@ -76,6 +76,29 @@ fn fly_every_way(agents: &Agents, worker: &str) {
 }
 
 #[test]
+fn both_draft_a_graph_and_mend_its_faults_in_one_session() {
+    with_real_agents(|agents| {
+        let node = |id| json!({"id": id, "description": "Try", "hypothesis": "It helps"});
+        let path = |id| json!({"id": id, "thesis": "Either", "nodes": [id]});
+        let graph = move |second| json!({"check": "true", "nodes": [node("a"), node("b")], "paths": [path("a"), path(second)]});
+        for worker in ["claude", "codex"] {
+            let model = Model::start(move |asked| {
+                let is_sent_back = asked.round == 2 && asked.since_prompt.contains("no node");
+                let graph = graph(if is_sent_back { "b" } else { "c" });
+                vec![Act::Report(json!({"graph": graph.to_string()}))]
+            });
+            let sandbox = agents.sandbox(&model);
+            // The stand-in knows a prompt by these words.
+            let goal = "You are planning on x, one milestone of a longer build";
+            let run =
+                sandbox.run(&format!("flight draft '{goal}' --worker {worker} -o ../draft.json"));
+            run.ok().says("round 2 of 3").says(&format!("{} tokens", 2 * TOKENS_AN_ANSWER));
+            sandbox.run("flight validate ../draft.json").ok().says("2 paths");
+        }
+    });
+}
+
+#[test]
 fn claude_code_calls_a_tool_that_setup_gave_it() {
     with_real_agents(|agents| {
         call_tools(agents, "claude-code", "claude --allow-tool mcp__contrail")
