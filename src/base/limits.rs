@@ -31,6 +31,10 @@ pub const SEAT_BYTES: usize = 8192;
 pub const REPAIRS: u32 = 20;
 /// What a person tells a leg with `--note`.
 pub const NOTE_BYTES: usize = 32 * 1024;
+/// How often one `--detach` starts a driver that has died again.
+pub const RESTARTS: u32 = 5;
+/// What a log keeps of one command's output.
+pub const LOG_BYTES: u64 = 64 * MIB as u64;
 pub const JOBS: u32 = 1024;
 pub const JSON_DEPTH: usize = 128;
 /// A stream's name, an event's type or key, an actor's name.

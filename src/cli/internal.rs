@@ -10,6 +10,10 @@ pub fn run(arguments: &[OsString]) -> Option<Exit> {
     let (job, rest) = arguments.split_first()?;
     let error = match job.to_str()? {
         worker::CONFINE => worker::enter_confinement(rest),
+        worker::RELAY => match worker::relay(rest.first()?.as_ref()) {
+            Ok(()) => return Some(Exit::DONE),
+            Err(error) => error,
+        },
         _ => return None,
     };
     Ui::new().error(&error);

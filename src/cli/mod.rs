@@ -24,6 +24,7 @@ mod mission;
 #[cfg(test)]
 mod reference;
 mod serve;
+mod service;
 mod setup;
 mod ui;
 mod worker;
@@ -78,6 +79,9 @@ enum Command {
     Worker(worker::Args),
     /// Give Claude Code or Codex the tracker's hooks, the MCP server and four skills
     Setup(setup::Args),
+    /// Have the system resume your flights after a reboot
+    #[command(subcommand)]
+    Service(service::Command),
     /// Serve the commands to an agent as MCP tools, over stdio
     Mcp(mcp::Args),
     /// Check the journal, git, tmux, the workers and the hooks; exit 1 if any is broken
@@ -161,6 +165,7 @@ impl Command {
             Self::Journal(command) => command.run(cx),
             Self::Worker(args) => args.run(cx),
             Self::Setup(args) => args.run(cx),
+            Self::Service(command) => command.run(cx),
             Self::Mcp(args) => args.run(),
             Self::Doctor(args) => args.run(cx),
             Self::Completions(args) => args.run(cx),

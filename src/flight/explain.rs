@@ -17,12 +17,15 @@ use crate::Timestamp;
 use crate::base::text;
 
 /// What the history cannot know: whether anything is at work on the flight at this moment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Liveness {
     Flying,
     /// A driver is there, and one of its legs shows no life.
     Stalled,
+    /// A driver is there, and a signal has stopped it. That is shown as stalled too.
+    Suspended {
+        process: i32,
+    },
     /// There is work to do, and no driver to do it.
     NoDriver,
     /// An outside conductor has the running nodes.
@@ -33,7 +36,19 @@ pub enum Liveness {
 
 impl Liveness {
     pub fn has_driver(self) -> bool {
-        matches!(self, Self::Flying | Self::Stalled)
+        matches!(self, Self::Flying | Self::Stalled | Self::Suspended { .. })
+    }
+}
+
+impl Serialize for Liveness {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(match self {
+            Self::Flying => "flying",
+            Self::Stalled | Self::Suspended { .. } => "stalled",
+            Self::NoDriver => "no_driver",
+            Self::Conducted => "conducted",
+            Self::Idle => "idle",
+        })
     }
 }
 
@@ -120,6 +135,11 @@ impl Flight {
     }
 
     fn whole_flight_hold(&self, liveness: Liveness) -> Option<Hold> {
+        if let Liveness::Suspended { process } = liveness {
+            let reason = "its driver is suspended, so nothing starts, lands or times out".into();
+            let commands = vec![format!("kill -CONT {process}")];
+            return Some(Hold { node: None, status: None, reason, details: Vec::new(), commands });
+        }
         let resume = self.command("resume", None);
         // A conductor's flight has no driver to resume, so its settings change by arming it again.
         let with_flags = match self.conducted {

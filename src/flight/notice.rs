@@ -120,6 +120,10 @@ impl Notice {
         )
     }
 
+    pub fn driver_restarted(flight: &Flight, news: &str) -> Self {
+        Self::new(flight, None, &format!("its driver {news}"), None)
+    }
+
     pub fn driver_died(flight: &Flight, how: &str) -> Self {
         let what = format!("its driver {how}, in wave {}", flight.board.waves().len());
         Self::new(flight, None, &what, Some(flight.command("resume", None)))

@@ -1,9 +1,11 @@
-//! The settings of the programs that run agents, in which contrail's hooks are wired.
+//! The settings of the programs that run agents, in which contrail's hooks are wired, and of the
+//! system's own service manager.
 
 pub mod claude_code;
 mod hooks;
 mod node;
 mod rewrite;
+pub mod service;
 mod settings;
 pub mod setup;
 

@@ -204,6 +204,7 @@ fn remarked(flight: &Flight, ix: Ix, source: &Source<'_>) -> Vec<Item> {
 fn held_flight(flight: &Flight, liveness: Liveness, source: &Source<'_>) -> Option<Item> {
     let resume = if flight.conducted { "next" } else { "resume" };
     let (kind, verb) = match flight.status() {
+        _ if matches!(liveness, Liveness::Suspended { .. }) => (Need::StalledFlight, "why"),
         Status::Flying if liveness == Liveness::NoDriver => (Need::DriverlessFlight, resume),
         Status::Paused => (Need::PausedFlight, "why"),
         Status::Error => (Need::BlockedFlight, "why"),

@@ -50,6 +50,17 @@ pub fn this_program() -> Result<PathBuf> {
     Ok(replaced.filter(|_| !path.exists()).map_or(path.clone(), PathBuf::from))
 }
 
+/// Whether a signal has stopped `process`, as Ctrl-Z does.
+pub fn is_suspended(process: Pid) -> bool {
+    let id = process.as_raw_pid().to_string();
+    if cfg!(target_os = "linux") {
+        let stat = fs::read_to_string(format!("/proc/{id}/stat")).unwrap_or_default();
+        return stat.rsplit(") ").next().is_some_and(|rest| rest.starts_with('T'));
+    }
+    let asked = run(Command::new("ps").args(["-o", "state=", "-p", &id]), b"", LOOKUP_LIMIT);
+    asked.is_ok_and(|output| output.stdout.trim_ascii().starts_with(b"T"))
+}
+
 /// What `command` prints for `input`. At the deadline its process group is killed, and the error is
 /// `TimedOut`, or `Interrupted` if it was cancelled.
 ///

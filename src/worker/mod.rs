@@ -2,10 +2,12 @@
 
 mod acp;
 mod agent;
+mod capped_log;
 mod claude;
 mod codex;
 mod command;
 mod confine;
+mod daemons;
 mod first_error;
 mod installed;
 mod meter;
@@ -25,7 +27,9 @@ mod watchdog;
 use std::path::{Path, PathBuf};
 
 pub use self::acp::run_client as run_acp_client;
+pub use self::capped_log::{RELAY, relay};
 pub use self::confine::{CONFINE, check_confinement, enter_confinement};
+pub use self::daemons::{Process, end_processes, processes_of};
 pub use self::first_error::from_first_error;
 pub use self::installed::{is_installed, program_of};
 pub use self::meter::Meter;

@@ -1,7 +1,7 @@
 //! Carries a step's output from a pipe to its log, whether or not contrail lives.
 //!
 //! A step cannot write to the log itself: on Linux, `>/dev/stderr` opens the file anew and empties
-//! it. A relay is a shell that waits until its input is closed, and then runs `cat`. contrail closes
+//! it. A relay is a shell that waits until its input is closed, and then runs [the copier](super::capped_log), or `cat` if that fails. contrail closes
 //! that input when the step has printed something, or by dying. Starting a relay costs as much as a
 //! trivial step does, so one that was never needed serves the next step too.
 
@@ -20,12 +20,13 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::ioctl_fionread;
 use rustix::process::Pid;
 
+use super::capped_log::RELAY;
 use super::step::{GRACE, POLL, SHELL, wait_until};
 
 /// Descriptor 1 is the pipe. 2 is a file that is empty while the relay is idle, and otherwise has a
 /// blank line and the log's name. Output that the log cannot take is dropped, so that the step goes on.
 const RELAY_SCRIPT: &str = r#"read -r _; read -r _ <&2 || exit; PATH=$PATH:/usr/bin:/bin; log=$(cat <&2)
-exec <&1 >/dev/null 2>&1; cat >>"$log" || exec cat"#;
+exec <&1 >/dev/null 2>&1; "$@" "$log" || cat >>"$log" || exec cat"#;
 
 static IDLE: Mutex<Vec<Relay>> = Mutex::new(Vec::new());
 
@@ -73,9 +74,14 @@ impl Relay {
 
     fn start() -> io::Result<(Self, Stdio)> {
         let ((pipe, writer), name_file) = (io::pipe()?, tempfile::tempfile()?);
-        let mut command = Command::new(SHELL);
+        let (mut command, copier) = (Command::new(SHELL), installed_program());
         // In a group of its own, it is spared the signals that end the step or the driver.
-        command.args(["-c", RELAY_SCRIPT]).current_dir("/").process_group(0);
+        command
+            .args(["-c", RELAY_SCRIPT, "sh"])
+            .arg(copier)
+            .arg(RELAY)
+            .current_dir("/")
+            .process_group(0);
         command.stdin(Stdio::piped()).stdout(pipe.try_clone()?).stderr(name_file.try_clone()?);
         Ok((Self { shell: command.spawn()?, pipe, name_file, log: PathBuf::new() }, writer.into()))
     }
@@ -132,6 +138,13 @@ impl Relay {
         let _ = poll(&mut pipe, Some(&Timespec::default()));
         !pipe[0].revents().contains(PollFlags::HUP)
     }
+}
+
+/// Where this program was started from. After an upgrade, the new version is there.
+fn installed_program() -> PathBuf {
+    let path = std::env::current_exe().unwrap_or_default();
+    let replaced = path.as_os_str().as_bytes().strip_suffix(b" (deleted)");
+    replaced.map_or(path.clone(), |bytes| std::ffi::OsStr::from_bytes(bytes).into())
 }
 
 fn idle() -> MutexGuard<'static, Vec<Relay>> {

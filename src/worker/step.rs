@@ -21,10 +21,10 @@ use rustix::process::{
 };
 use tokio::process::{Child, Command};
 
-use super::Watch;
 use super::confine::confined;
 use super::relay::Relay;
 use super::watchdog::Watchdog;
+use super::{Watch, daemons};
 use crate::base::error::IoContext;
 use crate::base::time::Span;
 use crate::system::files;
@@ -156,9 +156,14 @@ impl Step {
             self.read_status().code.map_or(Ending::Killed(signal.unwrap_or(0)), Ending::Exited)
         });
         let ending = watched.await;
+        if matches!(ending, Ending::Killed(15) | Ending::Exited(143)) {
+            // A shutdown sends SIGTERM to every process. If this one's turn is next, the work has not failed.
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
         let end = async {
             self.interrupt(group.filter(|_| interrupts), ending).await;
-            end_group(group).await
+            end_group(group).await;
+            self.end_daemons(ending).await;
         };
         // An unreaped shell would keep its group in being for the whole of the grace.
         tokio::join!(end, child.wait()).1.doing("wait for", &self.status)?;
@@ -181,7 +186,15 @@ impl Step {
         let ending = watched.await;
         self.interrupt(self.read_status().group.filter(|_| interrupts), ending).await;
         self.end().await;
+        self.end_daemons(ending).await;
         ending
+    }
+
+    /// A step that ends by itself may mean its daemons to stay, as a `setup` that starts a database does.
+    async fn end_daemons(&self, ending: Ending) {
+        if matches!(ending, Ending::Stopped | Ending::TimedOut(_)) {
+            daemons::end_processes(&self.status, |_| true).await;
+        }
     }
 
     /// Asks a step that is being cut short to end by itself.
@@ -237,6 +250,7 @@ impl Step {
             .args(["-c", WRAPPER_SCRIPT, "sh", &launch.script])
             .args(launch.words)
             .envs(launch.env)
+            .env(daemons::MARK, &self.status)
             .current_dir(&launch.folder);
         command.stdin(self.input(&launch.input)?).stdout(status).stderr(output).process_group(0);
         command.spawn().doing("start a shell in", &launch.folder)

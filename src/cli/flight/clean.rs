@@ -6,7 +6,7 @@ use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
 use crate::flight::live::{Cleaning, Leftover, LeftoverKind};
 
-/// List, and with --apply remove, the branches, folders and logs of flights that are over
+/// List, and with --apply remove, the branches, folders, logs and daemons of flights that are over
 ///
 /// The flight's own branch, its files under .ai/flight and the journal stay.
 #[derive(clap::Args)]
@@ -41,6 +41,7 @@ impl Args {
                 LeftoverKind::Branch => "branch",
                 LeftoverKind::Folder => "folder",
                 LeftoverKind::Logs => "logs",
+                LeftoverKind::Daemon => "daemon",
             };
             let stays = it.stays.as_ref().map(|why| format!(" (stays: {})", text::one_line(why)));
             let name = format!("{}{}", it.name, stays.unwrap_or_default());

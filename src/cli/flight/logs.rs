@@ -1,4 +1,5 @@
 use std::fs::File;
+use std::io::{Seek, SeekFrom};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -116,7 +117,10 @@ impl Args {
 
     fn catch_up(&self, ui: &Ui, shown: &mut Shown) -> Result<()> {
         match shown {
-            Shown::Raw(file, masker) => ui.relay(file, masker, false),
+            Shown::Raw(file, masker) => {
+ keep_within(file);
+ ui.relay(file, masker, false)
+}
             Shown::Steps { story, last_step_at } => {
                 story.read(|step| {
                     self.show(ui, &step);
@@ -138,6 +142,14 @@ impl Args {
         }
         let (verb, detail) = step.columns();
         ui.say_tagged(if step.is_setback() { BAD } else { DIM }, verb, detail);
+    }
+}
+
+/// A log that reaches its cap gets shorter, and is then followed from its new end.
+fn keep_within(log: &mut File) {
+    let len = log.metadata().map_or(u64::MAX, |log| log.len());
+    if log.stream_position().is_ok_and(|at| at > len) {
+        let _ = log.seek(SeekFrom::End(0));
     }
 }
 

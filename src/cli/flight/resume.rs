@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use super::Summary;
 use super::options::Options;
 use super::progress::Progress;
@@ -16,7 +18,11 @@ use crate::flight::settings::Settings;
 #[derive(clap::Args)]
 pub struct Args {
     /// The flight
-    flight: String,
+    #[arg(required_unless_present = "all")]
+    flight: Option<String>,
+    /// Detach every flight that was flying and has lost its driver, as after a reboot, in any workspace
+    #[arg(long, conflicts_with_all = ["flight", "supervise"])]
+    all: bool,
     #[command(flatten)]
     flying: Flying,
     /// Be the process behind --detach
@@ -31,7 +37,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.force.apply(cx);
-        let mut handle = cx.flight(&self.flight)?;
+        let Some(name) = &self.flight else { return self.resume_all(cx) };
+        let mut handle = cx.flight(name)?;
         if self.supervise {
             let endpoints = Config::load(cx, handle.workspace())?.notify;
             let has_returned = |code| matches!(code, 0 | 3 | 10..=14);
@@ -43,11 +50,36 @@ impl Args {
         let settings = self.options.over(&handle.flight().settings, &config)?;
         self.flying.fly(cx, &mut handle, settings)
     }
+
+    /// One flight that cannot fly holds no other back.
+    fn resume_all(&self, cx: &Context<'_>) -> Result<Exit> {
+        let (flights, mut exit) = (cx.flights()?.left_flying()?, Exit::DONE);
+        if flights.is_empty() {
+            cx.ui.note("no flight was left flying");
+        }
+        for mut handle in flights {
+            let (stream, workspace) =
+                (handle.flight().stream.clone(), handle.workspace().to_owned());
+            let detached = Config::load(cx, &workspace).and_then(|config| {
+                let settings = self.options.clone().over(&handle.flight().settings, &config)?;
+                detach(&mut handle, settings, &config.notify)
+            });
+            match detached {
+                Ok(_) if self.flying.format.json => _ = Summary::new(cx.ui, &handle).print_as(true),
+                Ok(_) => cx.ui.say(format_args!("resumed {stream} in {}", workspace.display())),
+                Err(error) => {
+                    cx.ui.error(&error.within(stream));
+                    exit = Exit::FINDINGS;
+                }
+            }
+        }
+        Ok(exit)
+    }
 }
 
 #[derive(clap::Args)]
 pub struct Flying {
-    /// Fly in the background, and notify if the driver dies
+    /// Fly in the background, and restart the driver if it dies
     #[arg(long)]
     detach: bool,
     #[command(flatten)]
@@ -66,9 +98,7 @@ impl Flying {
             fly(handle, settings, &endpoints)?;
             return Ok(Summary::new(cx.ui, handle).print_as(self.format.json));
         }
-        let mut supervisor = handle.resume_command()?;
-        supervisor.arg("--supervise");
-        let log = handle.detach(settings, &endpoints, supervisor)?;
+        let log = detach(handle, settings, &endpoints)?;
         let summary = Summary::new(cx.ui, handle);
         if self.format.json {
             summary.print_as(true);
@@ -84,6 +114,12 @@ impl Flying {
         }
         Ok(Exit::DONE)
     }
+}
+
+fn detach(handle: &mut Handle<'_>, settings: Settings, endpoints: &Endpoints) -> Result<PathBuf> {
+    let mut supervisor = handle.resume_command()?;
+    supervisor.arg("--supervise");
+    handle.detach(settings, endpoints, supervisor)
 }
 
 /// Flies in this process, showing progress.

@@ -11,7 +11,7 @@ use crate::cli::ui::{ACTION, ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN};
 use crate::cli::{Exit, Ui};
 use crate::flight::explain::{Hold, Liveness};
 use crate::flight::graph::Id;
-use crate::flight::live::Handle;
+use crate::flight::live::{Daemon, Handle};
 use crate::flight::phase::NodeStatus;
 use crate::flight::remarks::Remark;
 use crate::flight::render::{ReportCard, StateFile};
@@ -39,6 +39,8 @@ struct Json<'a> {
     holds: Vec<Hold>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     places: BTreeMap<&'a Id, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    daemons: Vec<Daemon>,
 }
 
 impl<'a> Summary<'a> {
@@ -72,6 +74,7 @@ impl<'a> Summary<'a> {
             liveness: self.liveness,
             holds,
             places: self.handle.places(),
+            daemons: self.handle.daemons(),
         });
         self.flight.status().into()
     }
@@ -80,7 +83,7 @@ impl<'a> Summary<'a> {
         let (flight, status, stats) = (self.flight, self.flight.status(), self.flight.stats());
         let liveness = match self.liveness {
             _ if self.is_imported => " (imported)",
-            Liveness::Stalled => " (stalled)",
+            Liveness::Stalled | Liveness::Suspended { .. } => " (stalled)",
             Liveness::NoDriver => " (no driver)",
             Liveness::Conducted => " (with an outside conductor)",
             Liveness::Flying | Liveness::Idle => "",
@@ -139,6 +142,10 @@ impl<'a> Summary<'a> {
         if card.remarks.len() > most {
             let more = format!("{} more", card.remarks.len() - most);
             remark(&more, format!("see `{}`", flight.command("report-card", None)));
+        }
+        for Daemon { attempt, process, program } in self.handle.daemons().iter().take(most) {
+            let left = format!("{attempt} left {program} running; `kill {process}` ends it");
+            remark("daemon", left);
         }
         let open = flight.cold.iter().filter(|cold| cold.folds_into.is_none()).count();
         if open > 0 && self.is_steerable() {

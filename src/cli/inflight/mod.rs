@@ -19,7 +19,6 @@ mod take;
 mod trim;
 mod wait;
 
-pub(super) use self::surroundings::paths;
 
 use std::ffi::OsString;
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! Removes what flights that are over have left: branches, folders and logs. The journal, the
+//! Removes what flights that are over have left: branches, folders, logs and daemons. The journal, the
 //! flight's own branch, and its pages and patches stay.
 
 use std::collections::BTreeSet;
@@ -31,7 +31,7 @@ pub struct Leftover {
     pub flight: Id,
     pub stream: StreamId,
     pub kind: Kind,
-    /// A branch's name, or a path.
+    /// A branch's name, a path, or a program with its process's id.
     pub name: String,
     pub bytes: u64,
     /// Why it is not removed, if it is not.
@@ -44,6 +44,7 @@ pub enum Kind {
     Branch,
     Folder,
     Logs,
+    Daemon,
 }
 
 impl Leftover {
@@ -104,9 +105,11 @@ impl Handle<'_> {
             tracing::warn!("{} is left alone, because it is still at work", flight.name);
             return Ok(Vec::new());
         }
+        // These go first, or they could write into a folder that is being removed.
+        let daemons = if how.apply { self.end_daemons()? } else { self.daemons() };
         let repository = Repository::at(&self.workspace);
         let mut found = self.leftover_files(how.force, is_origin);
-        if flight.branch.is_some() && self.workspace.join(".git").exists() {
+        if self.flight().branch.is_some() && self.workspace.join(".git").exists() {
             found.extend(self.leftover_branches(&repository, how.force)?);
         }
         for leftover in found.iter_mut().filter(|it| how.apply && it.stays.is_none()) {
@@ -118,6 +121,8 @@ impl Handle<'_> {
             };
             leftover.stays = removed.err().map(|error| error.to_string());
         }
+        let named = daemons.iter().map(|it| format!("{}, process {}", it.program, it.process));
+        found.extend(named.map(|name| self.leftover(Kind::Daemon, name, 0, None)));
         Ok(found)
     }
 

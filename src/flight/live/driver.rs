@@ -257,6 +257,8 @@ impl<'h, 'j> Driver<'h, 'j> {
             tokio::select! {
                 biased;
                 request = signals.next() => {
+                    let was_flying = !interrupted && self.handle.flight().paused.is_none();
+                    self.context.dir.note_shutdown(was_flying && matches!(request, Request::Leave));
                     self.pending.push(FlightEvent::FlightPaused { reason: Pause::Interrupted });
                     match (request, std::mem::replace(&mut interrupted, true)) {
                         (Request::Leave, _) => return self.commit(Launcher::Nobody).map(|()| self.runners.abort_all()),

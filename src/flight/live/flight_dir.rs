@@ -11,8 +11,10 @@ use crate::base::error::IoContext;
 use crate::base::text;
 use crate::flight::Flight;
 use crate::flight::attempt::{Place, attempt_key, stream_name};
+use crate::flight::explain::Liveness;
 use crate::flight::graph::Ix;
 use crate::system::files::{self, Access};
+use crate::system::process;
 use crate::worker::Step;
 use crate::{Digest, Result, StreamId};
 
@@ -169,6 +171,28 @@ impl FlightDir {
     pub fn driver_id(&self) -> Option<Pid> {
         let signed = fs::read_to_string(self.folder.join("driver.lock")).ok()?.parse().ok();
         signed.filter(|id| *id > 1 && self.has_driver()).and_then(Pid::from_raw)
+    }
+
+    pub fn liveness(&self, flight: &Flight) -> Liveness {
+        match self.driver_id().filter(|id| process::is_suspended(*id)) {
+            Some(id) => Liveness::Suspended { process: id.as_raw_pid() },
+            None => flight.liveness(self.has_driver()),
+        }
+    }
+
+    /// Notes whether the flight's pause comes from SIGTERM, as at a shutdown, and not from a person.
+    pub fn note_shutdown(&self, is_so: bool) {
+        let note = self.folder.join("shut-down");
+        let _ = if is_so { fs::write(note, "") } else { fs::remove_file(note) };
+    }
+
+    pub fn was_shut_down(&self) -> bool {
+        self.folder.join("shut-down").exists()
+    }
+
+    /// Where every step of the flight has its status file.
+    pub fn steps(&self) -> PathBuf {
+        self.folder.join("steps")
     }
 
     /// Takes the right to drive, if whoever has it lets go within `wait`.

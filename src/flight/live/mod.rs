@@ -9,6 +9,7 @@ mod changes;
 mod clean;
 mod cleanup;
 mod conductor;
+mod daemons;
 mod detach;
 mod driver;
 mod evidence;
@@ -38,6 +39,7 @@ use std::path::{Path, PathBuf};
 pub use self::arm::{ArmRequest, Armed};
 pub use self::clean::{Cleaning, Kind as LeftoverKind, Leftover};
 pub use self::conductor::Claim;
+pub use self::daemons::Daemon;
 pub use self::driver::Observer;
 use self::flight_dir::FlightDir;
 pub use self::notify::Endpoints;
@@ -95,7 +97,7 @@ impl<'a> Flights<'a> {
     }
 
     pub fn liveness_of(&self, flight: &Flight) -> Liveness {
-        flight.liveness(FlightDir::of(self.journal.store.home(), &flight.stream).has_driver())
+        FlightDir::of(self.journal.store.home(), &flight.stream).liveness(flight)
     }
 
     fn exact_stream(&self, name: &str) -> Result<Option<StreamId>> {
@@ -194,7 +196,7 @@ impl<'a> Handle<'a> {
     }
 
     pub fn liveness(&self) -> Liveness {
-        self.flight().liveness(self.dir.has_driver())
+        self.dir.liveness(self.flight())
     }
 
     /// The output of one of a node's attempts, if that is on this machine.

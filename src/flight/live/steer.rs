@@ -123,7 +123,9 @@ impl Handle<'_> {
     }
 
     pub(super) fn lift_pause(&mut self) -> Result<()> {
-        self.flight().resumption().map_or(Ok(()), |resumed| self.report([resumed]))
+        self.flight().resumption().map_or(Ok(()), |resumed| self.report([resumed]))?;
+        self.dir.note_shutdown(false);
+        Ok(())
     }
 
     /// Records answers, all or none. One that abandons the flight also stops its legs.
@@ -168,6 +170,7 @@ impl Handle<'_> {
     pub fn pause(&mut self, now: bool) -> Result<()> {
         let status = self.flight().status();
         require!(matches!(status, Status::Flying | Status::Paused), "the flight is {status}"; "there is nothing to pause");
+        self.dir.note_shutdown(false);
         if self.flight().paused.is_none() {
             self.report([FlightEvent::FlightPaused { reason: Pause::Interrupted }])?;
             self.project();
@@ -183,10 +186,13 @@ impl Handle<'_> {
 
     /// Returns only once no leg of an abandoned flight is left, whoever had to stop them.
     fn stop_if_ended(&mut self) -> Result<()> {
-        if self.flight().status() != Status::Abandoned || self.flight().board.running().len() == 0 {
+        if self.flight().status() != Status::Abandoned {
             return Ok(());
         }
-        self.wind_down(self.lock_driver_within(WIND_DOWN)?)
+        if self.flight().board.running().len() > 0 {
+            self.wind_down(self.lock_driver_within(WIND_DOWN)?)?;
+        }
+        self.end_daemons().map(drop)
     }
 
     pub(super) fn wind_down(&mut self, lock: DriverLock) -> Result<()> {

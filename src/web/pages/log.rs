@@ -32,7 +32,7 @@ pub fn page(visit: &Visit<'_>) -> Result<Reply> {
         ..Query::default()
     };
     let mut rows = Vec::new();
-    visit.journal.for_each(&query, |event| rows.push((event.seq, row(visit, event))))?;
+    visit.journal.for_each(&query, |event| rows.push((event.seq, row(visit, &event))))?;
     let link = |more: &[(&str, &str)]| {
         let filters =
             FILTERS.iter().filter_map(|(name, _)| Some((*name, visit.request.query(name)?)));

@@ -48,6 +48,7 @@ mod steering;
 mod stories;
 mod telling;
 mod terminal;
+mod unattended;
 mod warm;
 mod watchdog;
 pub mod worker_git;

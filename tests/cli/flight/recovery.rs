@@ -232,13 +232,13 @@ fn a_detached_flight_lands_after_its_launchers_group_is_killed() {
 }
 
 #[test]
-fn a_detached_flight_notifies_when_its_driver_dies() {
+fn a_detached_driver_that_dies_is_restarted_and_a_person_is_told() {
     let sandbox = chain();
     assert_eq!(exit_code(sandbox.start_with_notices(&format!("{RUN} --detach"))), Some(0));
     kill_process(sandbox.noted("driver"), Signal::KILL).unwrap();
-    sandbox.until_notified_of("its driver was killed by signal 9. Run contrail flight resume p");
+    sandbox.until_notified_of("its driver was killed by signal 9, and has been restarted (1 of 5)");
     sandbox.release("a");
-    sandbox.run(RESUME).ok();
+    sandbox.until_notified_of("COMPLETE");
     assert_each_leg_ran_once(&sandbox);
 }
 
