@@ -48,8 +48,7 @@ impl Journal {
 
     /// Admits and commits one event. Once this returns, the event survives a kill or a power cut.
     pub fn append(&self, draft: Draft) -> Result<Event> {
-        let mut events = self.append_all([draft])?;
-        Ok(events.pop().expect("each draft gives one event"))
+        Ok(self.append_one(draft)?.event)
     }
 
     /// Commits all of the events, or none.
@@ -58,6 +57,19 @@ impl Journal {
         let placed = drafts.into_iter().map(|draft| (None, Ok(draft))).collect::<Vec<_>>();
         self.append_placed(placed, |appended| events.push(appended.event))?;
         Ok(events)
+    }
+
+    /// Appends one draft. A note that repeats its key is answered without a write, and so without a sync.
+    pub(crate) fn append_one(&self, draft: Draft) -> Result<Appended> {
+        if draft.key.is_some()
+            && !MACHINES.has_machine(&draft.stream)
+            && let Some(event) = self.store.read(|view| view.repeat_of(&draft))?
+        {
+            return Ok(Appended { event, repeated: true });
+        }
+        let mut appended = None;
+        self.append_placed([(None, Ok(draft))], |it| appended = Some(it))?;
+        Ok(appended.expect("a draft gives an event"))
     }
 
     /// Appends drafts that may come from numbered lines, so that an error can name the line.

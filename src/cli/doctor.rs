@@ -59,6 +59,7 @@ impl Args {
                 "`contrail setup claude-code` installs them",
             ),
             ("codex hooks", hooks(Name::Codex, &here), "`contrail setup codex` installs them"),
+            ("hermes plugin", hermes_plugin(&here), "`contrail setup hermes` installs it"),
         ]
         .map(|(name, finding, if_absent)| match finding {
             Ok(Some(detail)) => Check { name, status: "ok", detail, hints: Vec::new() },
@@ -136,6 +137,17 @@ fn default_worker(cx: &Context<'_>, here: &Path) -> Finding {
         .check()
         .and_then(|()| worker.check_ready(here))
         .map(|()| Some(worker.program.to_string()))
+}
+
+fn hermes_plugin(here: &Path) -> Finding {
+    let hermes = super::setup::hermes()?;
+    let Some(command) = hermes.command()? else { return Ok(None) };
+    let problem = match command.first() {
+        Some(gone) if !is_installed(gone, here) => format!("it runs {gone}, which is not there"),
+        _ if !hermes.is_enabled()? => format!("{} does not enable it", hermes.config().display()),
+        _ => return Ok(Some(hermes.plugin().display().to_string())),
+    };
+    Err(Error::failed(problem).hint("run `contrail setup hermes --apply`"))
 }
 
 fn hooks(name: Name, here: &Path) -> Finding {

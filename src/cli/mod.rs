@@ -77,7 +77,7 @@ enum Command {
     Journal(journal::Command),
     /// Fly other machines' legs, taken from a Temporal queue
     Worker(worker::Args),
-    /// Give Claude Code or Codex the tracker's hooks, the MCP server and four skills
+    /// Give Claude Code, Codex or Hermes the tracker's hooks and contrail's skills
     Setup(setup::Args),
     /// Have the system resume your flights after a reboot
     #[command(subcommand)]
@@ -135,7 +135,7 @@ pub fn main() -> ExitCode {
     let cli = match tool {
         0 => Cli { verbose: 0, command: Some(Command::Inflight(inflight::Args::parse())) },
         _ if called.is_some_and(|name| name == "miadi-run") => {
-            Cli { verbose: 0, command: Some(Command::Mission(mission::Args::parse())) }
+            Cli { verbose: 0, command: Some(Command::Mission(mission::Args::parse_as_script())) }
         }
         _ => Cli::parse(),
     };

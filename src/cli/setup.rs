@@ -1,19 +1,20 @@
 use std::path::PathBuf;
 
 use super::context::variable;
-use super::{Context, Exit};
-use crate::harness::setup::Harness;
+use super::{Context, Exit, Ui};
+use crate::harness::hermes::Hermes;
+use crate::harness::setup::{Change, Harness};
 use crate::harness::{Hook, claude_code};
 use crate::system::process;
 use crate::{Error, Result};
 
-/// Give Claude Code or Codex the tracker's hooks, the MCP server and four skills
+/// Give Claude Code, Codex or Hermes the tracker's hooks and contrail's skills
 ///
-/// It prints a diff by default. A file of yours is copied before it is changed.
+/// Claude Code and Codex also get the MCP server. It prints a diff by default. A file of yours is copied before it is changed.
 #[derive(clap::Args)]
 pub struct Args {
     /// The harness
-    harness: Name,
+    harness: Choice,
     /// Write the files
     #[arg(long)]
     apply: bool,
@@ -22,7 +23,15 @@ pub struct Args {
     remove: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Choice {
+    ClaudeCode,
+    Codex,
+    Hermes,
+}
+
+/// The harnesses whose hooks are commands in a settings file.
+#[derive(Clone, Copy)]
 pub enum Name {
     ClaudeCode,
     Codex,
@@ -30,29 +39,50 @@ pub enum Name {
 
 impl Args {
     pub fn run(self, cx: &Context<'_>) -> Result<Exit> {
-        let (ui, program) = (cx.ui, process::this_program()?.display().to_string());
-        let changes = self.harness.locate()?.changes((!self.remove).then_some(&program))?;
-        for change in &changes {
-            if !self.apply {
-                ui.say(change.diff());
-                continue;
-            }
-            let copy = change.apply()?.map(|copy| format!(" (a copy is in {})", copy.display()));
-            ui.say(format_args!("changed {}{}", change.path().display(), copy.unwrap_or_default()));
-        }
-        match (changes.is_empty(), self.apply) {
-            (true, _) => ui.say("nothing to change"),
-            (false, false) => ui.say("(dry run; add --apply to do it)"),
-            (false, true) => ui.note("Restart the harness for it to take effect."),
-        }
+        let (ui, program) = (cx.ui, (!self.remove).then(process::this_program).transpose()?);
+        let spelled = program.as_ref().map(|program| program.display().to_string());
+        let changes = match self.harness {
+            Choice::ClaudeCode => Name::ClaudeCode.locate()?.changes(spelled.as_deref())?,
+            Choice::Codex => Name::Codex.locate()?.changes(spelled.as_deref())?,
+            Choice::Hermes => hermes()?.changes(program.as_deref())?,
+        };
+        show_or_apply(ui, &changes, self.apply)?;
         let caveat = match self.harness {
             _ if self.remove => None,
-            Name::Codex => Some("Codex runs hooks only once you have trusted them there".into()),
-            Name::ClaudeCode => check_managed_settings().err().map(|it| it.to_string()),
+            Choice::Hermes => (self.apply && !hermes()?.is_enabled()?).then(|| DISABLED.into()),
+            Choice::Codex => Some("Codex runs hooks only once you have trusted them there".into()),
+            Choice::ClaudeCode => check_managed_settings().err().map(|it| it.to_string()),
         };
         caveat.iter().for_each(|caveat| ui.note(format_args!("note: {caveat}")));
         Ok(Exit::DONE)
     }
+}
+
+pub const DISABLED: &str = "plugins.disabled lists contrail, so Hermes will not load it";
+
+pub fn show_or_apply(ui: &Ui, changes: &[Change], apply: bool) -> Result<()> {
+    for change in changes {
+        if !apply {
+            ui.say(change.diff());
+            continue;
+        }
+        let copy = change.apply()?.map(|copy| format!(" (a copy is in {})", copy.display()));
+        ui.say(format_args!("changed {}{}", change.path().display(), copy.unwrap_or_default()));
+    }
+    match (changes.is_empty(), apply) {
+        (true, _) => ui.say("nothing to change"),
+        (false, false) => ui.say("(dry run; add --apply to do it)"),
+        (false, true) => ui.note("Restart the harness for it to take effect."),
+    }
+    Ok(())
+}
+
+pub fn hermes() -> Result<Hermes> {
+    let folder = variable("HERMES_HOME").map(PathBuf::from);
+    let folder = folder.or_else(|| Some(std::env::home_dir()?.join(".hermes")));
+    folder
+        .map(Hermes)
+        .ok_or_else(|| Error::input("there is no home folder").hint("set HERMES_HOME"))
 }
 
 impl Name {

@@ -11,18 +11,20 @@ use super::state::{Errand, Observation, Own};
 use super::{Agent, Listing, document};
 use crate::base::text;
 use crate::journal::Stamp;
-use crate::{Digest, StreamId};
+use crate::{Digest, StreamId, Timestamp};
 
 impl Agent {
     pub fn new(stream: StreamId, folder: PathBuf) -> Self {
         Self {
             version: 1,
+            stepped_at: Timestamp::EPOCH,
             latest: None,
             listings: BTreeMap::new(),
             heartbeats: BTreeSet::new(),
             observations: Vec::new(),
             observed: 0,
             follow_ups: Vec::new(),
+            deferred_mail: Vec::new(),
             errands: Vec::new(),
             written: None,
             stream,
@@ -36,6 +38,7 @@ impl Agent {
             EpisodeEvent::AgentRegistered { .. } => {}
             EpisodeEvent::EpisodeBegun(beginning) => {
                 self.heartbeats.insert(beginning.heartbeat.clone());
+                self.stepped_at = stamp.at;
                 self.latest = Some(Episode::new(beginning, stamp.at));
                 self.rewrite(None, stamp);
             }
@@ -54,6 +57,7 @@ impl Agent {
 
     fn step(&mut self, step: EpisodeEvent, stamp: &Stamp<'_>) {
         let Some(open) = &mut self.latest else { return };
+        self.stepped_at = stamp.at;
         match step {
             EpisodeEvent::PacketHanded { packet, .. } => return open.packets.push(*packet),
             EpisodeEvent::RoleStarted { role, worker, .. } => {
@@ -76,7 +80,7 @@ impl Agent {
             EpisodeEvent::EpisodeEvaluated { episode, verdict, notes } => {
                 for said in notes.on(Topic::Observations) {
                     self.observed += 1;
-                    self.observations.push(observation(self.observed, said, &episode));
+                    self.observations.push(observation(self.observed, said, &episode, stamp.at));
                 }
                 open.status_typed = false;
                 if let Some(round) = open.rounds.last_mut() {
@@ -95,8 +99,17 @@ impl Agent {
         if let Some(closing) = &open.closed {
             if open.has_dealt_with_inputs() {
                 self.follow_ups.clear();
+                for mail in open.packets.iter().flat_map(Packet::mail) {
+                    self.deferred_mail.retain(|earlier| earlier != mail);
+                    if mail.id.as_ref().is_some_and(|id| open.defers(id)) {
+                        self.deferred_mail.push(mail.clone());
+                    }
+                }
             }
-            self.follow_ups.extend_from_slice(&closing.remarks.follow_ups);
+            let Remarks { follow_ups, todos_on, advice, .. } = &closing.remarks;
+            // Those that become todos reach the planner that way.
+            self.follow_ups.extend(follow_ups.iter().filter(|_| todos_on.is_none()).cloned());
+            self.follow_ups.extend(advice.iter().map(|it| format!("The evaluator advises: {it}")));
             self.errands.extend(errands_at_close(open));
         }
         self.rewrite(None, stamp);
@@ -165,12 +178,12 @@ impl Agent {
     }
 }
 
-fn observation(n: u64, said: &str, episode: &str) -> Observation {
+fn observation(n: u64, said: &str, episode: &str, at: Timestamp) -> Observation {
     let kinded = said.split_once(':').map(|(kind, text)| (kind.trim().to_lowercase(), text.trim()));
     let (kind, text) = kinded
         .filter(|(kind, _)| ["skill", "knowledge", "roadmap"].contains(&kind.as_str()))
         .unwrap_or(("knowledge".into(), said));
-    Observation { id: format!("o{n}"), kind, text: text.into(), episode: episode.into() }
+    Observation { id: format!("o{n}"), kind, text: text.into(), episode: episode.into(), at }
 }
 
 fn errands_at_close(episode: &Episode) -> Vec<Errand> {
@@ -184,9 +197,18 @@ fn errands_at_close(episode: &Episode) -> Vec<Errand> {
                 .into_iter()
                 .map(|(contact, id)| Errand::MarkRead { contact: contact.clone(), id }),
         );
-        let deferred = episode.plan.iter().flat_map(|plan| plan.notes.on(Topic::Defers));
-        let delivered = reminders.iter().filter(|it| !deferred.clone().any(|id| *id == it.id));
+        let delivered = reminders.iter().filter(|it| !episode.defers(&it.id));
         errands.extend(delivered.map(|it| Errand::MarkDelivered { occurrence: it.occurrence() }));
+    }
+    if let Some(Closing { remarks: Remarks { follow_ups, todos_on: Some(day), .. }, .. }) =
+        &episode.closed
+    {
+        let titles = follow_ups.iter().map(|it| text::one_line(it)).filter(|it| !it.is_empty());
+        errands.extend(titles.map(|title| Errand::AddTodo {
+            day: *day,
+            title,
+            episode: episode.id.clone(),
+        }));
     }
     if episode.closed.as_ref().is_some_and(|closing| closing.status == Status::Failed) {
         errands.push(Errand::MailHuman {

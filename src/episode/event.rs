@@ -105,6 +105,9 @@ pub struct Beginning {
     pub task_id: Option<String>,
     /// Without one, the objective serves.
     pub title: Option<String>,
+    /// What a person asked of this heartbeat.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub request: Option<String>,
     /// Who plays the roles, if contrail runs them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub crew: Option<Box<Crew>>,
@@ -138,6 +141,12 @@ pub struct Remarks {
     pub outcome: Option<String>,
     pub reflection: Option<String>,
     pub follow_ups: Vec<String>,
+    /// The day whose list gets each follow-up as a todo.
+    #[serde(skip_serializing_if = "is_default")]
+    pub todos_on: Option<Day>,
+    /// The evaluator's, for the next planner.
+    #[serde(skip_serializing_if = "is_default")]
+    pub advice: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -189,6 +198,25 @@ impl EpisodeEvent {
             | Self::RoleEnded { episode, .. } => Some(episode),
             _ => None,
         }
+    }
+
+    /// The oldest format that has this event with these fields.
+    pub fn format(&self) -> u32 {
+        let is_new = match self {
+            Self::EpisodeBegun(Beginning { request, crew, .. }) => {
+let mut workers = crew.iter().flat_map(|it| [&it.planner, &it.executor, &it.evaluator]);
+request.is_some() || !workers.all(|worker| worker.is_in_format_one())
+}
+Self::RoleStarted { worker, .. } => !worker.is_in_format_one(),
+            Self::PacketHanded { packet, .. } => {
+                matches!(**packet, Packet::Planner { request: Some(_), .. })
+            }
+            Self::EpisodeClosed(Closing { remarks, .. }) => {
+                remarks.todos_on.is_some() || !remarks.advice.is_empty()
+            }
+            _ => false,
+        };
+        if is_new { 2 } else { 1 }
     }
 
     /// Whether it rests on what contrail saw or did, so that nobody else may record it.

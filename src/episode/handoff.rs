@@ -71,7 +71,7 @@ const PLANNER: &[Field] = &[
     field(Topic::Why, "why", "why", "Why this objective was chosen"),
     field(Topic::Context, "context", "context", "A fact about how things stand"),
     field(Topic::Takes, "takes", "take", "The id of a todo or a timer that the episode takes on"),
-    field(Topic::Defers, "defers", "defer", "The id of a todo or a timer that is left for later"),
+    field(Topic::Defers, "defers", "defer", "The id of a message, a todo or a timer that is left for later"),
     field(Topic::Assumptions, "assumptions", "assumption", "Something that is taken for granted"),
     field(Topic::Guidance, "guidance", "guidance", "How to go about it"),
     field(Topic::Constraints, "constraints", "constraint", "A boundary that the work must keep to"),

@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::Agent;
 use super::handoff::{Notes, Role, Topic};
 use super::progress::{Episode, MOST_EVALUATIONS, Statement};
+use crate::base::json::is_default;
 use crate::base::text::hanging;
 use crate::base::time::Day;
 
-const OLDER_MAIL: &str =
-    "These are the fresh inputs of this heartbeat. Older mail has been dealt with.";
+const OLDER_MAIL: &str = "These are the fresh inputs of this heartbeat. Older mail has been dealt with. Mail that you \
+     name in `defers`, by its id, is shown to the next planner again.";
 const HALT: &str =
     "Anything risky, irreversible, costly, externally visible, unauthorised or crucially unclear";
 
@@ -22,6 +23,9 @@ pub enum Packet {
     Planner {
         /// None if no episode has begun.
         episode_path: Option<String>,
+        /// What a person asked of this heartbeat.
+        #[serde(default, skip_serializing_if = "is_default")]
+        request: Option<String>,
         mail: Vec<Mail>,
         /// How many more are unread. The next heartbeat gets them.
         more_mail: usize,
@@ -119,8 +123,12 @@ impl Packet {
         let episode_path = agent.open().map(|open| open.path.clone());
         let previous =
             agent.in_order().into_iter().rfind(|it| Some(&it.path) != episode_path.as_ref());
+        mail.retain(|it| !agent.deferred_mail.contains(it));
+        let more_mail = mail.split_off(mail.len().min(MOST_MAIL)).len();
         Self::Planner {
-            more_mail: mail.split_off(mail.len().min(MOST_MAIL)).len(),
+            request: agent.open().and_then(|open| open.begun.request.clone()),
+            mail: agent.deferred_mail.iter().cloned().chain(mail).collect(),
+            more_mail,
             previous: previous.cloned().map(|it| Previous {
                 id: it.id,
                 path: it.path,
@@ -130,7 +138,6 @@ impl Packet {
             open_threads: agent.follow_ups.iter().cloned().chain(threads).collect(),
             notice: OLDER_MAIL.into(),
             episode_path,
-            mail,
             todos,
             reminders,
             goal,
@@ -174,6 +181,10 @@ impl Packet {
         }
     }
 
+    pub fn mail(&self) -> &[Mail] {
+        if let Self::Planner { mail, .. } = self { mail } else { &[] }
+    }
+
     pub fn role(&self) -> Role {
         match self {
             Self::Planner { .. } => Role::Planner,
@@ -188,6 +199,7 @@ impl Packet {
         match self {
             Self::Planner {
                 episode_path,
+                request,
                 mail,
                 more_mail,
                 todos,
@@ -198,6 +210,7 @@ impl Packet {
                 notice,
             } => {
                 prompt.list("Episode file", episode_path);
+                prompt.list("The task, which comes before anything else here", request);
                 prompt.list("The standing goal", goal);
                 let pointer = |it: &Mail| {
                     format!("{} {}: {}", it.file, it.id.as_deref().unwrap_or("(no id)"), it.summary)

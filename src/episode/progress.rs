@@ -160,6 +160,21 @@ impl Episode {
         self.plan.is_some() && !self.interrupted
     }
 
+    /// Whether its plan leaves the mail or the timer with this id for later, in whatever words.
+    pub(super) fn defers(&self, id: &str) -> bool {
+        let is_it =
+            |word: &str| word.trim_matches(|c: char| !c.is_alphanumeric()).eq_ignore_ascii_case(id);
+        let mut deferred = self.plan.iter().flat_map(|plan| plan.notes.on(Topic::Defers));
+        deferred.any(|said| said == id || said.split_whitespace().any(is_it))
+    }
+
+    /// What its evaluations said on `topic`, each thing once.
+    pub fn judged(&self, topic: Topic) -> Vec<String> {
+        let (said, mut seen) =
+            (self.rounds.iter().flat_map(|it| it.evaluation.on(topic)), BTreeSet::new());
+        said.filter(|item| seen.insert(*item)).cloned().collect()
+    }
+
     /// Whether `text` is only an earlier rendering, with nothing typed into it.
     pub fn is_stale(&self, text: &str) -> bool {
         // The day may have changed since it was written.
@@ -246,9 +261,11 @@ impl Episode {
                 closing.reflection.as_deref().unwrap_or_default(),
                 Vec::new(),
             );
-            let items =
-                closing.follow_ups.iter().map(|item| format!("- {}", markdown_lines(item, "  ")));
-            add(follow_ups, "At close", "", items.collect());
+            for (heading, items) in [("At close", &closing.follow_ups), ("Advice", &closing.advice)]
+            {
+                let items = items.iter().map(|item| format!("- {}", markdown_lines(item, "  ")));
+                add(follow_ups, heading, "", items.collect());
+            }
         }
         all
     }

@@ -5,10 +5,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::event::{Beginning, EpisodeEvent, Status, TodoRef};
+use super::event::{EpisodeEvent, Status, TodoRef};
+use super::packet::Mail;
 use super::progress::Episode;
 use super::{admit, document};
 use crate::base::json::is_default;
+use crate::base::time::Day;
 use crate::base::{limits, text};
 use crate::journal::{Machine, Place, Projection, Stamp};
 use crate::worker::Usage;
@@ -18,6 +20,8 @@ use crate::{Digest, Error, Result, StreamId, Timestamp};
 pub struct Agent {
     pub stream: StreamId,
     pub version: u64,
+    /// When the latest episode last took a step.
+    pub stepped_at: Timestamp,
     pub folder: PathBuf,
     /// The latest episode that began here, open or closed.
     pub latest: Option<Episode>,
@@ -29,6 +33,8 @@ pub struct Agent {
     pub(super) observed: u64,
     /// What closed episodes have left for the next planner.
     pub(super) follow_ups: Vec<String>,
+    /// Mail that a planner put off. The mailbox's cursor cannot skip it, so it is kept here.
+    pub(super) deferred_mail: Vec<Mail>,
     /// What the files around the episodes are still owed.
     pub errands: Vec<Errand>,
     /// The path and the text of the file that the latest event changed.
@@ -73,6 +79,7 @@ pub struct Observation {
     pub kind: String,
     pub text: String,
     pub episode: String,
+    pub at: Timestamp,
 }
 
 /// A write to a file that is not a projection. Each is safe to repeat.
@@ -82,6 +89,7 @@ pub enum Errand {
     MarkRead { contact: String, id: String },
     MarkDelivered { occurrence: String },
     CloseTodo(TodoRef),
+    AddTodo { day: Day, title: String, episode: String },
 }
 
 impl Agent {
@@ -168,21 +176,14 @@ impl Listing {
 
 impl Machine for Agent {
     const KIND: &'static str = "episode";
-    const PROJECTION: u32 = 2;
+    const PROJECTION: u32 = 3;
     /// Each event reads or rewrites a whole file, so replaying costs far more than loading.
     const TAIL_PERCENT: usize = 10;
     type Event = EpisodeEvent;
     type Summary = ();
 
     fn format_of(event: &EpisodeEvent) -> u32 {
-        let workers = match event {
-            EpisodeEvent::RoleStarted { worker, .. } => vec![worker],
-            EpisodeEvent::EpisodeBegun(Beginning { crew: Some(crew), .. }) => {
-                vec![&crew.planner, &crew.executor, &crew.evaluator]
-            }
-            _ => Vec::new(),
-        };
-        if workers.iter().all(|worker| worker.is_in_format_one()) { 1 } else { 2 }
+        event.format()
     }
 
     fn admit(agent: Option<&Self>, event: &EpisodeEvent, stamp: &Stamp<'_>) -> Result<()> {

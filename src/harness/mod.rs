@@ -2,6 +2,7 @@
 //! system's own service manager.
 
 pub mod claude_code;
+pub mod hermes;
 mod hooks;
 mod node;
 mod rewrite;

@@ -37,11 +37,12 @@ const PASSED_ON: [&str; 20] = [
     "MIADI_RUN_HOME",
     "MIADI_SRC",
 ];
+pub(super) const TRACKER_SKILL: &str = include_str!("../../docs/skills/contrail-tracker/SKILL.md");
 const SKILLS: [(&str, &str); 4] = [
     ("contrail-flights", include_str!("../../docs/skills/contrail-flights/SKILL.md")),
     ("contrail-episodes", include_str!("../../docs/skills/contrail-episodes/SKILL.md")),
     ("contrail-missions", include_str!("../../docs/skills/contrail-missions/SKILL.md")),
-    ("contrail-tracker", include_str!("../../docs/skills/contrail-tracker/SKILL.md")),
+    ("contrail-tracker", TRACKER_SKILL),
 ];
 
 /// Where one harness keeps what is set up.
@@ -119,12 +120,7 @@ impl Harness {
                 is_ours,
             });
         }
-        changes.retain(|change| match change {
-            Change::Json(settings) => settings.is_changed(),
-            Change::Text { found, text, .. } => {
-                found.as_ref().map(|found| &found.text) != text.as_ref()
-            }
-        });
+        changes.retain(Change::changes_anything);
         Ok(changes)
     }
 }
@@ -214,6 +210,15 @@ fn parse_toml(path: &Path, text: &str) -> Result<toml::Table> {
 }
 
 impl Change {
+    pub(super) fn changes_anything(&self) -> bool {
+        match self {
+            Self::Json(settings) => settings.is_changed(),
+            Self::Text { found, text, .. } => {
+                found.as_ref().map(|found| &found.text) != text.as_ref()
+            }
+        }
+    }
+
     pub fn path(&self) -> &Path {
         match self {
             Self::Json(settings) => &settings.path,

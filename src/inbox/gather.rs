@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::{Item, Need};
 use crate::base::text::{clip, one_line, shell_word};
-use crate::episode::Agent;
+use crate::episode::event::Status as EpisodeStatus;
+use crate::episode::progress::Next;
+use crate::episode::{self, Agent};
 use crate::flight::event::FailureKind;
 use crate::flight::explain::Liveness;
 use crate::flight::graph::Ix;
@@ -24,6 +26,8 @@ pub fn all(journal: &Journal) -> Result<Vec<Item>> {
     let mut items = flights(journal, &mut unreadable)?;
     for (agent, folder) in unsettled::<Agent>(journal, &mut unreadable)? {
         items.extend(episodes(agent.state()?, &folder));
+        items.extend(held_episode(journal, agent.state()?, &folder));
+        items.extend(observations(agent.state()?, &folder));
     }
     for (mission, home) in unsettled::<Mission>(journal, &mut unreadable)? {
         items.push(awaited(mission.stream(), mission.state()?, &home, journal));
@@ -243,6 +247,36 @@ fn episodes(agent: &Agent, folder: &Path) -> Vec<Item> {
             listing.own.as_ref()?.closed_at?,
             command,
         ))
+    });
+    items.collect()
+}
+
+fn held_episode(journal: &Journal, agent: &Agent, folder: &Path) -> Option<Item> {
+    let open = agent.open()?;
+    let (kind, summary) = match (&open.begun.crew, open.next()) {
+        (Some(_), _) if episode::live::has_driver(&journal.store, folder) => return None,
+        (Some(_), Next::Turn(role)) => {
+            (Need::PausedEpisode, format!("it stopped at the {role}'s turn"))
+        }
+        (Some(_), Next::Close(_)) | (None, Next::Close(EpisodeStatus::Failed)) => {
+            (Need::EpisodeToClose, open.outcome())
+        }
+        (None, _) => return None,
+    };
+    let command = format!("{} --dir {}", open.next_command(), shell_word(folder.display()));
+    let key = format!("{} {}", open.id, agent.stepped_at);
+    let source = Source { stream: &agent.stream, workspace: folder };
+    Some(source.item(kind, &key, &open.id, &summary, agent.stepped_at, command))
+}
+
+fn observations(agent: &Agent, folder: &Path) -> Vec<Item> {
+    let (source, dir) =
+        (Source { stream: &agent.stream, workspace: folder }, shell_word(folder.display()));
+    let items = agent.observations.iter().map(|it| {
+        let command = format!("contrail episode observations promote {} --dir {dir}", it.id);
+        let summary = format!("{}: {}", it.kind, it.text);
+        let item = source.item(Need::Observation, &it.id, &it.episode, &summary, it.at, command);
+Item { entry: Some(it.id.clone()), ..item }
     });
     items.collect()
 }

@@ -30,6 +30,10 @@ pub enum Need {
     StalledFlight,
     DriverlessFlight,
     PausedFlight,
+    /// `episode run` began it, and is not running.
+    PausedEpisode,
+    /// It can only fail, and nobody has closed it.
+    EpisodeToClose,
     FailedEpisode,
     MissionToLaunch,
     MissionToReturn,
@@ -37,6 +41,7 @@ pub enum Need {
     ColdQuestion,
     /// A leg landed, but its check passed only beside files that did not.
     NeededIgnoredFiles,
+    Observation,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -73,6 +78,9 @@ impl Need {
             Self::StalledFlight => "stalled",
             Self::DriverlessFlight => "no driver",
             Self::PausedFlight => "paused",
+            Self::PausedEpisode => "paused episode",
+            Self::EpisodeToClose => "to be closed",
+            Self::Observation => "observation",
             Self::FailedEpisode => "failed episode",
             Self::MissionToLaunch => "awaits launch",
             Self::MissionToReturn => "awaits return",

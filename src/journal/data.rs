@@ -42,8 +42,8 @@ impl Data {
     }
 
     /// Text that has been checked against its digest, and so was normal when it was stored.
-    pub(super) fn stored(json: &str) -> Self {
-        Self(json.to_owned())
+    pub(super) fn stored(json: String) -> Self {
+        Self(json)
     }
 
     pub fn as_str(&self) -> &str {
@@ -85,6 +85,12 @@ impl Data {
             previous = text;
         }
         Ok(())
+    }
+}
+
+impl From<Data> for String {
+    fn from(data: Data) -> Self {
+        data.0
     }
 }
 

@@ -37,8 +37,8 @@ impl StreamId {
     }
 
     /// A name that was checked before it was stored.
-    pub(super) fn stored(name: &str) -> Self {
-        Self(name.to_owned())
+    pub(super) fn stored(name: impl Into<String>) -> Self {
+        Self(name.into())
     }
 }
 

@@ -169,6 +169,10 @@ pub struct Observation {
     /// Its span's id.
     #[serde(default, skip_serializing_if = "is_default")]
     pub id: Option<String>,
+    /// Only for showing: the file and the events that hold a record leave it out.
+    #[serde(skip_deserializing, skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub detail: Option<String>,
 }
 
 impl Record {

@@ -23,6 +23,8 @@ pub struct Mission {
     pub intent: Option<Intent>,
     /// The observations that the trace does not have, by their span ids.
     pub unsent: BTreeMap<String, Span>,
+    /// The observations' details, by their places in the record.
+    pub details: BTreeMap<usize, String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,6 +48,14 @@ pub struct Summary {
 }
 
 impl Mission {
+    /// Whether it has this very observation already.
+    pub fn has_observed(&self, kind: Kind, summary: &str, detail: Option<&String>) -> bool {
+        self.record.observations.iter().enumerate().any(|(index, it)| {
+            (it.kind, it.summary.as_deref(), self.details.get(&index))
+                == (kind, Some(summary), detail)
+        })
+    }
+
     fn observe(&mut self, kind: Kind, summary: String, detail: Option<String>, stamp: &Stamp<'_>) {
         let (by, summary) = (Some(stamp.actor.name().to_owned()), Some(summary));
         self.record.observations.push(Observation {
@@ -56,8 +66,11 @@ impl Mission {
             summary,
             error: None,
             id: None,
+            detail: None,
         });
-        self.queue(self.record.observations.len() - 1, detail, stamp);
+        let index = self.record.observations.len() - 1;
+        self.details.extend(detail.clone().map(|detail| (index, detail)));
+        self.queue(index, detail, stamp);
     }
 
     /// Gives an observation its span. The id follows from its place, so every replay agrees on it.
@@ -75,7 +88,7 @@ impl Mission {
 
 impl Machine for Mission {
     const KIND: &'static str = "mission";
-    const PROJECTION: u32 = 1;
+    const PROJECTION: u32 = 2;
     type Event = MissionEvent;
     type Summary = Summary;
 
@@ -91,7 +104,8 @@ impl Machine for Mission {
             return None;
         };
         let Dossier { home, record, brief } = *dossier;
-        let mut mission = Self { home, record, brief, intent: None, unsent: BTreeMap::new() };
+        let (unsent, details) = (BTreeMap::new(), BTreeMap::new());
+        let mut mission = Self { home, record, brief, intent: None, unsent, details };
         for index in 0..mission.record.observations.len() {
             if !mission.record.observations[index].ok {
                 mission.queue(index, None, stamp);

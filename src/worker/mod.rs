@@ -38,7 +38,9 @@ pub use self::runtime::{block_on, blocking};
 pub use self::spec::{Byline, Program, Worker};
 pub use self::step::{Ending, Launch, Step};
 pub use self::story::{Story, StoryStep};
-pub use self::transcript::{last_bytes, tail};
+#[cfg(feature = "temporal")]
+pub use self::transcript::last_bytes;
+pub use self::transcript::tail;
 pub use self::usage::{Session, Spend, Unknown, Usage, Usd};
 pub use self::watchdog::{Pulse, Watch};
 use crate::base::error::IoContext;

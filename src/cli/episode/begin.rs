@@ -31,7 +31,7 @@ pub struct Naming {
 
 impl From<Naming> for Opening {
     fn from(Naming { heartbeat, title, domain, slug, task }: Naming) -> Self {
-        Self { heartbeat, domain, slug, task_id: task, title }
+        Self { heartbeat, domain, slug, task_id: task, title, request: None }
     }
 }
 

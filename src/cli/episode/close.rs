@@ -44,7 +44,7 @@ impl Block {
 impl Args {
     pub(super) fn run(self, here: &mut Here<'_>) -> Result<Exit> {
         let Self { episode, outcome, reflection, follow_ups, todo_done } = self;
-        let remarks = Remarks { outcome, reflection, follow_ups };
+        let remarks = Remarks { outcome, reflection, follow_ups, ..Remarks::default() };
         let episode = here.folder.close(episode.as_deref(), remarks, &todo_done)?;
         here.stands(&episode, format_args!("closed {}. {}", episode.id, episode.outcome()))
     }

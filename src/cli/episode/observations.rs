@@ -57,8 +57,9 @@ fn list(here: &Here<'_>) -> Exit {
     } else if open.is_empty() {
         here.ui.note("no observations are open");
     } else {
-        let row =
-            |Observation { id, kind, text, episode }| [id, kind, episode, text::one_line(&text)];
+        let row = |Observation { id, kind, text, episode, .. }| {
+            [id, kind, episode, text::one_line(&text)]
+        };
         here.ui.table(["ID", "KIND", "EPISODE", "OBSERVATION"], open.into_iter().map(row));
     }
     Exit::DONE

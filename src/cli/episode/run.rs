@@ -1,12 +1,14 @@
 use super::Here;
 use super::begin::Naming;
+use crate::base::limits;
 use crate::cli::config::Config;
 use crate::cli::worker_options::WorkerOptions;
 use crate::cli::{Context, Exit};
 use crate::episode::event::{Crew, Status};
 use crate::episode::handoff::Role;
-use crate::episode::live::Halt;
+use crate::episode::live::{Halt, Opening};
 use crate::episode::progress::Episode;
+use crate::system::input;
 use crate::{Error, Result};
 
 const TIMEOUT_SECS: u64 = 3600;
@@ -18,8 +20,11 @@ const PAUSED: Exit = Exit(12);
 /// It exits 0 if the episode completes, 11 if it fails, and 12 if it has to pause, as for a quota.
 #[derive(clap::Args)]
 pub struct Args {
+    /// What to do, in words; @FILE or - reads it. Without one, the planner picks from mail and todos
+    #[arg(value_name = "TASK")]
+    request: Option<String>,
     /// Go on with the open episode from its last recorded phase, with the same workers
-    #[arg(long, conflicts_with_all = ["title", "domain", "slug", "task"])]
+    #[arg(long, conflicts_with_all = ["title", "domain", "slug", "task", "request"])]
     resume: bool,
     #[command(flatten)]
     naming: Naming,
@@ -69,7 +74,9 @@ impl Args {
             }
         } else {
             let crew = self.crew(cx, here, None)?;
-            here.folder.run(self.naming.into(), crew, &tell)?
+            let read = |task| input::read_argument(task, limits::NOTE_BYTES);
+            let request = self.request.as_deref().map(read).transpose()?;
+            here.folder.run(Opening { request, ..self.naming.into() }, crew, &tell)?
         };
         match halt {
             Halt::Closed(episode) => {

@@ -41,10 +41,7 @@ impl Args {
         if self.batch {
             return self.append_batch(cx).map(|()| Exit::DONE);
         }
-        let mut appended = None;
-        cx.journal.append_placed([(None, Ok(self.draft()?))], |it| appended = Some(it))?;
-        // Nothing is printed until the commit has succeeded.
-        let Appended { event, repeated } = appended.expect("a draft gives an event");
+        let Appended { event, repeated } = cx.journal.append_one(self.draft()?)?;
         if self.format.json {
             cx.ui.json(&event);
         } else {

@@ -32,6 +32,9 @@ pub struct Args {
     force: bool,
     #[command(subcommand)]
     command: Command,
+    /// Whether it was called by the script's name.
+    #[arg(skip)]
+    is_script: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -65,13 +68,23 @@ struct Here<'a> {
     ui: &'a Ui,
     missions: Missions<'a>,
     json: bool,
+    is_script: bool,
 }
 
 impl Args {
+    pub fn parse_as_script() -> Self {
+        Self { is_script: true, ..clap::Parser::parse() }
+    }
+
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         cx.journal.force = self.force;
         let missions = Missions { journal: &cx.journal, services: services()? };
-        match self.command.run(&Here { ui: cx.ui, missions, json: self.json }) {
+        match self.command.run(&Here {
+            ui: cx.ui,
+            missions,
+            json: self.json,
+            is_script: self.is_script,
+        }) {
             Ok(exit) => Ok(exit),
             Err(Setback { fault: None, error }) => Err(error),
             Err(Setback { fault: Some(fault), error }) => {
@@ -102,15 +115,15 @@ impl Command {
                 let shown = json!({"mission": mission, "reference": pin.reference, "sha256": pin.sha256, "text": text});
                 here.print(&shown, |_| ui.verbatim(&text))
             }
-            Self::Show { mission } => {
-                here.print(&missions.show(&mission)?, |record| show::record(ui, record))
-            }
+            Self::Show { mission } => here
+                .print(&missions.show(&mission)?, |record| show::record(ui, record, record.state)),
             Self::List => here.print(&missions.list()?, |all| show::list(ui, all)),
             Self::Sync { mission } => {
-                let Done { value: delivered, shortfalls } = missions.sync(mission.as_deref())?;
+                let Done { value: delivered, shortfalls, .. } =
+                    missions.sync(mission.as_deref())?;
                 let pending = missions.owed()?;
                 let value = json!({"delivered": delivered, "pending": pending});
-                here.report(Done { value, shortfalls }, |_| {
+                here.report(Done::owing(value, shortfalls), |_| {
                     ui.say(format_args!(
                         "delivered {}; {pending} still pending",
                         text::count(delivered, "item")
@@ -134,16 +147,20 @@ impl Here<'_> {
     /// Prints what was recorded, and then what could not be passed on.
     fn report<T: Serialize>(
         &self,
-        Done { value, shortfalls }: Done<T>,
+        Done { value, shortfalls, warnings }: Done<T>,
         in_words: impl FnOnce(&T),
     ) -> Exit {
         self.print(&value, in_words);
-        if shortfalls.is_empty() {
+        if shortfalls.is_empty() && warnings.is_empty() {
             return Exit::DONE;
         }
         self.ui.flush();
-        shortfalls.iter().for_each(|shortfall| ui::remark(ATTENTION, "warning: ", shortfall));
-        self.ui.note("hint: `contrail mission sync` delivers whatever is recorded and still owed");
+        warnings.iter().chain(&shortfalls).for_each(|it| ui::remark(ATTENTION, "warning: ", it));
+        if !shortfalls.is_empty() {
+            self.ui.note(
+                "hint: once the cause is gone, `contrail mission sync` delivers what is still owed",
+            );
+        }
         Exit(8)
     }
 }

@@ -27,9 +27,9 @@ pub struct Args {
     /// The prompt's domain, if several hold its name
     #[arg(long)]
     domain: Option<Domain>,
-    /// What opens the seat
-    #[arg(long, default_value = "tmux", value_parser = ["tmux", "tide"])]
-    launcher: String,
+    /// What opens the seat [default: tmux; as miadi-run, tide unless the seat is one of tmux's]
+    #[arg(long, value_parser = ["tmux", "tide"])]
+    launcher: Option<String>,
     /// With tmux, the preset claude or codex; with tide, its seat [default: mia]
     #[arg(long, allow_hyphen_values = true)]
     seat: Option<String>,
@@ -51,7 +51,7 @@ pub struct Args {
 
 impl Args {
     pub(super) fn run(self, here: &Here<'_>) -> Result<Exit, Setback> {
-        let launcher = self.launcher()?;
+        let launcher = self.launcher(here.is_script)?;
         let Self { prompt, version, domain, trace, episode, dry_run, .. } = self;
         let is_local = Folder::any_has(&here.missions.journal.store, &episode)?;
         let prepared = here.missions.prepare(Order {
@@ -65,7 +65,8 @@ impl Args {
             dry_run,
         })?;
         Ok(here.report(prepared, |record| {
-            show::record(here.ui, record);
+            let state = if dry_run { "dry run".into() } else { record.state.to_string() };
+            show::record(here.ui, record, state);
             here.ui.say(match dry_run {
                 true => "(dry run: nothing was recorded)".into(),
                 false => format!(
@@ -76,7 +77,7 @@ impl Args {
         }))
     }
 
-    fn launcher(&self) -> Result<Launcher> {
+    fn launcher(&self, is_script: bool) -> Result<Launcher> {
         if self.run.is_some() {
             return Err(Error::input(
                 "prepare never launches, so it refuses --run, --launch and --authorized-by",
@@ -87,7 +88,10 @@ impl Args {
             self.add_dirs.iter().map(|folder| files::resolve(folder)).collect::<Result<_>>()?;
         let (seat, session) = (self.seat.clone(), self.session.clone());
         let seat_command = self.seat_command.clone().filter(|command| !command.trim().is_empty());
-        if self.launcher == "tmux" {
+        let suits_tmux = self.seat_command.is_some()
+            || session.is_some()
+            || matches!(seat.as_deref(), Some("claude" | "codex"));
+        if self.launcher.as_ref().map_or(!is_script || suits_tmux, |named| named == "tmux") {
             let (kind, folder) = (LauncherKind::Tmux, Some(files::resolve(".".as_ref())?));
             let seat = seat.unwrap_or_else(|| "command".into());
             return Ok(Launcher {

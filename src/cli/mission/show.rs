@@ -9,7 +9,8 @@ use crate::mission::record::{Observation, Record};
 
 pub fn record(
     ui: &Ui,
-    Record { id, state, prompt, trace, episode, launcher, launch, observations, .. }: &Record,
+    Record { id, prompt, trace, episode, launcher, launch, observations, .. }: &Record,
+    state: impl std::fmt::Display,
 ) {
     ui.say_tagged(BOLD, id, format_args!("  {state}"));
     let relations =
@@ -24,12 +25,16 @@ pub fn record(
     ui.field("session", launcher.session.as_deref());
     ui.field("word of", launch.as_ref().and_then(|launch| launch.authorized_by.as_deref()));
     ui.field("relayed by", launch.as_ref().and_then(|launch| launch.relayed_by.as_deref()));
-    for Observation { kind, at, ok, summary, .. } in observations {
+    for Observation { kind, at, ok, summary, detail, .. } in observations {
         let unsent = if *ok { "" } else { " (not sent)" };
         ui.field(
             &kind.to_string(),
             Some(&format!("{at}{unsent} {}", summary.as_deref().unwrap_or_default())),
         );
+        detail
+            .iter()
+            .flat_map(|it| it.lines())
+            .for_each(|line| ui.say(format_args!("{:15}{line}", "")));
     }
 }
 

@@ -13,7 +13,7 @@ use crate::base::error::require;
 use crate::base::{credential, text};
 use crate::episode::Agent;
 use crate::episode::event::{Crew, EpisodeEvent, Remarks};
-use crate::episode::handoff::{Return, Role};
+use crate::episode::handoff::{Return, Role, Topic};
 use crate::episode::packet::Packet;
 use crate::episode::progress::{Episode, Next, Running};
 use crate::journal::{KeptFile, Store, typed};
@@ -177,9 +177,19 @@ impl Folder<'_> {
         [&step.log, &report].iter().for_each(|file| secrets::cover_file(&secrets, file));
         let reply = running.worker.reply(&step, ending, &report);
         let mut usage = reply.as_ref().map(|reply| reply.usage).unwrap_or_default();
-        let outcome = Outcome::of(role, ending, reply);
-        if let Outcome::Said(said) = &outcome {
+        let mut outcome = Outcome::of(role, ending, reply);
+        if let Outcome::Said(said) = &mut outcome {
             usage += said.usage;
+            // Nobody is there to correct it, and the rest of the plan may be good.
+            let warn = |error: &Error| {
+                tracing::warn!(
+                    "{}; the plan does not take it on",
+                    credential::mask(&error.to_string())
+                )
+            };
+            if let Some(taken) = said.notes.0.get_mut(&Topic::Takes) {
+                taken.retain(|id| self.check_taken(id).inspect_err(warn).is_ok());
+            }
         }
         let id = || episode.id.clone();
         let ended =
@@ -267,6 +277,11 @@ impl Folder<'_> {
 /// Where the journal's folder keeps the lock and the logs of the agent that works in `folder`.
 fn private_dir(store: &Store, folder: &Path) -> PathBuf {
     store.home().join("episodes").join(text::slug(&folder.to_string_lossy()))
+}
+
+/// Whether a `run` is under way in the agent's folder.
+pub fn has_driver(store: &Store, folder: &Path) -> bool {
+    files::is_locked(&private_dir(store, folder).join("driver.lock"))
 }
 
 fn role_file(dir: &Path, stream: &StreamId, running: &Running, extension: &str) -> PathBuf {

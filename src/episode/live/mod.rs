@@ -12,7 +12,7 @@ pub mod todos;
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-pub use self::heartbeat::{Halt, kept_files};
+pub use self::heartbeat::{Halt, has_driver, kept_files};
 pub use self::import::{from_the_record, sync_files};
 pub use self::steps::Opening;
 use super::Agent;
@@ -129,6 +129,9 @@ impl<'a> Folder<'a> {
             }
             Errand::MarkRead { contact, id } => mailbox::mark_read(&self.path, contact, id),
             Errand::MarkDelivered { occurrence } => timers::mark_delivered(&self.path, occurrence),
+            Errand::AddTodo { day, title, episode } => {
+                todos::follow_up(&self.path, *day, title, episode)
+            }
             Errand::CloseTodo(todo) => todos::close(&self.path, todo),
         });
         outcomes.collect::<Vec<_>>().into_iter().collect::<Result<()>>()?;

@@ -9,7 +9,7 @@ use crate::episode::progress::Episode;
 use crate::episode::{Agent, document};
 use crate::system::input;
 use crate::worker::Usage;
-use crate::{Error, Result, Timestamp};
+use crate::{Error, ErrorKind, Result, Timestamp};
 
 /// What is said of an episode as it begins.
 #[derive(Default)]
@@ -20,6 +20,8 @@ pub struct Opening {
     pub slug: Option<String>,
     pub task_id: Option<String>,
     pub title: Option<String>,
+    /// What a person asks of the heartbeat.
+    pub request: Option<String>,
 }
 
 impl Folder<'_> {
@@ -67,6 +69,7 @@ impl Folder<'_> {
         let file = self.agent().open().map(|open| self.read(&open.path)).transpose()?.flatten();
         let has_status = file.is_some_and(|text| document::header(&text, "status").is_some());
         self.turn(|folder| {
+            said.notes.on(Topic::Takes).iter().try_for_each(|id| folder.check_taken(id))?;
             folder.record(|agent, _| {
                 let open = agent.expect_open(named)?;
                 open.allows_turn(role)?;
@@ -78,6 +81,19 @@ impl Folder<'_> {
             })
         })?;
         self.latest()
+    }
+
+    /// Refuses an id that is of no todo, no timer and no message that the planner was shown.
+    pub(super) fn check_taken(&self, id: &str) -> Result<()> {
+        let (now, agent) = (Timestamp::now().local(), self.agent());
+        let Err(error) = todos::find(&self.path, id, now.day()) else { return Ok(()) };
+        let mut mail = agent.open().into_iter().flat_map(|it| &it.packets).flat_map(Packet::mail);
+        if mail.any(|it| it.id.as_deref() == Some(id))
+            || timers::list(&self.path, now)?.iter().any(|it| it.id.eq_ignore_ascii_case(id))
+        {
+            return Ok(());
+        }
+        Err(error.with_kind(ErrorKind::Refused))
     }
 
     pub fn block(&mut self, named: Option<&str>, reason: String) -> Result<Episode> {
@@ -98,7 +114,11 @@ impl Folder<'_> {
             let status = open.closing_status()?;
             let judged =
                 |topic| open.rounds.last().map(|it| it.evaluation.on(topic)).unwrap_or_default();
-            remarks.follow_ups.extend_from_slice(judged(Topic::FollowUps));
+            remarks.follow_ups.extend(open.judged(Topic::FollowUps));
+            remarks.advice = open.judged(Topic::Advice);
+            // An agent that takes the steps itself also keeps its own list.
+            let adds_todos = open.begun.crew.is_some() && !remarks.follow_ups.is_empty();
+            remarks.todos_on = adds_todos.then(|| Timestamp::now().local().day());
             let reflection = Some(judged(Topic::Reflection).join(" ")).filter(|it| !it.is_empty());
             remarks.reflection = remarks.reflection.or(reflection);
 
@@ -221,7 +241,18 @@ impl Opening {
                     .hint("give letters or digits")
             })
         };
-        let title = given(self.title);
+        let request = self.request.map(|it| it.trim().to_owned());
+        if request.as_ref().is_some_and(String::is_empty) {
+            return Err(
+                Error::input("the task is blank").hint("say what is to be done, or leave it out")
+            );
+        }
+        limits::check_size(
+            "the task",
+            request.as_ref().map_or(0, String::len),
+            limits::NOTE_BYTES,
+        )?;
+        let title = given(self.title.or(request.as_ref().map(|it| text::clip(it, 80).into())));
         let from_title = title.as_deref().and_then(|title| name(title).ok());
         Ok(Beginning {
             heartbeat: self
@@ -237,6 +268,7 @@ impl Opening {
                 .unwrap_or_else(|| "heartbeat".into()),
             task_id: given(self.task_id),
             crew: crew.map(Box::new),
+            request,
             title,
         })
     }

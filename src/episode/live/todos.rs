@@ -98,6 +98,20 @@ pub fn add(
     })
 }
 
+/// Adds a todo that `episode` left, unless an earlier try did, or the same is still open.
+pub(super) fn follow_up(folder: &Path, day: Day, title: &str, episode: &str) -> Result<()> {
+    let description = format!("A follow-up of {episode}");
+    let items: Vec<Record> = input::read_typed(&file(folder, day))?.unwrap_or_default();
+    let says =
+        |item: &Record, key, text| item.text(key).is_ok_and(|it| it.as_deref() == Some(text));
+    if items.iter().any(|it| says(it, "title", title) && says(it, "description", &description))
+        || list(folder, day)?.iter().any(|todo| !todo.done && todo.title == title)
+    {
+        return Ok(());
+    }
+    add(folder, day, title, &description, &[]).map(drop)
+}
+
 pub(super) fn close(folder: &Path, TodoRef { day, id }: &TodoRef) -> Result<()> {
     change_list(&file(folder, *day), |list: &mut Vec<Record>| {
         let named =

@@ -29,7 +29,7 @@ impl Handle<'_> {
     /// The steps in one of this flight's logs, with its secrets masked.
     pub fn story(&self, log: &Path) -> Story {
         let parents = [Place::Work, Place::Check].map(|place| self.dir.checkout(place, ""));
-        Story::new(log, self.secrets()).in_folders_of(parents)
+        Story::new(log, self.secrets()).in_folders_of(parents.into_iter().chain([self.dir.warm()]))
     }
 
     /// The evidence for a gate, as it is at this moment.

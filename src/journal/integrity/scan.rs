@@ -12,6 +12,7 @@ use super::damage::{Damage, Stored};
 use crate::Result;
 use crate::journal::View;
 use crate::journal::store::index::Index;
+use crate::journal::store::record;
 
 /// Fixed, so that the memory is too, and every machine cuts a journal at the same places.
 const STRETCHES: u64 = 4;
@@ -70,9 +71,14 @@ impl View {
     ) -> Result<()> {
         let start = self.head_at(seqs.start)?.ok_or(Damage::Missing { seq: seqs.start })?;
         so_far.chains = Chains::after(start);
-        let (mut rows, format) = (self.events_after(seqs.start)?, self.format()?);
+        let mut rows = self.events.range((seqs.start + 1).to_be_bytes().as_slice()..).stored()?;
+        let (format, mut spent, mut row) = (self.format()?, None, Vec::new());
         for seq in seqs.map(|before| before + 1) {
-            let (event, head) = rows.next().ok_or(Damage::Missing { seq })??;
+            let stored = rows.next().transpose().stored()?;
+            let (_, stored) = stored
+                .filter(|(key, _)| key.value() == seq.to_be_bytes())
+                .ok_or(Damage::Missing { seq })?;
+            let (event, head) = record::decode_over(spent.take(), seq, stored.value())?;
             so_far.chains.follow(&event)?;
             if so_far.chains.head != head {
                 return Err(Damage::WrongHead { seq }.into());
@@ -81,10 +87,11 @@ impl View {
                 return Err(Damage::AboveFormat { seq, format }.into());
             }
             for (index, sum) in Index::ALL.into_iter().zip(&mut so_far.sums) {
-                if let Some(row) = index.row_of(&event) {
+                if index.put_row(&event, &mut row) {
                     *sum += hasher.hash_one((row.as_slice(), seq.to_be_bytes().as_slice()));
                 }
             }
+            spent = Some(event);
         }
         Ok(())
     }

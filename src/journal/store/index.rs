@@ -44,10 +44,23 @@ impl Index {
 
     /// What this index files `event` under, if it holds it.
     pub fn row_of(self, event: &Event) -> Option<Vec<u8>> {
-        match self {
-            Self::Version => Some(version_row(&event.stream, event.version)),
-            Self::Key => Some(row(&event.stream, event.key.as_ref()?.as_bytes())),
-        }
+        let mut row = Vec::new();
+        self.put_row(event, &mut row).then_some(row)
+    }
+
+    /// Makes `row` that, and says whether there is one.
+    pub fn put_row(self, event: &Event, row: &mut Vec<u8>) -> bool {
+        let version = event.version.to_be_bytes();
+        let rest = match (self, &event.key) {
+            (Self::Version, _) => version.as_slice(),
+            (Self::Key, Some(key)) => key.as_bytes(),
+            (Self::Key, None) => return false,
+        };
+        row.clear();
+        [event.stream.as_str().as_bytes(), &[0], rest]
+            .iter()
+            .for_each(|it| row.extend_from_slice(it));
+        true
     }
 }
 

@@ -39,7 +39,14 @@ pub fn hash(event: &Event) -> Digest {
 }
 
 fn hash_parts(envelope: &[u8], data: Digest) -> Digest {
-    Digest::of(&[envelope, &data.0].concat())
+    // Most envelopes fit, and `verify` would otherwise allocate for each.
+    let mut room = [0; 256];
+    let Some(joined) = room.get_mut(..envelope.len() + data.0.len()) else {
+        return Digest::of(&[envelope, &data.0].concat());
+    };
+    joined[..envelope.len()].copy_from_slice(envelope);
+    joined[envelope.len()..].copy_from_slice(&data.0);
+    Digest::of(joined)
 }
 
 /// The record of an event that brought the journal to `head`.
@@ -52,7 +59,12 @@ pub fn encode(event: &Event, head: Head) -> Vec<u8> {
 
 /// Reads a record and checks it against its hash: redb does not check pages as it reads them.
 pub fn decode(seq: u64, record: &[u8]) -> Result<(Event, Head), Damage> {
-    let parts = Parts::of(seq, record).ok_or(Damage::Unreadable { seq })?;
+    decode_over(None, seq, record)
+}
+
+/// [`decode`]s into the memory of an event that is no longer needed.
+pub fn decode_over(spent: Option<Event>, seq: u64, record: &[u8]) -> Result<(Event, Head), Damage> {
+    let parts = Parts::of(spent, seq, record).ok_or(Damage::Unreadable { seq })?;
     let data = str::from_utf8(parts.rest).map_err(|_| Damage::Unreadable { seq })?;
     parts.with(data).ok_or(Damage::Altered { seq })
 }
@@ -66,7 +78,7 @@ pub fn hashes(seq: u64, record: &[u8]) -> Result<(Head, Digest), Damage> {
 
 /// The event without its data, unchecked.
 pub fn skim(seq: u64, record: &[u8]) -> Result<Event, Damage> {
-    Ok(Parts::of(seq, record).ok_or(Damage::Unreadable { seq })?.event)
+    Ok(Parts::of(None, seq, record).ok_or(Damage::Unreadable { seq })?.event)
 }
 
 /// What some bytes of a file start with.
@@ -84,7 +96,7 @@ pub fn carve(bytes: &[u8]) -> Carved {
     if !format.is_some_and(|format| (1..=FORMAT).contains(&u32::from_be_bytes(*format))) {
         return Carved::Nothing;
     }
-    let Some(parts) = Parts::of(0, bytes).filter(|it| it.rest.starts_with(b"{")) else {
+    let Some(parts) = Parts::of(None, 0, bytes).filter(|it| it.rest.starts_with(b"{")) else {
         return Carved::Nothing;
     };
     // Only redb knew the record's length, but the data is one JSON object, which ends of itself.
@@ -119,7 +131,16 @@ struct Parts<'a> {
 }
 
 impl<'a> Parts<'a> {
-    fn of(seq: u64, record: &'a [u8]) -> Option<Self> {
+    fn of(spent: Option<Event>, seq: u64, record: &'a [u8]) -> Option<Self> {
+        let [stream, event_type, name, key, data] = spent.map_or_else(Default::default, |it| {
+            [
+                it.stream.into(),
+                it.event_type,
+                it.actor.name,
+                it.key.unwrap_or_default(),
+                it.data.into(),
+            ]
+        });
         let mut reader = Reader(record);
         let head = Head { seq, hash: reader.digest()? };
         let hash = reader.digest()?;
@@ -129,15 +150,15 @@ impl<'a> Parts<'a> {
             seq,
             hash,
             format: u32::from_be_bytes(reader.array()?),
-            stream: StreamId::stored(reader.text()?),
+            stream: StreamId::stored(refill(stream, reader.text()?)),
             version: u64::from_be_bytes(reader.array()?),
-            event_type: reader.text()?.to_owned(),
+            event_type: refill(event_type, reader.text()?),
             at: Timestamp::from_unix_millis(i64::from_be_bytes(reader.array()?)),
-            actor: Actor { name: reader.text()?.to_owned(), role: reader.role()? },
-            key: Some(reader.text()?).filter(|key| !key.is_empty()).map(str::to_owned),
+            actor: Actor { name: refill(name, reader.text()?), role: reader.role()? },
+            key: Some(reader.text()?).filter(|key| !key.is_empty()).map(|it| refill(key, it)),
             prev: reader.digest()?,
             redacted: None,
-            data: Data::stored(""),
+            data: Data::stored(refill(data, "")),
         };
         let envelope = &from_envelope[..from_envelope.len() - reader.0.len()];
         let mut checksum = None;
@@ -154,8 +175,14 @@ impl<'a> Parts<'a> {
             (self, Digest::of(data.as_bytes()));
         let is_whole = checksum.is_none_or(|checksum| checksum == digest)
             && hash_parts(envelope, event.redacted.unwrap_or(digest)) == event.hash;
-        is_whole.then(|| (Event { data: Data::stored(data), ..event }, head))
+        is_whole
+            .then(|| (Event { data: Data::stored(refill(event.data.into(), data)), ..event }, head))
     }
+}
+
+fn refill(mut room: String, text: &str) -> String {
+    text.clone_into(&mut room);
+    room
 }
 
 /// Takes fields off the front of stored bytes, giving nothing where they run out.

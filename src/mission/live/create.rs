@@ -78,6 +78,7 @@ impl Missions<'_> {
         Ok(Done {
             value: Created { name, version, trace: trace.id, domain, reference, sha256 },
             shortfalls,
+            warnings: Vec::new(),
         })
     }
 }

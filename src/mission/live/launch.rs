@@ -70,7 +70,7 @@ impl Missions<'_> {
                 "tide warned, and the brief may have been typed, so do not launch again: {warning}"
             )
         };
-        done.shortfalls.extend(seat.warnings.iter().map(warned));
+        done.warnings.extend(seat.warnings.iter().map(warned));
         Ok(done)
     }
 

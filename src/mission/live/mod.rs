@@ -70,7 +70,16 @@ impl From<Error> for Setback {
 /// Something that is recorded, with whatever about it could not be passed on.
 pub struct Done<T> {
     pub value: T,
+    /// What is still owed, which `sync` tries again.
     pub shortfalls: Vec<String>,
+    /// What `sync` can do nothing about.
+    pub warnings: Vec<String>,
+}
+
+impl<T> Done<T> {
+    pub fn owing(value: T, shortfalls: Vec<String>) -> Self {
+        Self { value, shortfalls, warnings: Vec::new() }
+    }
 }
 
 /// Every mission that is this journal's own, oldest first.
@@ -88,8 +97,14 @@ impl Missions<'_> {
         summaries(self.store())
     }
 
+    /// A mission's record, with the detail of each observation that has one.
     pub fn show(&self, id: &str) -> Result<Record> {
-        Ok(self.open(id, Duration::ZERO)?.state()?.record.clone())
+        let Mission { mut record, mut details, .. } =
+            self.open(id, Duration::ZERO)?.state()?.clone();
+        for (index, observation) in record.observations.iter_mut().enumerate() {
+            observation.detail = details.remove(&index);
+        }
+        Ok(record)
     }
 
     /// A mission, with any launch that was cut short settled, unless another process is at it for `wait`.

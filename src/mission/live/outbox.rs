@@ -25,11 +25,17 @@ impl Missions<'_> {
     ) -> Result<Done<Record>> {
         [&summary].into_iter().chain(&detail).try_for_each(|text| self.screen(text))?;
         let mut mission = self.open(id, LOCK_WAIT)?;
-        self.record(
-            &mut mission,
-            &self.journal.author(),
-            MissionEvent::Observed { kind, summary, detail },
-        )?;
+        // A seat that never saw the first try end will try again.
+        mission.write(|stream| {
+            match stream.state()?.has_observed(kind, &summary, detail.as_ref()) {
+                true => Ok(()),
+                false => stream.record(
+                    &self.journal.author(),
+                    MissionEvent::Observed { kind, summary, detail },
+                ),
+            }
+        })?;
+        crate::journal::warn_if_unwritten(self.project(&mut mission));
         self.deliver(&mut mission)
     }
 
@@ -44,7 +50,7 @@ impl Missions<'_> {
         [&summary].into_iter().chain(&detail).try_for_each(|text| self.screen(text))?;
         let trace = self.rooted_trace(trace, domain, None)?;
         let shortfalls = self.flush(&trace, Some(self.research_span(summary, detail)))?;
-        Ok(Done { value: trace, shortfalls: shortfalls.into_values().collect() })
+        Ok(Done::owing(trace, shortfalls.into_values().collect()))
     }
 
     /// Sends everything that is owed, for one mission or for all. Gives how many things it delivered.
@@ -69,7 +75,7 @@ impl Missions<'_> {
                 shortfalls.extend(self.flush(&about, None)?.into_values());
             }
         }
-        Ok(Done { value: before.saturating_sub(self.owed()?), shortfalls })
+        Ok(Done::owing(before.saturating_sub(self.owed()?), shortfalls))
     }
 
     /// How many observations and relations are still to be delivered, with a mission or without.
@@ -111,10 +117,7 @@ impl Missions<'_> {
             let error = failed.get(&id).cloned();
             self.record(mission, &self.driver(), MissionEvent::ObservationSent { id, error })?;
         }
-        Ok(Done {
-            value: mission.state()?.record.clone(),
-            shortfalls: failed.into_values().collect(),
-        })
+        Ok(Done::owing(mission.state()?.record.clone(), failed.into_values().collect()))
     }
 
     /// Journals `spans` in their trace, and sends all that Langfuse lacks. Says why, for each that it could not.

@@ -48,14 +48,15 @@ impl Missions<'_> {
         }
         let mut record = self.pin(id, &order)?;
         let brief = record.brief(&self.services.program);
-        let mut shortfalls = Vec::from_iter(self.plan(&mut record, &brief, order.dry_run)?);
+        let mut warnings = Vec::from_iter(self.plan(&mut record, &brief, order.dry_run)?);
 
         let mut mission = OpenStream::<Mission>::fresh(self.store(), &record.id);
         if order.dry_run {
             let mut relations = record.episode.relations.clone();
             let unheld = relations.iter_mut().filter(|relation| !relation.held);
-            shortfalls.extend(unheld.filter_map(|relation| self.knock(&record, relation, true)));
+            warnings.extend(unheld.filter_map(|relation| self.knock(&record, relation, true)));
             record.episode.relations = relations;
+            record.rest.insert("dry_run".into(), true.into());
         }
         let prepared = MissionEvent::MissionPrepared(
             Dossier { home: self.services.home.clone(), record, brief }.into(),
@@ -64,14 +65,14 @@ impl Missions<'_> {
             let (format, actor) = (Mission::format_of(&prepared), &self.journal.actor);
             let stamp = Stamp::unrecorded(format, mission.stream(), 1, Timestamp::now(), actor);
             let would_be = Mission::begin(prepared, &stamp).expect("preparing begins a mission");
-            return Ok(Done { value: would_be.record, shortfalls });
+            return Ok(Done { value: would_be.record, shortfalls: Vec::new(), warnings });
         }
         self.record(&mut mission, &self.driver(), prepared)?;
         drop(turn);
-        shortfalls.extend(self.hold(&mut mission)?);
+        let shortfalls = self.hold(&mut mission)?;
         let mut done = self.deliver(&mut mission)?;
         done.shortfalls.extend(shortfalls);
-        Ok(done)
+        Ok(Done { warnings, ..done })
     }
 
     fn pin(&self, id: String, order: &Order) -> crate::Result<Record> {

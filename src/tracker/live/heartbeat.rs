@@ -14,6 +14,9 @@ use crate::system::files::{self, Access};
 use crate::system::input;
 use crate::tracker::session::{SessionId, Sighting};
 
+/// Every hook rewrites the file, so it has to stay small.
+pub const MOST_WRITES: usize = 1000;
+
 /// Times are Unix seconds.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -69,6 +72,15 @@ impl Heartbeat {
         let (_, after) = changed();
         files::replace(&Self::file(paths, session), to_json(&after).as_bytes(), Access::Private)?;
         Ok(after)
+    }
+
+    pub fn note_write(&mut self, file: PathBuf, at: f64) {
+        self.writes.insert(file, at);
+        if self.writes.len() > MOST_WRITES {
+            let oldest = self.writes.iter().min_by(|one, other| one.1.total_cmp(other.1));
+            let oldest = oldest.map(|(file, _)| file.clone()).unwrap_or_default();
+            self.writes.remove(&oldest);
+        }
     }
 
     pub fn sighting(self) -> Sighting {

@@ -81,11 +81,17 @@ impl Profile {
 
     /// The sessions whose `column` has this value, oldest first.
     fn rows(&self, column: &str, value: &str) -> Vec<Row> {
-        let query = format!(
-            "SELECT id, parent_session_id, title, started_at, last_activity_at, ended_at, end_reason
-             FROM sessions WHERE {column} = ?1 ORDER BY started_at"
-        );
-        let rows = self.database.prepare(&query).and_then(|mut query| {
+        let prepare = |last_activity| {
+            self.database.prepare(&format!(
+                "SELECT id, parent_session_id, title, started_at, {last_activity}, ended_at, end_reason
+                 FROM sessions WHERE {column} = ?1 ORDER BY started_at"
+            ))
+        };
+        // Some versions of Hermes, 0.19 among them, keep only the times of messages.
+        let query = prepare("last_activity_at").or_else(|_| {
+            prepare("(SELECT max(timestamp) FROM messages WHERE session_id = sessions.id)")
+        });
+        let rows = query.and_then(|mut query| {
             query.query_map([value], |row| Ok(self.read(row)))?.collect::<Result<Vec<_>, _>>()
         });
         let rows = rows.inspect_err(|cause| tracing::debug!(%cause, "{}", self.file.display()));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::heartbeat::Heartbeat;
+use super::heartbeat::{Heartbeat, MOST_WRITES};
 use super::hermes::Hermes;
 use super::{Logged, OpenTracker, Paths};
 use crate::base::parse::syntax_error;
@@ -51,6 +51,8 @@ pub struct Payload {
     new_cwd: Option<PathBuf>,
     source: Option<String>,
     reason: Option<String>,
+    /// The files that a tool has just written.
+    writes: Vec<PathBuf>,
 }
 
 impl Payload {
@@ -79,6 +81,7 @@ impl Call<'_> {
         let (now, repository) = (Timestamp::now().unix_secs(), self.repository());
         let harness =
             self.payload.harness.as_deref().map(|harness| text::first(harness, 40).to_owned());
+        let written = self.written();
         let beat = Heartbeat::update(self.paths, &self.session, |beat| {
             beat.started_at.get_or_insert(now);
             beat.heartbeat_at = Some(now);
@@ -90,6 +93,10 @@ impl Call<'_> {
                 }
                 Occasion::PostTool | Occasion::CwdChanged => {
                     beat.repos.extend(repository.clone().map(|repository| (repository, now)));
+                    for (file, repository) in &written {
+                        beat.repos.insert(repository.clone(), now);
+                        beat.note_write(file.clone(), now);
+                    }
                 }
                 Occasion::SessionEnd => {
                     let reason =
@@ -161,6 +168,18 @@ impl Call<'_> {
         git::root_of(&folder.canonicalize().ok()?)
             .filter(|root| root.to_str().is_some())
             .map(Path::to_owned)
+    }
+
+    /// Each file in a repository that was written, with that repository.
+    fn written(&self) -> Vec<(PathBuf, PathBuf)> {
+        let files = self.payload.writes.iter().filter(|_| self.occasion == Occasion::PostTool);
+        let placed = files.take(MOST_WRITES).filter_map(|file| {
+            let file = self.payload.cwd.as_deref().unwrap_or("".as_ref()).join(file);
+            let file = file.canonicalize().ok().filter(|file| file.to_str().is_some())?;
+            let repository = git::root_of(file.parent()?)?.to_owned();
+            Some((file, repository))
+        });
+        placed.collect()
     }
 
     fn warn_of_company(&self, repository: &Path, now: f64) -> Result<Option<String>> {

@@ -3,6 +3,7 @@
 mod around;
 mod crashes;
 mod editing;
+mod handing_on;
 mod importing;
 mod packets;
 mod rules;

@@ -1,6 +1,6 @@
 //! The makers' own programs, with a dummy key and an empty home, where there is only loopback.
 //!
-//! `CONTRAIL_TEST_AGENTS` names the folder in which npm installed them.
+//! `CONTRAIL_TEST_AGENTS` names the folder in which npm installed them, and pip Hermes, under `hermes`.
 
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
@@ -37,6 +37,11 @@ pub fn with_real_agents(test: impl FnOnce(&Agents)) {
 }
 
 impl Agents {
+    /// The programs of the Python environment that Hermes is installed in.
+    pub fn hermes(&self) -> PathBuf {
+        self.0.join("../../hermes/bin")
+    }
+
     /// A repository whose commands find every agent, and whose agents talk to `model`.
     pub fn sandbox(&self, model: &Model) -> Sandbox {
         let (mut sandbox, url) = (Sandbox::with_repository(), model.url());

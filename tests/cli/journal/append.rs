@@ -140,3 +140,12 @@ fn the_local_stream_takes_no_raw_events() {
     let adopt = r#"append local/journal stream_adopted --data '{"stream":"note/a"}'"#;
     three_notes().refuses(adopt, 4).says("only contrail itself");
 }
+
+#[test]
+fn a_repeated_key_writes_nothing() {
+    let sandbox = super::three_notes();
+    let file = || std::fs::read(super::database_path(&sandbox)).unwrap();
+    let before = file();
+    sandbox.run(r#"append note/a opened --key k1 --data '{"word":"first"}'"#).ok().says("already");
+    assert!(file() == before);
+}

@@ -136,3 +136,49 @@ fn a_tide_that_outlives_its_launch_is_waited_for() {
     crate::sandbox::eventually("the seat is found", || fixture.record()["state"] == "launched");
     assert_eq!(fixture.lines("seats"), ["seat"]);
 }
+
+#[test]
+fn under_the_scripts_name_the_launcher_is_tide_unless_the_seat_is_for_tmux() {
+    let fixture = with_tide();
+    let line = prepare(&fixture.trace(), "").replace("NAME", super::NAME);
+    fixture.sh("ln -s contrail ../bin/miadi-run").ok();
+    let kind = |flags| {
+        fixture.shell(&format!("miadi-run {line} --json {flags}")).ok().json()["launcher"]["kind"]
+            .clone()
+    };
+    assert_eq!(
+        [kind("--dry-run --seat claude"), kind("--dry-run --seat-command true")],
+        ["tmux"; 2]
+    );
+    assert_eq!(kind(""), "companion");
+}
+
+#[test]
+fn sync_is_not_advised_where_it_cannot_help_and_a_dry_run_is_not_called_prepared() {
+    let fixture = with_tide();
+    let line = prepare(&fixture.trace(), TIDE);
+    fixture.write("state", "listening");
+    let dry = fixture.declines(&format!("{line} --dry-run"), 8).says("dry run");
+    assert!(!dry.stdout.contains("prepared"), "{dry:#?}");
+    let prepared = fixture.mission(&line).exits(8);
+    fixture.write("state", "create");
+    fixture.write("on-run", r#"say ',"executed":true,"run":{"warnings":["never idle"]}'; exit 3"#);
+    for run in [dry, prepared, fixture.mission(LAUNCH).exits(8)] {
+        assert!(!run.stderr.contains("sync"), "{run:#?}");
+    }
+}
+
+#[test]
+fn a_repeated_return_is_recorded_once_and_shown_with_its_detail() {
+    let fixture = with_tide();
+    fixture.prepared(TIDE);
+    fixture.mission(LAUNCH).ok();
+    fixture.write("detail", "Three beds.\nOne had stones.\n");
+    let observe = format!("{} --detail-file detail", super::RETURN);
+    fixture.mission(&observe).ok();
+    fixture.declines(&observe, 0);
+    fixture.mission("show ID").ok().says("All dug").says("  One had stones.");
+    fixture.mission(super::RETURN).ok();
+    let details = super::each(&fixture.record()["observations"], "detail");
+    assert_eq!(details, json!([null, null, "Three beds.\nOne had stones.\n", null]));
+}

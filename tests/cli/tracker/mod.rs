@@ -14,6 +14,7 @@ mod archive;
 mod audit;
 mod editing;
 mod entries;
+mod hermes;
 mod hook;
 mod journal;
 mod places;
