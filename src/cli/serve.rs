@@ -10,7 +10,7 @@ pub struct Args {
     /// The port on 127.0.0.1; 0 takes a free one
     #[arg(long, default_value_t = 3333)]
     port: u16,
-    /// Replace the token, so that every address and browser that has the old one is shut out
+    /// End every earlier token, which shuts out each address and browser that has one
     #[arg(long)]
     new_token: bool,
     /// One further address to accept, at which a tunnel such as `tailscale serve` shows the page
@@ -21,13 +21,14 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         // This comes first, so that it also ends the token of a server that has the port.
-        let token = Token::keep(cx.journal.store.home(), self.new_token)?;
+        let token = Token::issue(cx.journal.store.home(), self.new_token)?;
         let paths = super::inflight::paths(None).unwrap_or_default();
         let server = Server::bind(self.port, self.public_url, &cx.journal, paths).map_err(
             |error| match self.new_token {
-                true => {
-                    error.hint("the token has been replaced; `contrail serve` prints the new one")
-                }
+                true => error.hint(format!(
+                    "the old tokens are ended; a server that is running takes ?token={}",
+                    token.as_str()
+                )),
                 false => error,
             },
         )?;

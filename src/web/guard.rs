@@ -28,7 +28,8 @@ pub struct Origin {
     host: String,
 }
 
-/// What lets a request in. It is read for each one, so a new one ends the old at once.
+/// What lets a request in. Only its digest is stored, because a sandboxed worker can read any file.
+/// The digests are read for each request, so taking one away takes effect at once.
 pub struct Token(String);
 
 impl FromStr for Origin {
@@ -56,29 +57,30 @@ impl std::fmt::Display for Origin {
 }
 
 impl Token {
-    /// The token that is kept in the journal's folder, which is made if there is none or it is to be `new`.
-    pub fn keep(home: &Path, new: bool) -> Result<Self> {
+    /// Makes a token that lets its holder in from now on. With `alone`, no earlier one does.
+    pub fn issue(home: &Path, alone: bool) -> Result<Self> {
         let (file, mut random) = (Self::file(home), [0; TOKEN_BYTES]);
         let _turn =
             files::lock_file(&file.with_extension("lock"), crate::system::process::LOOKUP_LIMIT)?;
-        if let Some(kept) = Self::read(&file).filter(|_| !new) {
-            return Ok(kept);
-        }
         getrandom::fill(&mut random)
             .map_err(|cause| Error::failed(format!("cannot make a token: {cause}")))?;
-        let token = text::hex(&random);
-        files::replace(&file, token.as_bytes(), Access::Private).map(|()| Self(token))
+        let token = Self(text::hex(&random));
+        let earlier = if alone { Vec::new() } else { Self::digests_in(&file) };
+        let lines = earlier.into_iter().chain([token.digest()]).map(|it| format!("{it}\n"));
+        files::replace(&file, String::from_iter(lines).as_bytes(), Access::Private).map(|()| token)
     }
 
     fn file(home: &Path) -> PathBuf {
-        home.join("page.token")
+        home.join("page.tokens")
     }
 
-    /// A file that is empty or cut short lets nobody in.
-    fn read(file: &Path) -> Option<Self> {
-        let token = std::fs::read_to_string(file).ok()?.trim().to_owned();
-        (token.len() == 2 * TOKEN_BYTES && token.bytes().all(|it| it.is_ascii_hexdigit()))
-            .then_some(Self(token))
+    fn digests_in(file: &Path) -> Vec<blake3::Hash> {
+        let lines = std::fs::read_to_string(file).unwrap_or_default();
+        lines.lines().filter_map(|line| line.parse().ok()).collect()
+    }
+
+    fn digest(&self) -> blake3::Hash {
+        blake3::hash(self.0.as_bytes())
     }
 
     pub fn as_str(&self) -> &str {
@@ -87,10 +89,12 @@ impl Token {
 
     /// An artifact can read its own address, so that has a key which opens one flight's artifacts and nothing else.
     pub fn artifact_key(&self, flight: &str) -> String {
-        blake3::keyed_hash(blake3::hash(self.0.as_bytes()).as_bytes(), flight.as_bytes()).to_hex()
-            [..40]
-            .into()
+        artifact_key(self.digest(), flight).0
     }
+}
+
+fn artifact_key(token: blake3::Hash, flight: &str) -> Token {
+    Token(blake3::keyed_hash(token.as_bytes(), flight.as_bytes()).to_hex()[..40].into())
 }
 
 impl Guard {
@@ -133,15 +137,17 @@ impl Guard {
         let bearer = || header(AUTHORIZATION)?.strip_prefix("Bearer ");
         let offered =
             artifact.map(|(_, key)| key).or_else(|| request.query("token").or_else(bearer));
-        let fits = |token: &Token| {
-            let expected =
-                artifact.map_or_else(|| token.0.clone(), |(flight, _)| token.artifact_key(flight));
-            // Digests compare in constant time.
-            offered.is_some_and(|offered| {
-                blake3::hash(offered.as_bytes()) == blake3::hash(expected.as_bytes())
-            })
+        // Digests compare in constant time.
+        let fits = |offered: &Token| {
+            let expected = |token| match artifact {
+                Some((flight, _)) => artifact_key(token, flight).digest(),
+                None => token,
+            };
+            Token::digests_in(&self.token_file)
+                .into_iter()
+                .any(|it| expected(it) == offered.digest())
         };
-        Token::read(&self.token_file).filter(fits).ok_or_else(|| match offered {
+        offered.map(|it| Token(it.into())).filter(fits).ok_or_else(|| match offered {
             None if request.method == Method::GET => Reply::asking_for_token(),
             _ => Reply::text(403, Reply::NEEDS_TOKEN),
         })

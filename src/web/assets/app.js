@@ -287,7 +287,7 @@ addEventListener("click", (event) => {
   const by = target.closest("[data-zoom]")?.getAttribute("data-zoom");
   const link = target.closest("a[data-swap]");
   if (by) zoom(by);
-  else if (event.detail > 1 && target.closest("button")) event.preventDefault();
+  else if (event.detail > 1 && target.closest("button, a, summary")) event.preventDefault();
   else if (link && !event.metaKey && !event.ctrlKey && !event.shiftKey) {
     event.preventDefault();
     go(new URL(link.getAttribute("href") ?? "", location.href));

@@ -39,7 +39,9 @@ pub fn page(visit: &Visit<'_>, name: &str, node: &str, refusal: Option<&Error>) 
     let (gate, flights_page) = (node.gate.as_deref(), visit.link(&["flights", name], &[]));
     let content = html! {
         p.meta { a href=(flights_page) { "← " (flight.name) } (badge(Tone::Asking, node.sort())) }
-        h1 { (node.id) span.faint { ": " } (node.description) }
+        @let title = text::clip(&node.description, 100);
+        h1 { (node.id) span.faint { ": " } (title) }
+        @if title != node.description { p { (node.description) } }
         @if let Some(refusal) = refusal { (layout::problem(refusal)) }
         div #standing data-live {
             @match (parking, decision(flight, ix)) {

@@ -66,11 +66,15 @@ pub fn act(visit: &Visit<'_>, item: &str, verb: &str) -> Result<Reply> {
 fn card(visit: &Visit<'_>, item: &Item, flight: Option<&Handle<'_>>) -> Markup {
     let (name, node) = (item.stream.name(), item.node.as_deref().unwrap_or_default());
     let tone = match item.kind {
-        Need::ParkedGate | Need::DriverlessFlight | Need::PausedFlight | Need::MissionToLaunch | Need::PausedEpisode => {
-            Tone::Asking
-        }
+        Need::ParkedGate
+        | Need::DriverlessFlight
+        | Need::PausedFlight
+        | Need::MissionToLaunch
+        | Need::PausedEpisode => Tone::Asking,
         Need::MissionToReturn => Tone::Busy,
-        Need::ColdQuestion | Need::NeededIgnoredFiles | Need::WaitingEntry | Need::Observation => Tone::Quiet,
+        Need::ColdQuestion | Need::NeededIgnoredFiles | Need::WaitingEntry | Need::Observation => {
+            Tone::Quiet
+        }
         _ => Tone::Bad,
     };
     let (page, actions) = match (item.stream.kind(), flight) {

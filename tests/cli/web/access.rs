@@ -12,10 +12,19 @@ use crate::sandbox::Sandbox;
 fn the_token_outlasts_a_restart_until_a_new_one_is_asked_for() {
     let sandbox = Sandbox::new();
     let first = Server::start(&sandbox);
-    let (token, file) = (first.token.clone(), sandbox.journal_home().join("page.token"));
+    let (token, file) = (first.token.clone(), sandbox.journal_home().join("page.tokens"));
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0);
     let second = first.restart(&sandbox, "", || ());
-    assert_eq!(second.token, token);
+    assert_eq!(
+        second.send(&format!("GET /?token={token}"), &format!("Host: {}\r\n", second.host), "").0,
+        200
+    );
+    // A sandboxed worker can read the file, so nothing in it may open the page.
+    for line in std::fs::read_to_string(&file).unwrap().lines() {
+        let asked =
+            second.send(&format!("GET /?token={line}"), &format!("Host: {}\r\n", second.host), "");
+        assert!(asked.0 == 403 && !line.contains(&token));
+    }
 
     let third = Server::start_with(&sandbox, "--port 0 --new-token");
     assert_ne!(third.token, token);

@@ -91,6 +91,10 @@ impl Browser {
 
     /// Presses at one fraction of an element's width, and lets go at another.
     pub fn press(&self, selector: &str, from: f64, to: f64) {
+        self.press_times(1, selector, from, to);
+    }
+
+    fn press_times(&self, times: usize, selector: &str, from: f64, to: f64) {
         let find = format!("document.querySelector({})", json!(selector));
         let rect = self.eval(&format!(
             "({find}.scrollIntoView({{block: 'center'}}), {find}.getBoundingClientRect())"
@@ -98,7 +102,9 @@ impl Browser {
         let [x, y, width, height] =
             ["x", "y", "width", "height"].map(|key| rect[key].as_f64().unwrap());
         let at = |part: f64| json!({"type": "pointerMove", "x": (x + width * part) as i64, "y": (y + height / 2.0) as i64});
-        let steps = json!([at(from), {"type": "pointerDown", "button": 0}, at(to), {"type": "pointerUp", "button": 0}]);
+        let [down, up] = ["pointerDown", "pointerUp"].map(|it| json!({"type": it, "button": 0}));
+        let mut steps = vec![at(from), down.clone(), at(to), up.clone()];
+        (1..times).for_each(|_| steps.extend([down.clone(), up.clone()]));
         self.post(
             "/actions",
             json!({"actions": [{"type": "pointer", "id": "mouse", "actions": steps}]}),
@@ -133,12 +139,7 @@ impl Browser {
 
     /// Two clicks in one place, a little apart, whatever comes to be there.
     pub fn double_click(&self, selector: &str) {
-        self.click(selector);
-        let steps = json!([{"type": "pause", "duration": 150}, {"type": "pointerDown", "button": 0}, {"type": "pointerUp", "button": 0}]);
-        self.post(
-            "/actions",
-            json!({"actions": [{"type": "pointer", "id": "mouse", "actions": steps}]}),
-        );
+        self.press_times(2, selector, 0.5, 0.5);
     }
 
     pub fn emulate(&self, width: u32, scheme: &str) {
