@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
+
+use tempfile::NamedTempFile;
 
 use super::Repository;
 use super::call::{fields, path_of};
@@ -13,6 +15,8 @@ use crate::system::files;
 
 /// No git command that is alive holds a ref's lock for this long.
 const STALE_LOCK: Duration = Duration::from_secs(2);
+/// What git locks, beside the ref itself, to delete a branch.
+const SHARED_LOCKS: [&str; 3] = ["packed-refs.lock", "config.lock", "reftable/tables.list.lock"];
 
 pub fn branch_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
@@ -92,8 +96,7 @@ impl Repository {
             return Err(error);
         }
         if stays(&lock) {
-            tracing::warn!("removed {}, which a git that was killed had left", lock.display());
-            files::remove_if_present(&lock)?;
+            remove_lock(&lock)?;
         }
         update().map(drop)
     }
@@ -102,9 +105,8 @@ impl Repository {
     pub fn stale_locks(&self) -> Result<Vec<PathBuf>> {
         let layout = self.layout()?;
         let own = ["HEAD.lock", "index.lock"].map(|name| layout.git_dir.join(name));
-        let shared =
-            ["packed-refs.lock", "config.lock", "shallow.lock", "reftable/tables.list.lock"]
-                .map(|name| layout.common_dir.join(name));
+        let shared = SHARED_LOCKS.into_iter().chain(["shallow.lock"]);
+        let shared = shared.map(|name| layout.common_dir.join(name));
         let refs = walkdir::WalkDir::new(layout.common_dir.join("refs")).into_iter().flatten();
         let refs = refs.map(walkdir::DirEntry::into_path);
         let refs = refs.filter(|file| file.extension().is_some_and(|it| it == "lock"));
@@ -117,7 +119,38 @@ impl Repository {
 
     /// Deletes a branch, unless someone has it checked out.
     pub fn delete_branch(&self, branch: &str) -> Result<()> {
+        let _note = self.note_deletion(branch);
         self.run(["branch", "-D", "--", branch]).map(drop)
+    }
+
+    fn deletions(&self) -> Option<PathBuf> {
+        Some(self.traces.as_ref()?.with_extension("deleting"))
+    }
+
+    /// A file that stays only if this process is killed.
+    fn note_deletion(&self, branch: &str) -> Option<NamedTempFile> {
+        let folder = self.deletions().filter(|it| fs::create_dir_all(it).is_ok())?;
+        NamedTempFile::new_in(folder).ok().filter(|note| fs::write(note, branch).is_ok())
+    }
+
+    /// A deletion locks files that the whole repository shares, and leaves them if it is killed.
+    /// Those that were made just after a killed one began, and have gone stale, are its own.
+    pub fn clear_killed_deletions(&self) -> Result<()> {
+        let Some(folder) = self.deletions() else { return Ok(()) };
+        for note in files::names_in(&folder).into_iter().map(|name| folder.join(name)) {
+            let own =
+                format!("{}.lock", branch_ref(&fs::read_to_string(&note).unwrap_or_default()));
+            for name in [&own, "packed-refs.new"].into_iter().chain(SHARED_LOCKS) {
+                let lock = self.common_dir()?.join(name);
+                let delay =
+                    made(&lock).zip(made(&note)).map(|(it, began)| it.duration_since(began));
+                if delay.is_some_and(|it| it.is_ok_and(|it| it < STALE_LOCK)) && stays(&lock) {
+                    remove_lock(&lock)?;
+                }
+            }
+            files::remove_if_present(&note)?;
+        }
+        Ok(())
     }
 
     /// How a person is using `branch`, in words, if moving it would upset that.
@@ -147,8 +180,16 @@ pub(super) fn parse_refs(lines: &str) -> BTreeMap<String, String> {
 
 /// Whether a lock file is there, and still is once it has reached the age of a stale one.
 fn stays(lock: &Path) -> bool {
-    let made = || lock.metadata().and_then(|lock| lock.modified()).ok();
-    let Some(first) = made() else { return false };
+    let Some(first) = made(lock) else { return false };
     std::thread::sleep(STALE_LOCK.saturating_sub(first.elapsed().unwrap_or_default()));
-    made() == Some(first)
+    made(lock) == Some(first)
+}
+
+fn made(file: &Path) -> Option<SystemTime> {
+    file.metadata().and_then(|file| file.modified()).ok()
+}
+
+fn remove_lock(lock: &Path) -> Result<()> {
+    tracing::warn!("removed {}, which a git that was killed had left", lock.display());
+    files::remove_if_present(lock).map(drop)
 }

@@ -5,10 +5,12 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::Once;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
+use tokio::signal::unix::{SignalKind, signal};
 
 pub const CONTRAIL: &str = env!("CARGO_BIN_EXE_contrail");
 
@@ -24,6 +26,7 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn new() -> Self {
+        stop_passing_on_ignored_signals();
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
         let workspace = root.join("work space");
@@ -189,6 +192,22 @@ impl Run {
     }
 }
 
+/// `nohup` and `&` make a process ignore signals, and its children inherit that. A handler that does
+/// nothing has the same effect here, and is not inherited.
+fn stop_passing_on_ignored_signals() {
+    static DONE: Once = Once::new();
+    DONE.call_once(|| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+        let _inside = runtime.enter();
+        for kind in [SignalKind::hangup(), SignalKind::interrupt(), SignalKind::terminate()] {
+            let script = format!("kill -{} $$", kind.as_raw_value());
+            if Command::new("/bin/sh").args(["-c", &script]).status().unwrap().success() {
+                drop(signal(kind).unwrap());
+            }
+        }
+    });
+}
+
 /// Waits for something that another process does. The bound only turns a hang into a failure.
 #[track_caller]
 pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
@@ -197,6 +216,11 @@ pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
         assert!(started.elapsed() < Duration::from_secs(90), "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// A number that a variable of whoever runs the tests may change.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
 /// A program on the path of whoever runs the tests.

@@ -87,8 +87,9 @@ impl Handle<'_> {
 
     /// Refuses a repository that nothing could land in, and names the locks that may get in the way.
     fn check_repository(&self) -> Result<()> {
-        let (flight, repository) = (self.flight(), Repository::at(&self.workspace));
-        let Some(branch) = flight.branch.as_ref().map(|branch| &branch.name) else { return Ok(()) };
+        let flight = self.flight();
+        let branch = flight.branch.as_ref().map(|branch| &branch.name);
+        let Some((branch, repository)) = branch.zip(self.repository()) else { return Ok(()) };
         if flight.status() == Status::Complete {
             return self.confirm_complete();
         }
@@ -238,6 +239,10 @@ impl Handle<'_> {
     pub(super) fn repository(&self) -> Option<Repository> {
         self.flight().branch.as_ref()?;
         process::end_traced(&self.dir.git_traces(), Duration::from_secs(5));
-        Some(Repository::at(&self.workspace).traced_in(self.dir.git_traces()))
+        let repository = Repository::at(&self.workspace).traced_in(self.dir.git_traces());
+        if let Err(error) = repository.clear_killed_deletions() {
+            tracing::warn!("{error}");
+        }
+        Some(repository)
     }
 }

@@ -284,3 +284,17 @@ fn a_prune_takes_nothing_that_a_running_leg_or_its_check_needs() {
     assert_eq!(sandbox.landed_files(), ["a", "b", "s"]);
     sandbox.git_says("fsck");
 }
+
+#[test]
+fn the_locks_of_a_branchs_deletion_that_was_killed_are_removed() {
+    let sandbox = Sandbox::with_repository();
+    sandbox.plan(&[mutating("a", "touch a"), mutating("b", "touch b")], &[("a", "b")]);
+    let git = crate::sandbox::find_program("git").unwrap();
+    let dies = r#"case "$*" in *" branch -D "*) if mkdir "$SANDBOX/once"; then
+        for branch; do :; done; touch ".git/refs/heads/$branch.lock" .git/packed-refs.lock; kill -9 $PPID; exit 1
+    fi; esac"#;
+    sandbox.put_on_path("git", &format!("{dies}\nexec '{}' \"$@\"", git.display()));
+    assert_eq!(sandbox.run(RUN).code, None);
+    sandbox.run(RUN).ok().says("packed-refs.lock, which a git that was killed had left");
+    assert_eq!(sandbox.sh("find .git -name '*.lock'; git branch --list 'leg/*'").ok().stdout, "");
+}

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::process::RUN;
 use super::{mutating, with};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, setting};
 
 const LEGS: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 
@@ -47,13 +47,9 @@ fn tree_after_landing(sandbox: &Sandbox) -> String {
     sandbox.git_says("rev-parse 'flight/p^{tree}'")
 }
 
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
-
 #[test]
 fn random_kills_start_no_leg_twice_land_each_once_and_leave_the_same_tree() {
-    let (wanted, seed) = (setting("CONTRAIL_TEST_KILLS", 12), setting("CONTRAIL_TEST_SEED", 1));
+    let (wanted, seed) = (setting("CONTRAIL_TEST_KILLS", 8), setting("CONTRAIL_TEST_SEED", 1));
     eprintln!("CONTRAIL_TEST_SEED={seed}");
     let undisturbed = planned();
     let began = Instant::now();

@@ -44,6 +44,8 @@ mod running;
 mod scenes;
 pub mod scripted;
 mod secrets;
+#[cfg(target_os = "linux")]
+mod soak;
 mod steering;
 mod stories;
 mod telling;
