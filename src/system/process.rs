@@ -249,11 +249,15 @@ mod tests {
 
     #[test]
     fn nothing_else_starts_a_program() {
-        const EXCEPTIONS: [(&str, &str); 7] = [
+        const EXCEPTIONS: [(&str, &str); 8] = [
             ("system/process.rs", "is the one way"),
             ("worker/step", "a step outlives its driver, and has a watchdog"),
             ("worker/confine.rs", "it becomes a step's shell"),
             ("worker/relay.rs", "a relay lasts as long as its step's output"),
+            (
+                "worker/acp/connection.rs",
+                "an agent lasts as long as its step, which has a deadline",
+            ),
             ("flight/live/detach.rs", "a driver outlives its launcher"),
             ("flight/live/awake.rs", "the inhibitor lasts as long as the flight"),
             ("mission/live/tide.rs", "a person works in tide, on the terminal"),
@@ -268,6 +272,8 @@ mod tests {
             {
                 continue;
             }
+            let text =
+                text.split("#[cfg(test)]\nmod tests {").next().unwrap_or_default().to_owned();
             // Flights and HTTP replies have a status too.
             let code = ["flight.status()", "flight().status()", "reply.status()"]
                 .iter()

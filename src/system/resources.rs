@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use crate::testing::seam::seam;
 
@@ -40,7 +41,21 @@ pub fn is_in_use(folder: &Path) -> bool {
     places.any(|place| place.starts_with(&folder))
 }
 
-/// Something that differs each time that Linux starts. Elsewhere it is always the same.
+/// A word that differs each time that Linux starts. Elsewhere it is always the same.
 pub fn boot_id() -> String {
-    format!("boot {}", fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default())
+    static ID: LazyLock<String> =
+        LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default());
+    seam!(|world| world.boot_id());
+    format!("boot-{}", ID.trim())
+}
+
+/// Writes out all that is cached for the disk that holds `folder`.
+pub fn sync_disk(folder: &Path) -> io::Result<()> {
+    seam!(|world| world.sync_disk());
+    let _folder = File::open(folder)?;
+    #[cfg(target_os = "linux")]
+    rustix::fs::syncfs(_folder)?;
+    #[cfg(not(target_os = "linux"))]
+    rustix::fs::sync();
+    Ok(())
 }

@@ -55,7 +55,8 @@ pub async fn end_processes(place: &Path, is_meant: impl Fn(&Process) -> bool) {
     left().for_each(|process| _ = kill_process(process.id, Signal::TERM));
     if !wait_until(GRACE, || left().next().is_none()).await {
         // One may have started another meanwhile.
-        let kill = || left().map(|process| kill_process(process.id, Signal::KILL)).count() == 0;
+        let kill =
+            || left().filter(|process| kill_process(process.id, Signal::KILL).is_ok()).count() == 0;
         wait_until(GRACE, kill).await;
     }
 }

@@ -27,7 +27,7 @@ use super::watchdog::Watchdog;
 use super::{Watch, daemons};
 use crate::base::error::IoContext;
 use crate::base::time::Span;
-use crate::system::files;
+use crate::system::{files, resources};
 use crate::testing::seam::seam;
 use crate::{Result, git};
 
@@ -103,12 +103,13 @@ pub struct Step {
     pub log: PathBuf,
 }
 
-/// The status file's lines: where in the log the step began and its relay's id, its shell's id, and
-/// its exit code.
+/// The status file's lines: where in the log the step began, its relay's id and the machine's boot;
+/// its shell's id; and its exit code.
 #[derive(Default)]
 struct Status {
     log_offset: u64,
     relay: Option<Pid>,
+    boot: Option<String>,
     group: Option<Pid>,
     code: Option<i32>,
 }
@@ -130,6 +131,11 @@ impl Step {
     /// Whether its shell has written down an exit code of 0.
     pub fn has_succeeded(&self) -> bool {
         self.read_status().code == Some(0)
+    }
+
+    /// Whether the machine has started again since it began.
+    pub fn predates_boot(&self) -> bool {
+        self.read_status().boot.is_some_and(|boot| boot != resources::boot_id())
     }
 
     pub(super) fn log_offset(&self) -> u64 {
@@ -233,7 +239,8 @@ impl Step {
         let log = files::private().append(true).open(&self.log).doing("open", &self.log)?;
         let mut status =
             files::private().truncate(true).open(&self.status).doing("create", &self.status)?;
-        let first_line = |log_offset| format!("{log_offset} {}\n", Pid::as_raw(relay));
+        let (relay, boot) = (Pid::as_raw(relay), resources::boot_id());
+        let first_line = |log_offset| format!("{log_offset} {relay} {boot}\n");
         (status.lock().and_then(|()| log.metadata()))
             .and_then(|log| status.write_all(first_line(log.len()).as_bytes()))
             .doing("write", &self.status)?;
@@ -298,6 +305,7 @@ impl Step {
         Status {
             log_offset: first_words.next().and_then(|word| word.parse().ok()).unwrap_or_default(),
             relay: first_words.next().and_then(id),
+            boot: first_words.next().map(String::from),
             group: lines.next().and_then(id),
             code: lines.next().and_then(|line| line.parse().ok()),
         }

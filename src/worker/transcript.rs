@@ -78,6 +78,7 @@ pub fn tail(log: &Path) -> String {
 }
 
 /// More of a log's end than its [`tail`], for a person to read.
+#[cfg(feature = "temporal")]
 pub fn last_bytes(log: &Path, most_bytes: u64, secrets: &Secrets) -> String {
     let (text, is_cut) = read_end(log, most_bytes);
     let text = secrets.cover(&text);
@@ -97,7 +98,7 @@ pub(super) fn spoken_tail(log: &Path) -> String {
         StoryStep::Failed { output, .. } => output,
         _ => None,
     };
-    let steps = Story::new(log, Secrets::default()).last(100).into_iter();
+    let steps = Story::new(log, Secrets::default()).last_within(100, 1 << 20).into_iter();
     last_words(&steps.filter_map(spoken).collect::<Vec<_>>().join("\n"))
 }
 

@@ -59,6 +59,8 @@ pub enum Action {
     AwaitResources {
         reported: Option<String>,
     },
+    /// Make the files in the attempt's folder outlast a power cut.
+    SyncFolder,
     /// Move the attempt's folder to where nothing will remove it.
     Rescue,
     /// Take the digest of the attempt's output, and a part of that to quote.
@@ -177,6 +179,8 @@ pub struct Found {
     pub has_worker: bool,
     pub has_page_maker: bool,
     pub has_reviewer: bool,
+    /// Whether the machine has started again since that worker was.
+    pub has_rebooted: bool,
 }
 
 impl Place {

@@ -13,10 +13,12 @@ const NAMES: usize = 100;
 impl Attempt {
     /// Takes stock of the folder, if there is anything to take stock of.
     pub(super) fn close(&mut self, verdict: Verdict) -> Next {
-        // A deferred attempt goes on in the same folder, unless that is on another machine.
-        let stays = matches!(verdict, Verdict::Deferred(_)) && !self.job.is_remote;
-        if self.job.branches.is_none() || !self.has_worked || stays {
+        if self.job.branches.is_none() || !self.has_worked {
             return self.store(verdict, Vec::new());
+        }
+        // A deferred attempt goes on in the same folder, unless that is on another machine.
+        if matches!(verdict, Verdict::Deferred(_)) && !self.job.is_remote {
+            return self.store(verdict, vec![Action::SyncFolder]);
         }
         self.act(Step::Collecting(verdict), GitAction::Collect { tip: self.tip() })
     }

@@ -85,6 +85,8 @@ pub struct Attempt {
     was_stopped: bool,
     /// Whether an earlier driver has started what makes a gate's page.
     adopts_page_maker: bool,
+    /// Whether a power cut may have taken some of what its worker wrote, and left the exit code.
+    doubts_files: bool,
     last_command: Option<&'static str>,
     /// How often it has waited for the machine, and what that lacked while its worker ran.
     waits: u32,
@@ -181,6 +183,7 @@ impl Attempt {
             has_worked: false,
             was_stopped: false,
             adopts_page_maker: false,
+            doubts_files: false,
             last_command: None,
             waits: 0,
             shortage: None,

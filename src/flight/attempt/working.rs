@@ -60,6 +60,7 @@ impl Attempt {
             }
             Entry::Follow(_) if found.has_worker => {
                 self.adopts_page_maker = found.has_page_maker;
+                self.doubts_files = found.has_rebooted && packet.node.is_mutating();
                 return self
                     .act(Step::Working { task, note: None }, Action::Adopt { task, by_agent });
             }
@@ -187,6 +188,10 @@ impl Attempt {
                 self.job.byline.clone().filter(|_| script.is_none() && !was_turned_away(reply));
         }
         match (task, self.hear(ending, reply, script.is_none(), now)) {
+            _ if self.doubts_files => {
+                let message = "the machine went down before its files were committed";
+                self.fail(Failure::new(FailureKind::Lost, message))
+            }
             (Task::Artifact, Ok(Report { html, .. })) => {
                 self.act(Step::SavingPage { note }, Action::SavePage { html })
             }

@@ -20,7 +20,7 @@ use crate::flight::attempt::{
 use crate::flight::event::{Failure, FlightEvent};
 use crate::flight::packet::{Packet, Task};
 use crate::git::Repository;
-use crate::system::files;
+use crate::system::{files, resources};
 use crate::worker::{
     self, Assignment, Ending, Launch, Ports, Pulse, Reply, Step, Trouble, Watch, Worker, blocking,
 };
@@ -135,6 +135,11 @@ impl AttemptRunner {
                 let file = Flight::artifact_file(&self.job.packet.node.id);
                 Observation::Saved(blocking(move || context.save_artifact(&draft, &file)).await?)
             }
+            Action::SyncFolder => {
+                let folder = self.folder(Place::Work);
+                blocking(move || resources::sync_disk(&folder).doing("sync", &folder)).await?;
+                Observation::Done
+            }
             Action::Rescue => {
                 Observation::Rescued(self.rescue().map(|it| it.display().to_string()))
             }
@@ -156,6 +161,7 @@ impl AttemptRunner {
             has_worker: self.step_of(self.job.packet.task).exists(),
             has_page_maker: self.step_of(Task::Artifact).exists(),
             has_reviewer: self.step_of(Task::Review).exists(),
+            has_rebooted: self.step_of(self.job.packet.task).predates_boot(),
         }
     }
 

@@ -9,6 +9,7 @@ pub(super) mod voucher;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
+use std::io::{self, Read};
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -20,6 +21,7 @@ use super::local::LocalEvent;
 use super::store::tables::{Table, Tables};
 use super::{Author, Digest, Kinds, Machine, Role, Store, StreamId, Tx, Typed};
 use crate::base::error::{IoContext, require};
+use crate::testing::seam::seam;
 use crate::{Error, Result};
 
 /// How many events one redaction names, which keeps it within the limit on data.
@@ -112,9 +114,14 @@ impl Store {
         let paths = holders.rendered.iter().chain(holders.others.keys());
         findings.files.extend(paths.map(|path| secrets.hide(path.display())));
         findings.unreached.extend(holders.unreached.iter().map(|it| secrets.hide(it)));
-        let places = File::open(self.path()).and_then(|file| secrets.find_in(&file));
+        let places = self.raw_file().and_then(|file| secrets.find_in(file));
         findings.in_database = !places.doing("read", &self.path())?.is_empty();
         Ok((findings, streams, holders))
+    }
+
+    fn raw_file(&self) -> io::Result<Box<dyn Read>> {
+        seam!(|world| Ok(Box::new(io::Cursor::new(world.contents(&self.path())))));
+        Ok(Box::new(File::open(self.path())?))
     }
 
     fn take_out(&self, secrets: &Secrets, holders: &Holders, author: &Author) -> Result<()> {

@@ -1,7 +1,6 @@
 //! The secrets to be forgotten, and finding them in text, in events and in files.
 
 use std::cmp::Reverse;
-use std::fs::File;
 use std::io::{self, Read};
 
 use memchr::memmem;
@@ -75,7 +74,7 @@ impl Secrets {
     }
 
     /// The offset and the length of each one in a file of any size, in order.
-    pub(super) fn find_in(&self, mut file: &File) -> io::Result<Vec<(u64, usize)>> {
+    pub(super) fn find_in(&self, mut file: impl Read) -> io::Result<Vec<(u64, usize)>> {
         const CHUNK_BYTES: u64 = 1 << 20;
         let overlap = self.0.first().map_or(0, String::len);
         let (mut window, mut start, mut found) = (Vec::new(), 0, Vec::new());

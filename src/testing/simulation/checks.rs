@@ -4,7 +4,7 @@ use std::fs;
 
 use super::faults::Fault;
 use super::stage::Stage;
-use crate::{Journal, Query};
+use crate::{Event, Journal, Query};
 
 pub fn all(stage: &Stage) {
     let journal = stage.journal();
@@ -14,7 +14,14 @@ pub fn all(stage: &Stage) {
     journal.verify(None).expect("rules and caches");
     every_projection_equals_its_replay(stage, &journal);
     let events = journal.events(&Query::default()).unwrap();
+    the_format_is_the_oldest_that_holds_the_events(&journal, &events);
     stage.stories.iter().for_each(|part| part.borrow().story.check(&events, &stage.world));
+}
+
+/// One too old would be misread by an older build, and one too new would shut that build out.
+fn the_format_is_the_oldest_that_holds_the_events(journal: &Journal, events: &[Event]) {
+    let format = journal.store.read(|view| view.format()).unwrap();
+    assert_eq!(Some(format), events.iter().map(|event| event.format).max(), "format");
 }
 
 fn no_acknowledged_event_is_lost(stage: &Stage, journal: &Journal) {

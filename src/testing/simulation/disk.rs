@@ -1,7 +1,11 @@
-//! The journal's file on a disk that fails, fills up, and forgets what was not synced.
+//! The journal's files on a disk that fails, fills up, and forgets what was not synced.
+//!
+//! A real file gives each its name. The real one is as long as the other's number, and holds nothing.
 
+use std::fs::File;
 use std::io;
 use std::ops::{Bound, RangeInclusive};
+use std::path::Path;
 
 use fastrand::Rng;
 use redb::{BackendError, StorageBackend};
@@ -14,13 +18,18 @@ type Edge = Bound<u64>;
 
 #[derive(Default)]
 pub struct Disk {
+    images: Vec<Image>,
+    opened: u32,
+    pub full_for_writes: u32,
+}
+
+#[derive(Default)]
+struct Image {
     /// What a read sees, and what is sure to outlast a power cut.
     cached: Vec<u8>,
     durable: Vec<u8>,
     unsynced: Vec<Change>,
     locks: Vec<Lock>,
-    opened: u32,
-    pub full_for_writes: u32,
 }
 
 enum Change {
@@ -65,12 +74,18 @@ impl Change {
 }
 
 impl Disk {
-    pub fn truncate(&mut self) {
-        self.change(Change::Resize(0));
+    pub fn lose_power(&mut self, rng: &mut Rng) {
+        self.images.iter_mut().for_each(|image| image.lose_power(rng));
     }
 
+    pub fn contents(&self, real: &Path) -> &[u8] {
+        &self.images[real.metadata().unwrap().len() as usize - 1].cached
+    }
+}
+
+impl Image {
     /// Each change since the last sync is kept, torn or dropped, whatever became of the others.
-    pub fn lose_power(&mut self, rng: &mut Rng) {
+    fn lose_power(&mut self, rng: &mut Rng) {
         for change in std::mem::take(&mut self.unsynced) {
             match rng.u8(..3) {
                 0 => change.make(&mut self.durable),
@@ -91,54 +106,65 @@ impl Disk {
 pub struct OpenFile {
     world: World,
     owner: Owner,
+    image: usize,
+    /// While this is open, no other file can have its inode.
+    _real: File,
 }
 
 impl OpenFile {
-    pub fn new(world: &World) -> Self {
+    pub fn new(world: &World, real: &File) -> Self {
         let mut host = world.host();
+        let number = || real.metadata().unwrap().len();
+        if number() == 0 {
+            host.disk.images.push(Image::default());
+            real.set_len(host.disk.images.len() as u64).unwrap();
+        }
+        let (image, _real) = (number() as usize - 1, real.try_clone().unwrap());
         host.disk.opened += 1;
         let owner =
             Owner { file: host.disk.opened, process: host.stack.last().map_or(0, |id| *id) };
-        Self { world: world.clone(), owner }
+        Self { world: world.clone(), owner, image, _real }
     }
 
     /// Makes a change or, with `None`, syncs. A write that fails may have been made in part.
     fn change(&self, change: Option<Change>) -> Outcome<()> {
         const FAULTS: [Fault; 4] = [Fault::Crash, Fault::PowerCut, Fault::IoError, Fault::FullDisk];
-        self.with_disk(|_| ())?;
+        self.with_image(|_| ())?;
         let host = &mut *self.world.host();
         let fault = host.faults.strike(&FAULTS);
         fault.into_iter().for_each(|fault| host.suffer(fault));
         host.is_in_doubt |= fault.is_some() || host.disk.full_for_writes > 0;
-        let disk = &mut host.disk;
+        let (full_for_writes, image) =
+            (&mut host.disk.full_for_writes, &mut host.disk.images[self.image]);
         let failure = match fault {
             Some(Fault::Crash | Fault::PowerCut) => return Err(killed()),
             Some(Fault::IoError) => io::ErrorKind::Other,
-            _ if disk.full_for_writes > 0 && change.is_some() => {
-                disk.full_for_writes -= 1;
+            _ if *full_for_writes > 0 && change.is_some() => {
+                *full_for_writes -= 1;
                 io::ErrorKind::StorageFull
             }
             _ => {
                 match change {
-                    Some(change) => disk.change(change),
-                    None => disk.unsynced.drain(..).for_each(|it| it.make(&mut disk.durable)),
+                    Some(change) => image.change(change),
+                    None => image.unsynced.drain(..).for_each(|it| it.make(&mut image.durable)),
                 }
                 return Ok(());
             }
         };
         if let Some(write @ Change::Write { .. }) = change {
-            disk.change(write.torn(&mut host.rng));
+            image.change(write.torn(&mut host.rng));
         }
         host.excused.insert(self.owner.process);
         Err(io::Error::from(failure).into())
     }
 
     /// A process that has been killed still unwinds through redb, but reaches the disk no more.
-    fn with_disk<T>(&self, act: impl FnOnce(&mut Disk) -> T) -> Outcome<T> {
+    fn with_image<T>(&self, act: impl FnOnce(&mut Image) -> T) -> Outcome<T> {
         let host = &mut *self.world.host();
-        host.disk.locks.retain(|lock| !host.killed.contains(&lock.owner.process));
+        let image = &mut host.disk.images[self.image];
+        image.locks.retain(|lock| !host.killed.contains(&lock.owner.process));
         let is_alive = !host.killed.contains(&self.owner.process);
-        is_alive.then(|| act(&mut host.disk)).ok_or_else(killed)
+        is_alive.then(|| act(image)).ok_or_else(killed)
     }
 
     fn is_barred(&self, range: &RangeInclusive<u64>, is_shared: bool) -> Outcome<bool> {
@@ -147,14 +173,14 @@ impl OpenFile {
         let bars = |lock: &Lock| {
             lock.owner != self.owner && !(is_shared && lock.is_shared) && overlaps(lock)
         };
-        self.with_disk(|disk| disk.locks.iter().any(bars))
+        self.with_image(|image| image.locks.iter().any(bars))
     }
 
     fn try_lock(&self, range: RangeInclusive<u64>, is_shared: bool) -> Outcome<bool> {
         if self.is_barred(&range, is_shared)? {
             return Ok(false);
         }
-        self.with_disk(|disk| disk.locks.push(Lock { owner: self.owner, range, is_shared }))?;
+        self.with_image(|image| image.locks.push(Lock { owner: self.owner, range, is_shared }))?;
         Ok(true)
     }
 }
@@ -163,13 +189,13 @@ impl OpenFile {
 /// blocking calls are left unsupported.
 impl StorageBackend for OpenFile {
     fn len(&self) -> Outcome<u64> {
-        self.with_disk(|disk| disk.cached.len() as u64)
+        self.with_image(|image| image.cached.len() as u64)
     }
 
     fn read(&self, offset: u64, out: &mut [u8]) -> Outcome<()> {
         let place = offset as usize..offset as usize + out.len();
         let read =
-            self.with_disk(|disk| disk.cached.get(place).map(|it| out.copy_from_slice(it)))?;
+            self.with_image(|image| image.cached.get(place).map(|it| out.copy_from_slice(it)))?;
         let mut host = self.world.host();
         if host.faults.strike(&[Fault::IoError]).is_some() {
             host.excused.insert(self.owner.process);
@@ -191,7 +217,7 @@ impl StorageBackend for OpenFile {
     }
 
     fn close(&self) -> Outcome<()> {
-        self.with_disk(|disk| disk.locks.retain(|lock| lock.owner != self.owner))
+        self.with_image(|image| image.locks.retain(|lock| lock.owner != self.owner))
     }
 
     fn try_lock_range(&self, start: Edge, end: Edge) -> Outcome<bool> {
@@ -204,7 +230,7 @@ impl StorageBackend for OpenFile {
 
     fn unlock_range(&self, start: Edge, end: Edge) -> Outcome<()> {
         let is_it = |lock: &Lock| lock.owner == self.owner && lock.range == range(start, end);
-        self.with_disk(|disk| disk.locks.retain(|lock| !is_it(lock)))
+        self.with_image(|image| image.locks.retain(|lock| !is_it(lock)))
     }
 
     fn query_lock_range(&self, start: Edge, end: Edge) -> Outcome<bool> {

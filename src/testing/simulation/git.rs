@@ -7,6 +7,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output};
 
+use fastrand::Rng;
+
 use crate::git::facts::{Candidate, Change, Collected, Entry, MergeRequest, Merged};
 use crate::{Error, Result};
 
@@ -32,6 +34,8 @@ pub struct Git {
     /// Each file that a worker made, with its folder, and those that a ref or a patch has held.
     made: BTreeMap<String, PathBuf>,
     kept: BTreeSet<String>,
+    ever_made: Vec<String>,
+    unsynced: Vec<String>,
     /// Whether every landing is checked, so that a broken file cannot land.
     pub has_graph_check: bool,
     /// The trees on which a check has passed.
@@ -61,8 +65,22 @@ impl Git {
         command.get_args().any(|word| word == "update-ref" || word == "branch")
     }
 
-    pub fn lose_power(&mut self) {
+    /// Each file that a worker has made since the last sync may be gone from its folder.
+    pub fn lose_power(&mut self, rng: &mut Rng) {
         self.refs.clone_from(&self.synced_refs);
+        for file in std::mem::take(&mut self.unsynced).into_iter().filter(|_| rng.bool()) {
+            let folder = self.made.remove(&file).and_then(|it| self.folders.get_mut(&it));
+            folder.into_iter().for_each(|folder| _ = folder.files.remove(&file));
+        }
+    }
+
+    pub fn sync_folders(&mut self) {
+        self.unsynced.clear();
+    }
+
+    /// The files that the workers of one attempt have made, whatever has become of them.
+    pub fn made_by(&self, attempt: &str) -> impl Iterator<Item = &String> {
+        self.ever_made.iter().filter(move |file| file.split('@').next() == Some(attempt))
     }
 
     /// A worker leaves a file that is named after its step, and mends what is wrong.
@@ -76,6 +94,8 @@ impl Git {
                 .for_each(|it| *it = step.into());
             files.insert(step.into(), step.into());
             self.made.insert(step.into(), folder.into());
+            self.ever_made.push(step.into());
+            self.unsynced.push(step.into());
         }
     }
 

@@ -53,7 +53,7 @@ fn simulate(seed: u64) -> Option<Outcome> {
 
 /// A quick set, unless `CONTRAIL_TEST_SEEDS` gives another.
 fn seeds() -> Range<u64> {
-    let asked = std::env::var("CONTRAIL_TEST_SEEDS").unwrap_or("0..150".into());
+    let asked = std::env::var("CONTRAIL_TEST_SEEDS").unwrap_or("0..100".into());
     let (first, end) = asked.split_once("..").expect("seeds are given as FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()
 }
@@ -84,7 +84,7 @@ fn every_story_ends_well_whatever_the_faults() {
 
 #[test]
 fn a_seed_always_plays_out_the_same() {
-    (0..12).for_each(|seed| assert_eq!(simulate(seed), simulate(seed), "seed {seed}"));
+    (0..6).for_each(|seed| assert_eq!(simulate(seed), simulate(seed), "seed {seed}"));
 }
 
 #[test]

@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 
 use super::faults::{Fault, Faults};
 use super::git::Git;
+use super::stories::SECRET;
 use crate::worker::Launch;
 
 pub struct Programs {
@@ -165,7 +166,7 @@ impl Programs {
             Some(_) if self.rng.u8(..3) == 0 => json!({"verdict": "fail", "fixes": ["More"]}),
             Some(_) => json!({"verdict": "pass"}),
             None => json!({
-                "done_condition_met": true, "what_proved": "It works", "tokens": 1, "retry_after_secs": 1,
+                "done_condition_met": true, "what_proved": format!("It works with {SECRET}"), "tokens": 1, "retry_after_secs": 1,
                 "pick": self.picks.get(task), "predicted": "this", "observed": "that", "gap": "some",
             }),
         }

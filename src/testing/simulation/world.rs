@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fs::File;
+use std::io;
 use std::path::Path;
 use std::process::{Command, Output};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -14,7 +15,7 @@ use rustix::process::Pid;
 
 use super::disk::{Disk, OpenFile};
 use super::faults::{Fault, Faults};
-use super::git::Git;
+use super::git::{BRANCH, Git};
 use super::programs::Programs;
 use super::stage;
 use crate::git::facts::{Collected, MergeRequest, Merged};
@@ -49,6 +50,7 @@ pub struct Host {
     /// A commit that was cut short may be there after all, and only the next writer finds out.
     pub is_in_doubt: bool,
     pub is_dark: bool,
+    boots: u32,
     /// Faults that a story wants at set times, the last first.
     pub planned: Vec<(i64, Fault)>,
     /// The head after each commit that returned success.
@@ -71,7 +73,8 @@ impl Host {
                 self.killed.extend(&self.stack);
                 self.is_dark = true;
                 self.disk.lose_power(&mut self.rng);
-                self.git.lose_power();
+                self.boots += 1;
+                self.git.lose_power(&mut self.rng);
                 self.programs.lose_power();
             }
             Fault::FullDisk => self.disk.full_for_writes = self.rng.u32(1..6),
@@ -102,6 +105,7 @@ impl World {
             excused: BTreeSet::new(),
             is_in_doubt: false,
             is_dark: false,
+            boots: 0,
             planned: Vec::new(),
             acknowledged: Vec::new(),
             rng,
@@ -169,13 +173,22 @@ impl World {
         Timestamp::from_unix_millis(START_MILLIS + host.elapsed_millis - host.clock_behind_millis)
     }
 
-    /// The journal's file. The real one only shows that it is there, and whether it is new.
+    pub fn boot_id(&self) -> String {
+        self.host().boots.to_string()
+    }
+
+    pub fn sync_disk(&self) -> io::Result<()> {
+        self.effect(|host| host.git.sync_folders());
+        Ok(())
+    }
+
     pub fn open(&self, real: &File) -> Arc<dyn StorageBackend> {
-        if real.metadata().unwrap().len() == 0 {
-            self.host().disk.truncate();
-            real.set_len(1).unwrap();
-        }
-        Arc::new(OpenFile::new(self))
+        Arc::new(OpenFile::new(self, real))
+    }
+
+    /// All that is in a database's file, free pages included.
+    pub fn contents(&self, real: &Path) -> Vec<u8> {
+        self.host().disk.contents(real).to_vec()
     }
 
     pub fn acknowledge(&self, head: Head) {
@@ -187,7 +200,12 @@ impl World {
     pub fn git(&self, command: &Command) -> Output {
         let run = |host: &mut Host| host.git.run(command);
         if Git::changes_something(command) {
-            return self.effect(run);
+            let output = self.effect(run);
+            // A leg fails if the branch moves from under it time after time.
+            if !output.status.success() && command.get_args().any(|word| word == BRANCH) {
+                self.host().programs.excuse_repeats();
+            }
+            return output;
         }
         self.end_if_killed();
         run(&mut self.host())
@@ -249,9 +267,11 @@ impl World {
             let meddling = [Fault::Conflict, Fault::PersonCommits, Fault::PersonResets];
             let is_flight = launch.env.iter().any(|(key, _)| *key == "CONTRAIL_FLIGHT");
             match faults.strike(if is_flight { &meddling } else { &[] }) {
-                Some(Fault::Conflict) => git.commit_by_hand(Some(&launch.folder)),
-                Some(Fault::PersonCommits) => git.commit_by_hand(None),
-                Some(_) => git.reset_by_hand(),
+                Some(Fault::Conflict) if name.contains("@work") => {
+                    git.commit_by_hand(Some(&launch.folder))
+                }
+                Some(Fault::PersonResets) => git.reset_by_hand(),
+                Some(_) => git.commit_by_hand(None),
                 None => {}
             }
             programs.spawn(&launch, name, status, faults, git, *elapsed_millis)

@@ -62,6 +62,10 @@ impl Story {
     ///
     /// It reads from ever further back until it has more than that, since the first may be cut.
     pub fn skip_to_last(&mut self, count: usize) -> Vec<StoryStep> {
+        self.skip_to_last_within(count, u64::MAX)
+    }
+
+    fn skip_to_last_within(&mut self, count: usize, most_bytes: u64) -> Vec<StoryStep> {
         let len = self.log.metadata().map_or(0, |log| log.len());
         let mut window: u64 = 256 << 10;
         loop {
@@ -76,7 +80,7 @@ impl Story {
                 steps.drain(..steps.len().saturating_sub(count));
                 true
             });
-            if seen > count || start == 0 {
+            if seen > count || start == 0 || window >= most_bytes {
                 return steps.into();
             }
             window = window.saturating_mul(4);
@@ -85,7 +89,12 @@ impl Story {
 
     /// The last `count` steps of the log as it stands.
     pub fn last(&mut self, count: usize) -> Vec<StoryStep> {
-        let mut steps = [self.skip_to_last(count), self.end()].concat();
+        self.last_within(count, u64::MAX)
+    }
+
+    /// [`Self::last`], but it looks only about `most_bytes` back.
+    pub fn last_within(&mut self, count: usize, most_bytes: u64) -> Vec<StoryStep> {
+        let mut steps = [self.skip_to_last_within(count, most_bytes), self.end()].concat();
         steps.split_off(steps.len().saturating_sub(count))
     }
 }

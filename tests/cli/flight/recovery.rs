@@ -198,6 +198,21 @@ fn a_second_interrupt_stops_the_legs_and_keeps_their_work() {
 }
 
 #[test]
+fn a_leg_that_finished_just_before_the_machine_went_down_is_flown_again() {
+    let sandbox = chain();
+    let (driver, leg) = start_until_a_runs(&sandbox);
+    crash(driver);
+    sandbox.release("a");
+    eventually("the leg has finished", || is_gone(leg));
+    // Its exit code reached the disk before the power failed, and its last write did not.
+    let power_cut = r#"cd "$CONTRAIL_HOME"/flights/*/; echo begun > worktrees/a.1/a
+        for status in steps/*@work-?; do sed '1s/$/-earlier/' "$status" > draft; mv draft "$status"; done"#;
+    sandbox.sh(power_cut).ok();
+    sandbox.run(RESUME).ok().says("the machine went down");
+    assert_eq!(sandbox.git_says("show flight/p:b"), "begun\nended");
+}
+
+#[test]
 fn sigterm_or_a_closed_terminal_ends_the_driver_and_leaves_the_legs_flying() {
     for (sent, code) in [(Signal::TERM, Some(12)), (Signal::HUP, None)] {
         let sandbox = chain();

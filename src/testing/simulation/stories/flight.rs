@@ -27,6 +27,8 @@ use crate::{Draft, ErrorKind, Event, Result, Role};
 struct Plan {
     scenario: Scenario,
     workspace: PathBuf,
+    /// Whether it asks for nothing that format 1 lacks, so that the journal moves up in mid-flight.
+    begins_in_format_one: bool,
     repair: u32,
     is_reviewed: bool,
     land_jobs: Option<u32>,
@@ -50,7 +52,9 @@ pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
             node.run.take_if(|_| rng.bool());
         }
     }
-    scenario.dag.check = rng.bool().then(|| "check".into());
+    let begins_in_format_one = rng.u8(..6) == 0;
+    let is_new = !begins_in_format_one;
+    scenario.dag.check = (is_new && rng.bool()).then(|| "check".into());
     world.host().git.has_graph_check = scenario.dag.check.is_some();
     // One leg is sure to mutate, so that every flight has a branch and folders.
     let flown =
@@ -64,11 +68,12 @@ pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
     let plan = Rc::new(Plan {
         scenario,
         workspace: root.join("project"),
-        repair: rng.u32(..3),
-        is_reviewed: rng.bool(),
-        land_jobs: rng.choice([None, Some(1), Some(2), Some(5)]).flatten(),
-        has_second_worker: rng.bool(),
-        allowance: rng.choice([None, None, Some(1), Some(3)]).flatten(),
+        begins_in_format_one,
+        repair: if is_new { rng.u32(..3) } else { 0 },
+        is_reviewed: is_new && rng.bool(),
+        land_jobs: rng.choice([None, Some(1), Some(2), Some(5)]).flatten().filter(|_| is_new),
+        has_second_worker: is_new && rng.bool(),
+        allowance: rng.choice([None, None, Some(1), Some(3)]).flatten().filter(|_| is_new),
     });
     fs::create_dir_all(plan.workspace.join(".git")).unwrap();
     vec![Box::new(Driver(Rc::clone(&plan))), Box::new(Person(plan))]
@@ -84,6 +89,7 @@ impl Story for Driver {
             land_jobs,
             has_second_worker,
             allowance,
+            ..
         } = &*self.0;
         let second = has_second_worker.then(|| Worker::of("/bin/sh -e"));
         let (jobs, worker) = (Some(scenario.jobs), Some(episodes::worker()));
@@ -139,6 +145,9 @@ impl Story for Driver {
         let (mut repairs, mut approved) = (Vec::new(), Vec::new());
         for recorded in events.iter().filter(|event| event.stream.kind() == "flight") {
             let event = typed::<Flight>(recorded).unwrap();
+            if self.0.begins_in_format_one && recorded.version == 1 {
+                assert_eq!(recorded.format, 1, "format: the flight is armed in a newer one");
+            }
             match (&event, event.subject()) {
                 (E::LegDelivered { node, .. }, _)
                     if self.0.is_reviewed && model.node(node).is_reviewed() => {}
@@ -189,9 +198,10 @@ impl Story for Driver {
                         has_passed || !is_checked || commit.is_none(),
                         "rules: {node} has landed unchecked"
                     );
-                    let mut files = git.commits[*landed.last().unwrap()].tree.keys();
-                    let has_landed =
-                        files.any(|file| file.starts_with(&format!("{node}.{attempt}@")));
+                    let (tree, key) =
+                        (&git.commits[*landed.last().unwrap()].tree, format!("{node}.{attempt}"));
+                    let has_landed = git.made_by(&key).count() > 0
+                        && git.made_by(&key).all(|file| tree.contains_key(file));
                     let should_have = model.node(node).is_mutating();
                     assert!(
                         has_landed == should_have || accepted.contains(node),

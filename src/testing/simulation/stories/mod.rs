@@ -5,12 +5,14 @@ mod flight;
 mod mission;
 pub mod night;
 mod notes;
+mod redaction;
 mod tracker;
 
 use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
 
+pub use self::redaction::SECRET;
 use super::World;
 use crate::{Event, Journal, Result};
 
@@ -37,7 +39,7 @@ pub struct Turn<'a> {
     pub may_wait: bool,
 }
 
-/// One long story, and one short one that shares the journal with it.
+/// One long story, a short one that shares the journal with it, and sometimes a redaction.
 pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
     let mut stories: Vec<Box<dyn Story>> = match rng.u8(..4) {
         0 => vec![Box::new(episodes::Heartbeats::new(root))],
@@ -48,6 +50,9 @@ pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
         1 => Box::new(tracker::Entries::new(root)),
         _ => Box::new(notes::Notes::default()),
     });
+    if rng.u8(..5) == 0 {
+        stories.push(Box::new(redaction::Redaction::new(root)));
+    }
     stories
 }
 
