@@ -11,6 +11,7 @@ mod journal;
 mod limits;
 mod mission;
 mod pool;
+mod released;
 mod sandbox;
 mod schemas;
 mod tracker;

@@ -140,20 +140,29 @@ fn the_schemas_take_every_golden_event_and_refuse_altered_ones() {
     }
 }
 
-#[test]
-fn the_files_of_format_1_are_as_they_were_released() {
-    let schemas = WalkDir::new(schemas::folder(1)).max_depth(1).sort_by_file_name();
-    let golden = WalkDir::new(published("golden/v1")).sort_by_file_name();
-    let entries = schemas.into_iter().chain(golden).chain(WalkDir::new(published("vectors.json")));
+/// One digest of a format's schemas, its golden journals and any `more` files.
+fn digest_of_format(format: u64, more: &[&str]) -> String {
+    let schemas = WalkDir::new(schemas::folder(format)).max_depth(1).sort_by_file_name();
+    let golden = WalkDir::new(published(&format!("golden/v{format}"))).sort_by_file_name();
+    let more = more.iter().flat_map(|name| WalkDir::new(published(name)));
+    let entries = schemas.into_iter().chain(golden).chain(more);
     let mut hasher = blake3::Hasher::new();
     for file in entries.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file()) {
         hasher.update(file.strip_prefix(published("")).unwrap().to_str().unwrap().as_bytes());
         hasher.update(blake3::hash(&fs::read(file).unwrap()).as_bytes());
     }
+    hasher.finalize().to_string()
+}
+
+#[test]
+fn the_files_of_each_released_format_are_as_they_were() {
     assert_eq!(
-        hasher.finalize().to_string(),
-        "f22fbb5d41d04462b9fec22a6bc8fe218631af4027ebe1330cc76f2fbea74ca8",
-        "format 1 is frozen"
+        [digest_of_format(1, &["vectors.json"]), digest_of_format(2, &[])],
+        [
+            "f22fbb5d41d04462b9fec22a6bc8fe218631af4027ebe1330cc76f2fbea74ca8",
+            "3d647441bf1d2a0b1a95f837efc84ad1658c6c369a1cbfd78c1ec1e20a04d363",
+        ],
+        "a released format is frozen, so a change needs a new one"
     );
 }
 
