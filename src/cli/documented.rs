@@ -1,10 +1,18 @@
-//! Tests that every command in the docs and the skills is one that the parser knows.
+//! Tests that every command in the docs and the skills is one that the parser knows, and that links lead somewhere.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
+use pulldown_cmark::{Event, Tag};
 
 use super::Cli;
+
+fn pages() -> impl Iterator<Item = PathBuf> {
+    let project = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let places = ["README.md", "docs", "journal-format/README.md"].into_iter();
+    let files = places.flat_map(|it| walkdir::WalkDir::new(project.join(it)));
+    files.map(|it| it.unwrap().into_path()).filter(|it| it.extension() == Some("md".as_ref()))
+}
 
 /// Each line of a code block, and each code span.
 fn code(markdown: &str) -> Vec<String> {
@@ -63,22 +71,49 @@ fn every_documented_command_is_known_to_the_parser() {
         ["run has no --paths", "inflight has no ad"]
     );
 
-    let project = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let pages = ["README.md", "docs", "journal-format/README.md"]
-        .into_iter()
-        .flat_map(|it| walkdir::WalkDir::new(project.join(it)));
     let (mut checked, mut found) = (0, Vec::new());
-    for page in
-        pages.map(Result::unwrap).filter(|page| page.path().extension() == Some("md".as_ref()))
-    {
-        for line in code(&std::fs::read_to_string(page.path()).unwrap()) {
+    for page in pages() {
+        for line in code(&std::fs::read_to_string(&page).unwrap()) {
             checked += usize::from(line.contains("contrail "));
             found.extend(
                 faults(&root, &line)
                     .into_iter()
-                    .map(|fault| format!("{}: {fault}: {line}", page.path().display())),
+                    .map(|fault| format!("{}: {fault}: {line}", page.display())),
             );
         }
     }
     assert!(checked > 100 && found.is_empty(), "{checked} checked: {found:#?}");
+}
+
+/// The anchor that GitHub gives a heading.
+fn anchor(heading: &str) -> String {
+    let kept = heading.trim().to_lowercase().replace(' ', "-");
+    kept.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+}
+
+#[test]
+fn every_link_in_the_docs_leads_somewhere() {
+    let (mut checked, mut broken) = (0, Vec::new());
+    for page in pages() {
+        let text = std::fs::read_to_string(&page).unwrap();
+        let links = pulldown_cmark::Parser::new(&text).filter_map(|event| match event {
+            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                Some(dest_url)
+            }
+            _ => None,
+        });
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, wanted) = link.split_once('#').unwrap_or((&link, ""));
+            let file = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let target = std::fs::read_to_string(&file).unwrap_or_default();
+            let mut headings = target.lines().filter_map(|it| it.strip_prefix('#'));
+            let is_there = wanted.is_empty()
+                || headings.any(|it| anchor(it.trim_start_matches('#')) == wanted);
+            checked += 1;
+            broken.extend(
+                (!file.exists() || !is_there).then(|| format!("{}: {link}", page.display())),
+            );
+        }
+    }
+    assert!(checked > 100 && broken.is_empty(), "{checked} checked: {broken:#?}");
 }

@@ -4,7 +4,7 @@ use super::{Context, Exit, Ui};
 use crate::Result;
 use crate::base::text;
 use crate::base::time::Span;
-use crate::inbox::{self, Item};
+use crate::inbox::{self, Item, Need};
 
 /// Show what needs you, in every workspace, with the command that deals with each
 #[derive(Default, clap::Args)]
@@ -32,7 +32,7 @@ enum Command {
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
     },
-    /// Say where a cold question belongs, which closes it
+    /// File a question that blocks nothing under a document, which closes it
     Fold {
         /// The question's id in the inbox
         id: String,
@@ -58,7 +58,7 @@ impl Args {
             Some(Command::Fold { id, into, force }) => {
                 force.apply(cx);
                 inbox::fold(&cx.journal, &id, &into)?;
-                cx.ui.say(format_args!("{id} folds into {}", text::one_line(&into)));
+                cx.ui.say(format_args!("filed {id} under {}", text::one_line(&into)));
             }
             None => {
                 let (listed, dismissed) = inbox::sorted(&cx.journal)?;
@@ -89,6 +89,11 @@ fn print_listed(ui: &Ui, items: &[Item]) {
             .note("`contrail demo` flies an example, and `contrail --help` lists the commands.");
     }
     print(ui, items);
+    if items.iter().any(|item| item.kind == Need::ColdQuestion) {
+        ui.note(
+            "An open question blocks nothing. File it under a document with `fold`, or dismiss it.",
+        );
+    }
     if items.iter().any(|item| item.dismissible) {
         ui.note("`contrail inbox dismiss ID` takes off the list what needs no action.");
     }

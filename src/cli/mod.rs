@@ -40,11 +40,21 @@ use self::context::Context;
 use self::ui::Ui;
 use crate::{Error, ErrorKind, Result};
 
-/// An exact, replayable journal and flight driver for coding agents that work overnight
-///
-/// Start with `contrail demo`. With no command, it shows the inbox.
+/// Puts the few commands that most people need, as `before_help`, ahead of the whole list.
+const HELP_TEMPLATE: &str = "{about}\n\n{usage-heading} {usage}\n\n{before-help}{all-args}";
+
+const A_NIGHT: &str = "\
+A night:
+  demo            See one, with no key or network
+  flight import   Turn the plan that you have into a graph
+  flight run      Fly it while you sleep
+  inbox           In the morning, see what needs you. `contrail` alone does the same
+  flight pr       Open a pull request";
+
+/// Runs coding agents overnight, and keeps an exact record of what they did
 #[derive(Parser)]
 #[command(name = "contrail", version, max_term_width = 100)]
+#[command(help_template = HELP_TEMPLATE, before_help = A_NIGHT, subcommand_help_heading = "All commands")]
 struct Cli {
     /// Print diagnostics on stderr; twice for more. RUST_LOG is honoured too
     #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 900)]
@@ -67,6 +77,15 @@ enum Command {
     /// Fly a graph of milestones in parallel, parking only the decisions that a person must make
     #[command(subcommand)]
     Flight(flight::Command),
+    /// Give Claude Code, Codex or Hermes the tracker's hooks and contrail's skills
+    Setup(setup::Args),
+    /// Have the system resume your flights after a reboot
+    #[command(subcommand)]
+    Service(service::Command),
+    /// Serve the commands to an agent as MCP tools, over stdio
+    Mcp(mcp::Args),
+    /// Check the journal, git, tmux, the workers and the hooks; exit 1 if any is broken
+    Doctor(doctor::Args),
     /// Plan, execute and evaluate one piece of work in one heartbeat, with the rules enforced
     Episode(episode::Args),
     /// Pin one version of a prompt, launch it once on a person's word, and trace what came of it
@@ -77,15 +96,6 @@ enum Command {
     Journal(journal::Command),
     /// Fly other machines' legs, taken from a Temporal queue
     Worker(worker::Args),
-    /// Give Claude Code, Codex or Hermes the tracker's hooks and contrail's skills
-    Setup(setup::Args),
-    /// Have the system resume your flights after a reboot
-    #[command(subcommand)]
-    Service(service::Command),
-    /// Serve the commands to an agent as MCP tools, over stdio
-    Mcp(mcp::Args),
-    /// Check the journal, git, tmux, the workers and the hooks; exit 1 if any is broken
-    Doctor(doctor::Args),
     /// Print the script that completes contrail's commands in a shell
     Completions(manuals::Completions),
     /// Print the man page

@@ -13,7 +13,7 @@ use crate::worker::{Program, Worker};
 #[command(next_help_heading = "Worker")]
 pub struct WorkerOptions {
     /// The agent for nodes with no `run`: claude, codex, acp:gemini, acp:COMMAND, a profile, or any shell command
-    #[arg(long = "worker", id = "worker", value_name = "WORKER")]
+    #[arg(long = "worker", id = "worker", value_name = "WORKER", help_heading = None)]
     name: Option<String>,
     /// The agent's model
     #[arg(long)]
@@ -25,7 +25,7 @@ pub struct WorkerOptions {
     #[arg(long, value_name = "MODE")]
     permission_mode: Option<String>,
     /// Let Claude Code or an ACP agent use a tool, such as 'Bash(cargo test *)'; may be repeated
-    #[arg(long = "allow-tool", value_name = "RULE")]
+    #[arg(long = "allow-tool", value_name = "RULE", help_heading = None)]
     allow_tools: Vec<String>,
     /// Whether these come from a profile, which takes nothing from any other options.
     #[arg(skip)]

@@ -204,10 +204,11 @@ impl EpisodeEvent {
     pub fn format(&self) -> u32 {
         let is_new = match self {
             Self::EpisodeBegun(Beginning { request, crew, .. }) => {
-let mut workers = crew.iter().flat_map(|it| [&it.planner, &it.executor, &it.evaluator]);
-request.is_some() || !workers.all(|worker| worker.is_in_format_one())
-}
-Self::RoleStarted { worker, .. } => !worker.is_in_format_one(),
+                let mut workers =
+                    crew.iter().flat_map(|it| [&it.planner, &it.executor, &it.evaluator]);
+                request.is_some() || !workers.all(|worker| worker.is_in_format_one())
+            }
+            Self::RoleStarted { worker, .. } => !worker.is_in_format_one(),
             Self::PacketHanded { packet, .. } => {
                 matches!(**packet, Packet::Planner { request: Some(_), .. })
             }

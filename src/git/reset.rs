@@ -108,7 +108,12 @@ impl Checkout {
         let call = self.with_index(&index, ["check-ignore", "--no-index", "-z", "--stdin"]);
         let (_, ignored) = call.input(path_list(&cached)).exiting(&[0, 1])?;
         let ignored: HashSet<PathBuf> = fields(&ignored).map(path_of).collect();
-        let stray = cached.iter().find(|path| !ignored.contains(*path));
+        // A virtual environment has a `.gitignore` of its own, which covers all that is in it.
+        let holds_untracked = |path: &&PathBuf| {
+            let flags = ["--literal-pathspecs", "ls-files", "--others", "--exclude-standard", "--"];
+            !self.with_index(&index, flags).args([path]).bytes().is_ok_and(|it| it.is_empty())
+        };
+        let stray = cached.iter().filter(|path| !ignored.contains(*path)).find(holds_untracked);
         if let Some(stray) = stray {
             tracing::warn!(
                 "{stray:?} is in the graph's cache and git does not ignore it, so no cache is kept"

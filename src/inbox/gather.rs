@@ -276,7 +276,7 @@ fn observations(agent: &Agent, folder: &Path) -> Vec<Item> {
         let command = format!("contrail episode observations promote {} --dir {dir}", it.id);
         let summary = format!("{}: {}", it.kind, it.text);
         let item = source.item(Need::Observation, &it.id, &it.episode, &summary, it.at, command);
-Item { entry: Some(it.id.clone()), ..item }
+        Item { entry: Some(it.id.clone()), ..item }
     });
     items.collect()
 }

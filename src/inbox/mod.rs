@@ -85,7 +85,7 @@ impl Need {
             Self::MissionToLaunch => "awaits launch",
             Self::MissionToReturn => "awaits return",
             Self::WaitingEntry => "waiting",
-            Self::ColdQuestion => "cold question",
+            Self::ColdQuestion => "open question",
             Self::NeededIgnoredFiles => "not in a fresh clone",
         }
     }
@@ -150,7 +150,8 @@ fn record(journal: &Journal, events: Vec<InboxEvent>) -> Result<()> {
 pub fn fold(journal: &Journal, id: &str, into: &str) -> Result<()> {
     let Item { stream, workspace, question, .. } = find(&gather::all(journal)?, id)?.clone();
     let question = question.ok_or_else(|| {
-        Error::input(format!("{id} is not a cold question")).hint("only those are folded")
+        Error::input(format!("{id} is not an open question"))
+            .hint("only a question that blocks nothing can be filed")
     })?;
     let folded = FlightEvent::QuestionFolded { question, into: crate::base::text::one_line(into) };
     Flights { journal, workspace }.open(stream.as_str())?.decide([folded])

@@ -171,8 +171,17 @@ impl Outline {
             edges,
             ..Path::default()
         };
-        let Options { check, setup, .. } = options.clone();
-        let dag = Dag { check, setup, nodes, paths: vec![path], ..Dag::default() };
+        let Options { check, setup, protect, cache, setup_inputs, .. } = options.clone();
+        let dag = Dag {
+            check,
+            setup,
+            protect,
+            cache,
+            setup_inputs,
+            nodes,
+            paths: vec![path],
+            ..Dag::default()
+        };
         let mut findings = Findings::default();
         graph::check(&dag, &mut findings);
         match findings.faults.as_slice() {

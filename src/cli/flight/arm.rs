@@ -39,7 +39,7 @@ pub struct Arming {
     #[arg(long)]
     path: Option<String>,
     /// Start a new flight of this path, which takes over the folder; the old branch is renamed
-    #[arg(long)]
+    #[arg(long, help_heading = "More settings")]
     new: bool,
     #[command(flatten)]
     pub force: Force,
@@ -85,7 +85,10 @@ impl Arming {
                 preflight: is_tried.then_some(preflight::announce),
             })? {
                 Armed::New(handle) => {
-                    cx.ui.note(format_args!("rehearsed and armed {}", handle.flight().stream));
+                    cx.ui.note(format_args!(
+                        "the graph is sound, and is recorded as {}",
+                        handle.flight().stream
+                    ));
                     Ok((handle, settings))
                 }
                 Armed::Existing(handle) => {

@@ -91,7 +91,7 @@ fn show_frame(ui: &Ui, handle: &Handle<'_>, ix: Ix) {
     ui.say_tagged(BOLD, format_args!("{}: {}", node.id, text::one_line(&node.description)), "");
     ui.field("you'll know", gate.what_youll_know.as_deref());
     ui.field("criteria", gate.decision_criteria.as_deref());
-    ui.field("inviolate", gate.inviolate_touched.as_deref());
+    ui.field("rule at stake", gate.inviolate_touched.as_deref());
     ui.field("note", parking.note.as_deref());
     let page = parking
         .artifact

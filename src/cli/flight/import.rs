@@ -31,6 +31,15 @@ pub struct Args {
     /// The command that prepares each new folder, such as 'npm ci'
     #[arg(long, value_name = "COMMAND")]
     setup: Option<String>,
+    /// Files that a leg may add and may not change, such as test/; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    protect: Vec<String>,
+    /// Ignored files that stay when a folder is used again, such as node_modules/; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    cache: Vec<String>,
+    /// Run the setup again only when such a file changes, such as package.json; may be repeated
+    #[arg(long = "setup-input", value_name = "GLOB", requires = "setup")]
+    setup_inputs: Vec<String>,
     /// The plan's format [default: told from its content]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
@@ -47,7 +56,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let Self { plan, output, force, check, setup, format, tag, parallel, optional } = self;
+        let Self { plan, output, force, format, tag, parallel, optional, .. } = self;
+        let Self { check, setup, protect, cache, setup_inputs, .. } = self;
         let (ui, workspace) = (cx.ui, cx.flights()?.workspace);
         let output = output.filter(|file| file != Path::new("-"));
         if let Some(file) = &output {
@@ -58,7 +68,8 @@ impl Args {
             }
             refuse_taken(file, force)?;
         }
-        let options = Options { format, check, setup, tag, parallel, optional };
+        let options =
+            Options { format, check, setup, protect, cache, setup_inputs, tag, parallel, optional };
         let Imported { dag, format, notes } = plan::import_file(&plan, &workspace, &options)?;
         match &output {
             Some(file) => write_graph(file, &dag, force)?,

@@ -118,9 +118,9 @@ impl Args {
     fn catch_up(&self, ui: &Ui, shown: &mut Shown) -> Result<()> {
         match shown {
             Shown::Raw(file, masker) => {
- keep_within(file);
- ui.relay(file, masker, false)
-}
+                keep_within(file);
+                ui.relay(file, masker, false)
+            }
             Shown::Steps { story, last_step_at } => {
                 story.read(|step| {
                     self.show(ui, &step);

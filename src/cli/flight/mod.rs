@@ -54,41 +54,51 @@ use crate::flight::graph::Dag;
 use crate::flight::live::Handle;
 use crate::system::input::{self};
 
+const A_NIGHT: &str = "\
+A night:
+  import        Turn the plan that you have into a graph; `new` and `draft` need no plan
+  run           Fly it
+  report-card   In the morning, read what landed; `why` explains what did not
+  retry         Give a failed leg another try; `harvest` asks you for the parked decisions
+  resume        Fly on
+  pr            Open a pull request; `clean` then removes what is left over
+
+A FLIGHT is a path's id, which means the newest flight of that path in this workspace. The name that
+`list` gives works from any folder.";
+
 /// Fly a graph of milestones in parallel, parking only the decisions that a person must make
-///
-/// Wherever a command takes a FLIGHT, that is a path's id, meaning the newest flight of that path
-/// in this workspace, or the name of a flight's stream.
 #[derive(clap::Subcommand)]
+#[command(help_template = super::HELP_TEMPLATE, before_help = A_NIGHT, subcommand_help_heading = "All commands")]
 pub enum Command {
-    New(new::Args),
     Import(import::Args),
+    New(new::Args),
     Draft(draft::Args),
     Validate(validate::Args),
     Menu(menu::Args),
     Rehearse(rehearse::Args),
     Preflight(Box<preflight::Args>),
     Run(Box<run::Args>),
-    Resume(Box<resume::Args>),
     Pause(pause::Args),
-    Answer(answer::Args),
-    Harvest(harvest::Args),
+    Resume(Box<resume::Args>),
     Status(status::Args),
+    ReportCard(report_card::Args),
     Why(why::Args),
     Logs(logs::Args),
-    List(list::Args),
-    Graph(graph::Args),
-    ReportCard(report_card::Args),
     Diff(diff::Args),
-    Pr(pr::Args),
-    Clean(clean::Args),
+    Graph(graph::Args),
+    List(list::Args),
+    Harvest(harvest::Args),
+    Answer(answer::Args),
     Retry(retry::Args),
-    Accept(accept::Args),
     Revise(revise::Args),
     Sync(sync::Args),
+    Accept(accept::Args),
     Reroute(reroute::Args),
     Amend(amend::Args),
     Fork(fork::Args),
     Abandon(abandon::Args),
+    Pr(pr::Args),
+    Clean(clean::Args),
     Arm(Box<arm::Args>),
     Next(next::Args),
     Report(report::Args),

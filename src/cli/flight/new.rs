@@ -28,7 +28,10 @@ impl Args {
         }
         // Outside a repository nothing can land, and the graph still has to fly as it is.
         let lands = crate::git::root_of(&cx.flights()?.workspace).is_some();
-        let starter = STARTER.replace(r#""mutating": true"#, &format!(r#""mutating": {lands}"#));
+        let is_for_landings = |line: &str| line.starts_with(r#"  "check""#);
+        let lines = STARTER.split_inclusive('\n').filter(|line| lands || !is_for_landings(line));
+        let starter = String::from_iter(lines)
+            .replace(r#""mutating": true"#, &format!(r#""mutating": {lands}"#));
         File::create_new(dag)
             .and_then(|mut file| file.write_all(starter.as_bytes()))
             .doing("write", dag)?;

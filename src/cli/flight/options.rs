@@ -15,9 +15,9 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Clone, Default, clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    flight: FlightOptions,
-    #[command(flatten)]
     worker: WorkerOptions,
+    #[command(flatten)]
+    flight: FlightOptions,
     #[command(flatten)]
     pool: PoolOptions,
 }
@@ -74,10 +74,10 @@ impl PoolOptions {
 
 #[derive(Clone, Default, clap::Args, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[command(next_help_heading = "Limits")]
+#[command(next_help_heading = "More settings")]
 pub struct FlightOptions {
     /// How many nodes may run at once [default: 4; for an outside conductor, any number]
-    #[arg(short, long, value_name = "N")]
+    #[arg(short, long, value_name = "N", help_heading = None)]
     jobs: Option<u32>,
     /// How many delivered legs may be checked at once, each on top of those ahead of it [default: 1]
     #[arg(long, value_name = "N")]
@@ -86,43 +86,43 @@ pub struct FlightOptions {
     #[arg(long, value_name = "N")]
     max_waves: Option<u32>,
     /// Let each leg with no `run` mend a red check, a conflict or a refusal, up to N times [default: 0]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help_heading = None)]
     repair: Option<u32>,
     /// A worker that has to approve each agent's work before it lands; `none` takes it away
-    #[arg(long, value_name = "WORKER")]
+    #[arg(long, value_name = "WORKER", help_heading = None)]
     reviewer: Option<String>,
     /// A worker that takes over when another has no quota, no service or no login; may be repeated
-    #[arg(long, value_name = "WORKER")]
+    #[arg(long, value_name = "WORKER", help_heading = "Worker")]
     fallback: Vec<String>,
     /// A worker that makes each leg's last repair; `none` takes it away
-    #[arg(long, value_name = "WORKER")]
+    #[arg(long, value_name = "WORKER", help_heading = "Worker")]
     escalate: Option<String>,
     /// Flag a leg that prints nothing and changes no file for this long [default: 3600]
     #[arg(long, value_name = "SECS")]
     stall_secs: Option<u64>,
     /// Pause before the flight's agents have used this many tokens in all
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help_heading = "Spending")]
     budget_tokens: Option<u64>,
     /// Pause before the flight's agents have cost this many US dollars in all
-    #[arg(long, value_name = "DOLLARS")]
+    #[arg(long, value_name = "DOLLARS", help_heading = "Spending")]
     budget_usd: Option<f64>,
     /// Stop the running legs, and pause, when the flight's agents have used this many tokens
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help_heading = "Spending")]
     max_tokens: Option<u64>,
     /// Stop the running legs, and pause, when the flight's agents have cost this many US dollars
-    #[arg(long, value_name = "DOLLARS")]
+    #[arg(long, value_name = "DOLLARS", help_heading = None)]
     max_usd: Option<f64>,
     /// How much of a budget is kept for the legs that are already running [default: 10]
-    #[arg(long, value_name = "PERCENT")]
+    #[arg(long, value_name = "PERCENT", help_heading = "Spending")]
     reserve_percent: Option<u8>,
-    /// At arming: consent to spend the budget a second time, once, without pausing
-    #[arg(long)]
+    /// For a new flight: consent to spend the budget a second time, without pausing
+    #[arg(long, help_heading = "Spending")]
     second_tranche: bool,
     /// How to tell you of a parked gate, a failed or stalled leg, or the end of a run [default: none]
-    #[arg(long, value_name = "POLICY", ignore_case = true)]
+    #[arg(long, value_name = "POLICY", ignore_case = true, help_heading = None)]
     notify: Option<Notify>,
     /// Let workers, setup and checks write only their own folder, TMPDIR and their agent's state (Linux)
-    #[arg(long)]
+    #[arg(long, help_heading = None)]
     sandbox: bool,
     /// Fly without the sandbox that contrail.toml, or an earlier run, has asked for
     #[arg(long, conflicts_with_all = ["sandbox", "allow_write"])]

@@ -55,7 +55,7 @@ impl Args {
                     .join(", "),
             );
         }
-        heading(ui, "Cold questions", !flight.cold.is_empty());
+        heading(ui, "Open questions", !flight.cold.is_empty());
         flight.cold.iter().for_each(|cold| ui.field(cold.node.as_str(), Some(&cold.question)));
         if !card.critical_path.is_empty() {
             heading(ui, "Critical path", true);

@@ -3,7 +3,7 @@ use super::resume::Flying;
 use crate::Result;
 use crate::cli::{Context, Exit};
 
-/// Rehearse a path, arm it, and fly until nothing more can
+/// Start a flight of one path of a graph, and fly until nothing more can
 ///
 /// A graph with a top-level check has to pass `preflight` first. Run again with the same graph, it
 /// resumes. Exits 0 COMPLETE, 10 NEEDS_INPUT, 11 BLOCKED, 12 PAUSED, 13 ABANDONED or 14 ERROR.
@@ -13,7 +13,7 @@ pub struct Args {
     #[command(flatten)]
     flying: Flying,
     /// Do not try the graph's setup and check, and the workers' logins, first
-    #[arg(long)]
+    #[arg(long, help_heading = "More settings")]
     no_preflight: bool,
     #[command(flatten)]
     arming: Arming,

@@ -150,8 +150,8 @@ impl<'a> Summary<'a> {
         let open = flight.cold.iter().filter(|cold| cold.folds_into.is_none()).count();
         if open > 0 && self.is_steerable() {
             remark(
-                &text::count(open, "cold question"),
-                format!("see {}", Flight::folder(&flight.name).join("parked.md").display()),
+                &text::count(open, "open question"),
+                "nothing waits for an answer; `contrail inbox` has the text".into(),
             );
         }
     }

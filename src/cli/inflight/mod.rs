@@ -19,7 +19,6 @@ mod take;
 mod trim;
 mod wait;
 
-
 use std::ffi::OsString;
 use std::path::PathBuf;
 

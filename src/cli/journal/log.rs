@@ -45,7 +45,8 @@ impl Args {
         let Self { stream, event_type, actor, since, until, grep, last, follow, format } = self;
         let (since, until) =
             (since.as_deref().map(time).transpose()?, until.as_deref().map(time).transpose()?);
-        let query = Query { stream, event_type, actor, since, until, grep, last, ..Query::default() };
+        let query =
+            Query { stream, event_type, actor, since, until, grep, last, ..Query::default() };
         let print = |event: Event| {
             if format.json {
                 cx.ui.json(&event)

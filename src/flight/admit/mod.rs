@@ -30,7 +30,7 @@ fn check_role(event: &FlightEvent, role: Role) -> Result<()> {
     use FlightEvent as E;
     let decision = match event {
         E::GateAnswered(_) => "answer a gate",
-        E::QuestionFolded { .. } => "fold a cold question",
+        E::QuestionFolded { .. } => "file a question",
         E::GraphAmended { .. } => "amend a flight",
         E::NodeRerouted { .. } => "reroute a flight",
         E::NodeRetried { .. } => "retry a leg",
@@ -188,8 +188,8 @@ impl Flight {
             E::BranchSynced { .. } => out_of_turn(self.branch.is_some() && self.diverged.is_none()),
             E::NodeRerouted { node, to } => self.admit_reroute(self.route().locate(node)?, to),
             E::QuestionFolded { question, into } => {
-                require!((1..=self.cold.len()).contains(question), "there is no cold question {question}"; "`contrail inbox` lists them");
-                require!(!into.trim().is_empty(), "the fold target is blank"; "name the document or the milestone that will settle it");
+                require!((1..=self.cold.len()).contains(question), "there is no open question {question}"; "`contrail inbox` lists them");
+                require!(!into.trim().is_empty(), "no place is given to file it under"; "name the document or the milestone that will settle it");
                 Ok(())
             }
             E::WaveDone { wave, width } => {

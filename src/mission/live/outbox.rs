@@ -27,7 +27,9 @@ impl Missions<'_> {
         let mut mission = self.open(id, LOCK_WAIT)?;
         // A seat that never saw the first try end will try again.
         mission.write(|stream| {
-            match stream.state()?.has_observed(kind, &summary, detail.as_ref()) {
+            match kind == Kind::Return
+                && stream.state()?.has_observed(kind, &summary, detail.as_ref())
+            {
                 true => Ok(()),
                 false => stream.record(
                     &self.journal.author(),

@@ -5,6 +5,7 @@ mod backends;
 mod commands;
 pub mod config;
 pub mod heartbeat;
+#[cfg_attr(not(feature = "sqlite"), path = "hermes_without_sqlite.rs")]
 mod hermes;
 pub mod hook;
 mod hooks_log;

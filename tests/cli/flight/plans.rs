@@ -49,6 +49,20 @@ fn an_imported_plan_flies_and_the_report_card_names_its_tasks() {
 }
 
 #[test]
+fn import_takes_the_graphs_globs_and_refuses_a_bad_one() {
+    let sandbox = Sandbox::with_repository();
+    sandbox.write("tasks.md", PLAN);
+    let flags =
+        "--setup make --protect test/ --protect '*.spec' --cache out/ --setup-input Makefile";
+    let dag = sandbox.run(&format!("flight import tasks.md {flags}")).ok().json();
+    assert_eq!(
+        json!([dag["protect"], dag["cache"], dag["setup_inputs"]]),
+        json!([["test/", "*.spec"], ["out/"], ["Makefile"]])
+    );
+    sandbox.refuses("flight import tasks.md --protect 'test['", 2).says("is not a glob");
+}
+
+#[test]
 fn import_writes_over_nothing_unasked_and_says_what_it_guessed() {
     let sandbox = Sandbox::with_repository();
     let tags = r#"{"master": {"tasks": [{"id": 1, "status": "done"}]}, "web": {"tasks": [{"id": 1, "title": "Page", "status": "pending"}]}}"#;

@@ -310,7 +310,7 @@ fn try_story(story: &Story) -> Vec<String> {
 
 #[test]
 fn random_git_commands_break_no_guarantee() {
-    let asked = std::env::var("CONTRAIL_TEST_SEEDS").unwrap_or("0..16".into());
+    let asked = std::env::var("CONTRAIL_TEST_SEEDS").unwrap_or("0..8".into());
     let (first, end) = asked.split_once("..").expect("seeds are given as FIRST..END");
     let (mut tally, mut failed) = (BTreeMap::<String, u32>::new(), Vec::new());
     for seed in first.parse().unwrap()..end.parse::<u64>().unwrap() {

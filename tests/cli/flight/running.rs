@@ -220,7 +220,7 @@ fn a_command_gets_its_packet_and_may_report() {
         "cold_questions": ["Gzip too?"]}' > "$CONTRAIL_REPORT""#;
     let mut dag = graph(&[leg("a", report), leg("b", "cat > packet.json")], &[("a", "b")]);
     dag["paths"][0]["thesis"] = json!("One report");
-    sandbox.fly_graph(&dag, 0).says("1 overrun").says("1 cold question");
+    sandbox.fly_graph(&dag, 0).says("1 overrun").says("1 open question");
     let packet: Value = serde_json::from_str(&sandbox.read("packet.json")).unwrap();
     assert_eq!((&packet["node"]["id"], &packet["thesis"]), (&json!("b"), &json!("One report")));
     assert_eq!(packet["predecessors"][0]["what_proved"], "It parses");

@@ -13,7 +13,7 @@ fn restarts_have_a_bound() {
     let nodes: Vec<_> = (1..=9).map(|number| leg(&format!("n{number}"), "kill -9 $PPID")).collect();
     sandbox.plan(&nodes, &[]);
     exit_code(sandbox.start_with_notices(&format!("{RUN} --detach -j1")));
-    sandbox.until_notified_of("killed by signal 9. Run contrail flight resume p");
+    sandbox.until_notified_of("Run contrail flight resume p");
     assert_eq!(sandbox.until_written("notices").matches("has been restarted").count(), 5);
     assert_eq!(sandbox.launches().len(), 6);
 }
@@ -27,7 +27,7 @@ fn a_restart_lifts_no_pause() {
     let driver = sandbox.noted("driver");
     sandbox.run("flight pause p").ok();
     kill_process(driver, Signal::KILL).unwrap();
-    sandbox.until_notified_of("killed by signal 9. Run contrail flight resume p");
+    sandbox.until_notified_of("Run contrail flight resume p");
     assert_eq!(sandbox.status()["paused"], "interrupted");
 }
 

@@ -120,6 +120,21 @@ fn a_cache_outlasts_a_driver_and_a_reviewer_never_leaves_anything_in_a_checks() 
 }
 
 #[test]
+fn a_cache_that_ignores_itself_is_kept() {
+    let sandbox = project();
+    let setup = r#"mkdir -p .venv; echo '*' > .venv/.gitignore; touch .venv/python; echo ran >> "$SANDBOX/setups""#;
+    let legs = [mutating("a", "touch a"), mutating("b", "test -e .venv/python && touch b")];
+    chain(
+        &sandbox,
+        &legs,
+        json!({"setup": setup, "setup_inputs": [".gitignore"], "cache": [".venv/"]}),
+    );
+    sandbox.run(RUN).ok();
+    assert_eq!(sandbox.read("../setups"), "ran\n");
+    assert_eq!(sandbox.git_says("diff --name-only main flight/p"), "a\nb");
+}
+
+#[test]
 fn a_cache_that_git_does_not_ignore_is_dropped_before_it_can_land() {
     let sandbox = project();
     let legs = [leg("a", "mkdir out; touch out/file"), mutating("b", "touch b")];

@@ -110,7 +110,7 @@ fn the_namespace_and_the_key_follow_temporals_variables_and_the_key_goes_nowhere
     let payloads = history.split('"').filter_map(|word| BASE64_STANDARD.decode(word).ok());
     let history = payloads.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect();
     for text in [history, sandbox.run("export").ok().stdout] {
-        assert!(text.contains("the key is [redacted") && !text.contains(KEY), "{text}");
+        assert!(text.contains("the key is ****") && !text.contains(KEY), "{text}");
     }
     let mut elsewhere = sandbox.command(&format!("{} --new", rig.run()));
     sandbox.finish(elsewhere.env("TEMPORAL_NAMESPACE", "nowhere")).exits(1).says("nowhere");
