@@ -32,7 +32,10 @@ fn flight_that_printed(bytes: usize) -> Scratch {
         json!({"type": "assistant", "message": {"content": [call]}}),
         json!({"type": "user", "message": {"content": [result]}, "tool_use_result": {"content": file}}),
     );
-    let run = format!(r#"yes "$(cat turn)" | head -n {}"#, bytes.div_ceil(turn.len()) * 2);
+    // Straight into the log, since one command's output would be cut at its cap.
+    let (lines, log) =
+        (bytes.div_ceil(turn.len()) * 2, "$(echo $CONTRAIL_HOME/flights/*/logs/a.1.log)");
+    let run = format!(r#"yes "$(cat turn)" | head -n {lines} >> "{log}""#);
     let graph = json!({
         "nodes": [{"id": "a", "description": "A", "run": run}],
         "paths": [{"id": "p", "nodes": ["a"]}],
@@ -40,5 +43,6 @@ fn flight_that_printed(bytes: usize) -> Scratch {
     fs::write(scratch.path("turn"), turn).unwrap();
     fs::write(scratch.path("dag.json"), graph.to_string()).unwrap();
     cost(&mut scratch.contrail("flight run dag.json --path p"));
+    assert!(crate::measure::bytes(&scratch.path("journal/flights")) >= bytes as u64);
     scratch
 }

@@ -22,13 +22,18 @@ impl Driver<'_, '_> {
         let is_running = now == Some((NodeStatus::Running, packet.attempt));
         self.landings.end(&packet.node.id, is_running);
         // The next legs start with this very commit, and can have these folders.
-        let (dir, folder) = (&self.context.dir, &runner.job.folder);
+        let (context, folder) = (&self.context, &runner.job.folder);
+        let release = |place| {
+            if context.repository.is_some() {
+                context.dir.release(place, folder);
+            }
+        };
         let is_delivered = ix.is_some_and(|ix| flight.delivery(ix).is_some());
         if is_running && is_delivered && !runner.job.may_revisit() {
-            dir.release(Place::Work, folder);
+            release(Place::Work);
         }
         if !ix.is_some_and(|ix| flight.awaits_review(ix)) {
-            dir.release(Place::Review, folder);
+            release(Place::Review);
         }
         if !is_running {
             let is_done = now == Some((NodeStatus::Done, packet.attempt));
@@ -37,7 +42,7 @@ impl Driver<'_, '_> {
                 Some(ix) => Leftovers::of(&self.context, flight, ix, &runner.job.folder, delivered),
                 None => Leftovers { folder: runner.job.folder.clone(), ..Leftovers::default() },
             };
-            leftovers.places().for_each(|place| dir.release(place, folder));
+            leftovers.places().for_each(release);
             let (tidied, tidying) = oneshot::channel();
             self.tidying.insert(packet.node.id.clone(), tidying);
             self.background.spawn(async move {
