@@ -5,6 +5,7 @@
 //! that input when the step has printed something, or by dying. Starting a relay costs as much as a
 //! trivial step does, so one that was never needed serves the next step too.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, PipeReader, Read, Seek, SeekFrom};
 use std::os::fd::AsRawFd;
@@ -29,6 +30,7 @@ const RELAY_SCRIPT: &str = r#"read -r _; read -r _ <&2 || exit; PATH=$PATH:/usr/
 exec <&1 >/dev/null 2>&1; "$@" "$log" || cat >>"$log" || exec cat"#;
 
 static IDLE: Mutex<Vec<Relay>> = Mutex::new(Vec::new());
+static STARTED: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
 
 pub(super) struct Relay {
     shell: Child,
@@ -49,6 +51,11 @@ impl Relay {
 
     pub fn id(&self) -> Pid {
         Pid::from_child(&self.shell)
+    }
+
+    /// Whether this process started the relay `id`. Such a one may outlive its step, with nothing left to carry.
+    pub fn is_ours(id: Pid) -> bool {
+        started().contains(&id.as_raw_pid().cast_unsigned())
     }
 
     /// Waits for `step`, and then until all that it printed is in the log.
@@ -83,7 +90,9 @@ impl Relay {
             .current_dir("/")
             .process_group(0);
         command.stdin(Stdio::piped()).stdout(pipe.try_clone()?).stderr(name_file.try_clone()?);
-        Ok((Self { shell: command.spawn()?, pipe, name_file, log: PathBuf::new() }, writer.into()))
+        let shell = command.spawn()?;
+        started().insert(shell.id());
+        Ok((Self { shell, pipe, name_file, log: PathBuf::new() }, writer.into()))
     }
 
     /// Only Linux can give a pipe a new writer.
@@ -149,4 +158,8 @@ fn installed_program() -> PathBuf {
 
 fn idle() -> MutexGuard<'static, Vec<Relay>> {
     IDLE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn started() -> MutexGuard<'static, BTreeSet<u32>> {
+    STARTED.lock().unwrap_or_else(PoisonError::into_inner)
 }

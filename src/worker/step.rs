@@ -226,6 +226,7 @@ impl Step {
             end_group(group).await;
         }
         // The last of the output may still be on its way to the log.
+        let relay = relay.filter(|id| !Relay::is_ours(*id));
         wait_until(GRACE, || !relay.is_some_and(is_alive)).await;
     }
 
@@ -344,4 +345,34 @@ pub(super) async fn wait_until(limit: Duration, mut has_happened: impl FnMut() -
         waited += pause;
     }
     true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every landing ends its `setup` first, one after another, so a wait here lengthens the whole night.
+    #[test]
+    fn a_step_that_this_process_saw_to_its_end_is_not_waited_for_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let step = Step { status: folder.path().join("status"), log: folder.path().join("log") };
+        let (_sender, stop) = tokio::sync::watch::channel(false);
+        let watch = Watch {
+            timeout_secs: None,
+            stop: &stop,
+            interrupts_first: false,
+            stall_secs: 3600,
+            stalled: false,
+            folder: folder.path(),
+            on_pulse: &|_| (),
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        runtime.block_on(async {
+            step.run(Launch::new("true", folder.path()), watch).await.unwrap();
+            tokio::time::pause();
+            let began = tokio::time::Instant::now();
+            step.end().await;
+            assert_eq!(began.elapsed(), Duration::ZERO);
+        });
+    }
 }
