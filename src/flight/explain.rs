@@ -355,6 +355,8 @@ impl Flight {
             Phase::Pruned(Pruning::Upstream) => "all of its predecessors are pruned".into(),
             Phase::Pruned(Pruning::Rerouted { to }) => format!("{to} took its place"),
         };
+        let delivered = self.delivery(ix).and_then(|delivery| delivery.branch.as_ref());
+        details.extend(delivered.map(|branch| format!("its work is on branch {branch}")));
         details.extend(history.kept.iter().map(Kept::to_string));
         let patch = Self::folder(&self.name).join(Self::patch_file(&node.id));
         details

@@ -60,11 +60,25 @@ impl Checkout {
         if was_set_up {
             let (index, _) = self.index_of_everything()?;
             let raw = ["diff-index", "--cached", "-z", "--raw", "--ignore-submodules=none", given];
-            write(&self.note("set-up"), self.with_index(&index, raw).bytes()?)?;
+            let set_up = self.with_index(&index, raw).bytes()?;
+            self.keep_own_copies(&parse_changes(&set_up))?;
+            write(&self.note("set-up"), set_up)?;
             start.inner = self.fingerprints(&self.list(&index)?)?;
         }
         start.outside = self.repository.snapshot().ok();
         write(&self.note("start"), to_json(&start))
+    }
+
+    /// No commit of the user's has what `setup` made, so a prune could take it from under a worker's commit.
+    fn keep_own_copies(&self, set_up: &[Change]) -> Result<()> {
+        let files = set_up.iter().map(|change| &change.after);
+        let files = files.filter(|it| it.exists() && it.mode != Entry::SUBMODULE);
+        let ids: String = files.map(|it| format!("{}\n", it.id)).collect();
+        if !ids.is_empty() {
+            let pack = self.as_worker("".as_ref(), ["pack-objects", "--quiet"]);
+            pack.args([self.git_dir().join("objects/pack/pack")]).input(ids).bytes()?;
+        }
+        Ok(())
     }
 
     /// Takes stock. Doing so again gives the same result. `tip` is the flight's latest commit.

@@ -280,7 +280,12 @@ impl Flown {
         assert_eq!(self.code == Some(0), self.status["status"] == "COMPLETE");
         if self.code == Some(0) {
             let on_branch = self.git("rev-list flight/p --");
-            assert!(self.landings().values().all(|commit| on_branch.contains(commit)));
+            // A landing that the user has rebased is known by its trailer.
+            let rebased = self.sandbox.landed_nodes();
+            let is_there = |(node, commit): (&str, &str)| {
+                on_branch.contains(commit) || rebased.iter().any(|it| it == node)
+            };
+            assert!(self.landings().into_iter().all(is_there));
             assert_eq!(self.status["nodes"], json!({"a": "done", "b": "done"}));
         }
     }
@@ -306,6 +311,14 @@ fn try_story(story: &Story) -> Vec<String> {
     tally.extend(flown.landings().values().map(|_| "landed".into()));
     tally.push(flown.status["status"].to_string());
     tally
+}
+
+#[test]
+fn seeds_that_have_found_faults_stay_mended() {
+    // The user resets the branch under a delivered leg; and prunes what `setup` made.
+    for seed in [25, 146] {
+        try_story(&Story::new(seed));
+    }
 }
 
 #[test]
