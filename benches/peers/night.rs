@@ -11,7 +11,7 @@ use crate::table::Table;
 
 /// A leg sleeps 2 s in `setup`, 4 s in its work and 3 s in its check.
 const LEG: Duration = Duration::from_secs(9);
-const COMMIT: &str = "git add -A && git -c user.name=bench -c user.email=bench@localhost commit -q --allow-empty -m Start";
+const COMMIT: &str = "git add -A && git -c maintenance.auto=false -c gc.auto=0 -c user.name=bench -c user.email=bench@localhost commit -q --allow-empty -m Start";
 
 pub fn run(table: &mut Table) {
     let floor = |legs: u32| Cost { time: LEG * legs, peak_bytes: 0 };
