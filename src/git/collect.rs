@@ -76,7 +76,10 @@ impl Checkout {
         let ids: String = files.map(|it| format!("{}\n", it.id)).collect();
         if !ids.is_empty() {
             let pack = self.as_worker("".as_ref(), ["pack-objects", "--quiet"]);
-            pack.args([self.git_dir().join("objects/pack/pack")]).input(ids).bytes()?;
+            let packs = self.git_dir().join("objects/pack");
+            let name = pack.args([packs.join("pack")]).input(ids).text()?;
+            // The worker's own `git gc` would drop whatever the user's store has too.
+            write(&packs.join(format!("pack-{name}.keep")), "")?;
         }
         Ok(())
     }

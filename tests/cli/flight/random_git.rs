@@ -315,8 +315,8 @@ fn try_story(story: &Story) -> Vec<String> {
 
 #[test]
 fn seeds_that_have_found_faults_stay_mended() {
-    // The user resets the branch under a delivered leg; and prunes what `setup` made.
-    for seed in [25, 146] {
+    // The user resets the branch under a delivered leg; prunes what `setup` made; and rebases the branch.
+    for seed in [25, 146, 577, 784] {
         try_story(&Story::new(seed));
     }
 }
