@@ -70,7 +70,10 @@ impl Repository {
     pub fn write_diff(&self, from: &str, to: &str, file: &Path) -> Result<Diff> {
         let commit = self.commit_of(to)?.ok_or_else(|| Error::failed(format!("{to} is gone")))?;
         let flags = ["diff-tree", "--patch", "--full-index", "--ignore-submodules=none"];
-        self.git(flags).args([from, &commit, "--output"]).args([file]).bytes()?;
+        // A running reviewer is found again by this file's digest, so it is never half written.
+        let draft = file.with_added_extension("draft");
+        self.git(flags).args([from, &commit, "--output"]).args([&draft]).bytes()?;
+        std::fs::rename(&draft, file).doing("write", file)?;
         let bytes = file.metadata().doing("read", file)?.len() as usize;
         Ok(Diff { commit, digest: Digest::of_file(file)?, bytes })
     }

@@ -230,6 +230,12 @@ impl Step {
         wait_until(GRACE, || !relay.is_some_and(is_alive)).await;
     }
 
+    /// Ends a running step that another process started, and its daemons too.
+    pub async fn cut_short(&self) {
+        self.end().await;
+        self.end_daemons(Ending::Stopped).await;
+    }
+
     /// Removes the traces of a step that has ended, other than its output.
     pub fn forget(&self) {
         let _ = (fs::remove_file(&self.status), fs::remove_file(self.watched_file()));

@@ -63,7 +63,7 @@ pub enum Action {
     SyncFolder,
     /// Move the attempt's folder to where nothing will remove it.
     Rescue,
-    /// Take the digest of the attempt's output, and a part of that to quote.
+    /// End whatever the attempt still runs. Take the digest of its output, and a part of that to quote.
     Seal(Option<Excerpt>),
 }
 

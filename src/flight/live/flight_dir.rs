@@ -90,6 +90,14 @@ impl FlightDir {
         Step { status: self.scratch(key, name), log: self.log(key) }
     }
 
+    /// The steps of the attempt `key` whose shells are alive.
+    pub fn running_steps(&self, key: &str) -> Vec<Step> {
+        let own = self.scratch_files().filter(|(owner, _)| owner == key);
+        own.map(|(_, status)| Step { status, log: self.log(key) })
+            .filter(Step::is_running)
+            .collect()
+    }
+
     /// A deferred attempt runs its worker again, so each `launch` is a step of its own.
     pub fn work_step(&self, key: &str, launch: u64) -> Step {
         self.step(key, &format!("work-{launch}"))

@@ -60,6 +60,8 @@ pub struct AttemptRunner {
     stalled: AtomicBool,
     /// Kept across steps too, so that `setup` can write a port into a file for the next command.
     ports: OnceLock<Ports>,
+    /// What an earlier driver left running. The attempt may fail before it has adopted all of that.
+    inherited: OnceLock<Vec<Step>>,
 }
 
 /// The packet as a command reads it.
@@ -80,6 +82,7 @@ impl AttemptRunner {
             job: Arc::new(job),
             stalled: is_stalled.into(),
             ports: OnceLock::new(),
+            inherited: OnceLock::new(),
         }
     }
 
@@ -144,6 +147,10 @@ impl AttemptRunner {
                 Observation::Rescued(self.rescue().map(|it| it.display().to_string()))
             }
             Action::Seal(excerpt) => {
+                for step in self.inherited.get().into_iter().flatten().filter(|it| it.is_running())
+                {
+                    step.cut_short().await;
+                }
                 self.cover(vec![self.context.dir.log(&self.key)]).await;
                 let excerpt = excerpt.map(|excerpt| self.excerpt(excerpt)).unwrap_or_default();
                 Observation::Sealed { log: self.log_digest().await, excerpt }
@@ -155,6 +162,7 @@ impl AttemptRunner {
         for step in COMMANDS.map(|name| self.step(name)).iter().filter(|step| step.exists()) {
             step.end().await;
         }
+        self.inherited.get_or_init(|| self.context.dir.running_steps(&self.key));
         Found {
             has_folder: self.folder(Place::Work).is_dir(),
             was_delegated: self.assignment().is_some(),

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::agents::agent_leg;
 use super::kept::each;
-use super::process::{RESUME, RUN, exit_code};
+use super::process::{RESUME, RUN, crash, exit_code, is_gone};
 use super::scripted::one_leg;
 use super::{graph, held, mutating, with};
 use crate::sandbox::Sandbox;
@@ -122,4 +122,16 @@ fn a_review_that_is_stopped_is_done_again_and_the_work_is_not() {
     sandbox.release("review");
     sandbox.run(RESUME).ok();
     assert_eq!(sandbox.launches(), ["reviewer a.1", "reviewer a.1", "worker a.1"]);
+}
+
+#[test]
+fn a_reviewer_that_outlived_its_driver_is_ended_when_the_review_cannot_go_on() {
+    let sandbox = Sandbox::scripted(&one_leg(json!({})), "touch a");
+    sandbox.put_reviewer(&format!("echo $$ > \"$SANDBOX/reviewer.id\"; {}", held("review")));
+    let driver = sandbox.start(&format!("{RUN} --worker worker {REVIEWED}"));
+    let reviewer = sandbox.noted("reviewer.id");
+    crash(driver);
+    sandbox.git_says(&format!("branch -D {}", sandbox.kept_branches()[0]));
+    sandbox.run(RESUME).exits(11).says("its reviewer gave no verdict");
+    assert!(is_gone(reviewer));
 }
