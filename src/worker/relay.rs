@@ -5,7 +5,6 @@
 //! that input when the step has printed something, or by dying. Starting a relay costs as much as a
 //! trivial step does, so one that was never needed serves the next step too.
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, PipeReader, Read, Seek, SeekFrom};
 use std::os::fd::AsRawFd;
@@ -19,7 +18,7 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::ioctl_fionread;
-use rustix::process::Pid;
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
 use super::capped_log::RELAY;
 use super::step::{GRACE, POLL, SHELL, wait_until};
@@ -30,7 +29,6 @@ const RELAY_SCRIPT: &str = r#"read -r _; read -r _ <&2 || exit; PATH=$PATH:/usr/
 exec <&1 >/dev/null 2>&1; "$@" "$log" || cat >>"$log" || exec cat"#;
 
 static IDLE: Mutex<Vec<Relay>> = Mutex::new(Vec::new());
-static STARTED: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
 
 pub(super) struct Relay {
     shell: Child,
@@ -55,7 +53,9 @@ impl Relay {
 
     /// Whether this process started the relay `id`. Such a one may outlive its step, with nothing left to carry.
     pub fn is_ours(id: Pid) -> bool {
-        started().contains(&id.as_raw_pid().cast_unsigned())
+        // Only a parent may ask after a process, and these options neither wait nor reap.
+        let look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        waitid(WaitId::Pid(id), look).is_ok()
     }
 
     /// Waits for `step`, and then until all that it printed is in the log.
@@ -91,7 +91,6 @@ impl Relay {
             .process_group(0);
         command.stdin(Stdio::piped()).stdout(pipe.try_clone()?).stderr(name_file.try_clone()?);
         let shell = command.spawn()?;
-        started().insert(shell.id());
         Ok((Self { shell, pipe, name_file, log: PathBuf::new() }, writer.into()))
     }
 
@@ -158,8 +157,4 @@ fn installed_program() -> PathBuf {
 
 fn idle() -> MutexGuard<'static, Vec<Relay>> {
     IDLE.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn started() -> MutexGuard<'static, BTreeSet<u32>> {
-    STARTED.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -102,6 +102,13 @@ pub fn flight_page(sandbox: &Sandbox) -> String {
     sandbox.status()["stream"].as_str().unwrap().replace("flight/", "/flights/")
 }
 
+/// The address of the first episode that is listed.
+fn episode_page(server: &Server) -> String {
+    let listing = server.page("/episodes");
+    let link = after(&listing, "class=\"name\" href=\"/episodes/");
+    format!("/episodes/{}", link.split('?').next().unwrap())
+}
+
 /// The value of the attribute that `opening` begins.
 fn after<'a>(page: &'a str, opening: &str) -> &'a str {
     page.split_once(opening).unwrap().1.split('"').next().unwrap()
@@ -250,13 +257,7 @@ fn an_answer_records_what_was_shown_and_is_refused_if_that_has_changed() {
 fn markup_shows_as_text_on_every_page() {
     let sandbox = Sandbox::with_every_need(MARKUP);
     let server = Server::start(&sandbox);
-    let episode = format!(
-        "/episodes/{}",
-        after(&server.page("/episodes"), "class=\"name\" href=\"/episodes/")
-            .split('?')
-            .next()
-            .unwrap()
-    );
+    let episode = episode_page(&server);
     let node = format!("{}?node=bad", flight_page(&sandbox));
     for path in [
         "/",

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::chromium::Browser;
-use super::{Server, after, flight_page};
+use super::{Server, episode_page, flight_page};
 use crate::flight::leg;
 use crate::sandbox::{Sandbox, skipped};
 
@@ -14,13 +14,7 @@ fn every_page_fits_a_phone_and_axe_finds_nothing_serious() {
     let sandbox = Sandbox::with_every_need(&format!("<b>{}</b> 日本語", "unbroken".repeat(12)));
     let Some(browser) = Browser::start(&sandbox) else { return };
     let (server, flight) = (Server::start(&sandbox), flight_page(&sandbox));
-    let episode = format!(
-        "/episodes/{}",
-        after(&server.page("/episodes"), "class=\"name\" href=\"/episodes/")
-            .split('?')
-            .next()
-            .unwrap()
-    );
+    let episode = episode_page(&server);
     let (node, gate) = (format!("{flight}?node=bad"), format!("{flight}/gates/g"));
     let small = "[...document.querySelectorAll('button, .button, nav a')].filter(it => it.checkVisibility() && it.offsetHeight < 44).map(it => it.outerHTML)";
     for path in [
