@@ -101,6 +101,14 @@ fn sketches() -> impl Strategy<Value = Sketch> {
 }
 
 impl Scenario {
+    /// Legs that all change files and may all run at once.
+    pub fn side_by_side(legs: u32) -> Self {
+        let leg = |at| Node { mutating: Some(true), ..leg(&format!("n{at}")) };
+        let dag = graph((0..legs).map(leg).collect(), Vec::new());
+        let fates = dag.nodes.iter().map(|node| (node.id.clone(), Fate::default())).collect();
+        Self { dag, fates, jobs: legs }
+    }
+
     /// Links only lead to later sketches, so there is no cycle, and the last one is always a leg.
     fn from_sketches(sketches: &[Sketch], reach: usize, jobs: u32, picks: Picks) -> Self {
         let ids: Vec<Id> = (0..sketches.len()).map(|at| format!("n{at}").as_str().into()).collect();

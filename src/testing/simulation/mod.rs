@@ -44,22 +44,23 @@ fn simulate(seed: u64) -> Option<Outcome> {
     };
     let name = |_| {
         eprintln!(
-            "to see this again: CONTRAIL_TEST_SEEDS={seed}..{} cargo test --lib simulation",
+            "to see this again: CONTRAIL_TEST_SEEDS={seed}..{} cargo test --lib every_story",
             seed + 1
         )
     };
     panic::catch_unwind(run).map_err(name).ok()
 }
 
-/// A quick set, unless `CONTRAIL_TEST_SEEDS` gives another.
-fn seeds() -> Range<u64> {
-    let asked = std::env::var("CONTRAIL_TEST_SEEDS").unwrap_or("0..100".into());
+/// A `quick` set, unless `CONTRAIL_TEST_SEEDS` gives another.
+fn seeds_or(quick: &str) -> Range<u64> {
+    let asked = std::env::var("CONTRAIL_TEST_SEEDS").unwrap_or(quick.into());
     let (first, end) = asked.split_once("..").expect("seeds are given as FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()
 }
 
 #[test]
 fn every_story_ends_well_whatever_the_faults() {
+    let seeds = || seeds_or("0..100");
     if seeds().count() == 1 {
         tracing_subscriber::fmt()
             .with_max_level(tracing::Level::TRACE)
@@ -89,7 +90,16 @@ fn a_seed_always_plays_out_the_same() {
 
 #[test]
 fn a_night_with_nobody_there_comes_through_an_outage_a_kill_and_a_reboot() {
-    let stage = Stage::set(0, stories::night::cast);
+    let stage = Stage::set(0, stories::outage::cast);
     stage.play();
     checks::all(&stage);
+}
+
+#[test]
+fn a_hundred_legs_take_little_longer_than_their_critical_path() {
+    for seed in seeds_or("0..1") {
+        let stage = Stage::set(seed, stories::critical_path::cast);
+        stage.play();
+        checks::all(&stage);
+    }
 }

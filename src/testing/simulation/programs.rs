@@ -35,6 +35,8 @@ pub struct Programs {
     pub deserved_reds: Vec<String>,
     /// When no worker can reach its model.
     pub outage_millis: Range<i64>,
+    /// How long each step takes, by its name, where a story does not leave that to chance.
+    pub step_millis: Option<fn(&str) -> i64>,
 }
 
 struct Shell {
@@ -63,6 +65,7 @@ impl Programs {
             done_twice: Vec::new(),
             deserved_reds: Vec::new(),
             outage_millis: 0..0,
+            step_millis: None,
         }
     }
 
@@ -80,7 +83,8 @@ impl Programs {
         let parts = ["CONTRAIL_NODE", "CONTRAIL_EPISODE", "CONTRAIL_ROLE", "CONTRAIL_ROUND"];
         let task: String = parts.into_iter().filter_map(variable).collect();
         let is_review = step.contains("@review");
-        let (id, ends_at) = (self.rng.i32(2..), now + self.rng.i64(0..200));
+        let id = self.rng.i32(2..);
+        let ends_at = now + self.step_millis.map_or_else(|| self.rng.i64(0..200), |of| of(step));
         writeln!(status, "{id}").unwrap();
         let mut shell = Shell {
             id,
@@ -116,6 +120,8 @@ impl Programs {
             if !approves || fault.is_some() {
                 self.paid_for.remove(&task);
             }
+        } else if step.ends_with("@setup") {
+            // It makes nothing, and may be run any number of times.
         } else if !is_check {
             let is_at_work =
                 self.shells.iter().any(|it| it.task.as_ref() == Some(&task) && it.status.is_some());

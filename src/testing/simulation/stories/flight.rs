@@ -44,7 +44,12 @@ struct Person(Rc<Plan>);
 pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
     let mut runner =
         TestRunner::new(Config { rng_seed: RngSeed::Fixed(rng.u64(..)), ..Config::default() });
-    let mut scenario = scenarios(5, Picks::Onward).new_tree(&mut runner).unwrap().current();
+    // A small random graph seldom has several legs in the landing queue at once.
+    let is_crowded = rng.u8(..8) == 0;
+    let mut scenario = match is_crowded {
+        true => Scenario::side_by_side(rng.u32(3..5)),
+        false => scenarios(5, Picks::Onward).new_tree(&mut runner).unwrap().current(),
+    };
     for node in &mut scenario.dag.nodes {
         (node.timeout_secs, node.check) = (Some(2), (rng.u8(..3) == 0).then(|| "check".into()));
         if node.gate.is_none() {
@@ -52,9 +57,9 @@ pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
             node.run.take_if(|_| rng.bool());
         }
     }
-    let begins_in_format_one = rng.u8(..6) == 0;
+    let begins_in_format_one = !is_crowded && rng.u8(..6) == 0;
     let is_new = !begins_in_format_one;
-    scenario.dag.check = (is_new && rng.bool()).then(|| "check".into());
+    scenario.dag.check = (is_crowded || is_new && rng.bool()).then(|| "check".into());
     world.host().git.has_graph_check = scenario.dag.check.is_some();
     // One leg is sure to mutate, so that every flight has a branch and folders.
     let flown =
@@ -65,13 +70,14 @@ pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
         let pick = if fate.fumbles { "no such option" } else { &fate.pick };
         world.host().programs.picks.insert(id.to_string(), pick.into());
     }
+    let widths = &[Some(5), Some(2), Some(1), None][..if is_crowded { 2 } else { 4 }];
     let plan = Rc::new(Plan {
         scenario,
         workspace: root.join("project"),
         begins_in_format_one,
         repair: if is_new { rng.u32(..3) } else { 0 },
         is_reviewed: is_new && rng.bool(),
-        land_jobs: rng.choice([None, Some(1), Some(2), Some(5)]).flatten().filter(|_| is_new),
+        land_jobs: rng.choice(widths).copied().flatten().filter(|_| is_new),
         has_second_worker: is_new && rng.bool(),
         allowance: rng.choice([None, None, Some(1), Some(3)]).flatten().filter(|_| is_new),
     });

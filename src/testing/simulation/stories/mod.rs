@@ -1,10 +1,12 @@
 //! What people do with each machine. After any failure they look at how things stand, and go on.
 
+pub mod critical_path;
 mod episodes;
 mod flight;
 mod mission;
-pub mod night;
+mod night;
 mod notes;
+pub mod outage;
 mod redaction;
 mod tracker;
 
