@@ -130,15 +130,49 @@ pub struct Event {
     pub(crate) data: Data,
 }
 
+/// All that the chains and the indexes need of an event, borrowed from it or from its record.
+#[derive(Clone, Copy)]
+pub struct Position<'a> {
+    pub seq: u64,
+    pub format: u32,
+    pub stream: &'a str,
+    pub version: u64,
+    pub key: Option<&'a str>,
+    pub prev: Digest,
+    pub hash: Digest,
+    pub is_redacted: bool,
+}
+
+impl Position<'_> {
+    /// The oldest format of a journal or an export that can hold the event.
+    pub fn needed_format(&self) -> u32 {
+        if self.is_redacted { self.format.max(super::redact::voucher::FORMAT) } else { self.format }
+    }
+}
+
 impl Event {
     /// The details: a JSON object, with its keys and numbers as they were written.
     pub fn data(&self) -> &str {
         self.data.as_str()
     }
 
-    /// The oldest format of a journal or an export that can hold it.
+    pub(super) fn position(&self) -> Position<'_> {
+        let &Self { seq, format, version, prev, hash, .. } = self;
+        let (stream, key) = (self.stream.as_str(), self.key.as_deref());
+        Position {
+            seq,
+            format,
+            stream,
+            version,
+            key,
+            prev,
+            hash,
+            is_redacted: self.redacted.is_some(),
+        }
+    }
+
     pub(super) fn needed_format(&self) -> u32 {
-        self.redacted.map_or(self.format, |_| self.format.max(super::redact::voucher::FORMAT))
+        self.position().needed_format()
     }
 
     /// The envelope's text, which the hash covers directly.

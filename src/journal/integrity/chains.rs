@@ -1,11 +1,12 @@
 //! Follows every stream's chain and the rolling head through a run of events.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use serde::Serialize;
 
 use super::damage::Damage;
+use crate::journal::event::Position;
 use crate::journal::redact::voucher::Vouchers;
+use crate::journal::store::record::Record;
 use crate::journal::{Digest, Event, Head, StreamId};
 
 /// A history that passed every check.
@@ -72,10 +73,10 @@ impl Witness {
 #[derive(Default)]
 pub struct Chains {
     pub head: Head,
-    tips: HashMap<StreamId, Link>,
+    tips: HashMap<String, Link>,
     vouchers: Vouchers,
     /// In a run that starts midway: each stream's first event, and the link that it claims to follow.
-    loose: Option<Vec<(u64, StreamId, Link)>>,
+    loose: Option<Vec<(u64, String, Link)>>,
 }
 
 /// An event's version and hash.
@@ -89,19 +90,31 @@ impl Chains {
 
     /// Takes the next event, whose own hash the caller has checked.
     pub fn follow(&mut self, event: &Event) -> Result<(), Damage> {
-        let Event { seq, stream, .. } = event;
+        self.vouchers.note(event);
+        self.link(&event.position())
+    }
+
+    /// The same, for an event that is still in its record.
+    pub fn follow_record(&mut self, record: &Record<'_>) -> Result<(), Damage> {
+        if Vouchers::are_concerned_with(&record.position) {
+            self.vouchers.note(&record.to_event());
+        }
+        self.link(&record.position)
+    }
+
+    fn link(&mut self, event: &Position<'_>) -> Result<(), Damage> {
+        let &Position { seq, stream, .. } = event;
         let claimed = (event.version.wrapping_sub(1), event.prev);
         let link = (event.version, event.hash);
         if let Some(tip) = self.tips.get_mut(stream) {
-            chained(*seq, stream, claimed, std::mem::replace(tip, link))?;
+            chained(seq, stream, claimed, std::mem::replace(tip, link))?;
         } else {
             match &mut self.loose {
-                Some(loose) => loose.push((*seq, stream.clone(), claimed)),
-                None => chained(*seq, stream, claimed, Link::default())?,
+                Some(loose) => loose.push((seq, stream.into(), claimed)),
+                None => chained(seq, stream, claimed, Link::default())?,
             }
-            self.tips.insert(stream.clone(), link);
+            self.tips.insert(stream.into(), link);
         }
-        self.vouchers.note(event);
         self.head = self.head.advance(event.hash);
         Ok(())
     }
@@ -124,9 +137,13 @@ impl Chains {
     }
 }
 
-fn chained(seq: u64, stream: &StreamId, claimed: Link, tip: Link) -> Result<(), Damage> {
+fn chained(seq: u64, stream: &str, claimed: Link, tip: Link) -> Result<(), Damage> {
     if claimed == tip {
         return Ok(());
     }
-    Err(Damage::Unchained { seq, stream: stream.clone(), version: claimed.0.wrapping_add(1) })
+    Err(Damage::Unchained {
+        seq,
+        stream: StreamId::stored(stream),
+        version: claimed.0.wrapping_add(1),
+    })
 }

@@ -1,10 +1,11 @@
 //! Checks every event's hash, chain, head and index rows, in stretches that run side by side.
 
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 use std::num::Wrapping;
 use std::ops::Range;
 use std::{panic, thread};
 
+use foldhash::quality::RandomState;
 use redb::{ReadableTable, ReadableTableMetadata};
 
 use super::chains::{Chains, Verified};
@@ -12,13 +13,13 @@ use super::damage::{Damage, Stored};
 use crate::Result;
 use crate::journal::View;
 use crate::journal::store::index::Index;
-use crate::journal::store::record;
+use crate::journal::store::record::Record;
 
 /// Fixed, so that the memory is too, and every machine cuts a journal at the same places.
 const STRETCHES: u64 = 4;
 
 /// A sum of hashes of an index's rows, in whatever order. Comparing two sums saves a lookup for
-/// each event, and the hash has a random key, so no rows can be made to match.
+/// each event. The hash has a new random key each time, so whoever wrote the rows could not aim at it.
 type Sum = Wrapping<u64>;
 
 /// What a stretch has shown, up to its end or its first fault.
@@ -31,7 +32,7 @@ struct Stretch {
 impl View {
     /// Names the first event that is wrong, and failing that an index that is.
     pub(in crate::journal) fn check_events(&self) -> Result<Verified> {
-        let (events, hasher) = (self.events.len().stored()?, &RandomState::new());
+        let (events, hasher) = (self.events.len().stored()?, &RandomState::default());
         let edge = |nth: u64| events / STRETCHES * nth + (events % STRETCHES).min(nth);
         thread::scope(|scope| {
             let check = |nth| {
@@ -72,26 +73,25 @@ impl View {
         let start = self.head_at(seqs.start)?.ok_or(Damage::Missing { seq: seqs.start })?;
         so_far.chains = Chains::after(start);
         let mut rows = self.events.range((seqs.start + 1).to_be_bytes().as_slice()..).stored()?;
-        let (format, mut spent, mut row) = (self.format()?, None, Vec::new());
+        let (format, mut row) = (self.format()?, Vec::new());
         for seq in seqs.map(|before| before + 1) {
             let stored = rows.next().transpose().stored()?;
             let (_, stored) = stored
                 .filter(|(key, _)| key.value() == seq.to_be_bytes())
                 .ok_or(Damage::Missing { seq })?;
-            let (event, head) = record::decode_over(spent.take(), seq, stored.value())?;
-            so_far.chains.follow(&event)?;
-            if so_far.chains.head != head {
+            let record = Record::check(seq, stored.value())?;
+            so_far.chains.follow_record(&record)?;
+            if so_far.chains.head != record.head {
                 return Err(Damage::WrongHead { seq }.into());
             }
-            if event.needed_format() > format {
+            if record.position.needed_format() > format {
                 return Err(Damage::AboveFormat { seq, format }.into());
             }
             for (index, sum) in Index::ALL.into_iter().zip(&mut so_far.sums) {
-                if index.put_row(&event, &mut row) {
+                if index.put_row(&record.position, &mut row) {
                     *sum += hasher.hash_one((row.as_slice(), seq.to_be_bytes().as_slice()));
                 }
             }
-            spent = Some(event);
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::base::error::require;
+use crate::journal::event::Position;
 use crate::journal::integrity::damage::Damage;
 use crate::journal::{Digest, Event, Machine, Role, Stamp, StreamId, typed};
 
@@ -109,6 +110,11 @@ pub struct Vouchers {
 }
 
 impl Vouchers {
+    /// Whether there is anything to [`note`](Self::note) of an event.
+    pub fn are_concerned_with(event: &Position<'_>) -> bool {
+        event.is_redacted || event.stream.starts_with(PREFIX)
+    }
+
     pub fn note(&mut self, event: &Event) {
         self.needed.extend(needed_by(event).map(|claim| (event.seq, claim)));
         self.made.extend(made_by(event));

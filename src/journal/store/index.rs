@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::record;
 use super::tables::{Bytes, Table, Tables, number};
 use crate::Result;
+use crate::journal::event::Position;
 use crate::journal::integrity::damage::{Damage, Stored};
 use crate::journal::{Digest, Event, StreamId};
 
@@ -45,21 +46,19 @@ impl Index {
     /// What this index files `event` under, if it holds it.
     pub fn row_of(self, event: &Event) -> Option<Vec<u8>> {
         let mut row = Vec::new();
-        self.put_row(event, &mut row).then_some(row)
+        self.put_row(&event.position(), &mut row).then_some(row)
     }
 
     /// Makes `row` that, and says whether there is one.
-    pub fn put_row(self, event: &Event, row: &mut Vec<u8>) -> bool {
+    pub fn put_row(self, event: &Position<'_>, row: &mut Vec<u8>) -> bool {
         let version = event.version.to_be_bytes();
-        let rest = match (self, &event.key) {
+        let rest = match (self, event.key) {
             (Self::Version, _) => version.as_slice(),
             (Self::Key, Some(key)) => key.as_bytes(),
             (Self::Key, None) => return false,
         };
         row.clear();
-        [event.stream.as_str().as_bytes(), &[0], rest]
-            .iter()
-            .for_each(|it| row.extend_from_slice(it));
+        [event.stream.as_bytes(), &[0], rest].iter().for_each(|it| row.extend_from_slice(it));
         true
     }
 }

@@ -34,6 +34,8 @@ pub type View = Tables<redb::ReadOnlyTable<Bytes, Bytes>>;
 
 /// Enough for the upper levels of every tree. redb's default lets a scan fill a gigabyte.
 const CACHE_BYTES: usize = 8 << 20;
+/// A reader seldom comes back to a page. One that fits the processor's own cache scans a tenth faster.
+const READER_CACHE_BYTES: usize = 512 << 10;
 
 /// The journal in one home folder. Nothing is opened, or created, until it is needed.
 pub struct Store {
@@ -228,7 +230,9 @@ impl Store {
         // Read first: a head file read later could be ahead of the view.
         let seen = head_file::read(self).unwrap_or_default();
         let (backend, file) = self.backend(false)?;
-        let handle = match builder().open_read_only_with_backend(backend) {
+        let opened =
+            builder().set_cache_size(READER_CACHE_BYTES).open_read_only_with_backend(backend);
+        let handle = match opened {
             Err(DatabaseError::RepairAborted) => {
                 tracing::debug!("a writer was killed; opening to write repairs the journal");
                 let (database, file) = self.open_to_write()?;

@@ -5,6 +5,7 @@
 //! its own. `journal-format/README.md` is the contract for all of it.
 
 use crate::Timestamp;
+use crate::journal::event::Position;
 use crate::journal::integrity::damage::Damage;
 use crate::journal::{Actor, Data, Digest, Event, FORMAT, Head, Role, StreamId};
 
@@ -59,14 +60,7 @@ pub fn encode(event: &Event, head: Head) -> Vec<u8> {
 
 /// Reads a record and checks it against its hash: redb does not check pages as it reads them.
 pub fn decode(seq: u64, record: &[u8]) -> Result<(Event, Head), Damage> {
-    decode_over(None, seq, record)
-}
-
-/// [`decode`]s into the memory of an event that is no longer needed.
-pub fn decode_over(spent: Option<Event>, seq: u64, record: &[u8]) -> Result<(Event, Head), Damage> {
-    let parts = Parts::of(spent, seq, record).ok_or(Damage::Unreadable { seq })?;
-    let data = str::from_utf8(parts.rest).map_err(|_| Damage::Unreadable { seq })?;
-    parts.with(data).ok_or(Damage::Altered { seq })
+    Record::check(seq, record).map(|record| (record.to_event(), record.head))
 }
 
 /// The head and the event's hash alone, unchecked, without the cost of reading a large payload.
@@ -78,7 +72,7 @@ pub fn hashes(seq: u64, record: &[u8]) -> Result<(Head, Digest), Damage> {
 
 /// The event without its data, unchecked.
 pub fn skim(seq: u64, record: &[u8]) -> Result<Event, Damage> {
-    Ok(Parts::of(None, seq, record).ok_or(Damage::Unreadable { seq })?.event)
+    Ok(Record::open(seq, record).ok_or(Damage::Unreadable { seq })?.0.to_event())
 }
 
 /// What some bytes of a file start with.
@@ -96,12 +90,13 @@ pub fn carve(bytes: &[u8]) -> Carved {
     if !format.is_some_and(|format| (1..=FORMAT).contains(&u32::from_be_bytes(*format))) {
         return Carved::Nothing;
     }
-    let Some(parts) = Parts::of(None, 0, bytes).filter(|it| it.rest.starts_with(b"{")) else {
+    let Some((mut record, rest)) = Record::open(0, bytes).filter(|it| it.1.starts_with(b"{"))
+    else {
         return Carved::Nothing;
     };
     // Only redb knew the record's length, but the data is one JSON object, which ends of itself.
     let (mut depth, mut in_string, mut is_escaped) = (0_usize, false, false);
-    let last = parts.rest.iter().position(|byte| {
+    let last = rest.iter().position(|byte| {
         match byte {
             b'"' if !is_escaped => in_string = !in_string,
             b'{' if !in_string => depth += 1,
@@ -113,76 +108,84 @@ pub fn carve(bytes: &[u8]) -> Carved {
         depth == 0 || *byte < b' '
     });
     let Some(last) = last else { return Carved::Unfinished };
-    let (data, after) = parts.rest.split_at(last + 1);
-    match str::from_utf8(data).ok().and_then(|data| parts.with(data)) {
-        Some((event, _)) => Carved::Record(event.into(), bytes.len() - after.len()),
-        None => Carved::Nothing,
+    let (data, after) = rest.split_at(last + 1);
+    match record.take_data(data) {
+        Ok(()) => Carved::Record(record.to_event().into(), bytes.len() - after.len()),
+        Err(_) => Carved::Nothing,
     }
 }
 
-/// A record that has been read as far as its data, and not checked.
-struct Parts<'a> {
-    event: Event,
-    head: Head,
+/// A record's fields, borrowed from its bytes. `verify` reads millions, and needs no copy of any.
+pub struct Record<'a> {
+    pub position: Position<'a>,
+    pub head: Head,
+    event_type: &'a str,
+    at: Timestamp,
+    actor: (&'a str, Role),
     envelope: &'a [u8],
-    /// The digest that redacted data should have.
-    checksum: Option<Digest>,
-    rest: &'a [u8],
+    /// If a secret was taken out: the digest that the hash covers, and the one that the data has now.
+    redaction: Option<(Digest, Digest)>,
+    data: &'a str,
 }
 
-impl<'a> Parts<'a> {
-    fn of(spent: Option<Event>, seq: u64, record: &'a [u8]) -> Option<Self> {
-        let [stream, event_type, name, key, data] = spent.map_or_else(Default::default, |it| {
-            [
-                it.stream.into(),
-                it.event_type,
-                it.actor.name,
-                it.key.unwrap_or_default(),
-                it.data.into(),
-            ]
-        });
-        let mut reader = Reader(record);
-        let head = Head { seq, hash: reader.digest()? };
-        let hash = reader.digest()?;
+impl<'a> Record<'a> {
+    /// Reads a record, and checks it against its hash.
+    pub fn check(seq: u64, bytes: &'a [u8]) -> Result<Self, Damage> {
+        let (mut record, data) = Self::open(seq, bytes).ok_or(Damage::Unreadable { seq })?;
+        record.take_data(data).map(|()| record)
+    }
+
+    /// Reads as far as the data, unchecked, and gives the bytes from there on.
+    fn open(seq: u64, bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
+        let mut reader = Reader(bytes);
+        let (head, hash) = (Head { seq, hash: reader.digest()? }, reader.digest()?);
         let from_envelope = reader.0;
-        // A struct's fields are evaluated in the order written, which is the order stored.
-        let mut event = Event {
-            seq,
-            hash,
-            format: u32::from_be_bytes(reader.array()?),
-            stream: StreamId::stored(refill(stream, reader.text()?)),
-            version: u64::from_be_bytes(reader.array()?),
-            event_type: refill(event_type, reader.text()?),
-            at: Timestamp::from_unix_millis(i64::from_be_bytes(reader.array()?)),
-            actor: Actor { name: refill(name, reader.text()?), role: reader.role()? },
-            key: Some(reader.text()?).filter(|key| !key.is_empty()).map(|it| refill(key, it)),
-            prev: reader.digest()?,
-            redacted: None,
-            data: Data::stored(refill(data, "")),
-        };
+        let format = u32::from_be_bytes(reader.array()?);
+        let stream = reader.text()?;
+        let version = u64::from_be_bytes(reader.array()?);
+        let event_type = reader.text()?;
+        let at = Timestamp::from_unix_millis(i64::from_be_bytes(reader.array()?));
+        let actor = (reader.text()?, reader.role()?);
+        let key = Some(reader.text()?).filter(|key| !key.is_empty());
+        let prev = reader.digest()?;
         let envelope = &from_envelope[..from_envelope.len() - reader.0.len()];
-        let mut checksum = None;
+        let mut redaction = None;
         if let [REDACTED, digests @ ..] = reader.0 {
             reader.0 = digests;
-            (event.redacted, checksum) = (Some(reader.digest()?), Some(reader.digest()?));
+            redaction = Some((reader.digest()?, reader.digest()?));
         }
-        Some(Self { event, head, envelope, checksum, rest: reader.0 })
+        let is_redacted = redaction.is_some();
+        let position = Position { seq, format, stream, version, key, prev, hash, is_redacted };
+        let record = Self { position, head, event_type, at, actor, envelope, redaction, data: "" };
+        Some((record, reader.0))
     }
 
-    /// The event with this data, if that is the data it should have.
-    fn with(self, data: &str) -> Option<(Event, Head)> {
-        let (Self { event, head, envelope, checksum, .. }, digest) =
-            (self, Digest::of(data.as_bytes()));
-        let is_whole = checksum.is_none_or(|checksum| checksum == digest)
-            && hash_parts(envelope, event.redacted.unwrap_or(digest)) == event.hash;
-        is_whole
-            .then(|| (Event { data: Data::stored(refill(event.data.into(), data)), ..event }, head))
+    /// Refuses any data but that which it should have.
+    fn take_data(&mut self, data: &'a [u8]) -> Result<(), Damage> {
+        let (Position { seq, hash, .. }, digest) = (self.position, Digest::of(data));
+        self.data = str::from_utf8(data).map_err(|_| Damage::Unreadable { seq })?;
+        let (covered, present) = self.redaction.unwrap_or((digest, digest));
+        let is_whole = present == digest && hash_parts(self.envelope, covered) == hash;
+        is_whole.then_some(()).ok_or(Damage::Altered { seq })
     }
-}
 
-fn refill(mut room: String, text: &str) -> String {
-    text.clone_into(&mut room);
-    room
+    pub fn to_event(&self) -> Event {
+        let Position { seq, format, stream, version, key, prev, hash, .. } = self.position;
+        Event {
+            seq,
+            format,
+            stream: StreamId::stored(stream),
+            version,
+            event_type: self.event_type.into(),
+            at: self.at,
+            actor: Actor { name: self.actor.0.into(), role: self.actor.1 },
+            key: key.map(String::from),
+            prev,
+            hash,
+            redacted: self.redaction.map(|(covered, _)| covered),
+            data: Data::stored(self.data.to_owned()),
+        }
+    }
 }
 
 /// Takes fields off the front of stored bytes, giving nothing where they run out.
@@ -198,12 +201,16 @@ impl<'a> Reader<'a> {
     }
 
     fn text(&mut self) -> Option<&'a str> {
+        str::from_utf8(self.counted()?).ok()
+    }
+
+    fn counted(&mut self) -> Option<&'a [u8]> {
         let len = u16::from_be_bytes(self.array()?);
-        str::from_utf8(self.0.split_off(..usize::from(len))?).ok()
+        self.0.split_off(..usize::from(len))
     }
 
     fn role(&mut self) -> Option<Role> {
-        let name = self.text()?;
-        Role::ALL.into_iter().find(|role| role.as_str() == name)
+        let name = self.counted()?;
+        Role::ALL.into_iter().find(|role| role.as_str().as_bytes() == name)
     }
 }
