@@ -144,8 +144,9 @@ fn build_twice(table: &mut Table, project: &Path) {
 
 fn repository(fill: &str) -> Scratch {
     let scratch = Scratch::new();
+    // git reads every file again that is no older than its index, which in a real checkout few are.
     let script = format!(
-        "git init -q && printf '.ai/\\njournal/\\ndag.json\\n' > .gitignore && {fill} && {COMMIT} && git gc -q"
+        "git init -q && printf '.ai/\\njournal/\\ndag.json\\n' > .gitignore && {fill} && sleep 1 && {COMMIT} && git gc -q"
     );
     cost(scratch.program("sh").args(["-c", &script]));
     scratch

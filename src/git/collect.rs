@@ -1,6 +1,6 @@
 //! Finds out what an attempt has made, whatever state its worker has left git in.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Checkout;
-use super::call::{fields, path_list, path_of};
+use super::call::path_list;
 use super::checkout::{link, write};
 use super::facts::{Change, Collected, Entry};
+use super::listing::{LIST, Listing};
 use super::merge::parse_changes;
 use super::outside::Snapshot;
 use crate::base::json::to_json;
@@ -38,15 +39,6 @@ struct Start {
     /// What `setup` had left in each repository inside the folder.
     inner: BTreeMap<String, String>,
     outside: Option<Snapshot>,
-}
-
-/// The entries of an index, and the paths that are unmerged in it.
-#[derive(Default)]
-pub(super) struct Listing {
-    pub entries: BTreeMap<PathBuf, Entry>,
-    unmerged: BTreeSet<PathBuf>,
-    /// What a sparse checkout leaves off the disk.
-    skipped: BTreeSet<PathBuf>,
 }
 
 impl Checkout {
@@ -104,7 +96,7 @@ impl Checkout {
         // A submodule that the worker has taken out of the tree may still hold its commits.
         let removed = changes.iter().filter(|it| it.before.mode == Entry::SUBMODULE);
         for change in removed.filter(|change| !change.after.exists()) {
-            listing.entries.entry(change.path.clone()).or_insert_with(|| change.before.clone());
+            listing.add_if_absent(&change.path, &change.before);
         }
         let commits = self.own_commits(&start.commit, &tree)?;
         let git_dir = self.git_dir();
@@ -149,7 +141,7 @@ impl Checkout {
         let is_own = inode(&theirs).is_some_and(|theirs| Some(theirs) != inode(&first));
         let listed = is_own.then(|| self.as_worker("".as_ref(), LIST).bytes().ok()).flatten();
         let workers = listed.as_deref().map(Listing::parse);
-        let update = |flag, paths: Vec<&PathBuf>| match paths.is_empty() {
+        let update = |flag, paths: Vec<&Path>| match paths.is_empty() {
             true => Ok(Vec::new()),
             false => self
                 .with_index(&index, ["update-index", flag, "--replace", "-z", "--stdin"])
@@ -157,26 +149,24 @@ impl Checkout {
                 .bytes(),
         };
         if let Some(workers) = &workers {
-            let ours = self.list(&index)?.entries;
-            let dropped = ours.keys().filter(|path| !workers.entries.contains_key(*path));
-            update("--force-remove", dropped.collect())?;
+            let ours = self.list(&index)?;
+            update("--force-remove", ours.paths().filter(|path| !workers.has(path)).collect())?;
         }
         self.with_index(&index, ["add", "--all"]).bytes()?;
         if let Some(workers) = &workers {
-            let ours = self.list(&index)?.entries;
-            let is_beyond_link = |path: &Path| path.ancestors().any(|it| ours.contains_key(it));
+            let ours = self.list(&index)?;
+            let is_beyond_link = |path: &Path| path.ancestors().any(|it| ours.has(it));
             let is_file =
                 |path| self.path.join(path).symlink_metadata().is_ok_and(|it| !it.is_dir());
-            let forced = workers.entries.keys().filter(|it| !is_beyond_link(it) && is_file(*it));
+            let forced = workers.paths().filter(|it| !is_beyond_link(it) && is_file(*it));
             update("--add", forced.collect())?;
             let hidden = workers
-                .entries
-                .iter()
-                .filter(|(path, _)| workers.skipped.contains(*path) && !ours.contains_key(*path));
+                .entries()
+                .filter(|(path, _)| workers.skipped.contains(*path) && !ours.has(path));
             self.set_entries(&index, hidden)?;
         }
         // The folder's own rules may not ignore them, and a worker may have added one by force.
-        update("--force-remove", self.copies().iter().collect())?;
+        update("--force-remove", self.copies().iter().map(PathBuf::as_path).collect())?;
         Ok((index, workers.unwrap_or_default()))
     }
 
@@ -187,17 +177,17 @@ impl Checkout {
     /// Takes out of `index` each change of `setup`'s that the worker has left as it was.
     fn take_back(&self, index: &Path, listing: &Listing, set_up: &[Change]) -> Result<()> {
         let is_as_left = |change: &&Change| {
-            listing.entries.get(&change.path) == Some(&change.after).filter(|it| it.exists())
+            listing.get(&change.path) == Some(&change.after).filter(|it| it.exists())
         };
-        self.set_entries(index, set_up.iter().filter(is_as_left).map(|it| (&it.path, &it.before)))
+        self.set_entries(index, set_up.iter().filter(is_as_left).map(|it| (&*it.path, &it.before)))
     }
 
     fn set_entries<'a>(
         &self,
         index: &Path,
-        entries: impl Iterator<Item = (&'a PathBuf, &'a Entry)>,
+        entries: impl Iterator<Item = (&'a Path, &'a Entry)>,
     ) -> Result<()> {
-        let line = |(path, Entry { mode, id }): (&PathBuf, &Entry)| {
+        let line = |(path, Entry { mode, id }): (&Path, &Entry)| {
             [format!("{mode:o} {id}\t").as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat()
         };
         let lines: Vec<u8> = entries.flat_map(line).collect();
@@ -219,24 +209,5 @@ impl Checkout {
         let then: BTreeMap<_, _> = since.iter().map(|it| (&it.path, &it.before)).collect();
         let is_undone = |change: &&Change| then.get(&change.path) == Some(&&change.after);
         Ok(changes.iter().filter(is_undone).map(Change::name).collect())
-    }
-}
-
-const LIST: [&str; 4] = ["ls-files", "-z", "-t", "--stage"];
-
-impl Listing {
-    /// Reads rows of `TAG MODE ID STAGE<tab>PATH`.
-    fn parse(rows: &[u8]) -> Self {
-        let mut listing = Self::default();
-        for row in fields(rows) {
-            let Some(tab) = row.iter().position(|byte| *byte == b'\t') else { continue };
-            let (cells, path) = (String::from_utf8_lossy(&row[..tab]), path_of(&row[tab + 1..]));
-            let [tag, mode, id, stage] = cells.split(' ').collect::<Vec<_>>()[..] else { continue };
-            listing.unmerged.extend((stage != "0").then(|| path.clone()));
-            listing.skipped.extend((tag == "S").then(|| path.clone()));
-            let mode = u32::from_str_radix(mode, 8).unwrap_or_default();
-            listing.entries.insert(path, Entry { mode, id: id.into() });
-        }
-        listing
     }
 }

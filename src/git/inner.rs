@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::Checkout;
-use super::collect::Listing;
 use super::facts::{Change, Entry, InnerWork};
+use super::listing::Listing;
 use super::outside::stamp;
 use crate::{Digest, Result};
 
@@ -20,7 +20,7 @@ struct Unsaved {
 impl Checkout {
     /// Something for each inner repository that changes when what it alone holds does.
     pub(super) fn fingerprints(&self, listing: &Listing) -> Result<BTreeMap<String, String>> {
-        let each = |(path, entry): (&PathBuf, &Entry)| {
+        let each = |(path, entry): (&Path, &Entry)| {
             Ok((path.display().to_string(), self.unsaved(path, &entry.id)?.fingerprint(entry)))
         };
         pointers(listing).map(each).collect()
@@ -38,14 +38,14 @@ impl Checkout {
         let declared = std::cell::LazyCell::new(|| self.declared_submodules());
         for (path, entry) in pointers(listing) {
             let (name, change) =
-                (path.display().to_string(), changes.iter().find(|it| it.path == *path));
+                (path.display().to_string(), changes.iter().find(|it| it.path == path));
             let is_checked_out = self.path.join(path).join(".git").exists();
             let is_new = change.is_some_and(|change| change.before.mode != Entry::SUBMODULE);
             let pinned = change.map_or(&entry.id, |change| &change.before.id);
             let unsaved = self.unsaved(path, pinned)?;
             let work = if is_new && !declared.contains(path) {
                 InnerWork::Repository
-            } else if !is_checked_out && workers.entries.get(path).is_some_and(|it| it != entry) {
+            } else if !is_checked_out && workers.get(path).is_some_and(|it| it != entry) {
                 InnerWork::Pointer
             } else if at_start.get(&name) == Some(&unsaved.fingerprint(entry)) {
                 continue;
@@ -97,6 +97,6 @@ impl Unsaved {
     }
 }
 
-fn pointers(listing: &Listing) -> impl Iterator<Item = (&PathBuf, &Entry)> {
-    listing.entries.iter().filter(|(_, entry)| entry.mode == Entry::SUBMODULE)
+fn pointers(listing: &Listing) -> impl Iterator<Item = (&Path, &Entry)> {
+    listing.entries().filter(|(_, entry)| entry.mode == Entry::SUBMODULE)
 }

@@ -10,6 +10,7 @@ pub mod facts;
 mod ignored;
 mod included;
 mod inner;
+mod listing;
 mod merge;
 mod outgoing;
 mod outside;

@@ -1,9 +1,11 @@
 //! Makes a used folder the same as a new one, apart from its cache, by writing only what differs.
 
-use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+
+use foldhash::HashSet;
 
 use super::Checkout;
 use super::call::{fields, path_list, path_of};
@@ -20,8 +22,8 @@ pub type IsCached<'a> = &'a dyn Fn(&Path, bool) -> bool;
 /// One pass over a folder, which removes all that is neither tracked nor cached.
 struct Sweep<'a> {
     root: &'a Path,
-    files: HashSet<&'a Path>,
-    folders: HashSet<&'a Path>,
+    files: HashSet<&'a OsStr>,
+    folders: HashSet<&'a OsStr>,
     is_cached: IsCached<'a>,
     cached: Vec<PathBuf>,
 }
@@ -61,17 +63,11 @@ impl Checkout {
         index: &Path,
         is_wanted: &dyn Fn(&Path) -> bool,
     ) -> Result<Vec<(PathBuf, Option<Digest>)>> {
-        let digest = |path: PathBuf| {
-            let file = Some(self.path.join(&path)).filter(|file| file.is_file());
-            (path, file.and_then(|file| Digest::of_file(&file).ok()))
+        let digest = |path: &Path| {
+            let file = Some(self.path.join(path)).filter(|file| file.is_file());
+            (path.to_owned(), file.and_then(|file| Digest::of_file(&file).ok()))
         };
-        Ok(self
-            .list(index)?
-            .entries
-            .into_keys()
-            .filter(|path| is_wanted(path))
-            .map(digest)
-            .collect())
+        Ok(self.list(index)?.paths().filter(|path| is_wanted(path)).map(digest).collect())
     }
 
     fn try_to_reset(
@@ -85,13 +81,13 @@ impl Checkout {
         // New attributes change how files are written that have not changed themselves.
         let attributes = ["diff-index", "--cached", "--name-only", commit, "--", "*.gitattributes"];
         require!(self.with_index(index, attributes).bytes()?.is_empty(), "its attributes differ");
-        let entries = self.list(index)?.entries;
+        let listing = self.list(index)?;
         // A new folder has its submodules empty, so they count as untracked.
-        let tracked = entries.iter().filter(|(_, entry)| entry.mode != Entry::SUBMODULE);
-        let files: HashSet<&Path> = tracked.map(|(path, _)| path.as_path()).collect();
-        let mut folders = HashSet::new();
+        let tracked = listing.entries().filter(|(_, entry)| entry.mode != Entry::SUBMODULE);
+        let files: HashSet<&OsStr> = tracked.map(|(path, _)| path.as_os_str()).collect();
+        let mut folders = HashSet::default();
         for file in &files {
-            let _ = file.ancestors().skip(1).all(|folder| folders.insert(folder));
+            let _ = Path::new(*file).ancestors().skip(1).all(|it| folders.insert(it.as_os_str()));
         }
         let mut sweep = Sweep { root: &self.path, files, folders, is_cached, cached: Vec::new() };
         sweep.clear("".as_ref())?;
@@ -134,8 +130,8 @@ impl Sweep<'_> {
             let (path, is_folder) =
                 (folder.join(entry.file_name()), entry.file_type().doing("read", &place)?.is_dir());
             match is_folder {
-                false if self.files.contains(&*path) => {}
-                true if self.folders.contains(&*path) => self.clear(&path)?,
+                false if self.files.contains(path.as_os_str()) => {}
+                true if self.folders.contains(path.as_os_str()) => self.clear(&path)?,
                 _ if entry.file_name() == ".git" => files::remove_tree(&entry.path())?,
                 _ if (self.is_cached)(&path, is_folder) => self.cached.push(path),
                 // A cache may be further down, and then this stays as the way to it.

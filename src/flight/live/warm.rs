@@ -98,11 +98,19 @@ impl FlightDir {
             lent.contains(&it.with_extension(""))
                 || !lent.is_empty() && it.extension() == Some("json".as_ref())
         };
-        for idle in entries.filter(|it| !is_needed(it)) {
-            if let Err(error) = files::remove_tree(&idle) {
-                tracing::warn!("{error}");
+        let idle: Vec<PathBuf> = entries.filter(|it| !is_needed(it)).collect();
+        let remove = |some: &[PathBuf]| {
+            let failures = some.iter().filter_map(|it| files::remove_tree(it).err());
+            failures.for_each(|error| tracing::warn!("{error}"));
+        };
+        // Each costs as much as the repository is large, and the person is waiting.
+        let (folders, notes): (Vec<_>, Vec<_>) = idle.into_iter().partition(|it| it.is_dir());
+        std::thread::scope(|scope| {
+            for some in folders.chunks(folders.len().div_ceil(4).max(1)) {
+                scope.spawn(|| remove(some));
             }
-        }
+        });
+        remove(&notes);
         let _ = fs::remove_dir(self.warm());
     }
 
