@@ -69,6 +69,8 @@ struct Found {
 
 impl Document {
     pub fn parse(plan: &str) -> Self {
+        // Many keyboards give a no-break space after `#` or `[`, and to Markdown that is no space.
+        let plan = plan.replace('\u{a0}', " ");
         let (mut document, lines) = (Self::default(), Vec::from_iter(plan.split('\n')));
         // After a tab, the parser can place an item's start on the line before.
         let spaced = |line: &&str| {

@@ -56,6 +56,13 @@ fn a_phase_need_not_be_a_heading() {
 }
 
 #[test]
+fn a_no_break_space_is_a_space() {
+    for plan in [SPEC_KIT, KIRO, OPENSPEC] {
+        assert_eq!(shape(&plan.replace(' ', "\u{a0}")), shape(plan));
+    }
+}
+
+#[test]
 fn spoiled_samples_give_a_sound_graph_or_an_error() {
     let samples = [SPEC_KIT, KIRO, OPENSPEC, TASK_MASTER, BEADS, RALPH];
     let pieces = [
