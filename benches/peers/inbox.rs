@@ -2,8 +2,19 @@
 
 use std::fs;
 
-use crate::measure::{Scratch, cost, interleave, size};
+use crate::measure::{Scratch, cost, cost_of_exit, interleave, size};
 use crate::table::Table;
+
+const GATE: &str = r#"{
+    "nodes": [{"id": "a", "description": "A", "gate": {
+        "reversibility": "expensive", "what_youll_know": "Enough", "decision_criteria": "Any",
+        "options": [
+            {"label": "stop", "summary": "End it", "leads_to": "ABANDON"},
+            {"label": "drop", "summary": "End it too", "leads_to": "ABANDON"}
+        ]
+    }}],
+    "paths": [{"id": "gate", "nodes": ["a"]}]
+}"#;
 
 pub fn run(table: &mut Table) {
     let finished = size(1_000);
@@ -24,8 +35,7 @@ fn journal_with(finished: usize) -> Scratch {
         fs::write(scratch.path("done.json"), graph(format!("p{n}"))).unwrap();
         cost(&mut scratch.contrail(&format!("flight run done.json --path p{n}")));
     }
-    cost(&mut scratch.contrail("flight new"));
-    let parked = scratch.contrail("flight run dag.json --path thin").output().unwrap();
-    assert_eq!(parked.status.code(), Some(10));
+    fs::write(scratch.path("gate.json"), GATE).unwrap();
+    cost_of_exit(&mut scratch.contrail("flight run gate.json --path gate"), 10);
     scratch
 }
