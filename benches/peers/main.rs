@@ -17,6 +17,9 @@ mod night;
 mod plan;
 #[cfg(feature = "temporal")]
 mod pool;
+#[cfg(feature = "temporal")]
+#[path = "../../tests/cli/port.rs"]
+mod port;
 mod steps;
 mod table;
 mod tracker;

@@ -1,13 +1,13 @@
 //! Sleeping legs on one, two and four workers of a real Temporal server, and what a leg costs there.
 
 use std::fs;
-use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use serde_json::json;
 
 use crate::measure::{Cost, Scratch, cost, size};
+use crate::port::ReservedPort;
 use crate::table::Table;
 
 const SLEEP_SECS: u32 = 2;
@@ -30,7 +30,8 @@ impl Drop for Owned {
 pub fn run(table: &mut Table) {
     let Some(temporal) = table.peer("temporal", "the pool") else { return };
     let (scratch, legs) = (Scratch::new(), size(24));
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+    let reserved = ReservedPort::new();
+    let port = reserved.number.to_string();
     let address = format!("127.0.0.1:{port}");
     let serve =
         ["server", "start-dev", "--headless", "--ip", "127.0.0.1", "-f", "db", "--port", &port];

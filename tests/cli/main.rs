@@ -11,6 +11,7 @@ mod journal;
 mod limits;
 mod mission;
 mod pool;
+mod port;
 mod released;
 mod sandbox;
 mod schemas;

@@ -1,6 +1,5 @@
 //! A server, a bare repository and some workers around a sandbox.
 
-use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
@@ -8,6 +7,7 @@ use serde_json::Value;
 
 use crate::flight::process::RUN;
 use crate::flight::{held, mutating};
+use crate::port::ReservedPort;
 use crate::sandbox::{Run, Sandbox, eventually, find_program, skipped};
 
 /// A process that ends with its test.
@@ -28,7 +28,7 @@ impl Drop for Owned {
 pub struct Rig {
     pub server: Option<Owned>,
     pub sandbox: Sandbox,
-    pub port: u16,
+    port: ReservedPort,
     temporal: PathBuf,
 }
 
@@ -40,8 +40,7 @@ impl Rig {
         };
         let sandbox = Sandbox::with_repository();
         sandbox.sh(r#"git init -q --bare "$SANDBOX/remote.git""#).ok();
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut rig = Self { server: None, sandbox, port, temporal };
+        let mut rig = Self { server: None, sandbox, port: ReservedPort::new(), temporal };
         rig.start_server();
         Some(rig)
     }
@@ -50,7 +49,7 @@ impl Rig {
     pub fn start_server(&mut self) {
         let mut server = self.sandbox.program(&self.temporal);
         server.args(["server", "start-dev", "--headless", "--ip", "127.0.0.1", "-n", "night"]);
-        server.args(["--port", &self.port.to_string()]);
+        server.args(["--port", &self.port.number.to_string()]);
         self.server =
             Some(Owned::start(server.arg("-f").arg(self.sandbox.root.join("temporal.db"))));
         eventually("the server is up", || self.ask("workflow list").code == Some(0));
@@ -64,7 +63,7 @@ impl Rig {
     }
 
     pub fn address(&self) -> String {
-        format!("127.0.0.1:{}", self.port)
+        format!("127.0.0.1:{}", self.port.number)
     }
 
     /// A worker's command. Its legs find its name in `$MACHINE`.

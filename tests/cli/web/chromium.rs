@@ -1,15 +1,17 @@
 //! Just enough WebDriver to work headless Chromium as a person would.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
+use std::fs::{self, File};
+use std::process::Child;
 
 use serde_json::{Value, json};
 
+use crate::port::ReservedPort;
 use crate::sandbox::{Sandbox, eventually, find_program, skipped};
 
 pub struct Browser {
     driver: Child,
     session: String,
+    _port: ReservedPort,
 }
 
 impl Browser {
@@ -20,19 +22,23 @@ impl Browser {
             skipped("chromium and chromedriver");
             return None;
         };
-        let mut driver = sandbox
+        let (port, log) = (ReservedPort::new(), sandbox.root.join("chromedriver.log"));
+        let output = File::create(&log).unwrap();
+        let driver = sandbox
             .program(driver)
-            .arg("--port=0")
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
+            .arg(format!("--port={}", port.number))
+            .stdout(output.try_clone().unwrap())
+            .stderr(output)
             .spawn()
             .unwrap();
-        let mut lines = BufReader::new(driver.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
-        let port = lines.find_map(|line| {
-            Some(line.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned())
+        let session = format!("http://127.0.0.1:{}/session", port.number);
+        let mut browser = Self { driver, session, _port: port };
+        eventually("chromedriver is up", || {
+            let ended = browser.driver.try_wait().unwrap();
+            let said = fs::read_to_string(&log).unwrap();
+            assert!(ended.is_none(), "chromedriver ended with {ended:?}:\n{said}");
+            said.contains("started successfully")
         });
-        let mut browser =
-            Self { driver, session: format!("http://127.0.0.1:{}/session", port.unwrap()) };
         let mut flags = vec![
             "--headless",
             "--disable-gpu",

@@ -14,6 +14,7 @@ use std::process::{Child, Stdio};
 use serde_json::json;
 
 use crate::flight::{gate, leg};
+use crate::port::ReservedPort;
 use crate::sandbox::Sandbox;
 
 const MARKUP: &str = "<img src=x onerror=alert(1)>";
@@ -23,19 +24,27 @@ pub struct Server {
     pub url: String,
     pub host: String,
     token: String,
+    /// `None` where the server chose its own.
+    port: Option<ReservedPort>,
 }
 
 impl Server {
     pub fn start(sandbox: &Sandbox) -> Self {
-        Self::start_with(sandbox, "--port 0")
+        Self::start_on(ReservedPort::new(), sandbox, "")
     }
 
     /// Stops it, runs `meanwhile`, and starts another on the same port.
-    fn restart(self, sandbox: &Sandbox, flags: &str, meanwhile: impl FnOnce()) -> Self {
-        let port = self.host.split_once(':').unwrap().1.to_owned();
+    fn restart(mut self, sandbox: &Sandbox, flags: &str, meanwhile: impl FnOnce()) -> Self {
+        let port = self.port.take().unwrap();
         drop(self);
         meanwhile();
-        Self::start_with(sandbox, &format!("--port {port} {flags}"))
+        Self::start_on(port, sandbox, flags)
+    }
+
+    fn start_on(port: ReservedPort, sandbox: &Sandbox, flags: &str) -> Self {
+        let mut server = Self::start_with(sandbox, &format!("--port {} {flags}", port.number));
+        server.port = Some(port);
+        server
     }
 
     fn url_of(&self, path: &str) -> String {
@@ -52,7 +61,7 @@ impl Server {
             .unwrap();
         let url = BufReader::new(process.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
         let (host, token) = url.strip_prefix("http://").unwrap().split_once("/?token=").unwrap();
-        Self { host: host.into(), token: token.into(), url, process }
+        Self { host: host.into(), token: token.into(), url, process, port: None }
     }
 
     #[cfg(target_os = "linux")]
