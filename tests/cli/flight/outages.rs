@@ -3,10 +3,10 @@
 use serde_json::json;
 
 use super::agents::agent_leg;
-use super::process::{RUN, exit_code};
+use super::process::{RESUME, RUN, exit_code};
 use super::scripted::one_leg;
-use super::{graph, held, mutating, with};
-use crate::sandbox::{Sandbox, eventually};
+use super::{graph, held, leg, mutating, with};
+use crate::sandbox::{Sandbox, eventually, find_program, skipped};
 
 /// Ends as a worker does whose model is out of reach.
 pub const OUTAGE: &str = r#"{ report '{"outage": true, "retry_after_secs": 1}'; exit 75; }"#;
@@ -100,4 +100,24 @@ fn a_disk_that_fills_under_the_journal_and_the_legs_is_waited_out() {
     assert!(sandbox.read("../notices").contains("is full"));
     assert!(night.stdout.contains("leg_done") && !night.stdout.contains("leg_failed"));
     assert_eq!(sandbox.git_says("show flight/p:a").lines().count(), 99999);
+}
+
+#[test]
+fn a_commit_is_tried_again_though_the_disk_has_room_by_then_but_not_for_ever() {
+    let Some(strace) = find_program("strace") else { return skipped("strace") };
+    let ids = ["a", "b", "c", "d", "e", "f", "g", "h"];
+    // By then some legs have flown. A commit syncs twice, and either may fail.
+    for (failing, code) in [("21", 0), ("22", 0), ("22+", 1)] {
+        let sandbox = Sandbox::new();
+        let edges = Vec::from_iter(ids.windows(2).map(|pair| (pair[0], pair[1])));
+        sandbox.plan(&ids.map(|id| leg(id, "")), &edges);
+        let fault = format!("-o /dev/null -e inject=fdatasync:error=ENOSPC:when={failing}");
+        let run = sandbox.sh(&format!("'{}' {fault} contrail {RUN}", strace.display()));
+        run.exits(code).says("No space left on device (os error 28); trying again");
+        if code != 0 {
+            sandbox.run(RESUME).ok();
+        }
+        assert_eq!(sandbox.launches(), ids, "when={failing}");
+        sandbox.run("verify").ok();
+    }
 }

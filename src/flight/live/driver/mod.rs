@@ -33,6 +33,9 @@ use crate::{Error, ErrorKind, Result, Timestamp};
 
 /// How often an idle driver looks for what other processes have recorded.
 const POLL: Duration = Duration::from_millis(250);
+/// How often a commit that fails for no visible reason is tried again. A disk that was full may
+/// have room again by the time that the driver looks.
+const UNEXPLAINED_RETRIES: u32 = 3;
 
 /// Told of a flight's progress after each commit.
 pub trait Observer {
@@ -54,6 +57,14 @@ pub(super) enum Scope {
     Conduct,
     /// Stopping every leg.
     Stop,
+}
+
+/// The commits that have failed since the last that did not.
+#[derive(Default)]
+struct FailedCommits {
+    unexplained: u32,
+    has_warned: bool,
+    has_notified: bool,
 }
 
 pub(super) struct Driver<'h, 'j> {
@@ -215,7 +226,7 @@ impl<'h, 'j> Driver<'h, 'j> {
         signals: &mut Signals,
         observer: &mut dyn Observer,
     ) -> Result<()> {
-        let (mut interrupted, mut has_warned) = (false, false);
+        let (mut interrupted, mut failures) = (false, FailedCommits::default());
         loop {
             let launcher = match self.scope {
                 _ if interrupted || *self.stop.borrow() => Launcher::Nobody,
@@ -225,24 +236,12 @@ impl<'h, 'j> Driver<'h, 'j> {
             };
             match self.commit(launcher) {
                 // The legs fly on meanwhile, and their outcomes keep.
-                Err(error)
-                    if (error.kind() == ErrorKind::Busy || self.context.shortage().is_some())
-                        && self.scope == Scope::Fly
-                        && !interrupted =>
-                {
-                    if !std::mem::replace(&mut has_warned, true) {
-                        tracing::warn!("{error}; trying again");
-                        let notice = |it: String| Notice::short_of(self.handle.flight(), &it);
-                        self.context
-                            .shortage()
-                            .map(notice)
-                            .into_iter()
-                            .for_each(|it| self.notify(it));
-                    }
+                Err(error) if self.scope == Scope::Fly && !interrupted => {
+                    self.retry_or_give_up(error, &mut failures)?;
                 }
                 committed => {
                     committed?;
-                    has_warned = false;
+                    failures = FailedCommits::default();
                     self.start_pending_effects();
                     observer.progress(self.handle.flight());
                     if self.busy.is_empty()
@@ -281,6 +280,26 @@ impl<'h, 'j> Driver<'h, 'j> {
                 () = tokio::time::sleep(POLL) => {}
             }
         }
+    }
+
+    /// Gives a commit's error back, unless waiting may mend it.
+    fn retry_or_give_up(&mut self, error: Error, failures: &mut FailedCommits) -> Result<()> {
+        match (self.context.shortage(), error.kind()) {
+            (Some(shortage), _) => {
+                if !std::mem::replace(&mut failures.has_notified, true) {
+                    self.notify(Notice::short_of(self.handle.flight(), &shortage));
+                }
+            }
+            (None, ErrorKind::Busy) => {}
+            (None, ErrorKind::Failed) if failures.unexplained < UNEXPLAINED_RETRIES => {
+                failures.unexplained += 1;
+            }
+            (None, _) => return Err(error),
+        }
+        if !std::mem::replace(&mut failures.has_warned, true) {
+            tracing::warn!("{error}; trying again");
+        }
+        Ok(())
     }
 
     /// Commits what is pending and what follows from it. An idle driver only reads.
