@@ -83,14 +83,23 @@ async function causeOf(reply) {
 
 const NO_ANSWER = "The server is not answering.";
 let loads = 0;
+let latestLoad = Promise.resolve();
 
 /** Fetches the present address again, and takes in its live parts. */
-async function refresh() {
-  const load = ++loads;
+function refresh() {
+  return (latestLoad = takeIn(++loads));
+}
+
+/**
+ * A load that is overtaken waits for the later one, since its caller expects the new page.
+ * @param {number} load
+ * @returns {Promise<void>}
+ */
+async function takeIn(load) {
   try {
     const reply = await fetch(location.href);
     const fresh = reply.ok ? await parse(reply) : await causeOf(reply);
-    if (load !== loads) return;
+    if (load !== loads) return latestLoad;
     if (typeof fresh === "string") return warn(fresh);
     if (new URL(reply.url).pathname !== location.pathname) return location.assign(reply.url);
     if (reply.redirected) history.replaceState(null, "", reply.url);

@@ -76,4 +76,18 @@ fn a_large_graph_has_whole_names_zooms_and_opens_a_node_where_the_keyboard_and_t
     browser.until("document.activeElement.id == 'close'");
     browser.keys("\u{E00C}");
     browser.until("document.activeElement.dataset.node == 'a-149'");
+
+    // The same holds when a slower poll overtakes the fetch that closing makes.
+    browser.keys("\u{E007}");
+    browser.until("document.activeElement.id == 'node'");
+    browser.eval(
+        "((quick) => {
+            document.getElementById('close').click();
+            window.fetch = (url) => sleep(500).then(() => quick(url));
+            refresh();
+        })(fetch)",
+    );
+    browser.until(
+        "!document.getElementById('node') && document.activeElement.dataset.node == 'a-149'",
+    );
 }
