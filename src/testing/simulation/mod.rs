@@ -83,6 +83,12 @@ fn every_story_ends_well_whatever_the_faults() {
     assert!(seeds().count() < 100 || faults.len() == Fault::ALL.len(), "a fault never struck");
 }
 
+/// In this seed a person resets the branch, and a full disk fails the commit that would say so.
+#[test]
+fn a_commit_that_is_tried_again_still_records_that_the_branch_has_diverged() {
+    assert!(simulate(11_898).is_some());
+}
+
 #[test]
 fn a_seed_always_plays_out_the_same() {
     (0..6).for_each(|seed| assert_eq!(simulate(seed), simulate(seed), "seed {seed}"));

@@ -61,9 +61,9 @@ pub(super) enum Scope {
 
 /// The commits that have failed since the last that did not.
 #[derive(Default)]
-struct FailedCommits {
+struct Failures {
+    any: bool,
     unexplained: u32,
-    has_warned: bool,
     has_notified: bool,
 }
 
@@ -78,6 +78,7 @@ pub(super) struct Driver<'h, 'j> {
     /// Events that wait for the next commit, and the runners that those end.
     pending: Vec<FlightEvent>,
     ended: Vec<AttemptRunner>,
+    failures: Failures,
     runners: JoinSet<(AttemptRunner, Outcome)>,
     /// The nodes that have a runner, and the launches that this driver has committed and not yet made.
     busy: BTreeSet<Id>,
@@ -125,6 +126,7 @@ impl<'h, 'j> Driver<'h, 'j> {
             context: Arc::new(context),
             pending: Vec::new(),
             ended: Vec::new(),
+            failures: Failures::default(),
             runners: JoinSet::new(),
             busy: BTreeSet::new(),
             taken_up: BTreeMap::new(),
@@ -226,7 +228,7 @@ impl<'h, 'j> Driver<'h, 'j> {
         signals: &mut Signals,
         observer: &mut dyn Observer,
     ) -> Result<()> {
-        let (mut interrupted, mut failures) = (false, FailedCommits::default());
+        let mut interrupted = false;
         loop {
             let launcher = match self.scope {
                 _ if interrupted || *self.stop.borrow() => Launcher::Nobody,
@@ -237,11 +239,11 @@ impl<'h, 'j> Driver<'h, 'j> {
             match self.commit(launcher) {
                 // The legs fly on meanwhile, and their outcomes keep.
                 Err(error) if self.scope == Scope::Fly && !interrupted => {
-                    self.retry_or_give_up(error, &mut failures)?;
+                    self.retry_or_give_up(error)?;
                 }
                 committed => {
                     committed?;
-                    failures = FailedCommits::default();
+                    self.failures = Failures::default();
                     self.start_pending_effects();
                     observer.progress(self.handle.flight());
                     if self.busy.is_empty()
@@ -283,20 +285,20 @@ impl<'h, 'j> Driver<'h, 'j> {
     }
 
     /// Gives a commit's error back, unless waiting may mend it.
-    fn retry_or_give_up(&mut self, error: Error, failures: &mut FailedCommits) -> Result<()> {
+    fn retry_or_give_up(&mut self, error: Error) -> Result<()> {
         match (self.context.shortage(), error.kind()) {
             (Some(shortage), _) => {
-                if !std::mem::replace(&mut failures.has_notified, true) {
+                if !std::mem::replace(&mut self.failures.has_notified, true) {
                     self.notify(Notice::short_of(self.handle.flight(), &shortage));
                 }
             }
             (None, ErrorKind::Busy) => {}
-            (None, ErrorKind::Failed) if failures.unexplained < UNEXPLAINED_RETRIES => {
-                failures.unexplained += 1;
+            (None, ErrorKind::Failed) if self.failures.unexplained < UNEXPLAINED_RETRIES => {
+                self.failures.unexplained += 1;
             }
             (None, _) => return Err(error),
         }
-        if !std::mem::replace(&mut failures.has_warned, true) {
+        if !std::mem::replace(&mut self.failures.any, true) {
             tracing::warn!("{error}; trying again");
         }
         Ok(())
@@ -305,7 +307,8 @@ impl<'h, 'j> Driver<'h, 'j> {
     /// Commits what is pending and what follows from it. An idle driver only reads.
     fn commit(&mut self, launcher: Launcher) -> Result<()> {
         self.take_news();
-        if self.pending.is_empty() {
+        // After a failure, the state may hold events that never committed.
+        if self.pending.is_empty() || self.failures.any {
             self.handle.catch_up()?;
         }
         let flight = self.handle.flight();
