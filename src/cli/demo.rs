@@ -8,7 +8,7 @@ use crate::base::error::IoContext;
 use crate::base::text;
 use crate::flight::Status;
 use crate::flight::live::{ArmRequest, Armed, Endpoints, Flights};
-use crate::flight::settings::Settings;
+use crate::flight::state::settings::Settings;
 use crate::git::Repository;
 use crate::system::files::{self, Access};
 use crate::{Error, Result};

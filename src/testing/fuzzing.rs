@@ -12,10 +12,10 @@ use crate::base::json::to_json;
 use crate::base::parse;
 use crate::episode::handoff::{self, Return};
 use crate::episode::{Agent, document};
-use crate::flight::Flight;
+use crate::flight::attempt::report::{Report, read_answers};
 use crate::flight::explain::Liveness;
 use crate::flight::rehearse::Rehearsal;
-use crate::flight::report::{Report, read_answers};
+use crate::flight::{self, Flight};
 use crate::journal::{Machine, Stamp, read_export};
 use crate::mission::{Mission, Trace};
 use crate::tracker::Tracker;
@@ -28,7 +28,7 @@ use crate::tracker::merge::{Base, merge};
 use crate::tracker::session::{Roster, SessionId};
 use crate::tracker::trim::{Policy, Trim};
 use crate::worker::{Ending, Worker};
-use crate::{Actor, Role, StreamId, Timestamp, flight, plan};
+use crate::{Actor, Role, StreamId, Timestamp, plan};
 
 /// A graph that validates reads back as itself, and each of its paths can be rehearsed.
 pub fn graph(bytes: &[u8]) {
@@ -269,7 +269,7 @@ impl Stream<Flight> {
                 json!({"node_rerouted": {"node": node, "to": siblings.get(pick_from(siblings.len(), choice))}})
             }
             11 => json!(flight.resumption()),
-            _ => json!(flight.next(flight.updated_at, flight::next::Launcher::Driver)),
+            _ => json!(flight.next(flight.updated_at, flight::schedule::next::Launcher::Driver)),
         };
         self.take(&event.to_string());
     }

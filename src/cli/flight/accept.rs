@@ -6,7 +6,7 @@ use crate::cli::config::Config;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
 use crate::flight::Status;
-use crate::flight::phase::Phase;
+use crate::flight::state::phase::Phase;
 
 /// Check and land a failed leg that you have mended, without running its worker again
 ///

@@ -6,8 +6,8 @@ use crate::Result;
 use crate::base::limits;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
+use crate::flight::attempt::report::read_answers;
 use crate::flight::event::{Answer, Decision};
-use crate::flight::report::read_answers;
 use crate::system::input;
 
 /// Decide a parked gate

@@ -7,7 +7,7 @@ use crate::cli::config::Config;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
 use crate::flight::live::{ArmRequest, Armed, Handle};
-use crate::flight::settings::Settings;
+use crate::flight::state::settings::Settings;
 
 /// Arm a flight for an outside conductor, which runs the legs with `next` and `report`
 #[derive(clap::Args)]

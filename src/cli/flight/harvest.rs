@@ -7,7 +7,7 @@ use crate::cli::{Context, Exit, Ui};
 use crate::flight::event::{Answer, Decision};
 use crate::flight::graph::Ix;
 use crate::flight::live::Handle;
-use crate::flight::phase::{NodeStatus, Phase};
+use crate::flight::state::phase::{NodeStatus, Phase};
 use crate::flight::{Flight, Status};
 use crate::{Error, ErrorKind, Result};
 

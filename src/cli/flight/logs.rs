@@ -9,7 +9,7 @@ use crate::cli::ui::{BAD, DIM, Ui};
 use crate::cli::{Context, Exit};
 use crate::flight::graph::Id;
 use crate::flight::live::Handle;
-use crate::flight::phase::NodeStatus;
+use crate::flight::state::phase::NodeStatus;
 use crate::worker::{Story, StoryStep};
 use crate::{Error, ErrorKind, Result};
 

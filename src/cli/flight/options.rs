@@ -7,8 +7,8 @@ use serde::Deserialize;
 use crate::cli::config::Config;
 use crate::cli::worker_options::{WorkerOptions, anchor};
 use crate::flight::live::pool;
-use crate::flight::settings::{Budget, Notify, Pool, Sandbox, Settings};
-use crate::flight::spending::Caps;
+use crate::flight::schedule::spending::Caps;
+use crate::flight::state::settings::{Budget, Notify, Pool, Sandbox, Settings};
 use crate::worker::Usd;
 use crate::{Error, ErrorKind, Result};
 

@@ -9,9 +9,9 @@ use crate::cli::context::Format;
 use crate::cli::ui::{ATTENTION, BOLD};
 use crate::cli::{Context, Exit, Ui};
 use crate::flight::Status;
-use crate::flight::drill::{Drill, QUOTA_SECS, USUAL_SECS};
+use crate::flight::rehearse::drill::{Drill, QUOTA_SECS, USUAL_SECS};
 use crate::flight::rehearse::{Flown, Rehearsal};
-use crate::flight::settings::Settings;
+use crate::flight::state::settings::Settings;
 use crate::{Error, Result};
 
 /// Fly a path with no effects, through every option of every gate

@@ -7,7 +7,7 @@ use crate::base::limits;
 use crate::cli::config::Config;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
-use crate::flight::report::Report;
+use crate::flight::attempt::report::Report;
 use crate::system::input;
 
 /// For an outside conductor: hand back the report on a claimed node

@@ -8,7 +8,7 @@ use crate::cli::config::Config;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
 use crate::flight::live::{Endpoints, Handle};
-use crate::flight::settings::Settings;
+use crate::flight::state::settings::Settings;
 
 /// Go on with a flight, from the journal's copy of its graph
 ///

@@ -3,7 +3,7 @@ use crate::Result;
 use crate::base::text;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
-use crate::flight::phase::NodeStatus;
+use crate::flight::state::phase::NodeStatus;
 
 /// Show where a flight stands, and whether it is flying, stalled or has no driver
 #[derive(clap::Args)]

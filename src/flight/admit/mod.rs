@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::event::{Arming, Decision, FlightEvent, Pause, Retry};
 use super::graph::{self, Dag, Id, Ix, Node, Plan, Route};
-use super::phase::{NodeStatus, Phase, Stage};
-use super::settings::Settings;
+use super::state::phase::{NodeStatus, Phase, Stage};
+use super::state::settings::Settings;
 use super::state::{Ending, Flight, Status};
 use crate::base::error::require;
 use crate::base::parse::Findings;

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::base::error::require;
 use crate::base::text;
 use crate::flight::graph::{Dag, Id, Ix, Route};
-use crate::flight::phase::NodeStatus;
+use crate::flight::state::phase::NodeStatus;
 use crate::flight::state::{Ending, Flight};
 
 impl Flight {

@@ -4,10 +4,10 @@ mod node;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::board::Board;
 use super::event::{Arming, FlightEvent, Pause, Wait};
 use super::graph::{Ix, Plan};
-use super::history::History;
+use super::state::board::Board;
+use super::state::history::History;
 use super::state::{Ending, Flight, Line, Status};
 use crate::base::text;
 use crate::journal::Stamp;

@@ -1,10 +1,10 @@
 //! What an attempt asks for, and what it is told in return.
 
+use super::packet::Task;
 use super::succeeded;
 use crate::base::credential;
 use crate::flight::event::{Failure, FailureKind, FlightEvent};
-use crate::flight::packet::Task;
-use crate::flight::settings::Pool;
+use crate::flight::state::settings::Pool;
 use crate::git::facts::{Collected, Diff, MergeRequest, Merged};
 use crate::worker::{Ending, Reply};
 use crate::{Digest, Error, Result};

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path};
 
+use super::packet::Packet;
 use crate::base::{credential, text};
 use crate::flight::event::{Failure, FailureKind};
 use crate::flight::graph::Globs;
-use crate::flight::packet::Packet;
 use crate::git::facts::{Candidate, Change, Collected, InnerWork};
 
 fn failure(kind: FailureKind, message: String, files: Vec<String>) -> Option<Failure> {

@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::packet::{Packet, Task};
 use crate::base::text;
+use crate::flight::Flight;
 use crate::flight::graph::{Id, Ix, Node};
-use crate::flight::history::History;
-use crate::flight::packet::{Packet, Task};
-use crate::flight::settings::{Pool, Sandbox};
-use crate::flight::spending::Caps;
-use crate::flight::{Flight, agreement};
+use crate::flight::schedule::spending::Caps;
+use crate::flight::state::agreement;
+use crate::flight::state::history::History;
+use crate::flight::state::settings::{Pool, Sandbox};
 use crate::worker::{Byline, Session, Worker};
 use crate::{Digest, Head, StreamId};
 

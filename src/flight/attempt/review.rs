@@ -1,11 +1,11 @@
 //! Has the flight's reviewer read delivered work, in a folder from which nothing is kept.
 
+use super::packet::Task;
 use super::working::Setback;
 use super::{Action, Attempt, Deferral, GitAction, Next, Observation, Place, Verdict};
 use crate::base::{limits, text};
 use crate::flight::event::{Failure, FailureKind, Review};
-use crate::flight::packet::Task;
-use crate::flight::phase::Delivery;
+use crate::flight::state::phase::Delivery;
 use crate::git::facts::Diff;
 use crate::worker::Ending;
 use crate::{Digest, Timestamp};

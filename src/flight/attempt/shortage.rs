@@ -1,8 +1,8 @@
 //! When an action goes wrong because of the machine, as with a full disk, the attempt waits.
 
+use super::report::Report;
 use super::{Action, Attempt, Next, Observation, Step};
 use crate::Timestamp;
-use crate::flight::report::Report;
 use crate::worker::Ending;
 
 /// An action that runs the machine short this often is the cause, and no victim.

@@ -1,14 +1,14 @@
 //! From an attempt's entry to its worker's report.
 
+use super::packet::Task;
+use super::report::Report;
 use super::{
     Action, Attempt, Deferral, Entry, Found, GitAction, Next, Place, Purpose, Step, Verdict,
     command_succeeded, succeeded,
 };
 use crate::base::{credential, text};
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Wait};
-use crate::flight::packet::Task;
-use crate::flight::phase::Stage;
-use crate::flight::report::Report;
+use crate::flight::state::phase::Stage;
 use crate::git::facts::MergeRequest;
 use crate::worker::{Ending, Reply, Trouble, Usage};
 use crate::{Digest, Error, Result, Timestamp};

@@ -1,5 +1,6 @@
 //! Everything that can happen to a flight. These types are the stored format.
 
+mod format;
 mod outcome;
 
 use std::path::PathBuf;
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::outcome::{Failure, FailureKind, FileChange, Receipt, Review, Work};
 use super::graph::{Dag, Id};
-use super::settings::Settings;
+use super::state::settings::Settings;
 use crate::base::json::is_default;
 use crate::worker::Worker;
 use crate::{Digest, StreamId, Timestamp};

@@ -12,7 +12,7 @@ use crate::base::text;
 use crate::flight::event::{Arming, Branch, FlightEvent, Rehearsed};
 use crate::flight::graph::{Dag, Globs, Id, Plan, Route};
 use crate::flight::rehearse::Rehearsal;
-use crate::flight::settings::Settings;
+use crate::flight::state::settings::Settings;
 use crate::flight::{Flight, Status, render};
 use crate::git::Repository;
 use crate::journal::{Author, Data, Editor, OpenStream};

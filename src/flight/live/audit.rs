@@ -1,10 +1,10 @@
-//! Reads the flight's branch, for [`agreement`](crate::flight::agreement) to judge.
+//! Reads the flight's branch, for [`agreement`](crate::flight::state::agreement) to judge.
 
 use std::time::Duration;
 
 use super::Handle;
-use crate::flight::agreement::Agreement;
 use crate::flight::event::{Divergence, FlightEvent};
+use crate::flight::state::agreement::Agreement;
 use crate::flight::{Flight, Status};
 use crate::git::Repository;
 use crate::{Error, Result};
@@ -77,7 +77,7 @@ impl Handle<'_> {
         let (version, finding) = (flight.version, audit(&Repository::at(&self.workspace), flight));
         let Some(news) = flight.news_of(&finding) else { return Ok(()) };
         let driver = self.driver();
-        self.write(crate::flight::next::Launcher::Nobody, |flight| {
+        self.write(crate::flight::schedule::next::Launcher::Nobody, |flight| {
             // A driver that has come along since has seen more than this did.
             if flight.state()?.version == version { flight.record(&driver, news) } else { Ok(()) }
         })

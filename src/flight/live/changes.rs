@@ -5,10 +5,10 @@ use std::path::Path;
 use super::Handle;
 use crate::base::error::IoContext;
 use crate::flight::Flight;
-use crate::flight::agreement::{EVENT, HASH};
 use crate::flight::graph::Ix;
-use crate::flight::phase::NodeStatus;
 use crate::flight::state::Learned;
+use crate::flight::state::agreement::{EVENT, HASH};
+use crate::flight::state::phase::NodeStatus;
 use crate::git::{Detail, Repository};
 use crate::{Error, Result};
 

@@ -12,7 +12,7 @@ use super::{Flights, Handle};
 use crate::base::error::require;
 use crate::flight::attempt::{Place, leg_branch};
 use crate::flight::graph::Id;
-use crate::flight::kept::What;
+use crate::flight::state::kept::What;
 use crate::flight::{Flight, Status};
 use crate::git::{Checkout, Repository, branch_ref};
 use crate::system::files;

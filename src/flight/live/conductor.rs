@@ -12,12 +12,12 @@ use super::{Endpoints, Handle};
 use crate::Result;
 use crate::base::error::require;
 use crate::base::{credential, text};
+use crate::flight::attempt::packet::Packet;
+use crate::flight::attempt::report::Report;
 use crate::flight::attempt::{Entry, Place};
 use crate::flight::event::{Failure, FailureKind, Pause};
 use crate::flight::graph::Id;
-use crate::flight::packet::Packet;
-use crate::flight::phase::{Phase, Stage};
-use crate::flight::report::Report;
+use crate::flight::state::phase::{Phase, Stage};
 use crate::worker::block_on;
 
 /// A node that is the conductor's to run.

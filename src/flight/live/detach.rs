@@ -11,10 +11,10 @@ use crate::base::error::IoContext;
 use crate::base::limits;
 use crate::flight::Status;
 use crate::flight::event::Pause;
-use crate::flight::settings::Settings;
+use crate::flight::state::settings::Settings;
 use crate::system::files;
-use crate::worker::block_on;
-use crate::{Error, Result, worker};
+use crate::worker::{self, block_on};
+use crate::{Error, Result};
 
 /// Long enough for whatever killed a driver to have passed, if it was going to.
 const RESTART_WAIT: Duration = Duration::from_secs(1);

@@ -8,7 +8,7 @@ use super::runner::AttemptRunner;
 use crate::Timestamp;
 use crate::flight::attempt::Observation;
 use crate::flight::graph::Id;
-use crate::flight::queue::{LandingQueue, Order};
+use crate::flight::schedule::queue::{LandingQueue, Order};
 use crate::worker::Ending;
 
 type Offer = (Id, Option<String>);

@@ -7,9 +7,9 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::runner::AttemptRunner;
+use crate::flight::attempt::packet::Task;
 use crate::flight::event::FlightEvent;
-use crate::flight::packet::Task;
-use crate::flight::spending::Caps;
+use crate::flight::schedule::spending::Caps;
 use crate::worker::{Meter, Usage, Worker};
 
 /// Far less than a model takes to reply.

@@ -51,7 +51,7 @@ use super::attempt::attempt_key;
 use super::event::{FlightEvent, Origin};
 use super::explain::Liveness;
 use super::graph::{Id, Ix};
-use super::next::Launcher;
+use super::schedule::next::Launcher;
 use super::{Flight, Summary};
 use crate::base::text;
 use crate::journal::{Author, Editor, Machine, OpenStream, StreamSummary};

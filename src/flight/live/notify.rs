@@ -9,11 +9,12 @@ use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use crate::flight::event::FlightEvent;
-pub use crate::flight::notice::Notice;
-use crate::flight::settings::Notify;
+use crate::flight::state::settings::Notify;
 use crate::system::files::{self, Access};
 use crate::system::{http, process};
 use crate::worker;
+
+pub use crate::flight::explain::notice::Notice;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const SPEAKERS: [&str; 4] = ["say", "spd-say", "espeak-ng", "espeak"];

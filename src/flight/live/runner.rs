@@ -14,11 +14,11 @@ use super::metering::Ledger;
 use crate::base::error::IoContext;
 use crate::base::json::to_json;
 use crate::flight::Flight;
+use crate::flight::attempt::packet::{Packet, Task};
 use crate::flight::attempt::{
     Action, Attempt, Entry, Excerpt, Found, Job, Next, Observation, Place,
 };
 use crate::flight::event::{Failure, FlightEvent};
-use crate::flight::packet::{Packet, Task};
 use crate::git::Repository;
 use crate::system::{files, resources};
 use crate::worker::{

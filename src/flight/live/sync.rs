@@ -7,7 +7,7 @@ use super::{Endpoints, Handle};
 use crate::base::error::require;
 use crate::flight::attempt::{Arrival, Entry, Job};
 use crate::flight::event::{Failure, FlightEvent};
-use crate::flight::phase::Delivery;
+use crate::flight::state::phase::Delivery;
 use crate::git::Repository;
 use crate::worker::block_on;
 use crate::{Error, Result, Role};

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::base::json::is_default;
 use crate::flight::event::{FailureKind, FileChange, Review};
 use crate::flight::graph::Id;
-use crate::flight::history::AttemptRecord;
-use crate::flight::repair::Repair;
+use crate::flight::schedule::repair::Repair;
+use crate::flight::state::history::AttemptRecord;
 use crate::flight::state::{Checkpoint, Evidence, Flight, Learned};
 use crate::worker::{Byline, Spend, Unknown, Usage, Usd};
 

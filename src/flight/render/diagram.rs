@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use crate::base::text;
 use crate::flight::graph::{Id, Ix, Link};
-use crate::flight::phase::NodeStatus;
 use crate::flight::state::Flight;
+use crate::flight::state::phase::NodeStatus;
 
 #[derive(Serialize)]
 pub struct Diagram<'a> {

@@ -3,7 +3,7 @@
 use super::{CheckpointView, Lesson};
 use crate::base::text::{code_span, markdown};
 use crate::flight::graph::Ix;
-use crate::flight::phase::{NodeStatus, Phase};
+use crate::flight::state::phase::{NodeStatus, Phase};
 use crate::flight::state::{Flight, Stats, Status};
 
 /// The frame of each parked gate and the cold questions; no file if there are neither.

@@ -6,7 +6,7 @@ use super::{CheckpointView, Lesson, ReportCard};
 use crate::Head;
 use crate::base::secrets::Masker;
 use crate::base::text;
-use crate::flight::phase::NodeStatus;
+use crate::flight::state::phase::NodeStatus;
 use crate::flight::state::{Flight, Status};
 use crate::worker::{Spend, Usage, Usd};
 

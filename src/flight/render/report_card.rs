@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::{AttemptView, CheckpointView, Lesson};
 use crate::base::text;
 use crate::base::time::Span;
+use crate::flight::explain::remarks::Remark;
 use crate::flight::graph::{Id, Ix};
-use crate::flight::remarks::Remark;
 use crate::flight::state::{ColdQuestion, Flight, Learned, Stats, Status};
 use crate::worker::{Spend, Unknown};
 

@@ -8,7 +8,7 @@ use super::CheckpointView;
 use crate::base::json::is_default;
 use crate::flight::event::{Divergence, Failure, Pause};
 use crate::flight::graph::Id;
-use crate::flight::phase::{NodeStatus, Phase};
+use crate::flight::state::phase::{NodeStatus, Phase};
 use crate::flight::state::{ColdQuestion, Flight, Line, Stats, Status};
 use crate::worker::Unknown;
 use crate::{StreamId, Timestamp};

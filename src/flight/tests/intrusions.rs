@@ -13,7 +13,7 @@ use crate::Role;
 use crate::flight::Status;
 use crate::flight::event::{FlightEvent as E, Pause, Retry};
 use crate::flight::graph::{Dag, Edge};
-use crate::flight::phase::NodeStatus::{Failed, Parked, Running};
+use crate::flight::state::phase::NodeStatus::{Failed, Parked, Running};
 use crate::journal::Machine;
 
 const ROLES: [Role; 3] = [Role::Person, Role::Driver, Role::Worker];

@@ -6,7 +6,9 @@ use super::scenario::Scenario;
 use crate::flight::Flight;
 use crate::flight::event::{Answer, FlightEvent as E, Retry};
 use crate::flight::graph::{Dag, Edge, Id, Node};
-use crate::flight::phase::NodeStatus::{self, Done, Failed, Parked, Pending, Pruned, Running};
+use crate::flight::state::phase::NodeStatus::{
+    self, Done, Failed, Parked, Pending, Pruned, Running,
+};
 
 pub type Statuses = BTreeMap<Id, NodeStatus>;
 

@@ -12,9 +12,9 @@ use crate::flight::event::{
     Rehearsed, Retry, Wait, Work,
 };
 use crate::flight::graph::{Dag, Id, Ix};
-use crate::flight::next::{Launcher, PendingEffect};
-use crate::flight::phase::{NodeStatus, Phase, Stage};
-use crate::flight::settings::Settings;
+use crate::flight::schedule::next::{Launcher, PendingEffect};
+use crate::flight::state::phase::{NodeStatus, Phase, Stage};
+use crate::flight::state::settings::Settings;
 use crate::journal::{Machine, Stamp};
 use crate::{Actor, Result, Role, Timestamp};
 

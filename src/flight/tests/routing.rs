@@ -12,8 +12,8 @@ use super::seeded;
 use crate::Role;
 use crate::flight::Status;
 use crate::flight::event::{FlightEvent as E, Retry};
-use crate::flight::phase::NodeStatus;
 use crate::flight::rehearse::Rehearsal;
+use crate::flight::state::phase::NodeStatus;
 
 /// Flies a scenario, and shows `check` each event with the machine and the model just before it.
 fn audit(scenario: &Scenario, seed: u64, mut check: impl FnMut(&Pilot, &Model, &Record)) {

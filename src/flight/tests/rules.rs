@@ -4,12 +4,12 @@ use super::model::statuses;
 use super::pilot::{Pilot, answer, decision};
 use super::scenario::{gate, graph, leg};
 use crate::flight::Status;
+use crate::flight::attempt::report::Report;
 use crate::flight::event::{Answer, Decision, FlightEvent as E, Retry};
 use crate::flight::graph::Reversibility::{Cheap, Expensive};
 use crate::flight::graph::{Dag, Edge, Id, Node};
-use crate::flight::phase::NodeStatus::{self, Done, Failed, Pending, Pruned, Running};
-use crate::flight::report::Report;
-use crate::flight::settings::Settings;
+use crate::flight::state::phase::NodeStatus::{self, Done, Failed, Pending, Pruned, Running};
+use crate::flight::state::settings::Settings;
 use crate::{ErrorKind, Role};
 
 /// A graph of these gates, with edges written as `a>b>c d>e`. Every other id is a leg.

@@ -10,8 +10,8 @@ use crate::flight::Status;
 use crate::flight::event::{FlightEvent as E, Receipt, Work};
 use crate::flight::graph::Reversibility::{Cheap, Expensive};
 use crate::flight::graph::{Dag, Id};
-use crate::flight::phase::NodeStatus::{Pruned, Running};
-use crate::flight::settings::Settings;
+use crate::flight::state::phase::NodeStatus::{Pruned, Running};
+use crate::flight::state::settings::Settings;
 use crate::worker::Usage;
 
 fn reroute(node: &str) -> E {

@@ -10,8 +10,8 @@ use crate::base::time::Span;
 use crate::flight::Status;
 use crate::flight::explain::Hold;
 use crate::flight::graph::Id;
-use crate::flight::phase::{NodeStatus, Phase, Stage};
 use crate::flight::render::{Charge, CheckpointView, Lesson, ReportCard};
+use crate::flight::state::phase::{NodeStatus, Phase, Stage};
 use crate::web::actions::anchor;
 use crate::web::layout::{Tone, badge, facts, some_of};
 

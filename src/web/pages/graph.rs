@@ -6,7 +6,7 @@ use super::flight::View;
 use super::layers::{HEIGHT, Layout};
 use crate::base::text;
 use crate::flight::graph::{Ix, Link, Route};
-use crate::flight::phase::{NodeStatus, Phase, Stage};
+use crate::flight::state::phase::{NodeStatus, Phase, Stage};
 use crate::web::layout::{Tone, badge};
 
 /// A browser cannot keep a larger drawing current.

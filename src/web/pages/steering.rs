@@ -6,7 +6,7 @@ use crate::Result;
 use crate::flight::event::{FailureKind, Pause};
 use crate::flight::graph::Ix;
 use crate::flight::live::Handle;
-use crate::flight::phase::Phase;
+use crate::flight::state::phase::Phase;
 use crate::flight::{Flight, Status};
 use crate::journal::Machine;
 use crate::web::actions::{self, Button, Outcome, Turn, line_box, text_box};

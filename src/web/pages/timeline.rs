@@ -10,7 +10,7 @@ use crate::base::time::Span;
 use crate::flight::Flight;
 use crate::flight::event::{Failure, FlightEvent, Review};
 use crate::flight::graph::Id;
-use crate::flight::phase::NodeStatus;
+use crate::flight::state::phase::NodeStatus;
 use crate::worker::{Byline, Spend};
 use crate::{Event, Timestamp, journal};
 

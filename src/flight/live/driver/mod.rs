@@ -22,12 +22,12 @@ use super::metering::Ledger;
 use super::notify::{Endpoints, Notice};
 use super::runner::{AttemptRunner, Outcome, RunContext};
 use super::signals::{Request, Signals};
-use crate::flight::agreement::Agreement;
 use crate::flight::attempt::{Entry, Job};
 use crate::flight::event::{FlightEvent, Pause};
 use crate::flight::graph::{Id, Ix};
-use crate::flight::next::Launcher;
-use crate::flight::phase::Phase;
+use crate::flight::schedule::next::Launcher;
+use crate::flight::state::agreement::Agreement;
+use crate::flight::state::phase::Phase;
 use crate::flight::{Flight, Status};
 use crate::{Error, ErrorKind, Result, Timestamp};
 

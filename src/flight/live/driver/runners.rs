@@ -8,9 +8,9 @@ use crate::flight::attempt::{Arrival, Entry, Place};
 use crate::flight::graph::Id;
 use crate::flight::live::cleanup::Leftovers;
 use crate::flight::live::runner::AttemptRunner;
-use crate::flight::next::PendingEffect;
-use crate::flight::phase::{NodeStatus, Phase, Stage};
-use crate::flight::queue::Order;
+use crate::flight::schedule::next::PendingEffect;
+use crate::flight::schedule::queue::Order;
+use crate::flight::state::phase::{NodeStatus, Phase, Stage};
 
 impl Driver<'_, '_> {
     pub(super) fn retire(&mut self, runner: AttemptRunner) {

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::RemoteAssignment;
 use crate::flight::event::Failure;
 use crate::flight::live::runner::{AttemptRunner, Outcome};
-use crate::flight::settings::Pool;
+use crate::flight::state::settings::Pool;
 use crate::{Error, Result};
 
 pub fn check_built() -> Result<()> {

@@ -12,7 +12,7 @@ use crate::base::{credential, text};
 use crate::flight::attempt::{Branches, GitAction, Job, Observation};
 use crate::flight::event::{Failure, FailureKind, FlightEvent};
 use crate::flight::live::runner::{AttemptRunner, Outcome};
-use crate::flight::settings::Pool;
+use crate::flight::state::settings::Pool;
 use crate::git::{Repository, branch_ref};
 use crate::system::files;
 use crate::worker::{Pulse, block_on};

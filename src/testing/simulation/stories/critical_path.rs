@@ -8,7 +8,7 @@ use serde_json::json;
 use super::night::Night;
 use super::{Story, World};
 use crate::Event;
-use crate::flight::settings::Settings;
+use crate::flight::state::settings::Settings;
 
 const LEGS: usize = 100;
 const SETUP_MILLIS: i64 = 2000;

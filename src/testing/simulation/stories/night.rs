@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{Story, Turn, World};
 use crate::flight::graph::{self, Dag};
 use crate::flight::live::{ArmRequest, Armed, Endpoints, Flights};
-use crate::flight::settings::Settings;
+use crate::flight::state::settings::Settings;
 use crate::flight::{Flight, Status};
 use crate::{Event, Result};
 

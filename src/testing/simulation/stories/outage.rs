@@ -8,7 +8,7 @@ use serde_json::json;
 use super::night::Night;
 use super::{Story, World, episodes, of_type};
 use crate::Event;
-use crate::flight::settings::Settings;
+use crate::flight::state::settings::Settings;
 use crate::testing::simulation::faults::Fault;
 
 const LEGS: [&str; 4] = ["first", "left", "right", "last"];

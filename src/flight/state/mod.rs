@@ -1,5 +1,12 @@
 //! A flight's state, and what follows from it.
 
+pub mod agreement;
+pub mod board;
+pub mod history;
+pub mod kept;
+pub mod phase;
+pub mod settings;
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 use std::path::PathBuf;
@@ -7,13 +14,13 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::board::Board;
-use super::crew::Downtime;
+use self::board::Board;
+use self::history::{AttemptRecord, History};
+use self::phase::{Delivery, NodeStatus, Phase, Stage};
+use self::settings::Settings;
 use super::event::{Branch, Decision, Divergence, FlightEvent, Origin, Pause, Work};
 use super::graph::{Id, Ix, Node, Route};
-use super::history::{AttemptRecord, History};
-use super::phase::{Delivery, NodeStatus, Phase, Stage};
-use super::settings::Settings;
+use super::schedule::workers::Downtime;
 use super::{admit, render};
 use crate::base::json::is_default;
 use crate::base::time::Span;

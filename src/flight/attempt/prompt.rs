@@ -4,10 +4,10 @@ use std::fmt::Write;
 
 use serde_json::json;
 
-use super::event::FailureKind;
 use super::packet::{Packet, Task};
 use crate::base::json::to_json;
 use crate::base::text;
+use crate::flight::event::FailureKind;
 
 /// More of a diff than this would crowd out the rest of a model's context.
 const DIFF_CHARS: usize = 200_000;

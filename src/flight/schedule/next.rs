@@ -1,12 +1,12 @@
 //! What can be done now. The driver, a rehearsal and an outside conductor all ask here.
 
-use super::admit::check_runnable;
-use super::crew::Staffing;
-use super::event::{FlightEvent, Pause, Wait};
-use super::graph::Ix;
-use super::phase::{Delivery, NodeStatus, Stage};
-use super::settings::Settings;
-use super::state::Flight;
+use super::workers::Staffing;
+use crate::flight::admit::check_runnable;
+use crate::flight::event::{FlightEvent, Pause, Wait};
+use crate::flight::graph::Ix;
+use crate::flight::state::Flight;
+use crate::flight::state::phase::{Delivery, NodeStatus, Stage};
+use crate::flight::state::settings::Settings;
 use crate::{Result, Timestamp};
 
 /// Who would run a node that started now.
@@ -118,7 +118,7 @@ impl Flight {
     }
 
     /// Whether another node may start, `claimed` by a conductor or not.
-    pub(super) fn has_slot(&self, claimed: bool) -> bool {
+    pub fn has_slot(&self, claimed: bool) -> bool {
         let (running, slots) = (self.board.running().len(), self.settings.slots(claimed));
         // `--jobs 1` on its own has always meant that each leg begins where the last has landed.
         let is_serial = slots == 1 && self.settings.land_jobs.is_none();
@@ -128,7 +128,7 @@ impl Flight {
         running < slots || !is_serial && running - waiting() < slots
     }
 
-    pub(super) fn waiting_to_land(&self) -> impl Iterator<Item = (Ix, &Delivery)> {
+    pub fn waiting_to_land(&self) -> impl Iterator<Item = (Ix, &Delivery)> {
         self.stages().filter_map(|(ix, stage)| match stage {
             Stage::Delivered(delivery) if !self.awaits_review(ix) => Some((ix, &**delivery)),
             _ => None,
@@ -184,7 +184,7 @@ impl Flight {
     }
 
     /// Whether anything may start.
-    pub(super) fn is_open(&self) -> bool {
+    pub fn is_open(&self) -> bool {
         self.paused.is_none() && self.ended.is_none() && self.diverged.is_none()
     }
 
@@ -204,7 +204,7 @@ impl Flight {
         check_runnable(pending, Some(settings), self.branch.is_some())
     }
 
-    pub(super) fn deferred(&self) -> impl Iterator<Item = (Ix, Timestamp, Wait)> {
+    pub fn deferred(&self) -> impl Iterator<Item = (Ix, Timestamp, Wait)> {
         self.stages().filter_map(|(ix, stage)| match stage {
             Stage::Deferred { until, cause, .. } => Some((ix, *until, *cause)),
             _ => None,

@@ -10,10 +10,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::graph::{Id, Ix, Route};
 use super::phase::{NodeStatus, Phase, Pruning};
 use crate::Timestamp;
 use crate::base::json::is_default;
+use crate::flight::graph::{Id, Ix, Route};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Board {

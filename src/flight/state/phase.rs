@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::event::{Wait, Work};
-use super::graph::Id;
+use crate::flight::event::{Wait, Work};
+use crate::flight::graph::Id;
 use crate::{Digest, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,8 +1,8 @@
 //! Which journal format each flight event needs.
 
-use super::event::{Failure, FailureKind, FlightEvent, Pause, Receipt, Retry, Wait, Work};
-use super::graph::{Dag, Node};
-use super::settings::{Pool, Settings};
+use super::{Failure, FailureKind, FlightEvent, Pause, Receipt, Retry, Wait, Work};
+use crate::flight::graph::{Dag, Node};
+use crate::flight::state::settings::{Pool, Settings};
 
 impl FlightEvent {
     /// The oldest format that has this event with these fields.

@@ -4,10 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::event::FlightEvent;
+use super::Flight;
 use super::history::History;
-use super::state::Flight;
 use crate::Digest;
+use crate::flight::event::FlightEvent;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Kept {
@@ -36,7 +36,7 @@ impl Kept {
 
 impl History {
     /// Notes all that an event of the running attempt says was kept.
-    pub(super) fn keep(&mut self, event: &FlightEvent) {
+    pub fn keep(&mut self, event: &FlightEvent) {
         use FlightEvent as E;
         let Some(receipt) = event.receipt() else { return };
         let work = |branch: &String, what_proved: &Option<String>| What::Work {
@@ -87,12 +87,12 @@ impl History {
         self.kept_in_line().find(|kept| matches!(kept.what, What::Work { .. }))?.branch()
     }
 
-    pub(super) fn strays_of(&self, attempt: u32) -> usize {
+    pub fn strays_of(&self, attempt: u32) -> usize {
         let strays = self.kept.iter().filter(|kept| matches!(kept.what, What::Stray { .. }));
         strays.filter(|kept| kept.attempt == attempt).count()
     }
 
-    pub(super) fn proved_by(&self, kept_on: &str) -> Option<String> {
+    pub fn proved_by(&self, kept_on: &str) -> Option<String> {
         self.kept.iter().find_map(|kept| match &kept.what {
             What::Work { branch, what_proved } if branch == kept_on => what_proved.clone(),
             _ => None,

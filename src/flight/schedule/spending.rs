@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::graph::Ix;
-use super::phase::{NodeStatus, Stage};
-use super::settings::Settings;
-use super::state::Flight;
 use crate::Result;
 use crate::base::error::require;
 use crate::base::text;
+use crate::flight::graph::Ix;
+use crate::flight::state::Flight;
+use crate::flight::state::phase::{NodeStatus, Stage};
+use crate::flight::state::settings::Settings;
 use crate::worker::{Spend, Usage, Usd, Worker};
 
 /// The most that may be spent. What is unset has no limit.
@@ -48,10 +48,7 @@ impl Caps {
 
 impl Settings {
     /// Refuses caps that could never stop one of `workers`.
-    pub(super) fn check_caps<'a>(
-        &self,
-        mut workers: impl Iterator<Item = &'a Worker>,
-    ) -> Result<()> {
+    pub fn check_caps<'a>(&self, mut workers: impl Iterator<Item = &'a Worker>) -> Result<()> {
         require!(!self.caps.is_used_up(), "a cap must be more than nothing"; "raise --max-usd or --max-tokens");
         let is_in_dollars_alone = self.caps.microusd.is_some() && self.caps.tokens.is_none();
         let silent = workers.find(|worker| is_in_dollars_alone && !worker.gives_cost());
@@ -75,7 +72,7 @@ impl Flight {
     }
 
     /// What is left, and is no running leg's share.
-    pub(super) fn unshared(&self) -> Caps {
+    pub fn unshared(&self) -> Caps {
         let left = self.left_to_spend();
         if left == Caps::default() {
             return left;
@@ -84,7 +81,7 @@ impl Flight {
     }
 
     /// The share of an agent that is about to be set going. Shares never add up to more than is left.
-    pub(super) fn next_share(&self) -> Caps {
+    pub fn next_share(&self) -> Caps {
         if self.settings.caps == Caps::default() {
             return Caps::default();
         }

@@ -6,11 +6,11 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::event::{Divergence, FlightEvent};
-use super::graph::Id;
 use super::phase::Stage;
-use super::state::{Flight, Learned};
+use super::{Flight, Learned};
 use crate::base::text;
+use crate::flight::event::{Divergence, FlightEvent};
+use crate::flight::graph::Id;
 use crate::git::facts::Commit;
 use crate::journal::Stamp;
 use crate::{Actor, Digest};

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::dry_run::{self, DryRun};
-use super::event::{Answer, Decision, Failure, FailureKind, FlightEvent, Receipt, Wait};
-use super::graph::{Dag, Id, Ix, Node};
-use super::next::Launcher;
-use super::phase::NodeStatus;
-use super::rehearse::{Flown, Rehearsal};
+use super::{Flown, Rehearsal};
 use crate::base::time::Span;
+use crate::flight::event::{Answer, Decision, Failure, FailureKind, FlightEvent, Receipt, Wait};
+use crate::flight::graph::{Dag, Id, Ix, Node};
+use crate::flight::schedule::next::Launcher;
+use crate::flight::state::phase::NodeStatus;
 use crate::worker::Worker;
 use crate::{Result, Timestamp};
 

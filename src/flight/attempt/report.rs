@@ -1,10 +1,10 @@
 //! What a worker says of its work, and what the flight makes of that.
 
-use super::admit::check_worker_decision;
-use super::event::{Answer, Decision, Failure, FailureKind, Work};
-use super::graph::Node;
 use crate::base::parse::{self, Fields, Spot};
 use crate::base::{credential, text};
+use crate::flight::admit::check_worker_decision;
+use crate::flight::event::{Answer, Decision, Failure, FailureKind, Work};
+use crate::flight::graph::Node;
 use crate::worker::Usage;
 use crate::{Error, Result};
 

@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::event::Failure;
-use super::graph::{Id, Ix, Node};
-use super::history::History;
-use super::render::CheckpointView;
-use super::repair::Repair;
-use super::state::Flight;
 use crate::StreamId;
 use crate::base::json::is_default;
+use crate::flight::event::Failure;
+use crate::flight::graph::{Id, Ix, Node};
+use crate::flight::render::CheckpointView;
+use crate::flight::schedule::repair::Repair;
+use crate::flight::state::Flight;
+use crate::flight::state::history::History;
 
 /// What a worker is asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,7 +71,7 @@ impl Packet {
     }
 
     /// All of a packet that does not depend on the node's place in the route.
-    pub(super) fn about(flight: &Flight, node: &Node, history: &History) -> Self {
+    pub fn about(flight: &Flight, node: &Node, history: &History) -> Self {
         Self {
             flight: flight.name.clone(),
             stream: flight.stream.clone(),

@@ -5,12 +5,12 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::Serialize;
 
-use super::event::FileChange;
-use super::graph::{Id, Ix};
-use super::kept::What;
-use super::phase::NodeStatus;
-use super::state::{Checkpoint, Flight, Learned};
 use crate::base::text;
+use crate::flight::event::FileChange;
+use crate::flight::graph::{Id, Ix};
+use crate::flight::state::kept::What;
+use crate::flight::state::phase::NodeStatus;
+use crate::flight::state::{Checkpoint, Flight, Learned};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Remark {

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::graph::{Dag, Node};
-use super::spending::Caps;
 use crate::Result;
 use crate::base::error::require;
 use crate::base::json::is_default;
 use crate::base::{limits, text};
+use crate::flight::graph::{Dag, Node};
+use crate::flight::schedule::spending::Caps;
 use crate::worker::{Usage, Usd, Worker};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

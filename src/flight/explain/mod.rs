@@ -1,17 +1,20 @@
 //! What holds a flight or a node back, and the commands that free it.
 
+pub mod notice;
+pub mod remarks;
+
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::crew::Staffing;
 use super::event::{Failure, FailureKind, Pause, Wait};
 use super::graph::{Id, Ix};
-use super::kept::Kept;
-use super::phase::{NodeStatus, Phase, Pruning, Stage};
 use super::render::{AttemptView, CheckpointView};
-use super::repair::NoRepair;
-use super::spending::Caps;
+use super::schedule::repair::NoRepair;
+use super::schedule::spending::Caps;
+use super::schedule::workers::Staffing;
+use super::state::kept::Kept;
+use super::state::phase::{NodeStatus, Phase, Pruning, Stage};
 use super::state::{Ending, Flight, Status};
 use crate::Timestamp;
 use crate::base::text;

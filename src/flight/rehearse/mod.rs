@@ -1,17 +1,20 @@
 //! Flies a path with no effects, by the same rules as a real flight.
 
+pub mod drill;
+pub mod dry_run;
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::dry_run::{self, DryRun};
+use self::dry_run::DryRun;
 use super::event::{Answer, Decision, FlightEvent, Receipt, Rehearsed};
 use super::graph::{Dag, Id, Ix};
-use super::next::Launcher;
-use super::settings::Settings;
+use super::schedule::next::Launcher;
 use super::state::Status;
+use super::state::settings::Settings;
 use crate::Result;
 
 /// The bound on a rehearsal: so many routes, and so many nodes over all of them.
@@ -155,8 +158,9 @@ impl DryRun {
                 }
             }
         }
-        let members =
-            |wave: &super::board::Wave| wave.members.iter().map(|(id, _)| id.clone()).collect();
+        let members = |wave: &super::state::board::Wave| {
+            wave.members.iter().map(|(id, _)| id.clone()).collect()
+        };
         let waves = self.flight.board.waves().iter().map(members).collect();
         (Flown { picks, waves, stops, status: self.flight.status() }, taken)
     }

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::event::{Failure, FailureKind, Receipt};
 use super::kept::{Kept, What};
-use super::repair::Repair;
-use super::spending::Caps;
 use crate::base::json::is_default;
 use crate::base::text;
+use crate::flight::event::{Failure, FailureKind, Receipt};
+use crate::flight::schedule::repair::Repair;
+use crate::flight::schedule::spending::Caps;
 use crate::worker::{Byline, Session, Unknown, Usage, Worker};
 use crate::{Digest, Timestamp};
 
@@ -121,7 +121,7 @@ pub struct Setback {
 
 impl History {
     /// Begins an attempt that a worker will do.
-    pub(super) fn begin_work(&mut self) {
+    pub fn begin_work(&mut self) {
         let is_rescued = |kept: &Kept| matches!(kept.what, What::Rescued { .. });
         // A folder that could not be moved is itself what was rescued, and must not be used again.
         if !self.brief.from_kept || self.kept_in_line().any(is_rescued) {
@@ -132,11 +132,11 @@ impl History {
     }
 
     /// What is kept of the attempts that the latest goes on from, newest first.
-    pub(super) fn kept_in_line(&self) -> impl Iterator<Item = &Kept> {
+    pub fn kept_in_line(&self) -> impl Iterator<Item = &Kept> {
         self.kept.iter().rev().filter(|kept| kept.attempt >= self.line_began)
     }
 
-    pub(super) fn charge(&mut self, receipt: &Receipt) {
+    pub fn charge(&mut self, receipt: &Receipt) {
         self.usage += receipt.usage;
         self.denied_tools.extend(receipt.denied_tools.iter().cloned());
         self.session = receipt.session.clone().or(self.session.take());
@@ -153,14 +153,14 @@ impl History {
     }
 
     /// One agent cannot resume another's session.
-    pub(super) fn hand_to(&mut self, stand_in: Option<Worker>) {
+    pub fn hand_to(&mut self, stand_in: Option<Worker>) {
         if stand_in != self.stand_in {
             (self.stand_in, self.session) = (stand_in, None);
         }
     }
 
     /// Keeps a failure for the next attempt to learn from.
-    pub(super) fn set_back(&mut self, failure: Failure) {
+    pub fn set_back(&mut self, failure: Failure) {
         let message = text::clip(&text::one_line(&failure.message), 300).into_owned();
         let (kind, signature) = (failure.kind, failure.signature());
         self.record().setback = Some(Setback { kind, message, signature });

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::event::{Arming, FlightEvent, Receipt, Rehearsed, Work};
-use super::graph::{Dag, Id};
-use super::next::Launcher;
-use super::settings::Settings;
-use super::state::Flight;
+use crate::flight::event::{Arming, FlightEvent, Receipt, Rehearsed, Work};
+use crate::flight::graph::{Dag, Id};
+use crate::flight::schedule::next::Launcher;
+use crate::flight::state::Flight;
+use crate::flight::state::settings::Settings;
 use crate::journal::{FORMAT, Machine, Stamp};
 use crate::{Actor, Result, Timestamp};
 

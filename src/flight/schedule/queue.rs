@@ -8,8 +8,8 @@
 
 use std::collections::BTreeMap;
 
-use super::graph::Id;
 use crate::Timestamp;
+use crate::flight::graph::Id;
 
 #[derive(Debug, Default)]
 pub struct LandingQueue {

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::event::{FlightEvent, Wait};
-use super::graph::{Id, Ix, Node};
-use super::phase::{Phase, Stage};
-use super::settings::Settings;
-use super::state::Flight;
 use crate::base::text;
+use crate::flight::event::{FlightEvent, Wait};
+use crate::flight::graph::{Id, Ix, Node};
+use crate::flight::state::Flight;
+use crate::flight::state::phase::{Phase, Stage};
+use crate::flight::state::settings::Settings;
 use crate::worker::{Byline, Program, Worker};
 use crate::{Error, Result, Timestamp};
 
@@ -27,7 +27,7 @@ pub struct Downtime {
 
 /// Whether a node that is ready, or that waits, can have a worker now.
 #[derive(Debug, PartialEq)]
-pub(super) enum Staffing {
+pub enum Staffing {
     Staffed,
     /// Once this is recorded.
     Change(Box<FlightEvent>),
@@ -66,7 +66,7 @@ impl Settings {
     }
 
     /// Refuses a graph that names a worker which these settings do not have, or could not stop.
-    pub(super) fn check_named_workers(&self, nodes: &[Node]) -> Result<()> {
+    pub fn check_named_workers(&self, nodes: &[Node]) -> Result<()> {
         for (at, node) in nodes.iter().enumerate() {
             let Some(name) = &node.worker else { continue };
             let place = format!("nodes[{at}].worker");
@@ -92,7 +92,7 @@ impl Flight {
     }
 
     /// The agent whose turn it is at the node: its worker, or the reviewer.
-    pub(super) fn agent_at(&self, ix: Ix) -> Option<Worker> {
+    pub fn agent_at(&self, ix: Ix) -> Option<Worker> {
         match self.delivery(ix) {
             Some(_) => self.settings.reviewer.clone(),
             None => self.worker_of(ix).filter(|_| self.node(ix).needs_agent()),
@@ -100,7 +100,7 @@ impl Flight {
     }
 
     /// The agents that could take the next turn at the node, best first.
-    pub(super) fn candidates(&self, ix: Ix) -> Vec<Worker> {
+    pub fn candidates(&self, ix: Ix) -> Vec<Worker> {
         let present = self.agent_at(ix);
         if present.is_none() || self.delivery(ix).is_some() {
             return present.into_iter().collect();
@@ -115,7 +115,7 @@ impl Flight {
         first.into_iter().flatten().chain(settings.fallbacks.iter().cloned()).collect()
     }
 
-    pub(super) fn staffing(&self, ix: Ix, now: Timestamp) -> Staffing {
+    pub fn staffing(&self, ix: Ix, now: Timestamp) -> Staffing {
         let Some(present) = self.agent_at(ix) else { return Staffing::Staffed };
         let obstacle = |worker: &Worker| {
             let downtime = self.downtime_of(worker)?;
@@ -134,7 +134,7 @@ impl Flight {
     }
 
     /// Whether a node waits for nothing but a login, which only a person can give.
-    pub(super) fn lacks_login(&self, now: Timestamp) -> bool {
+    pub fn lacks_login(&self, now: Timestamp) -> bool {
         let is_logged_out = |worker: &Worker| {
             self.downtime_of(worker).is_some_and(|it| it.cause == Wait::Login && now < it.until)
         };
@@ -149,12 +149,12 @@ impl Flight {
         self.downtimes.iter().any(|it| it.probe.as_ref() == Some(self.route().id(ix)))
     }
 
-    pub(super) fn downtime_of(&self, worker: &Worker) -> Option<&Downtime> {
+    pub fn downtime_of(&self, worker: &Worker) -> Option<&Downtime> {
         self.downtimes.iter().find(|downtime| downtime.worker == *worker)
     }
 
     /// Notes what an event says of the agent at node `ix`. Call this before the event changes the node.
-    pub(super) fn track_downtime(&mut self, ix: Ix, event: &FlightEvent) {
+    pub fn track_downtime(&mut self, ix: Ix, event: &FlightEvent) {
         use FlightEvent as E;
         if self.downtimes.is_empty() && !matches!(event, E::AttemptDeferred { .. }) {
             return;
@@ -185,7 +185,7 @@ impl Flight {
     }
 
     /// Hands the nodes that are not at work back to their own workers.
-    pub(super) fn reset_crew(&mut self) {
+    pub fn reset_crew(&mut self) {
         self.downtimes.clear();
         for ix in self.route().nodes() {
             let is_at_work =

@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use super::event::{FailureKind, FlightEvent};
-use super::graph::Id;
-use super::phase::NodeStatus;
-use super::state::{Flight, Status};
 use crate::StreamId;
 use crate::base::text;
+use crate::flight::event::{FailureKind, FlightEvent};
+use crate::flight::graph::Id;
+use crate::flight::state::phase::NodeStatus;
+use crate::flight::state::{Flight, Status};
 
 /// One line for a person. It starts with a fixed word, so no program takes it for an option.
 pub struct Notice {

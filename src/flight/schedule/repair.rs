@@ -4,13 +4,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::event::{Failure, FailureKind, FlightEvent};
-use super::graph::Ix;
-use super::kept::What;
-use super::phase::Phase;
-use super::state::Flight;
 use crate::Digest;
 use crate::base::text;
+use crate::flight::event::{Failure, FailureKind, FlightEvent};
+use crate::flight::graph::Ix;
+use crate::flight::state::Flight;
+use crate::flight::state::kept::What;
+use crate::flight::state::phase::Phase;
 
 /// A failure that has come this often is not going to be mended by another try.
 const REPEATS: usize = 3;
@@ -79,7 +79,7 @@ impl Failure {
     }
 
     /// The same for two failures that differ only in times, counts, addresses and hashes.
-    pub(super) fn signature(&self) -> Digest {
+    pub fn signature(&self) -> Digest {
         let masked =
             |word: &str| match word.len() >= 7 && word.chars().all(|c| c.is_ascii_hexdigit()) {
                 true => String::new(),
