@@ -258,8 +258,8 @@ mod tests {
                 "worker/acp/connection.rs",
                 "an agent lasts as long as its step, which has a deadline",
             ),
-            ("flight/live/detach.rs", "a driver outlives its launcher"),
-            ("flight/live/awake.rs", "the inhibitor lasts as long as the flight"),
+            ("flight/live/commands/detach.rs", "a driver outlives its launcher"),
+            ("flight/live/driver/awake.rs", "the inhibitor lasts as long as the flight"),
             ("mission/live/tide.rs", "a person works in tide, on the terminal"),
         ];
         let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");

@@ -3,7 +3,12 @@
 //! It keeps nothing that the journal and the flight's own files do not have, so being killed costs nothing,
 //! and recovery is the same loop as flying.
 
+pub mod audit;
+pub mod awake;
+pub mod cleanup;
+pub mod notify;
 mod runners;
+pub mod signals;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -13,15 +18,15 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use self::audit::{audit, is_unmoved};
+use self::notify::{Endpoints, Notice};
+use self::signals::{Request, Signals};
 use super::Handle;
-use super::audit::{audit, is_unmoved};
-use super::evidence::earlier_diff;
 use super::flight_dir::DriverLock;
-use super::landings::Landings;
-use super::metering::Ledger;
-use super::notify::{Endpoints, Notice};
+use super::inspect::evidence::earlier_diff;
+use super::runner::landings::Landings;
+use super::runner::metering::Ledger;
 use super::runner::{AttemptRunner, Outcome, RunContext};
-use super::signals::{Request, Signals};
 use crate::flight::attempt::{Entry, Job};
 use crate::flight::event::{FlightEvent, Pause};
 use crate::flight::graph::{Id, Ix};

@@ -2,11 +2,11 @@
 
 use tokio::sync::oneshot;
 
+use super::cleanup::Leftovers;
 use super::{Driver, Scope};
 use crate::flight::Status;
 use crate::flight::attempt::{Arrival, Entry, Place};
 use crate::flight::graph::Id;
-use crate::flight::live::cleanup::Leftovers;
 use crate::flight::live::runner::AttemptRunner;
 use crate::flight::schedule::next::PendingEffect;
 use crate::flight::schedule::queue::Order;

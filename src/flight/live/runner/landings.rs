@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tokio::sync::{mpsc, watch};
 
-use super::runner::AttemptRunner;
+use super::AttemptRunner;
 use crate::Timestamp;
 use crate::flight::attempt::Observation;
 use crate::flight::graph::Id;

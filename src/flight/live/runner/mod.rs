@@ -1,6 +1,15 @@
 //! Carries out an attempt's actions: its processes and its files. It decides nothing, and touches no
 //! journal.
 
+pub mod artifacts;
+pub mod git_steps;
+pub mod landings;
+pub mod metering;
+pub mod sandbox;
+pub mod secrets;
+pub mod shortage;
+pub mod warm;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,9 +17,9 @@ use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{mpsc, watch};
 
+use self::landings::QueueLink;
+use self::metering::Ledger;
 use super::flight_dir::FlightDir;
-use super::landings::QueueLink;
-use super::metering::Ledger;
 use crate::base::error::IoContext;
 use crate::base::json::to_json;
 use crate::flight::Flight;

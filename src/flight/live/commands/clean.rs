@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Flights, Handle};
 use crate::base::error::require;
 use crate::flight::attempt::{Place, leg_branch};
 use crate::flight::graph::Id;
+use crate::flight::live::{Flights, Handle};
 use crate::flight::state::kept::What;
 use crate::flight::{Flight, Status};
 use crate::git::{Checkout, Repository, branch_ref};

@@ -48,7 +48,7 @@ impl Endpoints {
         Some(std::fs::read_to_string(home.join(Self::PAGE_FILE)).ok()?.trim().to_owned())
     }
 
-    pub(super) fn warn_if_mute(&self, policy: Notify) {
+    pub fn warn_if_mute(&self, policy: Notify) {
         if policy.pushes() && self.command.is_none() && self.url.is_none() {
             tracing::warn!("{}", Self::NONE);
         }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{FlightDir, Flights};
 use crate::flight::Flight;
 use crate::flight::attempt::attempt_key;
 use crate::flight::event::FlightEvent;
+use crate::flight::live::{FlightDir, Flights};
 use crate::flight::state::agreement;
 use crate::git::{self, Repository};
 use crate::journal::{KeptFile, Store, Witness, typed};

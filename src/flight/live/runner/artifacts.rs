@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::runner::RunContext;
-use super::{Flights, Handle};
+use super::RunContext;
 use crate::base::error::IoContext;
+use crate::flight::live::{Flights, Handle};
 use crate::system::files::{self, Access};
 use crate::system::secrets::cover_file;
 use crate::{Digest, Result};
@@ -54,7 +54,7 @@ impl Handle<'_> {
     }
 
     /// Takes over the pages and patches of the flight that this one is a fork of.
-    pub(super) fn copy_artifacts_of(&self, origin: &Handle<'_>) -> Result<()> {
+    pub fn copy_artifacts_of(&self, origin: &Handle<'_>) -> Result<()> {
         for (file, digest) in self.flight().artifacts() {
             // Format 1 kept them in the flight's folder alone.
             let copies = [origin.dir.artifact(digest), origin.folder().join(file)];

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Handle;
 use crate::Result;
 use crate::base::text;
 use crate::flight::event::FlightEvent;
 use crate::flight::graph::{Dag, Id, Node, Route};
+use crate::flight::live::Handle;
 
 impl Handle<'_> {
     /// Gives each difference in words.

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Handle;
 use crate::flight::event::{Divergence, FlightEvent};
+use crate::flight::live::Handle;
 use crate::flight::state::agreement::Agreement;
 use crate::flight::{Flight, Status};
 use crate::git::Repository;
@@ -55,7 +55,7 @@ pub fn audit(repository: &Repository, flight: &Flight) -> Finding {
 
 impl Flight {
     /// The event that puts a finding on the record, unless it is there already.
-    pub(super) fn news_of(&self, finding: &Finding) -> Option<FlightEvent> {
+    pub fn news_of(&self, finding: &Finding) -> Option<FlightEvent> {
         match finding {
             _ if self.ended.is_some() => None,
             Ok(_) => self.diverged.as_ref().map(|_| FlightEvent::BranchMended {}),
@@ -68,7 +68,7 @@ impl Flight {
 impl Handle<'_> {
     /// Looks at the branch before a person's decision, which may be the last that the flight needs.
     /// While an attempt runs, its driver does the looking.
-    pub(super) fn audit_if_idle(&mut self) -> Result<()> {
+    pub fn audit_if_idle(&mut self) -> Result<()> {
         let flight = self.flight();
         let is_idle = flight.board.running().len() == 0 && flight.status() != Status::Complete;
         if flight.landed.is_none() || !is_idle || self.is_imported || !self.workspace.is_dir() {
@@ -84,7 +84,7 @@ impl Handle<'_> {
     }
 
     /// Refuses to call a flight complete again when the repository no longer has what it landed.
-    pub(super) fn confirm_complete(&self) -> Result<()> {
+    pub fn confirm_complete(&self) -> Result<()> {
         let (flight, repository) = (self.flight(), Repository::at(&self.workspace));
         let Some((branch, landed)) = flight.branch.as_ref().zip(flight.landed.as_ref()) else {
             return Ok(());
@@ -101,7 +101,7 @@ impl Handle<'_> {
     }
 
     /// The journal outlives a repository that is deleted and made again in the same place.
-    pub(super) fn confirm_commits(&self) -> Result<()> {
+    pub fn confirm_commits(&self) -> Result<()> {
         let (flight, repository) = (self.flight(), Repository::at(&self.workspace));
         let Some((branch, tip)) = flight.branch.as_ref().zip(flight.tip()) else { return Ok(()) };
         if repository.tip_of(&branch.name)?.is_none() && repository.commit_of(tip)?.is_none() {
@@ -112,7 +112,7 @@ impl Handle<'_> {
 }
 
 impl Divergence {
-    pub(super) fn refusal(self) -> Error {
+    pub fn refusal(self) -> Error {
         let hint = |error: Error, command| error.hint(format!("run `{command}`"));
         self.commands.iter().fold(Error::refused(self.cause), hint)
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::runner::{AttemptRunner, RunContext};
+use super::{AttemptRunner, RunContext};
 use crate::flight::Flight;
 use crate::flight::attempt::{GitAction, Job, Observation, Place};
 use crate::git::facts::Merged;

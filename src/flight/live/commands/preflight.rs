@@ -7,17 +7,18 @@ use std::time::Instant;
 use serde::Serialize;
 use tokio::sync::{mpsc, watch};
 
-use super::cleanup::Leftovers;
-use super::flight_dir::FlightDir;
-use super::runner::{AttemptRunner, RunContext};
-use super::signals::Signals;
+use super::arm;
 use super::steer::GLANCE;
-use super::{Flights, arm};
 use crate::base::text;
 use crate::base::time::Span;
 use crate::flight::attempt::{Action, Excerpt, GitAction, Job, Observation, Place};
 use crate::flight::event::Arming;
 use crate::flight::graph::{Dag, Id, Plan, Route};
+use crate::flight::live::Flights;
+use crate::flight::live::driver::cleanup::Leftovers;
+use crate::flight::live::driver::signals::Signals;
+use crate::flight::live::flight_dir::FlightDir;
+use crate::flight::live::runner::{AttemptRunner, RunContext};
 use crate::flight::rehearse::dry_run::DryRun;
 use crate::flight::state::settings::Settings;
 use crate::git::Repository;
@@ -66,12 +67,7 @@ impl Flights<'_> {
         tried.map_err(as_refusal)
     }
 
-    pub(super) fn try_out(
-        &self,
-        arming: &Arming,
-        route: &Route,
-        announce: Announce,
-    ) -> Result<Preflight> {
+    pub fn try_out(&self, arming: &Arming, route: &Route, announce: Announce) -> Result<Preflight> {
         let mut found = Preflight::default();
         for worker in arming.settings.workers_here(route) {
             let name = worker.program.to_string();

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::Handle;
 use crate::Result;
 use crate::flight::attempt::attempt_key;
+use crate::flight::live::Handle;
 use crate::worker::{self, Process, block_on};
 
 #[derive(Debug, Serialize)]

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::driver::{Driver, Scope};
-use super::{Endpoints, Handle};
 use crate::base::error::require;
 use crate::flight::attempt::{Arrival, Entry, Job};
 use crate::flight::event::{Failure, FlightEvent};
+use crate::flight::live::driver::{Driver, Scope};
+use crate::flight::live::{Endpoints, Handle};
 use crate::flight::state::phase::Delivery;
 use crate::git::Repository;
 use crate::worker::block_on;

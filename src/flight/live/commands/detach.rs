@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::notify::Notice;
-use super::{Endpoints, Flights, Handle};
 use crate::base::error::IoContext;
 use crate::base::limits;
 use crate::flight::Status;
 use crate::flight::event::Pause;
+use crate::flight::live::driver::notify::Notice;
+use crate::flight::live::{Endpoints, Flights, Handle};
 use crate::flight::state::settings::Settings;
 use crate::system::files;
 use crate::worker::{self, block_on};

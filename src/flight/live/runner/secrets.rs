@@ -6,18 +6,18 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Handle;
-use super::runner::{AttemptRunner, RunContext};
+use super::{AttemptRunner, RunContext};
 use crate::base::json::to_json;
 use crate::base::secrets::{Masker, Secrets};
 use crate::flight::attempt::Place;
 use crate::flight::event::FlightEvent;
+use crate::flight::live::Handle;
 use crate::system::secrets::{cover_file, gather};
 use crate::worker::blocking;
 use crate::{Result, git};
 
 /// The secrets of this process's environment, and of the `.env` files that `workspace` ignores.
-pub(super) fn secrets_of(workspace: &Path) -> Secrets {
+pub fn secrets_of(workspace: &Path) -> Secrets {
     gather(&git::dotenv_files(workspace))
 }
 
@@ -32,7 +32,7 @@ impl Handle<'_> {
     }
 
     /// Refuses a secret in what a person has typed, unless they force it through.
-    pub(super) fn screen(&self, typed: &impl serde::Serialize) -> Result<()> {
+    pub fn screen(&self, typed: &impl serde::Serialize) -> Result<()> {
         let graph = || to_json(&self.flight().route().plan.dag);
         if self.journal.force { Ok(()) } else { self.secrets().refuse(&to_json(typed), graph) }
     }
@@ -40,7 +40,7 @@ impl Handle<'_> {
 
 impl FlightEvent {
     /// Whether it may hold a person's own words.
-    pub(super) fn is_typed(&self) -> bool {
+    pub fn is_typed(&self) -> bool {
         !matches!(self, Self::LegAccepted { .. } | Self::BranchSynced { .. })
     }
 }

@@ -1,12 +1,12 @@
 //! Forking: a new flight whose history repeats another's up to a point.
 
 use super::arm::branch_name;
-use super::{Flights, Handle};
 use crate::base::error::require;
 use crate::flight::Flight;
 use crate::flight::attempt::leg_branch;
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Origin, Receipt};
 use crate::flight::graph::Id;
+use crate::flight::live::{Flights, Handle};
 use crate::git::Repository;
 use crate::journal::{self, Author};
 use crate::{Error, Point, Result, Role};

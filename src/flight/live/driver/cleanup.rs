@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::runner::{AttemptRunner, RunContext};
 use crate::flight::attempt::{Place, SYNC, attempt_key, leg_branch};
 use crate::flight::graph::Ix;
+use crate::flight::live::runner::{AttemptRunner, RunContext};
 use crate::flight::state::kept::What;
 use crate::flight::state::phase::NodeStatus;
 use crate::flight::{Flight, Status};

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::runner::AttemptRunner;
+use super::AttemptRunner;
 use crate::flight::attempt::packet::Task;
 use crate::flight::event::FlightEvent;
 use crate::flight::schedule::spending::Caps;

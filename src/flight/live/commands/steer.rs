@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use rustix::process::{Signal, kill_process};
 
-use super::awake::Awake;
-use super::driver::{Driver, Observer, Scope};
-use super::flight_dir::DriverLock;
-use super::{Endpoints, Handle};
 use crate::base::error::require;
 use crate::base::text;
 use crate::flight::Status;
 use crate::flight::attempt::leg_branch;
 use crate::flight::event::{Answer, FlightEvent, Pause};
 use crate::flight::graph::Id;
+use crate::flight::live::driver::awake::Awake;
+use crate::flight::live::driver::{Driver, Observer, Scope};
+use crate::flight::live::flight_dir::DriverLock;
+use crate::flight::live::{Endpoints, Handle};
 use crate::flight::schedule::next::Launcher;
 use crate::flight::state::phase::Stage;
 use crate::flight::state::settings::Settings;
@@ -25,7 +25,7 @@ use crate::worker::block_on;
 use crate::{Error, Result};
 
 /// Long enough to outlast a `status` that is looking at the lock.
-pub(super) const GLANCE: Duration = Duration::from_millis(100);
+pub const GLANCE: Duration = Duration::from_millis(100);
 /// Long enough for a driver to notice, and for its legs' grace to run out.
 const WIND_DOWN: Duration = Duration::from_secs(60);
 
@@ -43,7 +43,7 @@ impl Handle<'_> {
     }
 
     /// Takes the right to drive, refuses what could not fly, and lifts a pause.
-    pub(super) fn prepare_to_fly(
+    pub fn prepare_to_fly(
         &mut self,
         settings: Settings,
         endpoints: &Endpoints,
@@ -123,7 +123,7 @@ impl Handle<'_> {
         self.decide([FlightEvent::SettingsChanged { settings: Box::new(settings) }])
     }
 
-    pub(super) fn lift_pause(&mut self) -> Result<()> {
+    pub fn lift_pause(&mut self) -> Result<()> {
         self.flight().resumption().map_or(Ok(()), |resumed| self.report([resumed]))?;
         self.dir.note_shutdown(false);
         Ok(())
@@ -196,7 +196,7 @@ impl Handle<'_> {
         self.end_daemons().map(drop)
     }
 
-    pub(super) fn wind_down(&mut self, lock: DriverLock) -> Result<()> {
+    pub fn wind_down(&mut self, lock: DriverLock) -> Result<()> {
         self.catch_up()?;
         if self.flight().board.running().len() == 0 {
             return Ok(());
@@ -206,7 +206,7 @@ impl Handle<'_> {
         })
     }
 
-    pub(super) fn lock_driver(&self) -> Result<DriverLock> {
+    pub fn lock_driver(&self) -> Result<DriverLock> {
         self.lock_driver_within(GLANCE)
     }
 
@@ -236,7 +236,7 @@ impl Handle<'_> {
     }
 
     /// The repository, if the flight has a branch, once no git process of an earlier driver is left.
-    pub(super) fn repository(&self) -> Option<Repository> {
+    pub fn repository(&self) -> Option<Repository> {
         self.flight().branch.as_ref()?;
         process::end_traced(&self.dir.git_traces(), Duration::from_secs(5));
         let repository = Repository::at(&self.workspace).traced_in(self.dir.git_traces());

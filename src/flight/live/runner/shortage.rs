@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::runner::{AttemptRunner, RunContext};
+use super::{AttemptRunner, RunContext};
 use crate::flight::attempt::Observation;
 use crate::system::resources;
 use crate::worker::{Ending, Pulse};

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::Handle;
 use crate::base::error::IoContext;
 use crate::flight::Flight;
 use crate::flight::graph::Ix;
+use crate::flight::live::Handle;
 use crate::flight::state::Learned;
 use crate::flight::state::agreement::{EVENT, HASH};
 use crate::flight::state::phase::NodeStatus;
@@ -15,7 +15,7 @@ use crate::{Error, Result};
 impl Handle<'_> {
     /// Where the flight's branch is, with whatever a person has added. If the branch is gone or is
     /// another flight's now, it is the last landing.
-    pub(super) fn result(&self, repository: &Repository) -> Result<String> {
+    pub fn result(&self, repository: &Repository) -> Result<String> {
         let flight = self.flight();
         let Some((branch, recorded)) = flight.branch.as_ref().zip(flight.tip()) else {
             return Err(Error::refused("this flight has no branch")

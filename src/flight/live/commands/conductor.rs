@@ -5,10 +5,6 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::driver::{Driver, Scope};
-use super::flight_dir::DriverLock;
-use super::runner::AttemptRunner;
-use super::{Endpoints, Handle};
 use crate::Result;
 use crate::base::error::require;
 use crate::base::{credential, text};
@@ -17,6 +13,10 @@ use crate::flight::attempt::report::Report;
 use crate::flight::attempt::{Entry, Place};
 use crate::flight::event::{Failure, FailureKind, Pause};
 use crate::flight::graph::Id;
+use crate::flight::live::driver::{Driver, Scope};
+use crate::flight::live::flight_dir::DriverLock;
+use crate::flight::live::runner::AttemptRunner;
+use crate::flight::live::{Endpoints, Handle};
 use crate::flight::state::phase::{Phase, Stage};
 use crate::worker::block_on;
 
@@ -98,7 +98,7 @@ impl Handle<'_> {
     }
 
     /// A conductor's commands wait for one another, and are refused beside a real driver.
-    pub(super) fn conductors_turn(&mut self) -> Result<(File, DriverLock)> {
+    pub fn conductors_turn(&mut self) -> Result<(File, DriverLock)> {
         self.refuse_imported()?;
         let turn = self.dir.take_turn("conductor.lock")?;
         let lock = self.lock_driver()?;

@@ -2,18 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Handle;
 use crate::flight::Flight;
 use crate::flight::attempt::Place;
 use crate::flight::event::{Answer, Shown};
 use crate::flight::graph::Id;
+use crate::flight::live::Handle;
 use crate::flight::render::{CheckpointView, Lesson};
 use crate::git::Repository;
 use crate::worker::Story;
 use crate::{Digest, Error, Result};
 
 /// What a leg landed as `commit`, for the attempt that revises it. A person may have rebased it away.
-pub(super) fn earlier_diff(repository: &Repository, commit: &str) -> Option<String> {
+pub fn earlier_diff(repository: &Repository, commit: &str) -> Option<String> {
     let diff = repository.run(["diff-tree", "--patch", "--no-commit-id", commit]).ok()?;
     Some(crate::base::text::first(&diff, 200_000).into())
 }
@@ -43,7 +43,7 @@ impl Handle<'_> {
     }
 
     /// Fills in the evidence behind an answer, or refuses one that rests on evidence which has changed.
-    pub(super) fn attest(&self, answer: &mut Answer) -> Result<()> {
+    pub fn attest(&self, answer: &mut Answer) -> Result<()> {
         let (flight, now) = (self.flight(), self.shown_at(&answer.node));
         let shown = answer.shown.get_or_insert_with(|| now.clone());
         // Other legs may land while a person thinks, so any commit that the branch has had will do.

@@ -1,12 +1,12 @@
 //! What a person does about a leg: retry it, accept it, or ask for changes.
 
-use super::driver::{Driver, Observer, Scope};
 use super::steer::GLANCE;
-use super::{Endpoints, Handle};
 use crate::base::error::require;
 use crate::flight::attempt::{Entry, attempt_key, leg_branch};
 use crate::flight::event::{FlightEvent, Retry};
 use crate::flight::graph::{Id, Ix};
+use crate::flight::live::driver::{Driver, Observer, Scope};
+use crate::flight::live::{Endpoints, Handle};
 use crate::flight::state::kept::{Kept, What};
 use crate::flight::state::phase::{NodeStatus, Phase, Stage};
 use crate::git::Repository;

@@ -3,11 +3,11 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::Handle;
-use super::audit::audit;
-use super::github::{GitHub, owner_in};
+use super::{GitHub, owner_in};
 use crate::base::error::require;
 use crate::base::text;
+use crate::flight::live::Handle;
+use crate::flight::live::driver::audit::audit;
 use crate::flight::render::PullRequest;
 use crate::git::Repository;
 use crate::{Error, Result, Role};

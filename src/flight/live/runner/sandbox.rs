@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::runner::AttemptRunner;
+use super::AttemptRunner;
 use crate::base::error::{IoContext, require};
 use crate::flight::attempt::Place;
 use crate::flight::attempt::packet::Task;
@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 impl Settings {
     /// Refuses a sandbox that this machine cannot enforce, or that would leave the journal in `home` open.
-    pub(super) fn check_sandbox(&self, home: &Path) -> Result<()> {
+    pub fn check_sandbox(&self, home: &Path) -> Result<()> {
         let Some(sandbox) = &self.sandbox else { return Ok(()) };
         worker::check_confinement()?;
         self.agents().try_for_each(|agent| agent.confined().map(drop))?;
@@ -34,7 +34,7 @@ impl Settings {
     }
 
     /// Says what an agent loses when contrail's sandbox takes the place of its own.
-    pub(super) fn warn_of_sandbox(&self) {
+    pub fn warn_of_sandbox(&self) {
         let is_changed = |agent: &&Worker| agent.confined().is_ok_and(|it| it != **agent);
         if let Some(agent) = self.agents().find(is_changed).filter(|_| self.sandbox.is_some()) {
             tracing::warn!(

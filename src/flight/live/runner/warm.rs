@@ -11,12 +11,12 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-use super::flight_dir::FlightDir;
-use super::runner::RunContext;
+use super::RunContext;
 use crate::base::error::IoContext;
 use crate::base::json::to_json;
 use crate::flight::attempt::{Job, Observation, Place};
 use crate::flight::graph::Globs;
+use crate::flight::live::flight_dir::FlightDir;
 use crate::git::{Checkout, Repository};
 use crate::system::files::{self, Access};
 use crate::system::{input, resources};
@@ -114,7 +114,7 @@ impl FlightDir {
         let _ = fs::remove_dir(self.warm());
     }
 
-    pub(super) fn lent(&self) -> BTreeSet<PathBuf> {
+    pub fn lent(&self) -> BTreeSet<PathBuf> {
         let of = |place| self.checkouts(place).map(move |key| self.checkout(place, &key));
         Place::ALL.into_iter().flat_map(of).filter(|it| it.starts_with(self.warm())).collect()
     }

@@ -4,13 +4,13 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::secrets::secrets_of;
-use super::{Announce, Flights, Handle, Listed};
 use crate::base::error::require;
 use crate::base::json::to_json;
 use crate::base::text;
 use crate::flight::event::{Arming, Branch, FlightEvent, Rehearsed};
 use crate::flight::graph::{Dag, Globs, Id, Plan, Route};
+use crate::flight::live::runner::secrets::secrets_of;
+use crate::flight::live::{Announce, Flights, Handle, Listed};
 use crate::flight::rehearse::Rehearsal;
 use crate::flight::state::settings::Settings;
 use crate::flight::{Flight, Status, render};
@@ -80,7 +80,7 @@ impl<'a> Flights<'a> {
     }
 
     /// Gives a draft the commit that it starts from.
-    pub(super) fn complete(&self, mut arming: Arming, route: &Route) -> Result<Arming> {
+    pub fn complete(&self, mut arming: Arming, route: &Route) -> Result<Arming> {
         // Everything that can refuse comes before anything is changed.
         arming.check()?;
         arming.settings.check_sandbox(self.journal.store.home())?;
@@ -110,7 +110,7 @@ impl<'a> Flights<'a> {
     }
 
     /// Records a new flight, with whatever `history` adds, in the place of `old`.
-    pub(super) fn create(
+    pub fn create(
         &self,
         arming: Arming,
         mut old: Option<Handle<'a>>,
@@ -153,7 +153,7 @@ impl<'a> Flights<'a> {
         if let (Some(old), Some(lock)) = (&mut old, old_driver) {
             old.wind_down(lock)?;
         }
-        let dir = super::FlightDir::of(self.journal.store.home(), &stream);
+        let dir = crate::flight::live::FlightDir::of(self.journal.store.home(), &stream);
         let mut handle = Handle {
             journal: self.journal,
             replica,
@@ -169,7 +169,7 @@ impl<'a> Flights<'a> {
     }
 
     /// Two processes that arm one path at once must not both find it free.
-    pub(super) fn arming_turn(&self) -> Result<File> {
+    pub fn arming_turn(&self) -> Result<File> {
         let folder = self.journal.store.home().join("flights");
         files::create_dir(&folder, Access::Private)?;
         let turn = files::lock_folder(&folder, self.journal.store.lock_wait)?;
@@ -304,12 +304,7 @@ impl<'a> Flights<'a> {
 }
 
 /// The arming of a route, before anything has been checked.
-pub(super) fn draft(
-    workspace: &Path,
-    route: &Route,
-    settings: Settings,
-    conducted: bool,
-) -> Arming {
+pub fn draft(workspace: &Path, route: &Route, settings: Settings, conducted: bool) -> Arming {
     let (graph, path) = (Arc::clone(&route.plan.dag), route.plan.path().id.clone());
     let mutates = route.nodes().any(|ix| route.node(ix).is_mutating());
     // A conductor with no repository looks after its own files.
@@ -348,7 +343,7 @@ fn same_route<'a>(old: Handle<'a>, graph: &Dag, path: &Id) -> Result<Handle<'a>>
 }
 
 /// `flight/NAME`, unless git would not take that.
-pub(super) fn branch_name(name: &Id) -> String {
+pub fn branch_name(name: &Id) -> String {
     let name = name.as_str();
     let is_plain = name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
     let is_legal =
@@ -357,19 +352,19 @@ pub(super) fn branch_name(name: &Id) -> String {
 }
 
 impl Settings {
-    pub(super) fn check_helpers(&self, workspace: &std::path::Path) -> Result<()> {
+    pub fn check_helpers(&self, workspace: &std::path::Path) -> Result<()> {
         let check = |(role, it): (_, &Worker)| {
             it.check_installed(workspace).map_err(|error| error.within(role))
         };
         self.helpers_here().try_for_each(check)
     }
 
-    pub(super) fn check_worker(&self, route: &Route, workspace: &std::path::Path) -> Result<()> {
+    pub fn check_worker(&self, route: &Route, workspace: &std::path::Path) -> Result<()> {
         self.own_workers_here(route).iter().try_for_each(|worker| worker.check_installed(workspace))
     }
 
     /// Every worker that may run on this machine.
-    pub(super) fn workers_here(&self, route: &Route) -> impl Iterator<Item = Worker> {
+    pub fn workers_here(&self, route: &Route) -> impl Iterator<Item = Worker> {
         let helpers = self.helpers_here().map(|(_, worker)| worker.clone());
         self.own_workers_here(route).into_iter().chain(helpers)
     }

@@ -3,6 +3,8 @@
 //! Pull requests go by `gh api`, which means the same in every version. `gh pr edit` in the
 //! versions that distributions ship asks for fields that GitHub has removed.
 
+pub mod pull_request;
+
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
