@@ -32,7 +32,7 @@ impl Journal {
     /// The journal in `home`, whose new events `actor` signs. The first append creates it.
     pub fn new(home: impl Into<PathBuf>, actor: Actor) -> Self {
         let store = Store::new(home.into(), MACHINES, Duration::from_secs(limits::LOCK_WAIT_SECS));
-        Self { store, actor, force: false }
+        Self { store, actor, force: false, relayed_by: None }
     }
 
     /// Sets how long to wait for another process's lock. The default is 15 seconds.

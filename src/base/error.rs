@@ -13,6 +13,7 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     hints: Vec<String>,
+    field: Option<&'static str>,
 }
 
 /// The class of an [`Error`], which also decides the command line's exit code.
@@ -39,7 +40,7 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hints: Vec::new() }
+        Self { kind, message: message.into(), hints: Vec::new(), field: None }
     }
 
     pub(crate) fn failed(message: impl Into<String>) -> Self {
@@ -81,6 +82,15 @@ impl Error {
     pub(crate) fn within(mut self, place: impl Display) -> Self {
         self.message = format!("{place}: {}", self.message);
         self
+    }
+
+    /// Says which of an action's fields is at fault.
+    pub(crate) fn at_field(self, field: &'static str) -> Self {
+        Self { field: Some(field), ..self }
+    }
+
+    pub(crate) fn field(&self) -> Option<&'static str> {
+        self.field
     }
 
     /// The class of the error.

@@ -1,9 +1,11 @@
 //! What every part shares, and that needs no file or process: errors, text, time and parsing.
 
+pub mod action;
 pub mod credential;
 pub mod error;
 pub mod json;
 pub mod limits;
+pub mod names;
 pub mod parse;
 pub mod secrets;
 pub mod text;

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::Context;
 use super::context::variable;
 use super::flight::FlightOptions;
 use super::worker_options::{Profiles, WorkerOptions};
@@ -13,7 +12,7 @@ use crate::base::limits;
 use crate::flight::live::Endpoints;
 use crate::system::input;
 use crate::worker::{Program, Worker};
-use crate::{Error, Result};
+use crate::{Error, Journal, Result};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -30,8 +29,8 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn load(cx: &Context<'_>, workspace: &Path) -> Result<Self> {
-        let (near, far) = (Self::read(workspace)?, Self::read(cx.journal.store.home())?);
+    pub fn load(journal: &Journal, workspace: &Path) -> Result<Self> {
+        let (near, far) = (Self::read(workspace)?, Self::read(journal.store.home())?);
         let (command, folder) = match (variable("CONTRAIL_NOTIFY_COMMAND"), near.notify.command) {
             (Some(command), _) => (Some(command), None),
             (None, Some(command)) => (Some(command), near.notify.folder),
@@ -39,7 +38,7 @@ impl Config {
         };
         let url = variable("CONTRAIL_NOTIFY_URL").or(near.notify.url).or(far.notify.url);
         let notify =
-            Endpoints { command, url, folder, page: Endpoints::page_in(cx.journal.store.home()) };
+            Endpoints { command, url, folder, page: Endpoints::page_in(journal.store.home()) };
         let mut profiles = far.profiles;
         profiles.retain(|name, _| !near.profiles.keys().any(|it| it.eq_ignore_ascii_case(name)));
         profiles.extend(near.profiles);

@@ -6,6 +6,8 @@ use std::time::Duration;
 use etcetera::BaseStrategy;
 
 use super::Ui;
+use super::config::Config;
+use crate::action::Surroundings;
 use crate::base::error::IoContext;
 use crate::flight::Flight;
 use crate::flight::live::{Flights, Handle};
@@ -52,6 +54,14 @@ impl<'a> Context<'a> {
             }
             (found, _) => found,
         }
+    }
+}
+
+pub fn surroundings() -> Surroundings {
+    Surroundings {
+        endpoints: |journal, workspace| Ok(Config::load(journal, workspace)?.notify),
+        services: super::mission::services,
+        paths: super::inflight::paths(None).unwrap_or_default(),
     }
 }
 

@@ -132,7 +132,7 @@ fn locks(here: &Path) -> Finding {
 }
 
 fn default_worker(cx: &Context<'_>, here: &Path) -> Finding {
-    let Some(worker) = Config::load(cx, here)?.worker.over(None) else { return Ok(None) };
+    let Some(worker) = Config::load(&cx.journal, here)?.worker.over(None) else { return Ok(None) };
     worker
         .check()
         .and_then(|()| worker.check_ready(here))

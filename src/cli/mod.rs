@@ -176,7 +176,7 @@ impl Command {
             Self::Worker(args) => args.run(cx),
             Self::Setup(args) => args.run(cx),
             Self::Service(command) => command.run(cx),
-            Self::Mcp(args) => args.run(),
+            Self::Mcp(args) => args.run(cx),
             Self::Doctor(args) => args.run(cx),
             Self::Completions(args) => args.run(cx),
             Self::Man(args) => args.run(cx),

@@ -22,16 +22,16 @@ impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         // This comes first, so that it also ends the token of a server that has the port.
         let token = Token::issue(cx.journal.store.home(), self.new_token)?;
-        let paths = super::inflight::paths(None).unwrap_or_default();
-        let server = Server::bind(self.port, self.public_url, &cx.journal, paths).map_err(
-            |error| match self.new_token {
+
+        let server =
+            Server::bind(self.port, self.public_url, &cx.journal, super::context::surroundings())
+                .map_err(|error| match self.new_token {
                 true => error.hint(format!(
                     "the old tokens are ended; a server that is running takes ?token={}",
                     token.as_str()
                 )),
                 false => error,
-            },
-        )?;
+            })?;
         server.urls(&token).for_each(|url| cx.ui.say(url));
         cx.ui.note("Open that address. Ctrl-C stops the server.");
         server.run().map(|()| Exit::DONE)

@@ -108,7 +108,6 @@ impl Name {
                 let for_codex = |hook: Hook| Hook {
                     arguments: hook.arguments.replace("claude-code", "codex"),
                     matcher: None,
-                    former_matcher: None,
                     is_async: false,
                     ..hook
                 };

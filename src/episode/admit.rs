@@ -139,7 +139,15 @@ impl Agent {
             }
             EpisodeEvent::PacketHanded { packet, .. } => open.allows_turn(packet.role()),
             EpisodeEvent::RoleStarted { role, .. } => open.allows_turn(*role),
-            _ => Ok(()),
+            EpisodeEvent::RoleEnded { .. } => Ok(()),
+            EpisodeEvent::AgentRegistered { .. }
+            | EpisodeEvent::EpisodeBegun(_)
+            | EpisodeEvent::TodoClosed { .. }
+            | EpisodeEvent::ErrandsRun { .. }
+            | EpisodeEvent::ObservationPromoted { .. }
+            | EpisodeEvent::ObservationDismissed { .. }
+            | EpisodeEvent::FileImported(_)
+            | EpisodeEvent::FileEdited(_) => Err(Error::refused("this is no step of an episode")),
         }
     }
 

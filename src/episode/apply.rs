@@ -183,7 +183,7 @@ fn observation(n: u64, said: &str, episode: &str, at: Timestamp) -> Observation 
     let (kind, text) = kinded
         .filter(|(kind, _)| ["skill", "knowledge", "roadmap"].contains(&kind.as_str()))
         .unwrap_or(("knowledge".into(), said));
-    Observation { id: format!("o{n}"), kind, text: text.into(), episode: episode.into(), at }
+    Observation { id: format!("o{n}").into(), kind, text: text.into(), episode: episode.into(), at }
 }
 
 fn errands_at_close(episode: &Episode) -> Vec<Errand> {

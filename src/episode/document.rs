@@ -20,7 +20,7 @@ fn lines(text: &str) -> impl Iterator<Item = (&str, Range<usize>)> {
     text.split_inclusive('\n').scan(0, |start, line| {
         let span = *start..*start + line.len();
         *start = span.end;
-        Some((line.trim_start_matches('\u{feff}').trim_end(), span))
+        Some((crate::base::text::without_bom(line).trim_end(), span))
     })
 }
 

@@ -9,9 +9,19 @@ use serde::{Deserialize, Serialize};
 use super::handoff::{Notes, Role};
 use super::packet::Packet;
 use crate::base::json::is_default;
+use crate::base::names::names;
 use crate::base::time::Day;
 use crate::worker::{Usage, Worker};
 use crate::{Digest, Error, Result};
+
+names! {
+    /// An episode's id, as `ep.STAMP.DOMAIN.SLUG`.
+    EpisodeId;
+    /// What a heartbeat is called by whoever runs it.
+    HeartbeatId;
+    /// An observation's id, such as `o1`.
+    ObservationId;
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -24,49 +34,49 @@ pub enum EpisodeEvent {
     /// The episode's stamp is this event's own time, so none can be invented.
     EpisodeBegun(Beginning),
     EpisodePlanned {
-        episode: String,
+        episode: EpisodeId,
         objective: String,
         #[serde(default)]
         notes: Notes,
     },
     EpisodeExecuted {
-        episode: String,
+        episode: EpisodeId,
         summary: String,
         #[serde(default)]
         notes: Notes,
     },
     EpisodeEvaluated {
-        episode: String,
+        episode: EpisodeId,
         verdict: Verdict,
         #[serde(default)]
         notes: Notes,
     },
     /// It cannot go on, and will fail whatever its verdict is.
     EpisodeBlocked {
-        episode: String,
+        episode: EpisodeId,
         reason: String,
     },
     EpisodeClosed(Closing),
     /// A new heartbeat found it still open, which fails it.
     EpisodeInterrupted {
-        episode: String,
-        by_heartbeat: String,
+        episode: EpisodeId,
+        by_heartbeat: HeartbeatId,
     },
 
     /// What a role was given.
     PacketHanded {
-        episode: String,
+        episode: EpisodeId,
         packet: Box<Packet>,
     },
     /// The intent to run a role's process.
     RoleStarted {
-        episode: String,
+        episode: EpisodeId,
         role: Role,
         worker: Worker,
     },
     /// That process is over. `log` is the digest of what it printed.
     RoleEnded {
-        episode: String,
+        episode: EpisodeId,
         usage: Usage,
         log: Option<Digest>,
     },
@@ -81,11 +91,11 @@ pub enum EpisodeEvent {
     /// What was owed to the mailbox, the todos and the timers has been written.
     ErrandsRun {},
     ObservationPromoted {
-        observation: String,
+        observation: ObservationId,
         to: Option<String>,
     },
     ObservationDismissed {
-        observation: String,
+        observation: ObservationId,
         reason: Option<String>,
     },
 
@@ -98,7 +108,7 @@ pub enum EpisodeEvent {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Beginning {
-    pub heartbeat: String,
+    pub heartbeat: HeartbeatId,
     pub domain: String,
     pub slug: String,
     /// Without one, it is made from the domain and the slug.
@@ -128,7 +138,7 @@ pub struct Crew {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Closing {
-    pub episode: String,
+    pub episode: EpisodeId,
     /// It has to be the one that follows from the evaluations and the blockers.
     pub status: Status,
     #[serde(default)]
@@ -202,22 +212,33 @@ impl EpisodeEvent {
 
     /// The oldest format that has this event with these fields.
     pub fn format(&self) -> u32 {
-        let is_new = match self {
+        let two_if = |is_new: bool| if is_new { 2 } else { 1 };
+        match self {
             Self::EpisodeBegun(Beginning { request, crew, .. }) => {
-                let mut workers =
-                    crew.iter().flat_map(|it| [&it.planner, &it.executor, &it.evaluator]);
-                request.is_some() || !workers.all(|worker| worker.is_in_format_one())
+                let workers = crew.iter().flat_map(|it| [&it.planner, &it.executor, &it.evaluator]);
+                workers.map(Worker::format).fold(two_if(request.is_some()), u32::max)
             }
-            Self::RoleStarted { worker, .. } => !worker.is_in_format_one(),
+            Self::RoleStarted { worker, .. } => worker.format(),
             Self::PacketHanded { packet, .. } => {
-                matches!(**packet, Packet::Planner { request: Some(_), .. })
+                two_if(matches!(**packet, Packet::Planner { request: Some(_), .. }))
             }
             Self::EpisodeClosed(Closing { remarks, .. }) => {
-                remarks.todos_on.is_some() || !remarks.advice.is_empty()
+                two_if(remarks.todos_on.is_some() || !remarks.advice.is_empty())
             }
-            _ => false,
-        };
-        if is_new { 2 } else { 1 }
+            Self::AgentRegistered { .. }
+            | Self::EpisodePlanned { .. }
+            | Self::EpisodeExecuted { .. }
+            | Self::EpisodeEvaluated { .. }
+            | Self::EpisodeBlocked { .. }
+            | Self::EpisodeInterrupted { .. }
+            | Self::RoleEnded { .. }
+            | Self::TodoClosed { .. }
+            | Self::ErrandsRun { .. }
+            | Self::ObservationPromoted { .. }
+            | Self::ObservationDismissed { .. }
+            | Self::FileImported(_)
+            | Self::FileEdited(_) => 1,
+        }
     }
 
     /// Whether it rests on what contrail saw or did, so that nobody else may record it.
@@ -231,7 +252,15 @@ impl EpisodeEvent {
             | Self::ErrandsRun {}
             | Self::FileImported(_)
             | Self::FileEdited(_) => true,
-            _ => false,
+            Self::EpisodePlanned { .. }
+            | Self::EpisodeExecuted { .. }
+            | Self::EpisodeEvaluated { .. }
+            | Self::EpisodeBlocked { .. }
+            | Self::EpisodeClosed(_)
+            | Self::EpisodeInterrupted { .. }
+            | Self::TodoClosed { .. }
+            | Self::ObservationPromoted { .. }
+            | Self::ObservationDismissed { .. } => false,
         }
     }
 }

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::event::{EpisodeEvent, Verdict};
+use super::event::{EpisodeEvent, EpisodeId, Verdict};
 use crate::base::parse::{self, Spot};
 use crate::base::{credential, text};
 use crate::worker::Usage;
@@ -236,7 +236,7 @@ impl Return {
         self
     }
 
-    pub fn into_event(self, role: Role, episode: String) -> Result<EpisodeEvent> {
+    pub fn into_event(self, role: Role, episode: EpisodeId) -> Result<EpisodeEvent> {
         let (Self { lead, notes, sets_status, .. }, (key, about)) = (self, role.lead());
         if sets_status {
             return Err(status_refusal(role));

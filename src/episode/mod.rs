@@ -5,6 +5,7 @@
 
 #![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
+pub mod action;
 mod admit;
 mod apply;
 pub mod document;

@@ -130,7 +130,7 @@ impl Packet {
             mail: agent.deferred_mail.iter().cloned().chain(mail).collect(),
             more_mail,
             previous: previous.cloned().map(|it| Previous {
-                id: it.id,
+                id: it.id.to_string(),
                 path: it.path,
                 status: it.status,
                 outcome: it.outcome,

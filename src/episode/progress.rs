@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::document::{self, SECTIONS};
-use super::event::{Beginning, Closing, Status, Verdict};
+use super::event::{Beginning, Closing, EpisodeId, Status, Verdict};
 use super::handoff::{Notes, Role, Topic};
 use super::packet::Packet;
 use crate::base::text::{self, markdown_lines};
@@ -17,7 +17,7 @@ const UNPLANNED: &str = "Not planned yet";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Episode {
-    pub id: String,
+    pub id: EpisodeId,
     pub path: String,
     pub begun: Beginning,
     pub begun_at: Timestamp,
@@ -93,7 +93,7 @@ impl Episode {
             usage: Usage::default(),
             status_typed: false,
             earlier: BTreeSet::new(),
-            id,
+            id: id.into(),
             path,
             begun,
         }
@@ -186,11 +186,11 @@ impl Episode {
 
     /// `text` with every fact of the episode in it. What people typed stays, even over our wording.
     pub(super) fn imposed_on(&self, text: &str) -> String {
-        let mut text = text::unix_lines(text.trim_start_matches('\u{feff}'));
+        let mut text = text::unix_lines(text::without_bom(text));
         let Beginning { domain, slug, task_id, title, .. } = &self.begun;
         let objective = self.plan.as_ref().map_or(UNPLANNED, |plan| &plan.summary);
         let headers = [
-            ("id", self.id.clone()),
+            ("id", self.id.to_string()),
             ("task_id", task_id.clone().unwrap_or_else(|| format!("task.{domain}.{slug}"))),
             ("domain", domain.clone()),
             ("title", title.clone().unwrap_or_else(|| text::clip(objective, 80).into())),

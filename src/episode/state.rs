@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::event::{EpisodeEvent, Status, TodoRef};
+use super::event::{EpisodeEvent, EpisodeId, HeartbeatId, ObservationId, Status, TodoRef};
 use super::packet::Mail;
 use super::progress::Episode;
 use super::{admit, document};
@@ -27,7 +27,7 @@ pub struct Agent {
     pub latest: Option<Episode>,
     /// Every episode, by its file's path.
     pub listings: BTreeMap<String, Listing>,
-    pub(super) heartbeats: BTreeSet<String>,
+    pub(super) heartbeats: BTreeSet<HeartbeatId>,
     /// Those that are neither promoted nor dismissed, and how many there have been.
     pub observations: Vec<Observation>,
     pub(super) observed: u64,
@@ -44,7 +44,7 @@ pub struct Agent {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Listing {
-    pub id: String,
+    pub id: EpisodeId,
     /// `in_progress`, `completed` or `failed`; an imported file may say anything.
     pub status: String,
     pub eval_rounds: Option<usize>,
@@ -64,7 +64,7 @@ pub struct Listing {
 pub struct Own {
     /// The version that began it. Stamps can tie, so this gives the order.
     pub version: u64,
-    pub heartbeat: String,
+    pub heartbeat: HeartbeatId,
     pub begun_at: Timestamp,
     pub closed_at: Option<Timestamp>,
     pub usage: Usage,
@@ -74,22 +74,22 @@ pub struct Own {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Observation {
-    pub id: String,
+    pub id: ObservationId,
     /// `skill`, `knowledge` or `roadmap`.
     pub kind: String,
     pub text: String,
-    pub episode: String,
+    pub episode: EpisodeId,
     pub at: Timestamp,
 }
 
 /// A write to a file that is not a projection. Each is safe to repeat.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Errand {
-    MailHuman { episode: String, task_id: String, message: String },
+    MailHuman { episode: EpisodeId, task_id: String, message: String },
     MarkRead { contact: String, id: String },
     MarkDelivered { occurrence: String },
     CloseTodo(TodoRef),
-    AddTodo { day: Day, title: String, episode: String },
+    AddTodo { day: Day, title: String, episode: EpisodeId },
 }
 
 impl Agent {
@@ -157,7 +157,9 @@ impl Listing {
             document::section(text, "Outcome").lines().filter(|line| !line.starts_with('#'));
         let words: Vec<&str> = outcome.flat_map(str::split_whitespace).take(101).collect();
         Self {
-            id: header("id").map_or_else(|| format!("ep.{stamp}.{domain}.{slug}"), String::from),
+            id: header("id")
+                .map_or_else(|| format!("ep.{stamp}.{domain}.{slug}"), String::from)
+                .into(),
             status: header("status").map_or(Self::IN_PROGRESS.into(), str::to_lowercase),
             eval_rounds: header("eval_rounds").and_then(|rounds| rounds.parse().ok()),
             title: text::clip(header("title").unwrap_or(slug), 200).into(),

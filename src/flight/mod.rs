@@ -4,6 +4,7 @@
 
 #![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
+pub mod action;
 mod admit;
 mod apply;
 pub mod attempt;

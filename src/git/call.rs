@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+use super::facts::CommitId;
 use super::{REPOSITORY_VARIABLES, Repository};
 use crate::base::{credential, limits};
 use crate::system::process;
@@ -86,6 +87,11 @@ impl<'a> Call<'a> {
         self.bytes().map(|bytes| text_of(&bytes))
     }
 
+    /// The id or the name that it printed.
+    pub fn name<T: From<String>>(self) -> Result<T> {
+        self.text().map(T::from)
+    }
+
     pub fn bytes(self) -> Result<Vec<u8>> {
         self.exiting(&[0]).map(|(_, bytes)| bytes)
     }
@@ -93,6 +99,11 @@ impl<'a> Call<'a> {
     /// [`text`](Self::text), for a command that exits 1 to say no.
     pub fn answer(self) -> Result<Option<String>> {
         self.exiting(&[0, 1]).map(|(code, bytes)| (code == 0).then(|| text_of(&bytes)))
+    }
+
+    /// [`answer`](Self::answer), for a command that prints a commit's id.
+    pub fn commit(self) -> Result<Option<CommitId>> {
+        Ok(self.answer()?.map(CommitId::from))
     }
 
     /// Its exit code, which has to be one of `codes`, and what it printed.

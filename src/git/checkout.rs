@@ -32,7 +32,7 @@ impl Checkout {
     /// as changes that are staged.
     pub fn create(&self, commit: &str, tree: Option<&str>) -> Result<()> {
         seam!(|world| world.check_out(&self.path, commit, tree));
-        Self::remove(&self.path)?;
+        files::remove_tree(&self.path)?;
         self.fill(commit, tree, None)
     }
 
@@ -72,7 +72,7 @@ impl Checkout {
         write(&git_dir.join("HEAD"), format!("{commit}\n"))?;
         write(&git_dir.join("packed-refs"), refs)?;
         link(&git_dir.join("packed-refs"), &self.note("refs"))?;
-        let hooks = files::names_in(&common.join("hooks")).into_iter();
+        let hooks = files::names_in(&common.join("hooks"))?.into_iter();
         let hooks = hooks.filter(|it| !it.ends_with(".sample")).map(|it| format!("hooks/{it}"));
         let copied = ["shallow", "info/exclude", "info/attributes"].map(String::from);
         for file in copied.into_iter().chain(hooks).filter(|file| common.join(file).is_file()) {
@@ -84,14 +84,6 @@ impl Checkout {
     /// Points the private repository at the user's, which may have moved since it was made.
     pub fn attach(&self) -> Result<()> {
         let git_dir = self.path.join(".git");
-        if git_dir.is_file() {
-            return self
-                .repository
-                .git(["worktree", "repair"])
-                .args([&self.path])
-                .bytes()
-                .map(drop);
-        }
         let layout = self.repository.layout()?;
         let objects = quoted(&layout.common_dir.join("objects").to_string_lossy());
         write(&git_dir.join("objects/info/alternates"), objects + "\n")?;
@@ -107,28 +99,13 @@ impl Checkout {
     /// Clears the locks that a worker's git left when it was killed. Nothing may be running here.
     pub fn unlock(&self) {
         let git_dir = self.git_dir();
-        for name in files::names_in(&git_dir).iter().filter(|name| name.ends_with(".lock")) {
+        for name in files::names_in(&git_dir)
+            .unwrap_or_default()
+            .iter()
+            .filter(|name| name.ends_with(".lock"))
+        {
             let _ = fs::remove_file(git_dir.join(name));
         }
-    }
-
-    /// Puts the files of `commit` beside the ignored ones that the attempt made, and names those.
-    /// If there are none, nothing changes.
-    pub fn revisit(&self, commit: &str) -> Result<Vec<String>> {
-        seam!(|_world| Ok(Vec::new()));
-        let index = self.index_of_everything()?.0;
-        let copies = self.copies();
-        let made = self.ignored_paths(&index)?.into_iter().filter(|it| !self.has_only(&copies, it));
-        let ignored: Vec<_> = made.map(|it| it.display().to_string()).collect();
-        if !ignored.is_empty() {
-            self.with_index(&index, ["read-tree", "--reset", "-u", commit]).bytes()?;
-            let git_dir = self.git_dir();
-            if git_dir.is_dir() {
-                link(&index, &git_dir.join("index"))?;
-                write(&git_dir.join("HEAD"), format!("{commit}\n"))?;
-            }
-        }
-        Ok(ignored)
     }
 
     /// Removes contrail's notes on it.
@@ -138,23 +115,23 @@ impl Checkout {
         }
     }
 
-    /// Removes the checkout that is at `path`, if there is one.
-    pub fn remove(path: &Path) -> Result<()> {
-        if let Some(registration) = linked_git_dir(path).filter(|_| !path.is_symlink()) {
-            files::remove_tree(&registration)?;
-        }
-        files::remove_tree(path)
-    }
-
     /// Its own git folder.
     pub(super) fn git_dir(&self) -> PathBuf {
-        linked_git_dir(&self.path).unwrap_or_else(|| self.path.join(".git"))
+        self.path.join(".git")
     }
 
     pub(super) fn note(&self, name: &str) -> PathBuf {
         let mut path = self.notes.clone().into_os_string();
         path.push(name);
         path.into()
+    }
+
+    /// A note that was never written is empty.
+    pub(super) fn read_note(&self, name: &str) -> Result<Vec<u8>> {
+        match fs::read(self.note(name)) {
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(Vec::new()),
+            read => read.doing("read", &self.note(name)),
+        }
     }
 
     /// A command on this folder's files, which reads and writes the user's objects.
@@ -180,18 +157,6 @@ impl Checkout {
     ) -> Call<'_> {
         Call::new(&self.repository, &self.path.join(folder), arguments)
     }
-}
-
-/// Format 1 flew legs in linked worktrees. This is where the user's repository has one on record.
-fn linked_git_dir(checkout: &Path) -> Option<PathBuf> {
-    let pointer = fs::read_to_string(checkout.join(".git")).ok()?;
-    let git_dir = checkout.join(pointer.strip_prefix("gitdir:")?.trim());
-    // A worker can write any pointer, so the record has to point back.
-    let back = fs::read_to_string(git_dir.join("gitdir")).ok()?;
-    let recorded = Path::new(back.trim()).parent()?;
-    let is_this = recorded.file_name() == checkout.file_name()
-        && (!recorded.exists() || recorded.canonicalize().ok() == checkout.canonicalize().ok());
-    is_this.then_some(git_dir)
 }
 
 /// Later settings win, so the user's come between the defaults and what has to hold.

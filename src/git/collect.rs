@@ -1,7 +1,6 @@
 //! Finds out what an attempt has made, whatever state its worker has left git in.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -11,14 +10,14 @@ use serde::{Deserialize, Serialize};
 use super::Checkout;
 use super::call::path_list;
 use super::checkout::{link, write};
-use super::facts::{Change, Collected, Entry};
+use super::facts::{Change, Collected, CommitId, Entry, TreeId};
 use super::listing::{LIST, Listing};
 use super::merge::parse_changes;
 use super::outside::Snapshot;
 use crate::base::json::to_json;
 use crate::system::{files, input};
 use crate::testing::seam::seam;
-use crate::{Error, Result};
+use crate::{Digest, Error, Result};
 
 /// What git leaves in its folder while it waits for a person, and what that shows it to be in.
 const UNFINISHED: [(&str, &str); 6] = [
@@ -33,12 +32,14 @@ const UNFINISHED: [(&str, &str); 6] = [
 /// How things stood when the worker began.
 #[derive(Default, Serialize, Deserialize)]
 struct Start {
-    commit: String,
+    commit: CommitId,
     /// The files that it was given, before `setup`.
-    tree: String,
+    tree: TreeId,
     /// What `setup` had left in each repository inside the folder.
     inner: BTreeMap<String, String>,
     outside: Option<Snapshot>,
+    /// The digest of the other notes, which a power cut may have emptied.
+    notes: Option<Digest>,
 }
 
 impl Checkout {
@@ -57,8 +58,18 @@ impl Checkout {
             write(&self.note("set-up"), set_up)?;
             start.inner = self.fingerprints(&self.list(&index)?)?;
         }
-        start.outside = self.repository.snapshot().ok();
+        start.outside = Some(self.repository.snapshot()?);
+        start.notes = Some(self.digest_of_notes()?);
         write(&self.note("start"), to_json(&start))
+    }
+
+    /// Whether a worker may have begun here.
+    pub fn has_begun(&self) -> bool {
+        self.path.is_dir() && self.note("start").exists()
+    }
+
+    fn digest_of_notes(&self) -> Result<Digest> {
+        Ok(Digest::of(&[self.read_note("set-up")?, self.read_note("included")?].concat()))
     }
 
     /// No commit of the user's has what `setup` made, so a prune could take it from under a worker's commit.
@@ -76,21 +87,23 @@ impl Checkout {
         Ok(())
     }
 
-    /// Takes stock. Doing so again gives the same result. `tip` is the flight's latest commit.
-    pub fn collect(&self, tip: &str) -> Result<Collected> {
+    /// Takes stock. Doing so again gives the same result.
+    pub fn collect(&self) -> Result<Collected> {
         seam!(|world| world.collect(&self.path));
         if !self.path.is_dir() {
             return Err(Error::failed("its folder is gone"));
         }
-        let start = match input::read_typed::<Start>(&self.note("start")) {
-            Ok(Some(start)) => start,
-            _ => self.recover_start(tip)?,
-        };
+        let start = input::read_typed::<Start>(&self.note("start"))?;
+        // Without its notes, what `setup` made and the copied secrets would be taken for work.
+        let notes = self.digest_of_notes()?;
+        let start = start.filter(|start| start.notes.is_none_or(|noted| noted == notes));
+        let start =
+            start.ok_or_else(|| Error::failed("the notes on how its folder began are lost"))?;
         let (index, workers) = self.index_of_everything()?;
         let mut listing = self.list(&index)?;
-        let set_up = parse_changes(&fs::read(self.note("set-up")).unwrap_or_default());
+        let set_up = parse_changes(&self.read_note("set-up")?);
         self.take_back(&index, &listing, &set_up)?;
-        let tree = self.with_index(&index, ["write-tree"]).text()?;
+        let tree = self.with_index(&index, ["write-tree"]).name::<TreeId>()?;
         let changes = self.repository.changes(&start.commit, &tree)?;
 
         // A submodule that the worker has taken out of the tree may still hold its commits.
@@ -100,9 +113,13 @@ impl Checkout {
         }
         let commits = self.own_commits(&start.commit, &tree)?;
         let git_dir = self.git_dir();
-        let outside = start.outside.and_then(|then| self.repository.changes_since(&then).ok());
+        let outside = start.outside.map(|then| {
+            let unknown = |error| vec![format!("what cannot be read ({error})")];
+            self.repository.changes_since(&then).unwrap_or_else(unknown)
+        });
         Ok(Collected {
-            is_untouched: tree == start.tree || start.tree == start.commit && changes.is_empty(),
+            is_untouched: tree == start.tree
+                || start.tree == start.commit.tree() && changes.is_empty(),
             undone: self.undone(commits.forked_at.as_deref(), &start.commit, &changes)?,
             inner: self.inner_work(&listing, &workers, &changes, &start.inner)?,
             unfinished: UNFINISHED.iter().find(|it| git_dir.join(it.0).exists()).map(|it| it.1),
@@ -115,18 +132,6 @@ impl Checkout {
             tree,
             changes,
         })
-    }
-
-    /// For an attempt that a format 1 driver began, or whose notes a power cut has taken.
-    fn recover_start(&self, tip: &str) -> Result<Start> {
-        let commit = self.as_worker("".as_ref(), ["merge-base", "HEAD", tip]).text()?;
-        files::remove_if_present(&self.note("index"))?;
-        self.with_index(&self.note("index"), ["read-tree", &commit]).bytes()?;
-        if let Ok(prepared) = fs::read_to_string(self.note("prepared")) {
-            let raw = ["diff-tree", "-r", "-z", "--raw", &commit, &prepared];
-            write(&self.note("set-up"), self.repository.git(raw).bytes().unwrap_or_default())?;
-        }
-        Ok(Start { tree: commit.clone(), commit, ..Start::default() })
     }
 
     /// A new index of every file that is here and is not ignored, and what the worker's own has.
@@ -166,7 +171,7 @@ impl Checkout {
             self.set_entries(&index, hidden)?;
         }
         // The folder's own rules may not ignore them, and a worker may have added one by force.
-        update("--force-remove", self.copies().iter().map(PathBuf::as_path).collect())?;
+        update("--force-remove", self.copies()?.iter().map(PathBuf::as_path).collect())?;
         Ok((index, workers.unwrap_or_default()))
     }
 

@@ -5,15 +5,17 @@ use std::fs;
 use std::path::Path;
 
 use super::Checkout;
+use super::facts::CommitId;
 use super::refs::parse_refs;
 use crate::Result;
+use crate::base::error::IoContext;
 
 pub(super) struct OwnCommits {
     /// See [`Collected`](super::facts::Collected) for these two.
-    pub parents: Vec<String>,
-    pub strays: Vec<String>,
+    pub parents: Vec<CommitId>,
+    pub strays: Vec<CommitId>,
     /// Where `HEAD` left the history of the starting commit, if it does not have that commit.
-    pub forked_at: Option<String>,
+    pub forked_at: Option<CommitId>,
 }
 
 impl Checkout {
@@ -27,11 +29,16 @@ impl Checkout {
             return Ok(found);
         }
         let git = |words: &[&str]| self.as_worker("".as_ref(), words.iter().copied());
-        let head = git(&["rev-parse", "--quiet", "--verify", "HEAD^{commit}"]).answer()?;
+        let head = git(&["rev-parse", "--quiet", "--verify", "HEAD^{commit}"]).commit()?;
         let (tips, known) = self.tips_and_known()?;
         let exclusions: String =
             known.iter().map(String::as_str).chain([start]).map(|id| format!("^{id}\n")).collect();
-        let wanted: String = tips.iter().chain(&head).map(|id| format!("{id}\n")).collect();
+        let wanted: String = tips
+            .iter()
+            .map(String::as_str)
+            .chain(head.as_deref())
+            .map(|id| format!("{id}\n"))
+            .collect();
         let list = ["rev-list", "--ignore-missing", "--no-commit-header", "--format=%H %T %P"];
         let rows = git(&list).args(["--stdin"]).input(wanted + &exclusions).text()?;
         let rows: Vec<Vec<&str>> =
@@ -46,9 +53,9 @@ impl Checkout {
                 found.strays.push(id.into());
             }
         }
-        let is_own = |head: &&String| rows.iter().any(|row| row.first() == Some(&head.as_str()));
-        if let Some(head) = head.as_ref().filter(|head| *head != start) {
-            let base = git(&["merge-base", start, head]).answer()?;
+        let is_own = |head: &&CommitId| rows.iter().any(|row| row.first() == Some(&head.as_str()));
+        if let Some(head) = head.as_ref().filter(|head| **head != start) {
+            let base = git(&["merge-base", start, head]).commit()?;
             if base.as_deref() != Some(start) {
                 found.forked_at = base;
             } else if is_own(&head) {
@@ -65,8 +72,8 @@ impl Checkout {
         let git_dir = self.git_dir();
         let format = "--format=%(objectname) %(refname)";
         let now = parse_refs(&self.as_worker("".as_ref(), ["for-each-ref", format]).text()?);
-        // A linked worktree has no refs of its own, and no note of the user's.
-        let then = fs::read_to_string(self.note("refs")).map_or(now.clone(), |it| parse_refs(&it));
+        let note = self.note("refs");
+        let then = parse_refs(&fs::read_to_string(&note).doing("read", &note)?);
         let (fetched, own): (Vec<_>, Vec<_>) =
             now.into_iter().partition(|(name, _)| name.starts_with("refs/remotes/"));
         let known: BTreeSet<_> =
@@ -78,7 +85,11 @@ impl Checkout {
             .into_iter()
             .chain(["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"]);
         for file in places.flat_map(|it| walkdir::WalkDir::new(git_dir.join(it))).flatten() {
-            let text = fs::read(file.path()).unwrap_or_default();
+            let is_file = file.file_type().is_file();
+            let text = is_file
+                .then(|| fs::read(file.path()).doing("read", file.path()))
+                .transpose()?
+                .unwrap_or_default();
             let text = String::from_utf8_lossy(&text);
             let words = text.lines().flat_map(|line| line.split(' ').take(2));
             tips.extend(words.filter(|word| is_object_id(word)).map(String::from));
@@ -88,7 +99,7 @@ impl Checkout {
 
     fn copy_to_user<'a>(
         &self,
-        commits: impl Iterator<Item = &'a String>,
+        commits: impl Iterator<Item = &'a CommitId>,
         exclusions: &str,
     ) -> Result<()> {
         let wanted: String = commits.map(|id| format!("{id}\n")).collect();

@@ -2,12 +2,32 @@
 
 use std::path::PathBuf;
 
+use crate::base::names::names;
+
+names! {
+    /// A commit's whole id.
+    CommitId;
+    /// The id of a tree, or of a commit that stands for its tree.
+    TreeId;
+    /// The id of whatever a tree has at one path.
+    ObjectId;
+    /// A branch's name, without `refs/heads/`.
+    BranchName;
+}
+
+impl CommitId {
+    /// git takes a commit wherever it wants that commit's files.
+    pub fn tree(&self) -> TreeId {
+        TreeId(self.0.clone())
+    }
+}
+
 /// What a tree has at one path.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Entry {
     /// 0 if there is nothing.
     pub mode: u32,
-    pub id: String,
+    pub id: ObjectId,
 }
 
 impl Entry {
@@ -40,17 +60,17 @@ impl Change {
 #[derive(Clone, Debug, Default)]
 pub struct Collected {
     /// The commit at which it started.
-    pub start: String,
+    pub start: CommitId,
     /// The files as they are now, without what `setup` made.
-    pub tree: String,
+    pub tree: TreeId,
     /// How `tree` differs from `start`.
     pub changes: Vec<Change>,
     /// Whether `tree` is the very one that the worker was given.
     pub is_untouched: bool,
     /// What a commit of `tree` needs as parents, to hold both `start` and the worker's own commits.
-    pub parents: Vec<String>,
+    pub parents: Vec<CommitId>,
     /// The newest commit of each other line of work, such as a stash.
-    pub strays: Vec<String>,
+    pub strays: Vec<CommitId>,
     /// What git is in the middle of, such as `a merge`.
     pub unfinished: Option<&'static str>,
     pub unmerged: Vec<String>,
@@ -86,18 +106,18 @@ pub enum InnerWork {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct MergeRequest {
     /// The commit to merge into, and the name of the branch that it is the tip of.
-    pub tip: String,
-    pub onto: String,
+    pub tip: CommitId,
+    pub onto: BranchName,
     /// The branch that has the work.
-    pub branch: String,
+    pub branch: BranchName,
     /// The work is the difference from this commit. Without one, git finds the base as usual.
-    pub start: Option<String>,
+    pub start: Option<CommitId>,
     /// With a message, a clean result is committed and examined.
     pub message: Option<String>,
     /// Files that the result is to have as the tip has them.
     pub restore: Vec<String>,
     /// Merge this commit, and keep it as a second parent. `branch` is then only what it is called.
-    pub parent: Option<String>,
+    pub parent: Option<CommitId>,
 }
 
 #[derive(Clone, Debug)]
@@ -105,14 +125,14 @@ pub enum Merged {
     Clean(Candidate),
     /// `tree` has the conflict markers in place.
     Conflict {
-        tree: String,
+        tree: TreeId,
         files: Vec<String>,
         hunks: String,
     },
 }
 
 impl Merged {
-    pub fn into_tree(self) -> String {
+    pub fn into_tree(self) -> TreeId {
         match self {
             Self::Clean(Candidate { tree, .. }) | Self::Conflict { tree, .. } => tree,
         }
@@ -123,10 +143,10 @@ impl Merged {
 #[derive(Clone, Debug, Default)]
 pub struct Candidate {
     /// The commit that was merged.
-    pub work: String,
-    pub tree: String,
+    pub work: CommitId,
+    pub tree: TreeId,
     /// A commit of `tree` on the tip, if one was asked for and there is anything to commit.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     /// How `tree` differs from the tip.
     pub changes: Vec<Change>,
     /// Files that gain conflict markers.
@@ -143,7 +163,7 @@ pub struct Candidate {
 #[derive(Clone, Debug)]
 pub struct Diff {
     /// The commit that it leads to.
-    pub commit: String,
+    pub commit: CommitId,
     pub digest: crate::Digest,
     pub bytes: usize,
 }
@@ -151,6 +171,6 @@ pub struct Diff {
 /// A commit of a branch.
 #[derive(Clone, Debug)]
 pub struct Commit {
-    pub id: String,
+    pub id: CommitId,
     pub message: String,
 }

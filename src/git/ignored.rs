@@ -9,26 +9,27 @@ use super::{Repository, root_of};
 use crate::Result;
 use crate::base::secrets::Secrets;
 use crate::system::files;
-use crate::system::secrets::is_dotenv;
+use crate::system::secrets::{gather, is_dotenv};
 use crate::testing::seam::seam;
 
+/// The secrets of this process's environment, and of the `.env` files that `folder`'s checkout ignores.
+pub fn secrets_of(folder: &Path) -> Result<Secrets> {
+    gather(&dotenv_files(folder)?)
+}
+
 /// The ignored `.env` files of the checkout that has `folder`. Without git, those in `folder` itself.
-pub fn dotenv_files(folder: &Path) -> Vec<PathBuf> {
-    seam!(|_world| Vec::new());
-    let in_checkout = root_of(folder).and_then(|root| {
-        let repository = Repository::at(root);
-        let files = repository.ignored().ok()?.into_iter();
-        Some(
-            files
-                .chain(repository.included().unwrap_or_default())
-                .map(|it| root.join(it))
-                .collect(),
-        )
-    });
-    let here = || files::names_in(folder).iter().map(|name| folder.join(name)).collect();
-    let mut found: Vec<PathBuf> = in_checkout.unwrap_or_else(here);
+pub fn dotenv_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    seam!(|_world| Ok(Vec::new()));
+    let mut found = match root_of(folder) {
+        Some(root) => {
+            let repository = Repository::at(root);
+            let files = repository.ignored()?.into_iter().chain(repository.included()?);
+            Vec::from_iter(files.map(|it| root.join(it)))
+        }
+        None => files::names_in(folder)?.iter().map(|name| folder.join(name)).collect(),
+    };
     found.retain(|file| is_dotenv(file));
-    found
+    Ok(found)
 }
 
 impl Repository {
@@ -55,7 +56,7 @@ impl Repository {
             let in_name = secrets.values().filter(|(value, _)| file.contains(value));
             for (value, name) in in_name {
                 if self.holding(value, [&found.start])?.is_empty() {
-                    leaks.push(Leak { name: name.into(), file: secrets.cover(&file) });
+                    leaks.push(Leak { name: name.into(), file: secrets.mask(&file) });
                 }
             }
         }
@@ -63,7 +64,7 @@ impl Repository {
             let holders = self.holding(value, suspects.iter())?;
             if !holders.is_empty() && self.holding(value, [&found.start])?.is_empty() {
                 let files = holders.iter().filter_map(|id| blobs.get(id));
-                leaks.extend(files.map(|it| Leak { name: name.into(), file: secrets.cover(it) }));
+                leaks.extend(files.map(|it| Leak { name: name.into(), file: secrets.mask(it) }));
             }
         }
         Ok(leaks)
@@ -83,10 +84,10 @@ impl Repository {
     }
 
     /// Where `objects` have any line of `values`. Those go in as input, where `ps` does not show them.
-    fn holding<'a>(
+    fn holding(
         &self,
         values: &str,
-        objects: impl IntoIterator<Item = &'a String>,
+        objects: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>,
     ) -> Result<Vec<String>> {
         let flags = ["grep", "-l", "-z", "--text", "--no-color", "--no-textconv", "-F", "-f", "-"];
         let mut holders = Vec::new();

@@ -100,16 +100,8 @@ impl Checkout {
         if copied.is_empty() { Ok(()) } else { write(&self.note("included"), path_list(copied)) }
     }
 
-    /// Those that were copied.
-    pub(super) fn copies(&self) -> BTreeSet<PathBuf> {
-        fields(&fs::read(self.note("included")).unwrap_or_default()).map(path_of).collect()
-    }
-
-    /// Whether there is nothing at `path` but `copies`.
-    pub(super) fn has_only(&self, copies: &BTreeSet<PathBuf>, path: &Path) -> bool {
-        let walk = WalkDir::new(self.path.join(path)).follow_root_links(false).into_iter();
-        let is_copy =
-            |path: &Path| path.strip_prefix(&self.path).is_ok_and(|it| copies.contains(it));
-        !copies.is_empty() && walk.flatten().all(|it| it.file_type().is_dir() || is_copy(it.path()))
+    /// The ignored files that were copied into this folder.
+    pub(super) fn copies(&self) -> Result<BTreeSet<PathBuf>> {
+        Ok(fields(&self.read_note("included")?).map(path_of).collect())
     }
 }

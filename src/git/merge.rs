@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::call::{fields, path_list, path_of};
-use super::facts::{Candidate, Change, Diff, Entry, MergeRequest, Merged};
+use super::facts::{Candidate, Change, Diff, Entry, MergeRequest, Merged, TreeId};
 use super::{Repository, branch_ref};
 use crate::base::error::IoContext;
 use crate::testing::seam::seam;
@@ -17,16 +17,22 @@ const HUNK_LINES: usize = 200;
 impl Repository {
     pub fn merge(&self, request: &MergeRequest) -> Result<Merged> {
         let MergeRequest { tip, onto, branch, start, message, restore, parent } = request;
-        let work = self.commit_of(&parent.clone().unwrap_or_else(|| branch_ref(branch)))?;
+        let work = self.commit_of(
+            &parent.as_deref().map(String::from).unwrap_or_else(|| branch_ref(branch)),
+        )?;
         let work = work.ok_or_else(|| Error::failed(format!("the branch {branch} is gone")))?;
         seam!(|world| Ok(world.merge(request, &work)));
         let mut sides = [tip.clone(), work.clone()];
         // A rewritten branch, or a worker's own merges, would make git choose another base.
         if let Some(start) = start
-            && self.git(["merge-base", "--all"]).args(&sides).answer()?.as_ref() != Some(start)
+            && self.git(["merge-base", "--all"]).args(&sides).commit()?.as_ref() != Some(start)
         {
             for side in &mut sides {
-                *side = self.commit(&format!("{side}^{{tree}}"), &[start], "To merge")?;
+                *side = self.commit(
+                    &format!("{side}^{{tree}}"),
+                    std::slice::from_ref(start),
+                    "To merge",
+                )?;
             }
         }
         let flags = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"];
@@ -34,26 +40,29 @@ impl Repository {
         let mut rows = fields(&output).map(|row| String::from_utf8_lossy(row).into_owned());
         let tree =
             rows.next().ok_or_else(|| Error::failed(format!("git cannot merge {branch}")))?;
-        let tree = if restore.is_empty() { tree } else { self.restored(&tree, tip, restore)? };
+        let tree =
+            if restore.is_empty() { tree.into() } else { self.restored(&tree, tip, restore)? };
         if code == 1 {
             let files: Vec<String> = rows.collect();
             let hunks =
-                self.hunks(&tree, &files).replace(&sides[0], onto).replace(&sides[1], branch);
+                self.hunks(&tree, &files).replace(&*sides[0], onto).replace(&*sides[1], branch);
             return Ok(Merged::Conflict { tree, files, hunks });
         }
         let mut candidate =
             Candidate { changes: self.changes(tip, &tree)?, tree, work, ..Candidate::default() };
         if let Some((message, parent)) = message.as_ref().zip(parent.as_ref()) {
-            candidate.commit = Some(self.commit(&candidate.tree, &[tip, parent], message)?);
+            candidate.commit =
+                Some(self.commit(&candidate.tree, &[tip.clone(), parent.clone()], message)?);
         } else if let Some(message) = message.as_ref().filter(|_| !candidate.changes.is_empty()) {
             self.examine(tip, &mut candidate)?;
-            candidate.commit = Some(self.commit(&candidate.tree, &[tip], message)?);
+            candidate.commit =
+                Some(self.commit(&candidate.tree, std::slice::from_ref(tip), message)?);
         }
         Ok(Merged::Clean(candidate))
     }
 
     /// `tree`, with `files` as they are in the commit `from`.
-    fn restored(&self, tree: &str, from: &str, files: &[String]) -> Result<String> {
+    fn restored(&self, tree: &str, from: &str, files: &[String]) -> Result<TreeId> {
         let folder = tempfile::tempdir().doing("create a folder in", &std::env::temp_dir())?;
         let git = |words: &[&str]| {
             self.git(words.iter().copied()).env("GIT_INDEX_FILE", folder.path().join("index"))
@@ -62,7 +71,7 @@ impl Repository {
             git(&["--literal-pathspecs", "ls-tree", "-z", from, "--"]).args(files).bytes()?;
         git(&["read-tree", tree]).bytes()?;
         git(&["update-index", "-z", "--index-info"]).input(entries).bytes()?;
-        git(&["write-tree"]).text()
+        git(&["write-tree"]).name()
     }
 
     /// Writes the difference from the commit `from` to `to`, for a reader. A binary file is only
@@ -148,7 +157,7 @@ impl Repository {
             // The same content is no loss, as when a project begins to track its lock file.
             let is_same = |path: &&Path| {
                 let hashed = self.git(["hash-object", "--"]).args([path]).text();
-                **path == change.path && hashed.is_ok_and(|id| id == change.after.id)
+                **path == change.path && hashed.is_ok_and(|id| change.after.id == id.as_str())
             };
             first.filter(|first| kind(*first).is_ok() && !is_same(first)).map(Path::to_owned)
         };

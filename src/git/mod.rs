@@ -25,7 +25,8 @@ use std::time::Duration;
 
 use self::call::Call;
 pub use self::checkout::Checkout;
-pub use self::ignored::dotenv_files;
+use self::facts::CommitId;
+pub use self::ignored::{dotenv_files, secrets_of};
 pub use self::outgoing::Detail;
 pub use self::refs::branch_ref;
 use crate::system::process::Deadline;
@@ -118,8 +119,8 @@ impl Repository {
     }
 
     /// Makes a commit that no branch has yet.
-    pub fn commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
-        let parents = parents.iter().flat_map(|parent| ["-p", parent]);
+    pub fn commit(&self, tree: &str, parents: &[CommitId], message: &str) -> Result<CommitId> {
+        let parents = parents.iter().flat_map(|parent| ["-p", parent.as_str()]);
         let mut call = self.git(["commit-tree", "-m", message]).args(parents).args([tree]);
         if !self.has_identity() {
             for role in ["AUTHOR", "COMMITTER"] {
@@ -127,7 +128,7 @@ impl Repository {
                 call = call.env(&format!("GIT_{role}_EMAIL"), "contrail@localhost");
             }
         }
-        call.text()
+        call.name()
     }
 
     fn git<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Call<'_> {

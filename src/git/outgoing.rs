@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use super::facts::CommitId;
 use super::{Repository, branch_ref};
 use crate::base::{credential, text};
 use crate::{Error, Result};
@@ -32,14 +33,19 @@ impl Repository {
         self.git(["apply", "--stat", "--"]).args([file]).bytes()
     }
 
-    pub fn merge_base(&self, one: &str, other: &str) -> Result<Option<String>> {
-        self.git(["merge-base", one, other]).answer()
+    pub fn merge_base(&self, one: &str, other: &str) -> Result<Option<CommitId>> {
+        self.git(["merge-base", one, other]).commit()
     }
 
     /// The commits that `tip` has and `base` has not and that pass `filters`, newest first.
-    pub fn commits_where(&self, base: &str, tip: &str, filters: &[&str]) -> Result<Vec<String>> {
+    pub fn commits_where(&self, base: &str, tip: &str, filters: &[&str]) -> Result<Vec<CommitId>> {
         let call = self.git(["rev-list", "--ignore-missing", "--fixed-strings"]).args(filters);
-        Ok(call.args([tip, &format!("^{base}"), "--"]).text()?.lines().map(String::from).collect())
+        Ok(call
+            .args([tip, &format!("^{base}"), "--"])
+            .text()?
+            .lines()
+            .map(CommitId::from)
+            .collect())
     }
 
     /// Whether merging `commit` into `target` would change nothing, as after a squash.

@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 use super::Repository;
 use super::call::{fields, path_of};
-use super::facts::Commit;
+use super::facts::{BranchName, Commit, CommitId};
 use crate::Result;
 use crate::system::files;
 
@@ -24,19 +24,19 @@ pub fn branch_ref(branch: &str) -> String {
 
 impl Repository {
     /// The commit that `name` refers to, if it refers to one.
-    pub fn commit_of(&self, name: &str) -> Result<Option<String>> {
+    pub fn commit_of(&self, name: &str) -> Result<Option<CommitId>> {
         let spec = format!("{name}^{{commit}}");
-        self.git(["rev-parse", "--quiet", "--verify", "--end-of-options", &spec]).answer()
+        self.git(["rev-parse", "--quiet", "--verify", "--end-of-options", &spec]).commit()
     }
 
-    pub fn tip_of(&self, branch: &str) -> Result<Option<String>> {
+    pub fn tip_of(&self, branch: &str) -> Result<Option<CommitId>> {
         self.commit_of(&branch_ref(branch))
     }
 
     /// The branch that is checked out, if one is.
-    pub fn current_branch(&self) -> Result<Option<String>> {
+    pub fn current_branch(&self) -> Result<Option<BranchName>> {
         let name = self.git(["symbolic-ref", "--quiet", "HEAD"]).answer()?;
-        Ok(name.and_then(|name| Some(name.strip_prefix("refs/heads/")?.to_owned())))
+        Ok(name.and_then(|name| Some(name.strip_prefix("refs/heads/")?.into())))
     }
 
     pub fn is_ancestor(&self, commit: &str, of: &str) -> Result<bool> {
@@ -137,7 +137,7 @@ impl Repository {
     /// Those that were made just after a killed one began, and have gone stale, are its own.
     pub fn clear_killed_deletions(&self) -> Result<()> {
         let Some(folder) = self.deletions() else { return Ok(()) };
-        for note in files::names_in(&folder).into_iter().map(|name| folder.join(name)) {
+        for note in files::names_in(&folder)?.into_iter().map(|name| folder.join(name)) {
             let own =
                 format!("{}.lock", branch_ref(&fs::read_to_string(&note).unwrap_or_default()));
             for name in [&own, "packed-refs.new"].into_iter().chain(SHARED_LOCKS) {
@@ -161,7 +161,7 @@ impl Repository {
         }
         // A rebase detaches the head, and puts the branch back where it was if it is aborted.
         let common = self.common_dir()?;
-        let linked = files::names_in(&common.join("worktrees")).into_iter();
+        let linked = files::names_in(&common.join("worktrees"))?.into_iter();
         let mut folders = linked.map(|it| common.join("worktrees").join(it)).chain([common.into()]);
         let is_rebasing = |folder: PathBuf| {
             ["rebase-merge/head-name", "rebase-apply/head-name"]

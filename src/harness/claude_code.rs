@@ -20,7 +20,6 @@ pub fn hooks() -> [Hook; 5] {
     let [start, before, after, moved, end, _] = Occasion::ALL.map(|(_, name, event)| Hook {
         event: event.unwrap_or_default(),
         matcher: None,
-        former_matcher: None,
         arguments: format!("hook {name} --harness claude-code"),
         timeout_secs: None,
         is_async: false,
@@ -28,7 +27,6 @@ pub fn hooks() -> [Hook; 5] {
     [
         Hook {
             matcher: Some("startup|resume|clear|compact|fork"),
-            former_matcher: Some("startup|resume|clear|compact"),
             timeout_secs: Some(10),
             ..start
         },
@@ -42,7 +40,7 @@ pub fn hooks() -> [Hook; 5] {
 /// Fails if the managed settings in `folder` would keep a user's own hooks from running.
 pub fn check_hooks_allowed(folder: &Path) -> Result<()> {
     let drop_ins = folder.join("managed-settings.d");
-    let names = files::names_in(&drop_ins).into_iter().filter(|name| name.ends_with(".json"));
+    let names = files::names_in(&drop_ins)?.into_iter().filter(|name| name.ends_with(".json"));
     for file in names.map(|name| drop_ins.join(name)).chain([folder.join("managed-settings.json")])
     {
         let read = input::read_typed(&file).inspect_err(|error| tracing::warn!("{error}"));

@@ -10,8 +10,6 @@ use crate::{Error, Result};
 pub struct Hook {
     pub event: &'static str,
     pub matcher: Option<&'static str>,
-    /// What earlier versions installed. That is no choice of the person's, so it is replaced.
-    pub former_matcher: Option<&'static str>,
     /// What follows the program. A command that ends so is this hook, whoever installed it.
     pub arguments: String,
     pub timeout_secs: Option<u32>,
@@ -68,15 +66,6 @@ impl Settings {
             let (timeout, r#async) = (hook.timeout_secs, hook.is_async);
             let handler = Handler { r#type: "command", command, timeout, r#async };
             groups.push(Node::of(&Group { matcher: hook.matcher, hooks: [handler] }));
-        }
-        for group in groups.iter_mut() {
-            let handlers = group.get("hooks").map(Node::items).unwrap_or_default();
-            if matches!(handlers, [only] if hook.command_in(only).is_some())
-                && let Some(matcher) = group.get_mut("matcher")
-                && hook.former_matcher.is_some_and(|it| matcher.text().as_deref() == Some(it))
-            {
-                *matcher = Node::of(&hook.matcher);
-            }
         }
         let handlers =
             groups.iter_mut().filter_map(|it| it.get_mut("hooks")).flat_map(Node::items_mut);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::node::Node;
 use super::rewrite;
 use crate::base::json::to_pretty_json;
-use crate::base::parse::{self};
+use crate::base::parse;
 use crate::system::files;
 use crate::system::input::Document;
 use crate::{Error, Result};
@@ -49,7 +49,7 @@ impl Settings {
     /// What saving would do.
     pub fn diff(&self) -> String {
         let before = self.found.as_ref().map_or("", |it| &it.text);
-        rewrite::diff(&self.path, before, self.spelled(&self.root).trim_start_matches(BOM))
+        rewrite::diff(&self.path, before, crate::base::text::without_bom(&self.spelled(&self.root)))
     }
 
     /// Writes the file. Gives the copy, `NAME.SUFFIX`, of what it held.

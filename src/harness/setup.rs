@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use toml_edit::{Array, DocumentMut, Table, value};
 
 use super::node::Node;
 use super::settings::BOM;
@@ -153,59 +154,44 @@ fn in_json(path: &Path, program: Option<&str>) -> Result<Change> {
     Ok(Change::Json(settings))
 }
 
-/// Only the lines of our own table change, so the rest of the file keeps its comments and layout.
+/// Only our own table changes, so the rest of the file keeps its comments and layout.
 fn in_toml(path: &Path, program: Option<&str>) -> Result<Change> {
-    const TABLE: &str = "[mcp_servers.contrail";
     let found = Document::read(path)?;
     let before = found.as_ref().map_or("", |found| &found.text);
-    let line_end = if before.contains("\r\n") { "\r\n" } else { "\n" };
-    let (mut text, mut table, mut is_there) = (String::new(), None, false);
-    // A call may run a leg's checks, for which Codex's own limit of a minute is too short.
-    let settings = [
-        ("args", r#"["mcp"]"#.into()),
-        ("env_vars", crate::base::json::to_json(&PASSED_ON)),
-        ("tool_timeout_sec", "86400".into()),
-    ];
-    let present = before.parse::<toml::Table>().unwrap_or_default();
-    let present = present.get("mcp_servers").and_then(|all| all.get(SERVER));
-    let missing = settings.iter().filter(|(key, _)| present.is_none_or(|it| it.get(key).is_none()));
-    let missing: String =
-        missing.map(|(key, value)| format!("{key} = {value}{line_end}")).collect();
-    let command = program.map(|program| {
-        format!("command = {}{line_end}{missing}", crate::base::json::to_json(&program))
-    });
-    for line in before.split_inclusive('\n') {
-        if line.trim_start().starts_with('[') {
-            table =
-                line.trim_start().strip_prefix(TABLE).filter(|rest| rest.starts_with([']', '.']));
+    let mut document = parse_toml(path, before)?;
+    let misshapen = || {
+        Error::input(format!("{}: mcp_servers.{SERVER} is not a table", path.display()))
+            .hint("take it out")
+    };
+    if let Some(program) = program {
+        let mut implicit = Table::new();
+        implicit.set_implicit(true);
+        let servers = document.entry("mcp_servers").or_insert(implicit.into()).as_table_like_mut();
+        let server = servers
+            .and_then(|all| all.entry(SERVER).or_insert(toml_edit::table()).as_table_like_mut());
+        let server = server.ok_or_else(misshapen)?;
+        if server.get("command").and_then(|it| it.as_str()) != Some(program) {
+            server.insert("command", value(program));
         }
-        let is_command = line.split('=').next().is_some_and(|key| key.trim() == "command");
-        match (table, &command) {
-            // A comment here may be about the table that follows.
-            (Some(_), None) if !line.trim_start().starts_with('#') => {}
-            (Some(rest), Some(command)) if is_command && rest.starts_with(']') => {
-                (text, is_there) = (text + command, true)
-            }
-            _ => text += line,
-        }
+        server.entry("args").or_insert(value(Array::from_iter(["mcp"])));
+        server.entry("env_vars").or_insert(value(Array::from_iter(PASSED_ON)));
+        // A call may run a leg's checks, for which Codex's own limit of a minute is too short.
+        server.entry("tool_timeout_sec").or_insert(value(86_400));
+    } else if let Some(servers) =
+        document.get_mut("mcp_servers").and_then(|it| it.as_table_like_mut())
+    {
+        servers.remove(SERVER);
     }
-    if let Some(command) = command.filter(|_| !is_there) {
-        let gap = if text.is_empty() || text.ends_with('\n') { "" } else { line_end };
-        text += &format!("{gap}{TABLE}]{line_end}{command}");
-    }
-    parse_toml(path, &text)?;
+    let text = text::unix_lines(&document.to_string());
+    let text = if before.contains("\r\n") { text.replace('\n', "\r\n") } else { text };
     let text = (found.is_some() || !text.is_empty()).then_some(text);
     Ok(Change::Text { path: path.into(), found, text, is_ours: false })
 }
 
-fn parse_toml(path: &Path, text: &str) -> Result<toml::Table> {
-    text.parse().map_err(|cause: toml::de::Error| {
-        Error::input(format!(
-            "{} is not valid TOML, or would not be: {}",
-            path.display(),
-            cause.message()
-        ))
-        .hint("correct it, or take out a contrail server that is written in another form")
+fn parse_toml(path: &Path, text: &str) -> Result<DocumentMut> {
+    text.parse().map_err(|cause: toml_edit::TomlError| {
+        Error::input(format!("{} is not valid TOML: {}", path.display(), cause.message()))
+            .hint("correct it")
     })
 }
 

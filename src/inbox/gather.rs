@@ -13,7 +13,7 @@ use crate::flight::explain::remarks::{Remark, RemarkKind};
 use crate::flight::graph::Ix;
 use crate::flight::live::Flights;
 use crate::flight::state::phase::{NodeStatus, Phase};
-use crate::flight::{Flight, Status};
+use crate::flight::{Flight, Status, action};
 use crate::journal::{Machine, Typed};
 use crate::mission::Mission;
 use crate::mission::record::Stage;
@@ -106,6 +106,7 @@ impl Source<'_> {
             node: None,
             question: None,
             entry: None,
+            entry_offers: Vec::new(),
             kind,
             since,
             command,
@@ -169,11 +170,11 @@ fn held_nodes(flight: &Flight, liveness: Liveness, source: &Source<'_>) -> Vec<I
             _ => {
                 let said = flight.log.iter().rfind(|line| line.node.as_ref() == Some(&node.id));
                 let since = said.map(|line| line.at).or(history.started_at)?;
-                let (failure, id) = (history.last_failure.as_ref()?, shell_word(&node.id));
+                let failure = history.last_failure.as_ref()?;
                 let (kind, command) = match failure.kind {
                     FailureKind::Question => (
                         Need::Question,
-                        format!("contrail flight retry {stream} {id} --note ANSWER"),
+                        flight.commands_for(&action::RETRY, ix, flight.stream.as_str()).pop()?,
                     ),
                     _ => (Need::BlockedFlight, why),
                 };
@@ -276,7 +277,7 @@ fn observations(agent: &Agent, folder: &Path) -> Vec<Item> {
         let command = format!("contrail episode observations promote {} --dir {dir}", it.id);
         let summary = format!("{}: {}", it.kind, it.text);
         let item = source.item(Need::Observation, &it.id, &it.episode, &summary, it.at, command);
-        Item { entry: Some(it.id.clone()), ..item }
+        Item { entry: Some(it.id.to_string()), ..item }
     });
     items.collect()
 }
@@ -338,7 +339,7 @@ fn entries(tracker: &Tracker, paths: &Paths) -> Vec<Item> {
             waited.or(written).unwrap_or_else(Timestamp::now),
             command,
         );
-        Some(Item { entry: Some(entry.query()), ..item })
+        Some(Item { entry: Some(entry.query()), entry_offers: entry.offers(), ..item })
     });
     items.collect()
 }

@@ -10,6 +10,7 @@ use serde::Serialize;
 pub use self::dismissals::Dismissals;
 use self::dismissals::InboxEvent;
 pub use self::gather::{launch_command, waiting_flights};
+use crate::base::action::{Field, Offer, Shape, Verb};
 use crate::base::error::require;
 use crate::flight::event::FlightEvent;
 use crate::flight::live::Flights;
@@ -66,6 +67,33 @@ pub struct Item {
     /// What commands call the tracker's entry or the episode's observation that it is about.
     #[serde(skip)]
     pub entry: Option<String>,
+    /// What can be done about that entry.
+    #[serde(skip)]
+    pub entry_offers: Vec<Offer>,
+}
+
+#[rustfmt::skip]
+pub const RESTORE: Verb = Verb { name: "restore", command: ("inbox restore", ""), labels: ["Bring back"; 2], effect: "", fields: &[] };
+#[rustfmt::skip]
+const DISMISS: Verb = Verb { name: "dismiss", command: ("inbox dismiss", ""), labels: ["Dismiss"; 2], effect: "", fields: &[] };
+const FOLD: Verb = Verb {
+    name: "fold",
+    command: ("inbox fold", ""),
+    labels: ["File", "File it"],
+    effect: "This question blocks nothing. Filing it under a document closes it for good.",
+    fields: &[Field::needed("into", Shape::Line, "Where it belongs")],
+};
+
+impl Item {
+    /// What can be done about the item itself, beside what its machine offers.
+    pub fn offers(&self) -> Vec<Offer> {
+        let verbs = [(self.question.is_some(), &FOLD), (self.dismissible, &DISMISS)];
+        verbs
+            .into_iter()
+            .filter(|(is_offered, _)| *is_offered)
+            .map(|(_, verb)| verb.offer(None, ""))
+            .collect()
+    }
 }
 
 impl Need {

@@ -14,7 +14,7 @@ use crate::{Result, Timestamp};
 pub const FIRST_FORMAT: u32 = 1;
 
 /// The newest format that this build reads and writes.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 /// The capacity in which someone acts. A machine's rules say which role may record what.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

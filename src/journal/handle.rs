@@ -8,6 +8,8 @@ pub struct Journal {
     pub(crate) store: Store,
     pub(crate) actor: Actor,
     pub(crate) force: bool,
+    /// The agent that passes the actor's word on.
+    pub(crate) relayed_by: Option<String>,
 }
 
 impl Journal {

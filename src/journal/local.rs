@@ -80,7 +80,10 @@ impl Machine for Local {
     fn format_of(event: &LocalEvent) -> u32 {
         match event {
             LocalEvent::SecretRedacted { .. } => voucher::FORMAT,
-            _ => FIRST_FORMAT,
+            LocalEvent::StreamImported { .. }
+            | LocalEvent::StreamAdopted { .. }
+            | LocalEvent::WorkspaceMoved { .. }
+            | LocalEvent::RollbackAccepted { .. } => FIRST_FORMAT,
         }
     }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::integrity::damage::Damage;
-use super::{Actor, Data, Digest, Draft, Event, FIRST_FORMAT, FORMAT, StreamId};
+use super::{Actor, Data, Digest, Draft, Event, FORMAT, StreamId};
 use crate::base::error::require;
 use crate::base::json::{to_json, to_pretty_json};
 use crate::base::limits;
@@ -34,9 +34,7 @@ pub trait Machine: Serialize + DeserializeOwned + 'static {
     type Summary: Serialize + DeserializeOwned;
 
     /// The oldest format that has this event with these fields. A new event is stamped with it.
-    fn format_of(_event: &Self::Event) -> u32 {
-        FIRST_FORMAT
-    }
+    fn format_of(event: &Self::Event) -> u32;
 
     /// Says whether `event` is legal now. Every entry point calls this inside the write transaction.
     fn admit(state: Option<&Self>, event: &Self::Event, stamp: &Stamp<'_>) -> Result<()>;
@@ -185,8 +183,10 @@ pub trait State {
     /// Applies an event that was admitted earlier.
     fn replay(&mut self, event: &Event) -> Result<()>;
     fn snapshot(&self) -> String;
-    /// Becomes the state in a snapshot, or the empty state, and says whether it could.
-    fn restore(&mut self, snapshot: Option<&[u8]>) -> bool;
+    /// Becomes the state in a snapshot, and says whether it could. If not, it stays as it is.
+    fn restore(&mut self, snapshot: &[u8]) -> bool;
+    /// Becomes the state after a stream's `first` event, or with none the empty state.
+    fn begin_again(&mut self, first: Option<&Event>) -> Result<()>;
     fn summary(&self) -> String;
     fn view(&self) -> String;
     fn changes(&self) -> Vec<String>;
@@ -239,9 +239,13 @@ impl<M: Machine> State for Option<M> {
         to_json(self)
     }
 
-    fn restore(&mut self, snapshot: Option<&[u8]>) -> bool {
-        *self = snapshot.and_then(|json| serde_json::from_slice(json).ok());
-        self.is_some()
+    fn restore(&mut self, snapshot: &[u8]) -> bool {
+        serde_json::from_slice(snapshot).map(|state| *self = Some(state)).is_ok()
+    }
+
+    fn begin_again(&mut self, first: Option<&Event>) -> Result<()> {
+        let mut state = None;
+        first.into_iter().try_for_each(|event| state.replay(event)).map(|()| *self = state)
     }
 
     fn summary(&self) -> String {

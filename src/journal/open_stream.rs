@@ -48,13 +48,19 @@ impl<'s, M: Machine> OpenStream<'s, M> {
         self.replica.stream()
     }
 
-    /// The state, if the stream has begun.
+    /// The state as it was last seen, if the stream has begun. After an error, use [`state`](Self::state).
     pub fn get(&self) -> Option<&M> {
         self.replica.get()
     }
 
+    /// The state, unless a failure has left it different from the journal's.
     pub fn state(&self) -> Result<&M> {
         self.replica.state()
+    }
+
+    /// A number that changes with each redaction. Whatever was made from an earlier state may hold the secret.
+    pub fn redactions(&self) -> u64 {
+        self.replica.redacted_at
     }
 
     /// Takes in what other processes have recorded.
@@ -100,9 +106,11 @@ impl<'s, M: Machine> OpenStream<'s, M> {
         let written = self.store.write(|tx| self.edit_in(tx, edit));
         // The state may hold events that did not commit. If they cannot be taken back now, the next
         // read or write does that, and the caller has more use for the first error than for this.
+        self.replica.was_stored |= written.is_ok() && self.get().is_some();
         if written.is_err()
             && let Err(error) = self.catch_up()
         {
+            self.replica.is_stale = true;
             tracing::debug!(%error, "cannot catch up after a failed write");
         }
         written

@@ -15,7 +15,7 @@ use crate::system::process;
 const CALL_LIMIT: Duration = Duration::from_secs(24 * 3600);
 
 impl Tool {
-    pub fn params(&self) -> impl Iterator<Item = &'static Param> {
+    pub fn params(&self) -> impl Iterator<Item = &Param> {
         self.params.iter().chain([&WORKSPACE])
     }
 
@@ -23,17 +23,19 @@ impl Tool {
         let described = |param: &Param| {
             let mut schema = match param.shape {
                 Shape::Text => json!({"type": "string"}),
-                Shape::Number => json!({"type": "integer"}),
+                Shape::Number => {
+                    json!({"type": if param.name.ends_with("usd") { "number" } else { "integer" }})
+                }
                 Shape::Switch => json!({"type": "boolean"}),
                 Shape::List => json!({"type": "array", "items": {"type": "string"}}),
                 Shape::Object => json!({"type": "object"}),
                 Shape::OneOf(words) => json!({"type": "string", "enum": words}),
             };
             schema["description"] = json!(param.about);
-            (param.name.to_owned(), schema)
+            (param.key(), schema)
         };
         let required: Vec<_> =
-            self.params().filter(|param| param.is_required).map(|param| param.name).collect();
+            self.params().filter(|param| param.is_required).map(Param::key).collect();
         let members = [
             ("type", json!("object")),
             ("properties", Value::Object(self.params().map(described).collect())),
@@ -66,25 +68,30 @@ impl Tool {
         if matches!(output.status.code(), Some(0 | 8)) { Ok(texts) } else { Err(texts.join("\n")) }
     }
 
+    pub(super) fn check_names(&self, arguments: &Map<String, Value>) -> Result<(), String> {
+        if let Some(unknown) =
+            arguments.keys().find(|key| self.params().all(|param| param.key() != **key))
+        {
+            return Err(format!(
+                "there is no argument {unknown:?}; they are {}",
+                text::quoted_list(self.params().map(Param::key))
+            ));
+        }
+        Ok(())
+    }
+
     fn command(
         &self,
         program: &Path,
         arguments: &Map<String, Value>,
         agent: &str,
     ) -> Result<(Command, String), String> {
-        if let Some(unknown) =
-            arguments.keys().find(|key| self.params().all(|param| param.name != *key))
-        {
-            return Err(format!(
-                "there is no argument {unknown:?}; they are {}",
-                text::quoted_list(self.params().map(|it| it.name))
-            ));
-        }
+        self.check_names(arguments)?;
         let mut command = Command::new(program);
         command.args(self.words);
         let (mut positionals, mut input) = (Vec::new(), String::new());
         for param in self.params() {
-            for value in param.values(arguments.get(param.name))? {
+            for value in param.values(arguments.get(&param.key()))? {
                 match (param.slot, param.shape) {
                     (Slot::Verb, _) => _ = command.arg(value),
                     (Slot::Flag(flag), Shape::Switch) => {
@@ -112,7 +119,12 @@ impl Tool {
 }
 
 impl Param {
-    fn values(&self, given: Option<&Value>) -> Result<Vec<String>, String> {
+    /// What it is called in JSON.
+    pub(super) fn key(&self) -> String {
+        self.name.replace('-', "_")
+    }
+
+    pub(super) fn values(&self, given: Option<&Value>) -> Result<Vec<String>, String> {
         let unfit =
             || format!("{:?} is missing, or is not what the tool's schema asks for", self.name);
         match (given.filter(|value| !value.is_null()), self.shape) {

@@ -1,11 +1,13 @@
 //! `contrail mcp`: the commands as tools for an agent, over stdio.
 //!
-//! Each call runs the command itself, so the two entry points cannot come to differ in any rule.
+//! A flight's actions go to the library. Any other tool runs its command, and passes on the JSON.
 
+mod action;
 mod call;
 mod tools;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
@@ -15,7 +17,8 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
-use self::tools::{Effect, Slot, TOOLS, Tool};
+pub use self::action::Host;
+use self::tools::{Effect, Slot, Tool};
 use crate::{Error, Result, worker};
 
 const INSTRUCTIONS: &str = "contrail records long-running work in a journal, and enforces its rules. Start with `inbox`. \
@@ -23,16 +26,19 @@ const INSTRUCTIONS: &str = "contrail records long-running work in a journal, and
 
 struct Server {
     program: PathBuf,
+    tools: Vec<Tool>,
+    host: Arc<Host>,
 }
 
 /// Serves until the client leaves. `program` is this binary.
-pub fn serve(program: PathBuf) -> Result<()> {
+pub fn serve(program: PathBuf, host: Host) -> Result<()> {
+    crate::flight::live::leave_signals_alone();
     let failed = |cause: String| {
         Error::failed(format!("the MCP session failed: {cause}"))
             .hint("an MCP client starts this command; see `contrail setup`")
     };
     worker::block_on(async {
-        let session = Server { program }
+        let session = Server { program, tools: tools::all(), host: host.into() }
             .serve(rmcp::transport::stdio())
             .await
             .map_err(|cause| failed(cause.to_string()))?;
@@ -46,8 +52,8 @@ fn described(tool: &Tool) -> rmcp::model::Tool {
         .read_only(tool.effect == Effect::Reads)
         .destructive(tool.effect == Effect::Runs || is_a_persons)
         .open_world(tool.effect == Effect::Runs);
-    let described =
-        rmcp::model::Tool::new(tool.name, tool.about, tool.schema()).with_annotations(hints);
+    let described = rmcp::model::Tool::new(tool.name.clone(), tool.about.clone(), tool.schema())
+        .with_annotations(hints);
     if !is_a_persons {
         return described;
     }
@@ -68,7 +74,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(TOOLS.iter().map(described).collect()))
+        Ok(ListToolsResult::with_all_items(self.tools.iter().map(described).collect()))
     }
 
     async fn call_tool(
@@ -76,16 +82,19 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = TOOLS.iter().find(|tool| tool.name == request.name);
+        let tool = self.tools.iter().find(|tool| tool.name == request.name);
         let tool = tool.ok_or_else(|| {
             ErrorData::invalid_params(format!("there is no tool {:?}", request.name), None)
         })?;
         let agent =
             context.client_info().map(|client| client.name).filter(|name| !name.trim().is_empty());
         let arguments = request.arguments.unwrap_or_default();
-        let called =
-            tool.call(&self.program, &arguments, agent.as_deref().unwrap_or("an MCP client"));
-        Ok(match called.await {
+        let agent = agent.unwrap_or_else(|| "an MCP client".into());
+        let called = match tool.verb {
+            Some(verb) => tool.perform(verb, Arc::clone(&self.host), &arguments, agent).await,
+            None => tool.call(&self.program, &arguments, &agent).await,
+        };
+        Ok(match called {
             Ok(texts) => {
                 CallToolResult::success(texts.into_iter().map(ContentBlock::text).collect())
             }

@@ -1,16 +1,23 @@
-//! The tools, each as the command that it is.
+//! The tools: a flight's actions, from their one list, and the commands that read or begin things.
+
+use std::borrow::Cow;
 
 use self::Effect::{Reads, Records, Runs};
 use self::Shape::{List, Number, Object, OneOf, Switch, Text};
 use self::Slot::{Flag, Folder, Input, Person, Positional, Verb};
+use crate::base::action::{self, Field};
+use crate::flight::action::VERBS;
 
+#[derive(Clone)]
 pub struct Tool {
-    pub name: &'static str,
-    pub about: &'static str,
+    pub name: Cow<'static, str>,
+    pub about: Cow<'static, str>,
+    /// The action that it is. Any other tool runs the command that has these `words`.
+    pub verb: Option<&'static action::Verb>,
     pub words: &'static [&'static str],
     pub has_json: bool,
     pub effect: Effect,
-    pub(super) params: &'static [Param],
+    pub(super) params: Cow<'static, [Param]>,
 }
 
 /// The most that a call can do. Clients go by this when they decide whether to ask a person first.
@@ -23,6 +30,7 @@ pub enum Effect {
     Runs,
 }
 
+#[derive(Clone)]
 pub struct Param {
     pub name: &'static str,
     pub about: &'static str,
@@ -63,21 +71,21 @@ const fn may(name: &'static str, shape: Shape, slot: Slot, about: &'static str) 
     Param { is_required: false, ..need(name, shape, slot, about) }
 }
 
-const fn tool(
+fn tool(
     name: &'static str,
     effect: Effect,
     words: &'static [&'static str],
     about: &'static str,
-    params: &'static [Param],
+    params: &[Param],
 ) -> Tool {
-    Tool { name, about, words, has_json: true, effect, params }
+    let (name, about, params) =
+        (Cow::Borrowed(name), Cow::Borrowed(about), Cow::Owned(params.to_vec()));
+    Tool { name, about, verb: None, words, has_json: true, effect, params }
 }
 
 pub const WORKSPACE: Param =
     may("workspace", Text, Folder, "The folder to act in, if it is not the server's own");
 const FLIGHT: Param = need("flight", Text, Positional, "The path's id, or the flight's stream");
-const PERSON: Param =
-    need("person", Text, Person("--person"), "The name of the person who asked for this");
 const MISSION: Param = need("mission", Text, Positional, "The mission, as PROMPT.vN");
 const SESSION: Param = may(
     "session",
@@ -86,8 +94,52 @@ const SESSION: Param = may(
     "Your session's id. Give it if it has changed since the server started",
 );
 
+pub fn all() -> Vec<Tool> {
+    commands().into_iter().chain(VERBS.iter().filter_map(|verb| action(verb))).collect()
+}
+
+/// The tool for one of a flight's actions.
+fn action(verb: &'static action::Verb) -> Option<Tool> {
+    let param = |it: &Field| {
+        let shape = match it.shape {
+            // Any other worker would be a command of the agent's choosing.
+            _ if it.name == "worker" => OneOf(&["claude", "codex"]),
+            action::Shape::Subjects => List,
+            action::Shape::Number => Number,
+            action::Shape::Switch => Switch,
+            action::Shape::Subject | action::Shape::Line | action::Shape::Text => Text,
+        };
+        Param { is_required: it.is_required, ..need(it.name, shape, Positional, it.label) }
+    };
+    let person =
+        need("person", Text, Person("--person"), "The name of the person who asked for this");
+    let (about, person) = match verb.name {
+        "stop" | "restart" => return None,
+        "resume" => ("Fly a flight in the background. Follow it with flight_status.".into(), None),
+        "pause" => ("Start nothing more, and let the running legs finish.".into(), None),
+        _ => (
+            format!(
+                "{} Call this only to relay a person's word, and never unasked. It is recorded as relayed by you.",
+                verb.effect
+            ),
+            Some(person),
+        ),
+    };
+    let params = [FLIGHT].into_iter().chain(verb.fields.iter().map(param)).chain(person).collect();
+    let effect = if matches!(verb.name, "retry" | "revise" | "pause") { Records } else { Runs };
+    Some(Tool {
+        name: format!("flight_{}", verb.name).into(),
+        about: about.into(),
+        verb: Some(verb),
+        words: &[],
+        has_json: true,
+        effect,
+        params,
+    })
+}
+
 #[rustfmt::skip]
-pub const TOOLS: &[Tool] = &[
+fn commands() -> Vec<Tool> { vec![
     tool("inbox", Reads, &["inbox"], "List everything that waits for a person, in every workspace, with the command that deals with each.", &[]),
     tool("journal_log", Reads, &["log", "-n", "100"], "Read the latest 100 events that match, oldest first, as JSON Lines.", &[
         may("stream", Text, Flag("--stream"), "Only streams that begin so, such as flight/"),
@@ -125,12 +177,6 @@ pub const TOOLS: &[Tool] = &[
         need("report", Object, Input("--data"), "For a leg: done_condition_met, what_proved, and optionally mvt_overrun, cold_questions, and a question that it cannot go on without. For a cheap gate: predicted, observed, gap and pick"),
         may("attempt", Number, Flag("--attempt"), "The packet's attempt"),
     ]),
-    tool("flight_resume", Runs, &["flight", "resume", "--detach"], "Fly a flight in the background, with its `run` commands and its worker. Follow it with flight_status.", &[
-        FLIGHT,
-        may("worker", OneOf(&["claude", "codex"]), Flag("--worker"), "The agent for nodes with no `run`, if the person has named one"),
-        may("budget_usd", Number, Flag("--budget-usd"), "The most that it may cost, in dollars, as the person has set"),
-        may("budget_tokens", Number, Flag("--budget-tokens"), "The same in tokens, for an agent that reports no cost"),
-    ]),
     tool("flight_status", Reads, &["flight", "status"], "Read a flight's status, nodes, checkpoints, parked gates and failures.", &[FLIGHT]),
     tool("flight_why", Reads, &["flight", "why"], "Read what holds a flight or one node back, with the evidence and the ways out.", &[
         FLIGHT,
@@ -141,55 +187,7 @@ pub const TOOLS: &[Tool] = &[
         may("node", Text, Positional, "One leg's id"),
         may("stat", Switch, Flag("--stat"), "Only the files, and how much each changed"),
     ]) },
-    tool("flight_answer", Runs, &["flight", "answer"], "Relay a person's answer to a parked gate. All four statements must be theirs: never decide it yourself. It is recorded as relayed by you.", &[
-        FLIGHT,
-        need("node", Text, Positional, "The gate's id"),
-        need("person", Text, Person("--person"), "The name of the person who answered"),
-        need("predicted", Text, Flag("--predicted"), "What they expected to find"),
-        need("observed", Text, Flag("--observed"), "What they found"),
-        need("gap", Text, Flag("--gap"), "How the two differ"),
-        need("pick", Text, Flag("--pick"), "The label of the option that they chose"),
-    ]),
-    tool("flight_retry", Records, &["flight", "retry"], "Relay a person's word to try failed legs again, or their answer to a leg's question. Never call this unasked.", &[
-        FLIGHT,
-        need("nodes", List, Positional, "The legs' ids"),
-        PERSON,
-        may("note", Text, Flag("--note"), "What they want the leg to know, in their words"),
-        may("continue", Switch, Flag("--continue"), "Start from the work that was kept"),
-    ]),
-    tool("flight_revise", Records, &["flight", "revise"], "Relay a person's request for changes to a leg that is done. Never call this unasked.", &[
-        FLIGHT,
-        need("node", Text, Positional, "The leg's id"),
-        PERSON,
-        need("note", Text, Flag("--note"), "What should change, in their words"),
-    ]),
-    tool("flight_accept", Runs, &["flight", "accept"], "Relay a person's word to check and land a failed leg's kept branch as it is now. Never call this unasked.", &[
-        FLIGHT,
-        need("node", Text, Positional, "The leg's id"),
-        PERSON,
-    ]),
-    tool("flight_reroute", Runs, &["flight", "reroute"], "Relay a person's word to put a pruned sibling in a node's place. Never call this unasked.", &[
-        FLIGHT,
-        need("node", Text, Positional, "The node to give up"),
-        need("to", Text, Flag("--to"), "The sibling's id"),
-        PERSON,
-    ]),
-    tool("flight_amend", Runs, &["flight", "amend"], "Relay a person's word to replace the part of a flight's graph that has yet to fly. Never call this unasked.", &[
-        FLIGHT,
-        need("dag", Text, Positional, "The changed graph's file"),
-        PERSON,
-    ]),
-    tool("flight_abandon", Runs, &["flight", "abandon"], "Relay a person's word to end a flight and stop its legs. Never call this unasked.", &[
-        FLIGHT,
-        PERSON,
-        may("reason", Text, Flag("--reason"), "Why, in their words"),
-    ]),
-    tool("flight_sync", Runs, &["flight", "sync"], "Relay a person's word to merge the branch that a flight began on into the flight's. Never call this unasked.", &[
-        FLIGHT,
-        PERSON,
-        may("from", Text, Flag("--from"), "Another branch to merge"),
-    ]),
-
+    
     tool("episode_begin", Records, &["episode", "begin"], "Begin this heartbeat's one episode. Then, for planner, executor and evaluator in turn: episode_packet, then episode_report.", &[
         may("heartbeat", Text, Flag("--heartbeat"), "Names the heartbeat. An episode that an earlier one left open then fails"),
         may("title", Text, Flag("--title"), "A short title"),
@@ -241,4 +239,4 @@ pub const TOOLS: &[Tool] = &[
         need("entry", Text, Positional, "Its id, or words from its head"),
         SESSION,
     ]) },
-];
+] }

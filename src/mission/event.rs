@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::names::SpanId;
 use super::record::{Record, Seat};
 use super::trace::Kind;
 
@@ -30,7 +31,7 @@ pub enum MissionEvent {
     /// A `research` or a `return`.
     Observed { kind: Kind, summary: String, detail: Option<String> },
     /// The trace has the observation with this span id, or with an `error`, does not have it yet.
-    ObservationSent { id: String, error: Option<String> },
+    ObservationSent { id: SpanId, error: Option<String> },
     /// The episode door's reply.
     RelationAnswered { relation: String, status: u16 },
 }

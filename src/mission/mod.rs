@@ -5,6 +5,7 @@
 
 #![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
+pub mod action;
 mod admit;
 pub mod event;
 #[allow(clippy::disallowed_methods, clippy::disallowed_types)]

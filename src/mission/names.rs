@@ -7,8 +7,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::base::names::names;
 use crate::base::{limits, text};
 use crate::{Error, Result};
+
+names! {
+    /// A mission's id, as `PROMPT.vN`.
+    MissionId;
+    /// 32 hex digits in lower case.
+    TraceId;
+    /// The id of one observation in a trace.
+    SpanId;
+    /// The SHA-256 of a prompt's text, in hex.
+    PromptHash;
+}
 
 /// A project of the provider. Each has its own keys.
 #[derive(
@@ -69,8 +81,8 @@ pub fn check_prompt_name(name: &str) -> Result<()> {
         .hint("write miadiRun-YYMMDDHHMM-NAME, where NAME has only letters, digits and . _ -"))
 }
 
-pub fn mission_id(prompt: &str, version: u32) -> String {
-    format!("{prompt}.v{version}")
+pub fn mission_id(prompt: &str, version: u32) -> MissionId {
+    format!("{prompt}.v{version}").into()
 }
 
 pub fn is_mission_id(id: &str) -> bool {
@@ -81,17 +93,17 @@ pub fn is_mission_id(id: &str) -> bool {
 }
 
 /// The id in a trace's id or reference, and the domain that a reference names.
-pub fn trace_id(text: &str) -> Result<(String, Option<Domain>)> {
+pub fn trace_id(text: &str) -> Result<(TraceId, Option<Domain>)> {
     let reference = text.strip_prefix("miadi-tracing:").and_then(|rest| rest.split_once("/trace/"));
     let (domain, id) = reference.map_or((None, text), |(domain, id)| (Some(domain), id));
     if id.len() != 32 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         return Err(Error::input(format!("{:?} is not a trace's id", text::clip(text, 80)))
             .hint("an id has 32 hex digits; `create` prints one"));
     }
-    Ok((id.to_lowercase(), domain.map(str::parse).transpose()?))
+    Ok((id.to_lowercase().into(), domain.map(str::parse).transpose()?))
 }
 
 /// What pins a prompt's text.
-pub fn sha256(text: &str) -> String {
-    text::hex(&Sha256::digest(text))
+pub fn sha256(text: &str) -> PromptHash {
+    text::hex(&Sha256::digest(text)).into()
 }

@@ -1,5 +1,6 @@
 //! The embedded provider's prompts: one stream a name, and one event a version.
 
+use PromptEvent as E;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +34,12 @@ impl Machine for Prompt {
     const PROJECTION: u32 = 1;
     type Event = PromptEvent;
     type Summary = (Domain, String);
+
+    fn format_of(event: &PromptEvent) -> u32 {
+        match event {
+            E::VersionCreated { .. } => 1,
+        }
+    }
 
     fn admit(prompt: Option<&Self>, event: &PromptEvent, _: &Stamp<'_>) -> Result<()> {
         let PromptEvent::VersionCreated { domain, name, text } = event;

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::names::Domain;
+use super::names::{Domain, MissionId, PromptHash, SpanId};
 use super::trace::{Kind, TraceRef};
 use crate::Timestamp;
 use crate::base::json::is_default;
@@ -21,7 +21,7 @@ pub type Opaque = serde_json::Value;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Record {
     pub schema: String,
-    pub id: String,
+    pub id: MissionId,
     pub state: Stage,
     pub prepared_at: Timestamp,
     pub prepared_by: Option<String>,
@@ -59,7 +59,7 @@ pub struct Pin {
     pub name: String,
     pub version: u32,
     pub reference: String,
-    pub sha256: String,
+    pub sha256: PromptHash,
     #[serde(default)]
     pub labels_at_prepare: Vec<String>,
     pub brief: PathBuf,
@@ -168,7 +168,7 @@ pub struct Observation {
     pub error: Option<String>,
     /// Its span's id.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub id: Option<String>,
+    pub id: Option<SpanId>,
     /// Only for showing: the file and the events that hold a record leave it out.
     #[serde(skip_deserializing, skip_serializing_if = "is_default")]
     #[schemars(skip)]

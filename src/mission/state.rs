@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use MissionEvent as E;
 use serde::{Deserialize, Serialize};
 
 use super::admit;
 use super::event::{Dossier, MissionEvent};
+use super::names::{MissionId, SpanId, TraceId};
 use super::record::{Launch, Observation, Record, Stage};
 use super::trace::{Kind, Span};
 use crate::base::json::to_pretty_json;
@@ -22,7 +24,7 @@ pub struct Mission {
     /// A launch whose outcome is not known yet.
     pub intent: Option<Intent>,
     /// The observations that the trace does not have, by their span ids.
-    pub unsent: BTreeMap<String, Span>,
+    pub unsent: BTreeMap<SpanId, Span>,
     /// The observations' details, by their places in the record.
     pub details: BTreeMap<usize, String>,
 }
@@ -35,12 +37,12 @@ pub struct Intent {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
-    pub id: String,
+    pub id: MissionId,
     pub state: Stage,
     /// When it came to that state.
     pub since: Timestamp,
     pub episode: String,
-    pub trace: String,
+    pub trace: TraceId,
     pub session: Option<String>,
     pub launching: bool,
     /// How many observations and relations `sync` has yet to deliver.
@@ -75,8 +77,9 @@ impl Mission {
 
     /// Gives an observation its span. The id follows from its place, so every replay agrees on it.
     fn queue(&mut self, index: usize, detail: Option<String>, stamp: &Stamp<'_>) {
-        let id =
-            Digest::of(format!("{} {index}", stamp.stream).as_bytes()).to_string()[..16].to_owned();
+        let id = SpanId::from(
+            &Digest::of(format!("{} {index}", stamp.stream).as_bytes()).to_string()[..16],
+        );
         let Record { prompt, observations, .. } = &mut self.record;
         let Observation { kind, at, by, summary, .. } = observations[index].clone();
         observations[index].id = Some(id.clone());
@@ -91,6 +94,19 @@ impl Machine for Mission {
     const PROJECTION: u32 = 2;
     type Event = MissionEvent;
     type Summary = Summary;
+
+    fn format_of(event: &MissionEvent) -> u32 {
+        match event {
+            E::MissionPrepared(_)
+            | E::MissionAdopted(_)
+            | E::LaunchAuthorized { .. }
+            | E::SeatOpened(_)
+            | E::LaunchFailed { .. }
+            | E::Observed { .. }
+            | E::ObservationSent { .. }
+            | E::RelationAnswered { .. } => 1,
+        }
+    }
 
     fn admit(mission: Option<&Self>, event: &MissionEvent, stamp: &Stamp<'_>) -> Result<()> {
         admit::admit(mission, event, stamp)
@@ -199,7 +215,7 @@ impl Machine for Mission {
     }
 
     fn place(&self) -> Option<Place> {
-        Some(Place { workspace: self.home.clone(), folder: self.record.id.clone().into() })
+        Some(Place { workspace: self.home.clone(), folder: self.record.id.as_str().into() })
     }
 
     fn render(&self) -> Vec<Projection> {

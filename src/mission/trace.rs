@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use TraceEvent as E;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::admit::only_contrail;
-use super::names::{self, Domain};
+use super::names::{self, Domain, MissionId, SpanId, TraceId};
 use super::record::Provider;
 use crate::base::error::require;
 use crate::journal::{Machine, Stamp};
@@ -20,28 +21,28 @@ pub enum TraceEvent {
     SpanAdded(Span),
     /// The intent to send a span. Until `settled_at`, its not being there proves nothing.
     SendStarted {
-        span: String,
+        span: SpanId,
         settled_at: Timestamp,
     },
     SendFailed {
-        span: String,
+        span: SpanId,
         error: String,
         settled_at: Timestamp,
     },
     SpanDelivered {
-        span: String,
+        span: SpanId,
     },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TraceRef {
     pub domain: Domain,
-    pub id: String,
+    pub id: TraceId,
     pub reference: String,
     pub name: Option<String>,
     pub session: Option<String>,
     /// The id of its earliest root, under which every later observation hangs.
-    pub root: String,
+    pub root: SpanId,
     #[serde(default)]
     pub provider: Provider,
 }
@@ -58,7 +59,7 @@ pub enum Kind {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Span {
-    pub id: String,
+    pub id: SpanId,
     pub kind: Kind,
     pub at: Timestamp,
     pub by: Option<String>,
@@ -73,7 +74,7 @@ pub struct Trace {
     pub about: TraceRef,
     pub spans: Vec<Span>,
     /// The spans that Langfuse is not known to have; for one that was tried, when that try settles.
-    pub undelivered: BTreeMap<String, Option<Timestamp>>,
+    pub undelivered: BTreeMap<SpanId, Option<Timestamp>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -83,7 +84,7 @@ pub struct Summary {
 }
 
 impl Span {
-    pub fn mission(&self) -> Option<String> {
+    pub fn mission(&self) -> Option<MissionId> {
         self.prompt.as_ref().map(|(name, version)| names::mission_id(name, *version))
     }
 
@@ -91,7 +92,7 @@ impl Span {
         format!(
             "miadi-run · {} · {}",
             self.kind,
-            self.mission().unwrap_or_else(|| trace.id.clone())
+            self.mission().map_or_else(|| trace.id.to_string(), |id| id.to_string())
         )
     }
 }
@@ -113,6 +114,16 @@ impl Machine for Trace {
     const PROJECTION: u32 = 1;
     type Event = TraceEvent;
     type Summary = Summary;
+
+    fn format_of(event: &TraceEvent) -> u32 {
+        match event {
+            E::TraceOpened(_)
+            | E::SpanAdded(_)
+            | E::SendStarted { .. }
+            | E::SendFailed { .. }
+            | E::SpanDelivered { .. } => 1,
+        }
+    }
 
     fn admit(trace: Option<&Self>, event: &TraceEvent, stamp: &Stamp<'_>) -> Result<()> {
         only_contrail(stamp)?;

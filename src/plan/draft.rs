@@ -14,9 +14,8 @@ use crate::base::{credential, limits};
 use crate::flight::graph::{self, Dag, Plan, Route};
 use crate::git::{self, Checkout, Repository};
 use crate::system::files::{self, Access};
-use crate::system::secrets;
 use crate::worker::{
-    self, Assignment, Ending, Reply, Session, Step, Trouble, Usage, Usd, Watch, Worker,
+    self, Assignment, Ending, Launch, Reply, Run, Session, Step, Trouble, Usage, Usd, Watch, Worker,
 };
 use crate::{Error, Result};
 
@@ -66,7 +65,7 @@ impl Drafting<'_> {
         let copy = scratch.path().join("repository");
         self.copy_repository(&copy)?;
         let drafted = worker::block_on(self.ask_until_sound(scratch.path(), &copy, on_round));
-        Checkout::remove(&copy)?;
+        files::remove_tree(&copy)?;
         drafted.map_err(|error| {
             error
                 .hint(format!("its output and its last answer are in {}", scratch.keep().display()))
@@ -161,30 +160,17 @@ impl Drafting<'_> {
             session: session.as_ref(),
             max_usd: self.budget.map(|budget| Usd(budget.0.saturating_sub(spent.microusd.0))),
         };
-        let (mut launch, report) =
-            (self.worker.launch(&assignment, copy)?, scratch.join("report.json"));
-        files::remove_if_present(&report)?;
-        // The first of these makes it a worker, which cannot speak for a person.
-        launch.env.extend([
-            ("CONTRAIL_FLIGHT", "draft".into()),
-            ("CONTRAIL_REPORT", report.clone().into()),
-        ]);
-        let step = Step { status: scratch.join("status"), log: scratch.join("output.log") };
+        let mut launch = Launch { is_tethered: true, ..self.worker.launch(&assignment, copy)? };
+        // This makes it a worker, which cannot speak for a person.
+        launch.env.push(("CONTRAIL_FLIGHT", "draft".into()));
+        let step = &Step { status: scratch.join("status"), log: scratch.join("output.log") };
         step.forget();
-        let watch = Watch {
-            timeout_secs: Some(self.timeout_secs),
-            stop,
-            stall_secs: self.timeout_secs,
-            folder: copy,
-            stalled: false,
-            interrupts_first: true,
-            on_pulse: &|_| (),
-        };
-        let ending = step.run(launch, watch).await?;
-        let secrets = secrets::gather(&git::dotenv_files(self.workspace));
-        [&step.log, &report].into_iter().for_each(|file| secrets::cover_file(&secrets, file));
-        let reply = self.worker.reply(&step, ending, &report)?.after(session.as_ref());
-        Ok((ending, Reply { report: reply.report.map(|it| secrets.cover_json(&it)), ..reply }))
+        let (report, workspace) = (&scratch.join("report.json"), self.workspace.to_owned());
+        let run = Run { agent: Some(&self.worker), step, report, resumed: session.as_ref() };
+        let watch = Watch::within(self.timeout_secs, stop, copy);
+        let (ending, reply) =
+            run.answer(Some(launch), watch, move || git::secrets_of(&workspace)).await?;
+        Ok((ending, reply?))
     }
 }
 

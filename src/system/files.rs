@@ -175,18 +175,26 @@ pub fn lock_file(path: &Path, wait: Duration) -> Result<File> {
     lock(private().open(path).doing("open", path)?, path, wait)
 }
 
-/// The name of everything in a folder, sorted. A folder that cannot be read holds nothing.
-pub fn names_in(folder: &Path) -> Vec<String> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries.filter_map(|it| it.file_name().into_string().ok()).collect();
+/// The name of everything in a folder, sorted. A folder that is not there holds nothing.
+pub fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let entries = match fs::read_dir(folder) {
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Vec::new()
+        }
+        entries => entries.and_then(Iterator::collect).doing("read", folder)?,
+    };
+    let mut names =
+        Vec::from_iter(entries.iter().filter_map(|it| it.file_name().into_string().ok()));
     names.sort();
-    names
+    Ok(names)
 }
 
-/// Whether some process holds an exclusive lock on the file.
+/// Whether some process holds an exclusive lock on the file. A lock that cannot be tried counts as held.
 pub fn is_locked(path: &Path) -> bool {
-    File::open(path)
-        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    match File::open(path) {
+        Ok(file) => file.try_lock_shared().is_err(),
+        Err(cause) => !matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory),
+    }
 }
 
 /// The real, absolute form of a path whose last parts may no longer exist.

@@ -50,6 +50,32 @@ pub fn this_program() -> Result<PathBuf> {
     Ok(replaced.filter(|_| !path.exists()).map_or(path.clone(), PathBuf::from))
 }
 
+/// Starts a program that is to outlive this one, with its output added to `log`.
+pub fn detach(command: &mut Command, log: &Path) -> Result<Child> {
+    let open = || files::private().append(true).open(log).doing("open", log);
+    command.stdin(Stdio::null()).stdout(open()?).stderr(open()?);
+    command.spawn().doing("start", command.get_program().as_ref())
+}
+
+/// Waits for up to a minute, until a detached program `has_started` its work. Gives its status if it has ended.
+pub fn wait_until_started(child: &mut Child, has_started: impl Fn() -> bool) -> Option<ExitStatus> {
+    let began = Instant::now();
+    while !has_started() && began.elapsed() < Duration::from_secs(60) {
+        if let Some(status) = child.try_wait().ok()? {
+            return Some(status);
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    None
+}
+
+/// Leaves no zombie behind in a process that lives long.
+pub fn reap_later(mut child: Child) {
+    if let Ok(None) = child.try_wait() {
+        let _ = std::thread::Builder::new().spawn(move || child.wait());
+    }
+}
+
 /// Whether a signal has stopped `process`, as Ctrl-Z does.
 pub fn is_suspended(process: Pid) -> bool {
     let id = process.as_raw_pid().to_string();
@@ -96,7 +122,7 @@ pub fn run_traced(
 
 /// Gives the programs that a dead process left in `folder` the time of `patience`, and then ends them.
 pub fn end_traced(folder: &Path, patience: Duration) {
-    for name in files::names_in(folder) {
+    for name in files::names_in(folder).unwrap_or_default() {
         let Ok(trace) = File::open(folder.join(&name)) else { continue };
         let has_ended = |wait| files::lock_within(wait, || trace.try_lock()).unwrap_or(true);
         let group = name.parse().ok().filter(|id| *id > 1).and_then(Pid::from_raw);

@@ -13,7 +13,7 @@ const MACHINES: &[&str] = &["flight", "episode", "mission", "tracker"];
 const LAYERS: &[&[&str]] = &[
     &["cli"],
     &["web", "mcp"],
-    &["api"],
+    &["api", "action"],
     &["inbox", "harness", "plan"],
     MACHINES,
     &["worker"],

@@ -4,6 +4,7 @@
 
 #![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
+pub mod action;
 mod admit;
 pub mod audit;
 pub mod brief;

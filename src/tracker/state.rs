@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use TrackerEvent as E;
 use serde::{Deserialize, Serialize};
 
 use super::admit;
@@ -149,6 +150,25 @@ impl Machine for Tracker {
     const PROJECTION: u32 = 1;
     type Event = TrackerEvent;
     type Summary = Summary;
+
+    fn format_of(event: &TrackerEvent) -> u32 {
+        match event {
+            E::TrackerOpened { .. }
+            | E::FileEdited(_)
+            | E::EntryAdded(_)
+            | E::EntrySuperseded { .. }
+            | E::EntryDone { .. }
+            | E::EntryReopened { .. }
+            | E::EntryWaiting { .. }
+            | E::EntryPaused { .. }
+            | E::EntryTaken { .. }
+            | E::EntryRestored { .. }
+            | E::EntryAudited { .. }
+            | E::BlocksArchived { .. }
+            | E::ArchiveRead { .. }
+            | E::IdReserved { .. } => 1,
+        }
+    }
 
     fn admit(tracker: Option<&Self>, event: &TrackerEvent, stamp: &Stamp<'_>) -> Result<()> {
         admit::admit(tracker, event, stamp)

@@ -1,107 +1,47 @@
-//! What the buttons share: their forms, running their commands, and saying what came of them.
-//!
-//! A button runs the very command that a person would type, so the two cannot differ in any rule. Its
-//! form says what was on the screen, and does nothing once that has changed, so it is safe to send twice.
+//! Shows each offer as a button, takes its form to the library, and says what came of it.
 
 use std::collections::BTreeSet;
-use std::process::{Command, Output};
-use std::sync::{Condvar, Mutex, PoisonError, mpsc};
-use std::time::Duration;
+use std::path::Path;
+use std::sync::{Condvar, Mutex, PoisonError};
 
 use maud::{Markup, html};
 
 use super::message::Reply;
 use super::routes::Visit;
-use crate::base::error::IoContext;
-use crate::base::text;
-use crate::system::process;
-use crate::{Digest, Error, Result};
-
-/// A command may run a project's whole check.
-const COMMAND_LIMIT: Duration = Duration::from_secs(24 * 3600);
+use crate::action::{self, Outcome, Request, Target};
+use crate::base::action::{Ask, Offer, Shape};
+use crate::flight::graph::Ix;
+use crate::flight::live::{Handle, Outcome as Flown};
+use crate::{Digest, Error, Result, inbox};
 
 /// What an action came to. An address names one of these, so no link can put its own words on a page.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Outcome {
-    Done,
-    Started,
-    Already,
-    FailedAgain,
-    Dismissed,
-}
-
-const OUTCOMES: [(Outcome, &str, &str); 5] = [
-    (Outcome::Done, "done", "Done."),
-    (Outcome::Started, "started", "It has started, and this page follows it."),
-    (
-        Outcome::Already,
-        "already",
-        "That had been dealt with already, so nothing more was recorded.",
-    ),
-    (Outcome::FailedAgain, "failed", "It was checked, and has failed again."),
-    (Outcome::Dismissed, "dismissed", "Dismissed."),
+const SENTENCES: [(&str, &str); 12] = [
+    ("done", "It is recorded."),
+    ("started", "It has started, and this page follows it."),
+    ("already", "That had been dealt with already, so nothing more was recorded."),
+    ("landed", "It passed its checks, and has landed."),
+    ("checking", "It is being checked."),
+    ("failed", "It was checked, and has failed again."),
+    ("merged", "It is merged."),
+    ("level", "The flight has all of that already."),
+    ("pausing", "Pausing. The running legs are being left to finish."),
+    ("paused", "It is paused."),
+    ("abandoned", "The flight has ended."),
+    ("dismissed", "Dismissed."),
 ];
-
-/// A button, with what it sends.
-pub struct Button<'a> {
-    pub label: &'a str,
-    pub path: &'a [&'a str],
-    /// What it is about, and how that stood.
-    pub about: &'a [(&'a str, &'a str)],
-}
-
-impl Button<'_> {
-    /// It acts at once.
-    pub fn plain(&self, visit: &Visit<'_>) -> Markup {
-        self.with_fields(visit, html! {})
-    }
-
-    pub fn with_fields(&self, visit: &Visit<'_>, fields: Markup) -> Markup {
-        html! {
-            form.action id={ "form-" (self.id()) } method="post" action=(visit.link(self.path, &[])) {
-                @for (name, value) in self.about { input type="hidden" name=(name) value=(value); }
-                (fields)
-                button id={ "send-" (self.id()) } { (self.label) }
-                div.outcome data-keep {}
-            }
-        }
-    }
-
-    /// It first unfolds, to say what it will do and to ask for `fields`.
-    pub fn asking(&self, visit: &Visit<'_>, opener: &str, effect: &str, fields: Markup) -> Markup {
-        html! {
-            details.ask id={ "ask-" (self.id()) } {
-                summary.button { (opener) "…" }
-                (self.with_fields(visit, html! { p { (effect) } (fields) }))
-            }
-        }
-    }
-
-    fn id(&self) -> String {
-        anchor(&format!("{:?}", (self.path, self.about, self.label)))
-    }
-}
 
 /// An element's id, for a name that may hold anything.
 pub fn anchor(name: &str) -> String {
     Digest::of(name.as_bytes()).to_string()[..12].into()
 }
 
-pub fn text_box(label: &str, name: &str, required: bool) -> Markup {
-    html! { label { (label) textarea name=(name) rows="2" required[required] {} } }
-}
-
-pub fn line_box(label: &str, name: &str, value: Option<&str>, required: bool) -> Markup {
-    html! { label { (label) input name=(name) value=[value] required[required]; } }
-}
-
 /// While this is held, no other request acts on the same thing.
-pub struct Turn(String);
+struct Turn(String);
 
 static ACTING: (Mutex<BTreeSet<String>>, Condvar) = (Mutex::new(BTreeSet::new()), Condvar::new());
 
 impl Turn {
-    pub fn at(subject: &[&str]) -> Self {
+    fn at(subject: &[&str]) -> Self {
         let (name, acting) =
             (format!("{subject:?}"), ACTING.0.lock().unwrap_or_else(PoisonError::into_inner));
         drop(ACTING.1.wait_while(acting, |acting| !acting.insert(name.clone())));
@@ -117,34 +57,80 @@ impl Drop for Turn {
 }
 
 impl Visit<'_> {
-    /// `contrail WORDS --FIELD=VALUE… -- NAMES`, with each of the form's `fields` that is not blank.
-    pub fn command(&self, words: &[&str], fields: &[&str], names: &[&str]) -> Result<Command> {
-        let mut command = Command::new(process::this_program()?);
-        command.args(words).env("CONTRAIL_HOME", self.journal.store.home());
-        for (name, value) in fields.iter().map(|name| (name, self.request.field(name))) {
-            command.args(
-                (!value.trim().is_empty()).then(|| format!("--{name}={}", text::unix_lines(value))),
-            );
-        }
-        command.arg("--").args(names);
-        Ok(command)
+    /// A button for each offer, about what the page at `path` shows.
+    pub fn buttons(&self, path: [&str; 2], offers: &[Offer]) -> Markup {
+        html! { @for offer in offers { (self.button(path, offer)) } }
     }
 
-    /// Sends the browser to a page, which says what came of the action.
-    pub fn after(&self, outcome: Outcome, path: &[&str], query: &[(&str, &str)]) -> Reply {
-        let did =
-            OUTCOMES.iter().filter(|(it, ..)| *it == outcome).map(|(_, word, _)| ("did", *word));
-        Reply::see(self.link(path, &Vec::from_iter(query.iter().copied().chain(did))))
+    /// The buttons of a node, or with none of the whole flight. A gate is decided on a page of its own.
+    pub fn flight_buttons(&self, handle: &Handle<'_>, ix: Option<Ix>) -> Markup {
+        let (name, node) =
+            (handle.flight().stream.name(), ix.map(|ix| handle.flight().route().id(ix)));
+        html! {
+            @for mut offer in handle.offers(ix) {
+                @if let Some(node) = node.filter(|_| offer.verb.name == "answer") {
+                    a.button.primary href=(self.link(&["flights", name, "gates", node.as_str()], &[])) { (offer.labels[0]) }
+                } @else {
+                    ({ offer.given.extend(node.map(|_| ("then", "resume".into()))); self.button(["flights", name], &offer) })
+                }
+            }
+        }
+    }
+
+    fn button(&self, [section, name]: [&str; 2], offer: &Offer) -> Markup {
+        let (Offer { verb, labels: [opener, label], given, standing, .. }, path) =
+            (offer, [section, name, offer.verb.name]);
+        let id = anchor(&format!("{:?}", (path, given, standing)));
+        let unfolds = !verb.effect.is_empty() && *opener != "Answer";
+        let form = html! {
+            form.action id={ "form-" (id) } method="post" action=(self.link(&path, &[])) {
+                @for (name, value) in given { input type="hidden" name=(name) value=(value); }
+                input type="hidden" name="seen" value=(standing);
+                @if unfolds { p { (verb.effect) } }
+                @for ask in &offer.asks { (field(ask)) }
+                button id={ "send-" (id) } { (label) }
+                div.outcome data-keep {}
+            }
+        };
+        match unfolds {
+            true => {
+                html! { details.ask id={ "ask-" (id) } { summary.button { (opener) "…" } (form) } }
+            }
+            false => form,
+        }
+    }
+
+    /// Carries out the form that was sent, and sends the browser to the page at `path`.
+    pub fn act(&self, target: Target<'_>, verb: &str, path: &[&str]) -> Result<Reply> {
+        let form = self.request.form();
+        let node = form.get("node").or(form.get("nodes"));
+        // A sync takes as long as its check, and must not keep a person from pausing.
+        let _turn = Turn::at(&[path, &[node.as_deref().unwrap_or(verb)]].concat());
+        let request = Request { verb, form: &form, standing: Some(self.request.field("seen")) };
+        let did = word_for(action::perform(self.journal, self.around, target, &request)?)?;
+        let about = match target {
+            Target::Item(item) => Some(("item", item)),
+            _ => node.as_deref().map(|node| ("node", node)),
+        };
+        Ok(Reply::see(self.link(path, &Vec::from_iter(about.into_iter().chain([("did", did)])))))
+    }
+
+    pub fn act_on_flight(&self, name: &str, verb: &str) -> Result<Reply> {
+        self.act(
+            Target::Flight(Path::new("/"), &format!("flight/{name}")),
+            verb,
+            &["flights", name],
+        )
     }
 
     pub(super) fn toast(&self) -> Markup {
-        let did = OUTCOMES.iter().find(|(_, word, _)| self.request.query("did") == Some(word));
+        let did = SENTENCES.iter().find(|(word, _)| self.request.query("did") == Some(word));
         html! {
-            div #toast role="status" data-did=[did.map(|(_, word, _)| word)] {
-                @if let Some((outcome, _, sentence)) = did {
+            div #toast role="status" data-did=[did.map(|(word, _)| word)] {
+                @if let Some((word, sentence)) = did {
                     p { (sentence) }
-                    @if let (Outcome::Dismissed, Some(item)) = (outcome, self.request.query("item")) {
-                        (Button { label: "Undo", path: &["inbox", item, "restore"], about: &[] }.plain(self))
+                    @if let ("dismissed", Some(item)) = (*word, self.request.query("item")) {
+                        (self.button(["inbox", item], &Offer { labels: ["Undo"; 2], ..inbox::RESTORE.offer(None, "") }))
                     }
                 }
             }
@@ -152,28 +138,41 @@ impl Visit<'_> {
     }
 }
 
-/// Runs a command to its end. It has failed if it says so, and otherwise its exit code tells how things stand.
-pub fn run(mut command: Command) -> Result<Output> {
-    let output =
-        process::run(&mut command, b"", COMMAND_LIMIT).doing("run", "contrail".as_ref())?;
-    let said = String::from_utf8_lossy(&output.stderr);
-    let refusal = said.strip_prefix("error: ").or_else(|| Some(said.split_once("\nerror: ")?.1));
-    match (output.status.code(), refusal) {
-        (Some(0), _) | (Some(10..=14), None) => Ok(output),
-        (_, refusal) => {
-            let mut parts = refusal.unwrap_or(&said).split("\nhint: ").map(str::trim);
-            let cause = parts.next().filter(|cause| !cause.is_empty());
-            let cause = cause
-                .map_or_else(|| format!("the command ended with {}", output.status), String::from);
-            Err(parts.fold(Error::refused(cause), Error::hint))
+fn field(Ask { field, values, is_choice, .. }: &Ask) -> Markup {
+    let (name, required) = (field.name, field.is_required);
+    html! {
+        @match field.shape {
+            _ if *is_choice => label { (field.label) select name=(name) { @for value in values { option value=(value) { (value) } } } },
+            Shape::Switch => label.option { input type="checkbox" name=(name); (field.label) },
+            Shape::Text => label { (field.label) textarea name=(name) rows="2" required[required] {} },
+            _ => label { (field.label) input name=(name) value=[values.first()] required[required]; },
         }
     }
 }
 
-/// Starts a command that may take hours, and waits only long enough to hear a refusal.
-pub fn start(command: Command) -> Result<Outcome> {
-    let (tell, told) = mpsc::channel();
-    std::thread::spawn(move || tell.send(run(command)));
-    told.recv_timeout(Duration::from_secs(3))
-        .map_or(Ok(Outcome::Started), |ran| ran.map(|_| Outcome::Done))
+/// The word for an outcome among the [`SENTENCES`]. One that leaves things as they were is told as a problem.
+fn word_for(outcome: Outcome) -> Result<&'static str> {
+    Ok(match outcome {
+        Outcome::Recorded | Outcome::Flight(Flown::Recorded | Flown::Amended(_)) => "done",
+        Outcome::Started | Outcome::Flight(Flown::Flying) => "started",
+        Outcome::Overtaken => "already",
+        Outcome::Dismissed => "dismissed",
+        Outcome::Flight(Flown::Landed) => "landed",
+        Outcome::Flight(Flown::Checking) => "checking",
+        Outcome::Flight(Flown::FailedAgain(_)) => "failed",
+        Outcome::Flight(Flown::Merged) => "merged",
+        Outcome::Flight(Flown::UpToDate(_)) => "level",
+        Outcome::Flight(Flown::Pausing) => "pausing",
+        Outcome::Flight(Flown::Paused) => "paused",
+        Outcome::Flight(Flown::Abandoned) => "abandoned",
+        Outcome::Flight(Flown::StillHeld(reason)) => {
+            return Err(Error::refused(format!("it has not resumed: {reason}")));
+        }
+        Outcome::Flight(Flown::NotMerged { from, failure, .. }) => {
+            return Err(Error::refused(format!("{from} was not merged: {}", failure.message)));
+        }
+        Outcome::Undelivered(causes) => {
+            return Err(Error::failed(format!("it is recorded, but {}", causes.join("; "))));
+        }
+    })
 }

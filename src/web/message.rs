@@ -11,6 +11,8 @@ use maud::{DOCTYPE, PreEscaped, html};
 use percent_encoding::percent_decode_str;
 use sha2::{Digest, Sha256};
 
+use crate::base::action::Form;
+
 /// Our own pages run only our own script, and can be neither framed nor made to load from elsewhere.
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; \
     frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
@@ -33,6 +35,12 @@ impl Request {
             query: pairs(head.uri.query().unwrap_or_default().as_bytes()),
             form: BTreeMap::new(),
         }
+    }
+
+    pub fn form(&self) -> Form {
+        let mut form = Form::default();
+        self.form.iter().for_each(|(name, value)| form.add(name, value));
+        form
     }
 
     pub fn take_form(&mut self, body: &[u8]) {

@@ -23,9 +23,9 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use self::guard::Guard;
 pub use self::guard::{Origin, Token};
 use self::message::{Reply, Request};
+use crate::action::Surroundings;
 use crate::base::limits;
-use crate::flight::live::Endpoints;
-use crate::tracker::live::Paths;
+use crate::flight::live::{Endpoints, leave_signals_alone};
 use crate::{Actor, Error, Journal, Result, worker};
 
 pub struct Server {
@@ -38,8 +38,7 @@ struct Site {
     home: PathBuf,
     actor: Actor,
     lock_wait: Duration,
-    /// Where trackers look for what is known of sessions.
-    paths: Paths,
+    around: Surroundings,
 }
 
 impl Server {
@@ -47,7 +46,7 @@ impl Server {
         port: u16,
         public: Option<Origin>,
         journal: &Journal,
-        paths: Paths,
+        around: Surroundings,
     ) -> Result<Self> {
         let failed = |cause| {
             Error::failed(format!("cannot listen on 127.0.0.1:{port}: {cause}"))
@@ -60,7 +59,7 @@ impl Server {
         let guard = Guard::new(home, address.port(), public);
         guard.origins().last().iter().try_for_each(|origin| Endpoints::note_page(home, origin))?;
         let site =
-            Site { guard, paths, home: home.into(), actor, lock_wait: journal.store.lock_wait };
+            Site { guard, around, home: home.into(), actor, lock_wait: journal.store.lock_wait };
         Ok(Self { listener, site: site.into() })
     }
 
@@ -71,6 +70,7 @@ impl Server {
 
     /// Serves until the process is ended.
     pub fn run(self) -> Result<()> {
+        leave_signals_alone();
         worker::block_on(async {
             let listener = tokio::net::TcpListener::from_std(self.listener);
             let listener =
@@ -111,7 +111,7 @@ async fn answer(
     let reply = tokio::task::spawn_blocking(move || {
         // Opened for each request, since a handle that is held all night would hide a killed writer.
         let journal = Journal::new(&site.home, site.actor.clone()).lock_wait(site.lock_wait);
-        routes::Visit { journal: &journal, token: &token, paths: &site.paths, request: &request }
+        routes::Visit { journal: &journal, token: &token, around: &site.around, request: &request }
             .reply()
     });
     Ok(reply.await.unwrap_or_else(|_| Reply::text(500, "The page failed.")).into())

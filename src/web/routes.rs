@@ -7,18 +7,18 @@ use maud::html;
 
 use super::guard::Token;
 use super::message::{Reply, Request};
-use super::pages::{episodes, flight, flights, gate, inbox, log, missions, steering, tracker};
+use super::pages::{episodes, flight, flights, gate, inbox, log, missions, tracker};
 use super::{artifacts, layout};
+use crate::action::{Surroundings, Target};
 use crate::flight::live::{Flights, Handle};
 use crate::system::http;
-use crate::tracker::live::Paths;
 use crate::{Error, Journal, Result};
 
 /// One request that the guard has let in.
 pub struct Visit<'a> {
     pub journal: &'a Journal,
     pub token: &'a Token,
-    pub paths: &'a Paths,
+    pub around: &'a Surroundings,
     pub request: &'a Request,
 }
 
@@ -40,10 +40,10 @@ impl Visit<'_> {
             if self.request.method == Method::HEAD { &Method::GET } else { &self.request.method };
         match (method, &self.request.segments()[..]) {
             (&Method::GET, []) => inbox::page(self),
-            (&Method::POST, ["inbox", item, verb]) => inbox::act(self, item, verb),
+            (&Method::POST, ["inbox", item, verb]) => self.act(Target::Item(item), verb, &[]),
             (&Method::GET, ["flights"]) => flights::page(self),
             (&Method::GET, ["flights", name]) => flight::page(self, name),
-            (&Method::POST, ["flights", name, verb]) => steering::act(self, name, verb),
+            (&Method::POST, ["flights", name, verb]) => self.act_on_flight(name, verb),
             (&Method::GET, ["flights", name, "gates", node]) => gate::page(self, name, node, None),
             (&Method::POST, ["flights", name, "gates", node]) => gate::answer(self, name, node),
             (&Method::GET, ["artifacts", name, _key, path @ ..]) => {
@@ -51,12 +51,18 @@ impl Visit<'_> {
             }
             (&Method::GET, ["episodes"]) => episodes::page(self),
             (&Method::GET, ["episodes", agent, episode]) => episodes::one(self, agent, episode),
-            (&Method::POST, ["episodes", agent, verb]) => episodes::act(self, agent, verb),
+            (&Method::POST, ["episodes", agent, verb]) => {
+                self.act(Target::Agent(&episodes::locate(self, agent)?.1), verb, &["episodes"])
+            }
             (&Method::GET, ["missions"]) => missions::page(self),
             (&Method::GET, ["missions", id]) => missions::one(self, id),
-            (&Method::POST, ["missions", id, verb]) => missions::act(self, id, verb),
+            (&Method::POST, ["missions", id, verb]) => {
+                self.act(Target::Mission(id), verb, &["missions", id])
+            }
             (&Method::GET, ["tracker"]) => tracker::page(self),
-            (&Method::POST, ["tracker", name, verb]) => tracker::act(self, name, verb),
+            (&Method::POST, ["tracker", name, verb]) => {
+                self.act(Target::Tracker(&tracker::file_of(self, name)?), verb, &["tracker"])
+            }
             (&Method::GET, ["log"]) => log::page(self),
             (&Method::GET, ["log", seq]) => log::one(self, seq),
             (&Method::GET, ["head"]) => Ok(Reply::text(200, &self.journal.head()?.to_string())),

@@ -46,7 +46,7 @@ pub fn processes_of(place: &Path) -> Vec<Process> {
             step: status.file_name()?.to_string_lossy().into_owned(),
         })
     };
-    files::names_in("/proc".as_ref()).into_iter().filter_map(process).collect()
+    files::names_in("/proc".as_ref()).unwrap_or_default().into_iter().filter_map(process).collect()
 }
 
 /// Ends those of them that `is_meant` picks: politely, and then not.

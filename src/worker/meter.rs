@@ -23,7 +23,7 @@ impl Meter {
         report_file: &Path,
     ) -> Self {
         Self {
-            step: Step { status: step.status.clone(), log: step.log.clone() },
+            step: step.clone(),
             output: None,
             reader: worker.agent().reader(report_file),
             resumed: resumed.cloned(),

@@ -2,6 +2,7 @@
 
 mod acp;
 mod agent;
+mod answer;
 mod capped_log;
 mod claude;
 mod codex;
@@ -27,6 +28,7 @@ mod watchdog;
 use std::path::{Path, PathBuf};
 
 pub use self::acp::run_client as run_acp_client;
+pub use self::answer::{Run, mask};
 pub use self::capped_log::{RELAY, relay};
 pub use self::confine::{CONFINE, check_confinement, enter_confinement};
 pub use self::daemons::{Process, end_processes, processes_of};
@@ -34,7 +36,7 @@ pub use self::first_error::from_first_error;
 pub use self::installed::{is_installed, program_of};
 pub use self::meter::Meter;
 pub use self::ports::Ports;
-pub use self::runtime::{block_on, blocking};
+pub use self::runtime::{SideThread, block_on, block_on_with_thread, blocking};
 pub use self::spec::{Byline, Program, Worker};
 pub use self::step::{Ending, Launch, Step};
 pub use self::story::{Story, StoryStep};
@@ -155,7 +157,7 @@ impl Worker {
     }
 
     /// Reads the reply of a step that has ended. A command leaves its report in `report_file`.
-    pub fn reply(&self, step: &Step, ending: Ending, report_file: &Path) -> Result<Reply> {
+    fn reply(&self, step: &Step, ending: Ending, report_file: &Path) -> Result<Reply> {
         self.reply_in(transcript::lines(step)?, ending, report_file)
     }
 

@@ -22,6 +22,7 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
 use super::capped_log::RELAY;
 use super::step::{GRACE, POLL, SHELL, wait_until};
+use crate::system::process;
 
 /// Descriptor 1 is the pipe. 2 is a file that is empty while the relay is idle, and otherwise has a
 /// blank line and the log's name. Output that the log cannot take is dropped, so that the step goes on.
@@ -81,7 +82,8 @@ impl Relay {
 
     fn start() -> io::Result<(Self, Stdio)> {
         let ((pipe, writer), name_file) = (io::pipe()?, tempfile::tempfile()?);
-        let (mut command, copier) = (Command::new(SHELL), installed_program());
+        let (mut command, copier) =
+            (Command::new(SHELL), process::this_program().unwrap_or_default());
         // In a group of its own, it is spared the signals that end the step or the driver.
         command
             .args(["-c", RELAY_SCRIPT, "sh"])
@@ -101,7 +103,7 @@ impl Relay {
         if let (Ok(writer), Ok(None)) = (writer, self.shell.try_wait()) {
             return Some((self, writer.into()));
         }
-        self.reap_later();
+        process::reap_later(self.shell);
         None
     }
 
@@ -127,14 +129,7 @@ impl Relay {
         } else {
             wait_until(AMPLE, || !matches!(self.shell.try_wait(), Ok(None))).await;
         }
-        self.reap_later();
-    }
-
-    fn reap_later(mut self) {
-        if let Ok(None) = self.shell.try_wait() {
-            let mut shell = self.shell;
-            let _ = std::thread::Builder::new().spawn(move || shell.wait());
-        }
+        process::reap_later(self.shell);
     }
 
     fn unread_bytes(&self) -> u64 {
@@ -146,13 +141,6 @@ impl Relay {
         let _ = poll(&mut pipe, Some(&Timespec::default()));
         !pipe[0].revents().contains(PollFlags::HUP)
     }
-}
-
-/// Where this program was started from. After an upgrade, the new version is there.
-fn installed_program() -> PathBuf {
-    let path = std::env::current_exe().unwrap_or_default();
-    let replaced = path.as_os_str().as_bytes().strip_suffix(b" (deleted)");
-    replaced.map_or(path.clone(), |bytes| std::ffi::OsStr::from_bytes(bytes).into())
 }
 
 fn idle() -> MutexGuard<'static, Vec<Relay>> {

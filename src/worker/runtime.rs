@@ -19,3 +19,30 @@ pub async fn blocking<T: Send + 'static>(
     seam!(|world| world.after_a_pause(run).await);
     tokio::task::spawn_blocking(run).await.map_err(|cause| Error::failed(cause.to_string()))?
 }
+
+type Task<'env> = Box<dyn FnOnce() + Send + 'env>;
+
+/// A thread for work that blocks and that borrows, which [`blocking`] cannot take.
+pub struct SideThread<'env>(std::sync::mpsc::Sender<Task<'env>>);
+
+impl<'env> SideThread<'env> {
+    pub async fn run<T: Send + 'env>(&self, work: impl FnOnce() -> T + Send + 'env) -> Result<T> {
+        seam!(|world| Ok(world.after_a_pause(work).await));
+        let (sender, result) = tokio::sync::oneshot::channel();
+        let _ = self.0.send(Box::new(move || drop(sender.send(work()))));
+        result.await.map_err(|_| Error::failed("a thread of contrail's has died"))
+    }
+}
+
+/// [`block_on`], for a future that needs a [`SideThread`].
+pub fn block_on_with_thread<'env, T>(
+    future: impl AsyncFnOnce(SideThread<'env>) -> Result<T>,
+) -> Result<T> {
+    let (tasks, queue) = std::sync::mpsc::channel::<Task<'env>>();
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new()
+            .spawn_scoped(scope, || queue.into_iter().for_each(|task| task()));
+        thread.map_err(|cause| Error::failed(format!("cannot start a thread: {cause}")))?;
+        block_on(future(SideThread(tasks)))
+    })
+}

@@ -57,9 +57,12 @@ impl Worker {
         }
     }
 
-    /// Whether the journal's first format could record it.
-    pub fn is_in_format_one(&self) -> bool {
-        matches!(self.program, Program::Claude | Program::Codex | Program::Command(_))
+    /// The oldest format of the journal that can record it.
+    pub fn format(&self) -> u32 {
+        match self.program {
+            Program::Claude | Program::Codex | Program::Command(_) => 1,
+            Program::Acp(_) => 2,
+        }
     }
 
     /// Whether it can ever say what its work cost in dollars.

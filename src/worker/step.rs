@@ -11,7 +11,7 @@ use std::fmt;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::FileExt;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -53,6 +53,8 @@ pub struct Launch {
     pub input: String,
     /// If there are any, it can write nowhere else.
     pub writable: Vec<PathBuf>,
+    /// Whether it ends when this process does, because no later one would look for it.
+    pub is_tethered: bool,
 }
 
 impl Launch {
@@ -64,6 +66,7 @@ impl Launch {
             env: Vec::new(),
             input: String::new(),
             writable: Vec::new(),
+            is_tethered: false,
         }
     }
 }
@@ -98,6 +101,7 @@ impl fmt::Display for Ending {
 }
 
 /// Where a step keeps its traces. Several steps may append to one log.
+#[derive(Clone)]
 pub struct Step {
     pub status: PathBuf,
     pub log: PathBuf,
@@ -150,7 +154,10 @@ impl Step {
         seam!(|world| Ok(world.run(self, launch, self.open(None)?, watch).await));
         let (relay, output) = Relay::to(&self.log).doing("start a relay to", &self.log)?;
         let (status, _) = self.open(Some(relay.id()))?;
+        let is_tethered = launch.is_tethered;
         let child = self.spawn(launch, status, output)?;
+        let tether = child.id().filter(|_| is_tethered).map(Tether::to_group);
+        let _tether = tether.transpose().doing("start a shell for", &self.status)?;
         relay.carry(self.wait_for(child, watch)).await
     }
 
@@ -319,6 +326,25 @@ impl Step {
     }
 }
 
+/// A shell that ends a process group if this process dies, however it dies.
+struct Tether(std::process::Child);
+
+impl Tether {
+    fn to_group(group: u32) -> std::io::Result<Self> {
+        const SCRIPT: &str =
+            r#"read -r _; kill -s TERM -- "-$1" && sleep 2 && kill -s KILL -- "-$1""#;
+        let mut shell = std::process::Command::new(SHELL);
+        shell.args(["-c", SCRIPT, "sh", &group.to_string()]).current_dir("/").process_group(0);
+        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
+    }
+}
+
+impl Drop for Tether {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
 /// A zombie is not alive, but where nothing reaps orphans it keeps its id for ever.
 fn is_alive(process: Pid) -> bool {
     seam!(|_world| true);
@@ -363,15 +389,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let step = Step { status: folder.path().join("status"), log: folder.path().join("log") };
         let (_sender, stop) = tokio::sync::watch::channel(false);
-        let watch = Watch {
-            timeout_secs: None,
-            stop: &stop,
-            interrupts_first: false,
-            stall_secs: 3600,
-            stalled: false,
-            folder: folder.path(),
-            on_pulse: &|_| (),
-        };
+        let watch = Watch::within(3600, &stop, folder.path());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         runtime.block_on(async {
             step.run(Launch::new("true", folder.path()), watch).await.unwrap();

@@ -81,7 +81,7 @@ pub fn tail(log: &Path) -> String {
 #[cfg(feature = "temporal")]
 pub fn last_bytes(log: &Path, most_bytes: u64, secrets: &Secrets) -> String {
     let (text, is_cut) = read_end(log, most_bytes);
-    let text = secrets.cover(&text);
+    let text = secrets.mask(&text);
     // The cut may have fallen inside a value.
     let after_cut = || {
         let line_end = text.trim_end().find('\n');

@@ -31,6 +31,22 @@ pub struct Watch<'a> {
     pub on_pulse: &'a (dyn Fn(Pulse) + Sync),
 }
 
+impl<'a> Watch<'a> {
+    /// A timeout and a stop, for a step whose stalls nobody is told of.
+    pub fn within(secs: u64, stop: &'a watch::Receiver<bool>, folder: &'a Path) -> Self {
+        let (timeout_secs, on_pulse) = (Some(secs), &|_| ());
+        Self {
+            timeout_secs,
+            stop,
+            interrupts_first: false,
+            stall_secs: u64::MAX,
+            folder,
+            stalled: false,
+            on_pulse,
+        }
+    }
+}
+
 /// A change in whether a step shows life.
 #[derive(Clone, Copy, Debug)]
 pub enum Pulse {

@@ -12,7 +12,6 @@ mod limits;
 mod mission;
 mod pool;
 mod port;
-mod released;
 mod sandbox;
 mod schemas;
 mod tracker;

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use jsonschema::Validator;
 use serde_json::Value;
 
-pub const NEWEST_FORMAT: u64 = 2;
+pub const NEWEST_FORMAT: u64 = 3;
 
 /// A file or folder of `journal-format/`.
 pub fn published(path: &str) -> PathBuf {

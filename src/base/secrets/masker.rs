@@ -20,7 +20,7 @@ impl Masker {
 
     /// Masks a text that is whole. Do this before clipping it.
     pub fn mask(&self, text: &str) -> String {
-        credential::mask_silently(&self.secrets.cover(text))
+        credential::mask_silently(&self.secrets.mask(text))
     }
 
     /// Takes the next bytes, and gives all that is now safe to show.
@@ -39,7 +39,7 @@ impl Masker {
     }
 
     fn release(&mut self, end: usize) -> String {
-        self.secrets.cover_bytes(&mut self.held[..end]);
+        self.secrets.mask_bytes(&mut self.held[..end]);
         let masked = credential::mask_silently(&String::from_utf8_lossy(&self.held[..end]));
         self.held.drain(..end);
         masked
@@ -47,7 +47,7 @@ impl Masker {
 
     /// A place near the end that is inside no character and no credential.
     fn cut_in_line(&mut self) -> usize {
-        self.secrets.cover_bytes(&mut self.held);
+        self.secrets.mask_bytes(&mut self.held);
         let margin = self.secrets.longest().clamp(credential::LONGEST, LINE_BYTES / 2);
         // One byte for each, so that places in the text are places in the bytes.
         let ascii = |byte: &u8| if byte.is_ascii() { char::from(*byte) } else { '?' };

@@ -53,24 +53,24 @@ impl Secrets {
     }
 
     /// Covers the values in `bytes`, and says whether there were any.
-    pub fn cover_bytes(&self, bytes: &mut [u8]) -> bool {
+    pub fn mask_bytes(&self, bytes: &mut [u8]) -> bool {
         let spans = self.spans(bytes);
         spans.iter().for_each(|span| bytes[span.clone()].fill(b'*'));
         !spans.is_empty()
     }
 
-    pub fn cover(&self, text: &str) -> String {
+    pub fn mask(&self, text: &str) -> String {
         let mut bytes = text.as_bytes().to_vec();
-        self.cover_bytes(&mut bytes);
+        self.mask_bytes(&mut bytes);
         String::from_utf8_lossy(&bytes).into_owned()
     }
 
     /// [`cover`](Self::cover), for JSON, which has many more ways to write a character.
-    pub fn cover_json(&self, json: &str) -> String {
-        let covered = self.cover(json);
+    pub fn mask_json(&self, json: &str) -> String {
+        let covered = self.mask(json);
         let parsed = (!self.is_empty()).then(|| serde_json::from_str(&covered).ok()).flatten();
         let Some(mut value) = parsed else { return covered };
-        if self.cover_strings(&mut value) { to_json(&value) } else { covered }
+        if self.mask_strings(&mut value) { to_json(&value) } else { covered }
     }
 
     /// Refuses `json` if it has a value that `known` does not. A person has forced those through.
@@ -85,11 +85,11 @@ impl Secrets {
             .hint("if that value is no secret, add --force"))
     }
 
-    fn cover_strings(&self, value: &mut Value) -> bool {
-        let cover_all = |found, value: &mut Value| self.cover_strings(value) || found;
+    fn mask_strings(&self, value: &mut Value) -> bool {
+        let cover_all = |found, value: &mut Value| self.mask_strings(value) || found;
         match value {
             Value::String(text) => {
-                let covered = self.cover(text);
+                let covered = self.mask(text);
                 std::mem::replace(text, covered) != *text
             }
             Value::Array(items) => items.iter_mut().fold(false, cover_all),
@@ -135,20 +135,17 @@ mod tests {
     fn a_value_is_covered_however_it_is_written() {
         let secrets = of(r#"DB_PASS='a"b\ü/c d9'"#);
         for text in [r#"a"b\ü/c d9"#, r#"a\"b\\ü/c d9"#, "a%22b%5C%C3%BC%2Fc%20d9"] {
-            assert_eq!(
-                secrets.cover(&format!("<{text}>")),
-                format!("<{}>", "*".repeat(text.len()))
-            );
+            assert_eq!(secrets.mask(&format!("<{text}>")), format!("<{}>", "*".repeat(text.len())));
         }
         assert_eq!(
-            secrets.cover_json(r#"{"a": ["a\"b\\\u00fc\/c d9"]}"#),
+            secrets.mask_json(r#"{"a": ["a\"b\\\u00fc\/c d9"]}"#),
             r#"{"a":["***********"]}"#
         );
-        assert_eq!(secrets.cover_json(r#"{"b": 1, "a": 2}"#), r#"{"b": 1, "a": 2}"#);
+        assert_eq!(secrets.mask_json(r#"{"b": 1, "a": 2}"#), r#"{"b": 1, "a": 2}"#);
     }
 
     #[test]
     fn values_that_overlap_are_both_covered() {
-        assert_eq!(of("A_TOKEN=abc-123\nB_TOKEN=123-xyz").cover("abc-123-xyz!"), "***********!");
+        assert_eq!(of("A_TOKEN=abc-123\nB_TOKEN=123-xyz").mask("abc-123-xyz!"), "***********!");
     }
 }

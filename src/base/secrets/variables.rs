@@ -89,7 +89,7 @@ fn url_password(value: &str) -> Option<&str> {
 /// The variables of a `.env` file. Its dialects differ, so a line that is none is passed over.
 pub fn read_dotenv(text: &str) -> Vec<(String, String)> {
     let (text, mut variables) = (text::unix_lines(text), Vec::new());
-    let mut rest = text.trim_start_matches('\u{feff}');
+    let mut rest = text.as_str();
     while !rest.is_empty() {
         let whole = rest;
         let (line, after) = whole.split_once('\n').unwrap_or((whole, ""));
@@ -152,7 +152,7 @@ mod tests {
 
     #[test]
     fn a_file_gives_its_secrets_and_nothing_else() {
-        let secrets = of("\u{feff}A_PASS=one-111 # why\r\n\r\nexport B_TOKEN = 'two # 222'\r\n\
+        let secrets = of("A_PASS=one-111 # why\r\n\r\nexport B_TOKEN = 'two # 222'\r\n\
              nonsense\n# OLD_TOKEN=three-33\nPORT=3000\nHOST=db.internal\nC_PASS=postgres\n\
              D_PASS=short\nE_PASS=${A_PASS}\nDATABASE_URL=pg://app:four%40444@db/x\n\
              F_SECRET=\"fi\\\"ve-55\"\nPRIVATE_KEY=\"-----BEGIN X-----\nabcdefghijklmnopqrst=\n==\n\

@@ -3,7 +3,7 @@ use crate::Result;
 use crate::base::text;
 use crate::cli::Exit;
 use crate::episode::Observation;
-use crate::episode::event::EpisodeEvent;
+use crate::episode::event::{EpisodeEvent, ObservationId};
 
 /// List what evaluators thought worth keeping, until each is promoted or dismissed
 #[derive(clap::Args)]
@@ -17,7 +17,7 @@ enum Command {
     /// Record that an observation became a note or a skill
     Promote {
         /// The observation, such as o1
-        id: String,
+        id: ObservationId,
         /// Where it now lives
         #[arg(long, value_name = "PLACE")]
         to: Option<String>,
@@ -25,7 +25,7 @@ enum Command {
     /// Record that an observation is not worth keeping
     Dismiss {
         /// The observation, such as o1
-        id: String,
+        id: ObservationId,
         /// Why not
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
@@ -58,7 +58,7 @@ fn list(here: &Here<'_>) -> Exit {
         here.ui.note("no observations are open");
     } else {
         let row = |Observation { id, kind, text, episode, .. }| {
-            [id, kind, episode, text::one_line(&text)]
+            [id.to_string(), kind, episode.to_string(), text::one_line(&text)]
         };
         here.ui.table(["ID", "KIND", "EPISODE", "OBSERVATION"], open.into_iter().map(row));
     }

@@ -99,7 +99,7 @@ impl Args {
 
     /// Flags beat the crew that the episode began with, which beats `contrail.toml`.
     fn crew(&self, cx: &Context<'_>, here: &Here<'_>, present: Option<&Crew>) -> Result<Crew> {
-        let config = Config::load(cx, &here.folder.path)?;
+        let config = Config::load(&cx.journal, &here.folder.path)?;
         let worker =
             |role: Role, name: &Option<String>, model: &Option<String>, table: &WorkerOptions| {
                 let own = WorkerOptions::of(name.clone(), model.clone()).resolved(&config.profiles);

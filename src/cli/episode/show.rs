@@ -33,9 +33,9 @@ impl Args {
     pub(super) fn run(self, here: &mut Here<'_>) -> Result<Exit> {
         let (listing, recorded) = here.folder.show(&self.episode)?;
         let (text, episode) =
-            (recorded.text.trim_start_matches('\u{feff}'), recorded.episode.as_ref());
+            (crate::base::text::without_bom(&recorded.text), recorded.episode.as_ref());
         let mut missions = crate::mission::live::summaries(here.folder.store)?;
-        missions.retain(|mission| mission.episode == listing.id);
+        missions.retain(|mission| *mission.episode == *listing.id);
         if here.format.json {
             here.ui.json(&Shown {
                 row: Row::from(&listing),

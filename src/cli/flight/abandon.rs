@@ -3,6 +3,7 @@ use super::steer;
 use crate::Result;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
+use crate::flight::action::Action;
 
 /// End a flight, and stop its legs
 #[derive(clap::Args)]
@@ -22,8 +23,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        self.relay.apply_to_name(cx);
+        self.relay.apply(cx);
         self.force.apply(cx);
-        steer(cx, &self.flight, &self.format, |handle| handle.abandon(self.reason))
+        steer(cx, &self.flight, &self.format, Action::Abandon { reason: self.reason })
     }
 }

@@ -1,12 +1,9 @@
-use super::Summary;
-use super::progress::Progress;
 use super::relay::Relay;
+use super::steer;
 use crate::Result;
-use crate::cli::config::Config;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
-use crate::flight::Status;
-use crate::flight::state::phase::Phase;
+use crate::flight::action::Action;
 
 /// Check and land a failed leg that you have mended, without running its worker again
 ///
@@ -26,16 +23,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        self.relay.apply_to_name(cx);
-        let (mut handle, node) = (cx.flight(&self.flight)?, self.node.as_str().into());
-        let endpoints = Config::load(cx, handle.workspace())?.notify;
-        handle.accept(&node, &endpoints, &mut Progress::new(handle.flight()))?;
-        Summary::new(cx.ui, &handle).print_as(self.format.json);
-        let flight = handle.flight();
-        Ok(if flight.board[flight.route().locate(&node)?] == Phase::Failed {
-            Status::Blocked.into()
-        } else {
-            Exit::DONE
-        })
+        self.relay.apply(cx);
+        steer(cx, &self.flight, &self.format, Action::Accept { node: self.node.as_str().into() })
     }
 }

@@ -5,6 +5,7 @@ use super::steer;
 use crate::Result;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
+use crate::flight::action::Action;
 
 /// Change the nodes of a flight that are not done or running
 ///
@@ -25,11 +26,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        self.relay.apply_to_name(cx);
+        self.relay.apply(cx);
         self.force.apply(cx);
-        let graph = super::read_graph(&self.dag)?;
-        steer(cx, &self.flight, &self.format, |handle| {
-            handle.amend(graph).map(|changes| changes.iter().for_each(|change| cx.ui.note(change)))
-        })
+        steer(cx, &self.flight, &self.format, Action::Amend { graph: self.dag })
     }
 }

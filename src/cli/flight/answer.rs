@@ -6,6 +6,7 @@ use crate::Result;
 use crate::base::limits;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
+use crate::flight::action::Action;
 use crate::flight::attempt::report::read_answers;
 use crate::flight::event::{Answer, Decision};
 use crate::system::input;
@@ -47,7 +48,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.force.apply(cx);
-        let mut answers = match &self.file {
+        let answers = match &self.file {
             Some(file) => {
                 read_answers(&input::read_text(file, limits::REPORT_BYTES)?, &input::name(file))?
             }
@@ -59,8 +60,7 @@ impl Args {
                 vec![Answer::new(node.trim().into(), decision)]
             }
         };
-        let relayed_by = self.relay.apply(cx);
-        answers.iter_mut().for_each(|answer| answer.relayed_by.clone_from(&relayed_by));
-        steer(cx, &self.flight, &self.format, |handle| handle.answer(answers))
+        self.relay.apply(cx);
+        steer(cx, &self.flight, &self.format, Action::Answer(answers))
     }
 }

@@ -71,7 +71,7 @@ impl Arming {
                 "commands and agents run at the repository's root; to run them here, give the graph \"workdir\": {below:?}"
             ));
         }
-        let config = Config::load(cx, &flights.workspace)?;
+        let config = Config::load(&cx.journal, &flights.workspace)?;
         let settings = self.options.clone().for_arming(&config)?;
         let is_tried =
             pilot == Pilot::Driver { no_preflight: false } && !config.flight.no_preflight;

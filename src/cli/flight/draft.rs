@@ -48,7 +48,7 @@ impl Args {
         let (ui, workspace) = (cx.ui, cx.flights()?.workspace);
         refuse_taken(&self.output, self.force)?;
         self.worker.anchor(&std::env::current_dir().unwrap_or_default());
-        let worker = self.worker.or(Config::load(cx, &workspace)?.worker).over(None);
+        let worker = self.worker.or(Config::load(&cx.journal, &workspace)?.worker).over(None);
         let worker = worker.ok_or_else(|| {
             Error::input("a draft needs an agent").hint("add --worker claude, or another")
         })?;

@@ -42,7 +42,7 @@ impl Args {
         let (flight, liveness) = (handle.flight(), handle.liveness());
         if flight.can_resume(liveness) {
             let (settings, endpoints) =
-                (flight.settings.clone(), Config::load(cx, handle.workspace())?.notify);
+                (flight.settings.clone(), Config::load(&cx.journal, handle.workspace())?.notify);
             fly(&mut handle, settings, &endpoints)?;
         } else if liveness.has_driver() || flight.conducted {
             cx.ui.note("the flight has a driver or a conductor, which goes on from here");

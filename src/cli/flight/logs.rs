@@ -103,9 +103,9 @@ impl Args {
         let file = File::open(path).doing("read", path)?;
         let asks_for_steps = self.steps || self.json || self.last.is_some();
         if self.raw || !(asks_for_steps || by_agent && ui.is_terminal()) {
-            return Ok(Shown::Raw(file, handle.masker()));
+            return Ok(Shown::Raw(file, handle.masker()?));
         }
-        let mut story = Box::new(handle.story(path));
+        let mut story = Box::new(handle.story(path)?);
         let earlier = match self.last.map(usize::from) {
             Some(count) if self.follow => story.skip_to_last(count),
             Some(count) => story.last(count),

@@ -38,21 +38,24 @@ mod validate;
 mod why;
 
 use std::path::Path;
-use std::sync::Arc;
 
 pub use self::harvest::{ask_at_gates, show_parked_gates};
 pub use self::options::FlightOptions;
+use self::progress::Progress;
 pub use self::resume::fly;
 pub use self::summary::Summary;
+use super::config::Config;
 use super::context::Format;
 use super::{Context, Exit};
 use crate::Result;
 use crate::base::limits;
 use crate::base::parse::Findings;
 use crate::flight::Status;
+use crate::flight::action::Action;
 use crate::flight::graph::Dag;
-use crate::flight::live::Handle;
-use crate::system::input::{self};
+pub use crate::flight::live::read_graph;
+use crate::flight::live::{Endpoints, Observer, Outcome};
+use crate::system::input;
 
 const A_NIGHT: &str = "\
 A night:
@@ -157,25 +160,30 @@ impl From<Status> for Exit {
     }
 }
 
-/// Records a person's step, and then says what it changed and where that leaves the flight.
-fn steer(
-    cx: &Context<'_>,
-    flight: &str,
-    format: &Format,
-    step: impl FnOnce(&mut Handle<'_>) -> Result<()>,
-) -> Result<Exit> {
+/// Carries out a person's action, and then says what came of it and where that leaves the flight.
+fn steer(cx: &Context<'_>, flight: &str, format: &Format, action: Action) -> Result<Exit> {
     let mut handle = cx.flight(flight)?;
-    let before = handle.flight().version;
-    step(&mut handle)?;
-    progress::recount(handle.flight(), before);
+    let endpoints = match action {
+        Action::Accept { .. } => Config::load(&cx.journal, handle.workspace())?.notify,
+        _ => Endpoints::default(),
+    };
+    let mut progress = Progress::new(handle.flight());
+    let outcome = handle.perform(action, &endpoints, &mut progress)?;
+    if let Outcome::Amended(changes) = &outcome {
+        changes.iter().for_each(|change| cx.ui.note(change));
+    }
+    progress.progress(handle.flight());
+    drop(progress);
+    match &outcome {
+        Outcome::UpToDate(from) => cx.ui.note(format_args!("the flight has all of {from} already")),
+        Outcome::NotMerged { from, failure, log } => {
+            cx.ui.error(&sync::refusal(handle.flight(), from, failure, log));
+            return Ok(Status::Blocked.into());
+        }
+        _ => {}
+    }
     Summary::new(cx.ui, &handle).print_as(format.json);
-    Ok(Exit::DONE)
-}
-
-/// The graph in a file, with its warnings printed and its faults as the error.
-pub fn read_graph(file: &Path) -> Result<Arc<Dag>> {
-    let (dag, findings) = inspect_graph(file)?;
-    findings.report(&input::name(file)).map(|()| Arc::new(dag))
+    Ok(if matches!(outcome, Outcome::FailedAgain(_)) { Status::Blocked.into() } else { Exit::DONE })
 }
 
 fn inspect_graph(file: &Path) -> Result<(Dag, Findings)> {

@@ -28,7 +28,8 @@ struct Claimed {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         let mut handle = cx.flight(&self.flight)?;
-        let packets = handle.claim(self.resume, &Config::load(cx, handle.workspace())?.notify)?;
+        let packets =
+            handle.claim(self.resume, &Config::load(&cx.journal, handle.workspace())?.notify)?;
         cx.ui.json(&Claimed { status: handle.flight().status(), packets });
         Ok(Exit::DONE)
     }

@@ -2,6 +2,7 @@ use super::steer;
 use crate::Result;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
+use crate::flight::action::Action;
 
 /// Start nothing more, and let the running legs finish
 ///
@@ -19,6 +20,6 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        steer(cx, &self.flight, &self.format, |handle| handle.pause(self.now))
+        steer(cx, &self.flight, &self.format, if self.now { Action::Stop } else { Action::Pause })
     }
 }

@@ -44,7 +44,12 @@ impl Args {
             print();
             return Ok(Exit::DONE);
         }
-        let proposed = handle.propose(&Proposal { remote, base, head, draft });
+        let proposed = handle.propose(&Proposal {
+            remote,
+            base: base.map(Into::into),
+            head: head.map(Into::into),
+            draft,
+        });
         match proposed.inspect_err(|_| print())? {
             (outcome, url) if format.json => ui.json(&json!({"outcome": outcome, "url": url})),
             (Proposed::Opened, url) => ui.say(format_args!("opened {url}")),

@@ -31,7 +31,7 @@ impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         let (flights, graph) = (cx.flights()?, read_graph(&self.dag)?);
         let path = menu::choose_path(cx.ui, &graph, self.path.as_deref())?;
-        let settings = self.options.for_arming(&Config::load(cx, &flights.workspace)?)?;
+        let settings = self.options.for_arming(&Config::load(&cx.journal, &flights.workspace)?)?;
         let found = flights.preflight(graph, path, settings, announce)?;
         if self.format.json {
             cx.ui.json(&found);

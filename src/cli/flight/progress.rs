@@ -64,9 +64,8 @@ impl Observer for Progress {
         }
     }
 
-    fn pausing(&mut self, flight: &Flight) {
-        let running = text::count(flight.board.running().len(), "running leg");
-        let message = format!("waiting for {running} to finish; interrupt again to stop them");
+    fn pausing(&mut self) {
+        let message = "waiting for the running legs to finish; interrupt again to stop them";
         self.waiting.push(ui::tagged(ui::stderr_style(ATTENTION), "pausing: ", message));
         self.draw();
     }

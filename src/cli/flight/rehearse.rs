@@ -55,7 +55,7 @@ impl Args {
         let dag = read_graph(&self.dag)?;
         let path = menu::choose_path(cx.ui, &dag, self.path.as_deref())?;
         let defaults =
-            Options::default().for_arming(&Config::load(cx, &cx.flights()?.workspace)?)?;
+            Options::default().for_arming(&Config::load(&cx.journal, &cx.flights()?.workspace)?)?;
         let max_waves = self.max_waves.unwrap_or(defaults.max_waves);
         let rehearsal = Rehearsal::of(&dag, &path)?;
         let settings =

@@ -13,18 +13,11 @@ pub struct Relay {
 }
 
 impl Relay {
-    /// Acts in the person's name, and gives the agent's.
-    pub fn apply(self, cx: &mut Context<'_>) -> Option<String> {
+    /// Acts in the person's name.
+    pub fn apply(self, cx: &mut Context<'_>) {
         if let Some(person) = self.person {
             cx.journal.actor.name = person;
         }
-        self.relayed_by
-    }
-
-    /// For a decision whose event has no field for the agent: its actor is named after both.
-    pub fn apply_to_name(self, cx: &mut Context<'_>) {
-        if let Some(agent) = self.apply(cx) {
-            cx.journal.actor.name += &format!(" (relayed by {agent})");
-        }
+        cx.journal.relayed_by = self.relayed_by;
     }
 }

@@ -1,7 +1,6 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use super::steer;
 use crate::Result;
 use crate::base::limits;
 use crate::cli::config::Config;
@@ -39,12 +38,15 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         let report = self.report()?;
-        steer(cx, &self.flight, &self.format, |handle| {
-            let report = Report::read(&handle.secrets().cover_json(&report))?;
-            let endpoints = Config::load(cx, handle.workspace())?.notify;
-            let (node, failed) = (self.node.as_str().into(), self.failed.as_deref());
-            handle.hand_back(&node, self.attempt, &report, failed, &endpoints)
-        })
+        let mut handle = cx.flight(&self.flight)?;
+        let before = handle.flight().version;
+        let report = Report::read(&handle.secrets()?.mask_json(&report))?;
+        let endpoints = Config::load(&cx.journal, handle.workspace())?.notify;
+        let (node, failed) = (self.node.as_str().into(), self.failed.as_deref());
+        handle.hand_back(&node, self.attempt, &report, failed, &endpoints)?;
+        super::progress::recount(handle.flight(), before);
+        super::Summary::new(cx.ui, &handle).print_as(self.format.json);
+        Ok(Exit::DONE)
     }
 
     fn report(&self) -> Result<String> {

@@ -3,7 +3,7 @@ use super::steer;
 use crate::Result;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
-use crate::flight::event::FlightEvent;
+use crate::flight::action::Action;
 
 /// Put a pruned sibling in a node's place; `resume` flies it
 ///
@@ -26,10 +26,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        self.relay.apply_to_name(cx);
+        self.relay.apply(cx);
         let (node, to) = (self.node.as_str().into(), self.to.as_str().into());
-        steer(cx, &self.flight, &self.format, |handle| {
-            handle.decide([FlightEvent::NodeRerouted { node, to }])
-        })
+        steer(cx, &self.flight, &self.format, Action::Reroute { node, to })
     }
 }

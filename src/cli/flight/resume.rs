@@ -1,5 +1,3 @@
-use std::path::PathBuf;
-
 use super::Summary;
 use super::options::Options;
 use super::progress::Progress;
@@ -40,13 +38,13 @@ impl Args {
         let Some(name) = &self.flight else { return self.resume_all(cx) };
         let mut handle = cx.flight(name)?;
         if self.supervise {
-            let endpoints = Config::load(cx, handle.workspace())?.notify;
+            let endpoints = Config::load(&cx.journal, handle.workspace())?.notify;
             let has_returned = |code| matches!(code, 0 | 3 | 10..=14);
             return handle
                 .supervise(handle.resume_command()?, has_returned, &endpoints)
                 .map(|()| Exit::DONE);
         }
-        let config = Config::load(cx, handle.workspace())?;
+        let config = Config::load(&cx.journal, handle.workspace())?;
         let settings = self.options.over(&handle.flight().settings, &config)?;
         self.flying.fly(cx, &mut handle, settings)
     }
@@ -60,9 +58,9 @@ impl Args {
         for mut handle in flights {
             let (stream, workspace) =
                 (handle.flight().stream.clone(), handle.workspace().to_owned());
-            let detached = Config::load(cx, &workspace).and_then(|config| {
+            let detached = Config::load(&cx.journal, &workspace).and_then(|config| {
                 let settings = self.options.clone().over(&handle.flight().settings, &config)?;
-                detach(&mut handle, settings, &config.notify)
+                handle.detach(settings, &config.notify)
             });
             match detached {
                 Ok(_) if self.flying.format.json => _ = Summary::new(cx.ui, &handle).print_as(true),
@@ -93,12 +91,12 @@ impl Flying {
         handle: &mut Handle<'_>,
         settings: Settings,
     ) -> Result<Exit> {
-        let endpoints = Config::load(cx, handle.workspace())?.notify;
+        let endpoints = Config::load(&cx.journal, handle.workspace())?.notify;
         if !self.detach {
             fly(handle, settings, &endpoints)?;
             return Ok(Summary::new(cx.ui, handle).print_as(self.format.json));
         }
-        let log = detach(handle, settings, &endpoints)?;
+        let log = handle.detach(settings, &endpoints)?;
         let summary = Summary::new(cx.ui, handle);
         if self.format.json {
             summary.print_as(true);
@@ -114,12 +112,6 @@ impl Flying {
         }
         Ok(Exit::DONE)
     }
-}
-
-fn detach(handle: &mut Handle<'_>, settings: Settings, endpoints: &Endpoints) -> Result<PathBuf> {
-    let mut supervisor = handle.resume_command()?;
-    supervisor.arg("--supervise");
-    handle.detach(settings, endpoints, supervisor)
 }
 
 /// Flies in this process, showing progress.

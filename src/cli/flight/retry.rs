@@ -3,8 +3,7 @@ use super::steer;
 use crate::Result;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
-use crate::flight::event::Retry;
-use crate::flight::graph::Id;
+use crate::flight::action::Action;
 
 /// Ask for another attempt at failed legs, or answer a leg's question; `resume` flies it
 ///
@@ -36,10 +35,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        self.relay.apply(cx);
         self.force.apply(cx);
-        let nodes: Vec<Id> = self.nodes.iter().map(|node| node.as_str().into()).collect();
-        let (note, relayed_by) = (self.note, self.relay.apply(cx));
-        let how = Retry { note, from_kept: self.from_kept, relayed_by, ..Retry::default() };
-        steer(cx, &self.flight, &self.format, |handle| handle.retry(&nodes, &how))
+        let nodes = self.nodes.iter().map(|node| node.as_str().into()).collect();
+        steer(
+            cx,
+            &self.flight,
+            &self.format,
+            Action::Retry { nodes, note: self.note, from_kept: self.from_kept },
+        )
     }
 }

@@ -3,7 +3,7 @@ use super::steer;
 use crate::Result;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
-use crate::flight::event::FlightEvent;
+use crate::flight::action::Action;
 
 /// Ask for changes to a leg that is done; `resume` flies it
 ///
@@ -28,9 +28,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
+        self.relay.apply(cx);
         self.force.apply(cx);
-        let (node, relayed_by) = (self.node.as_str().into(), self.relay.apply(cx));
-        let revised = FlightEvent::LegRevised { node, note: self.note, relayed_by };
-        steer(cx, &self.flight, &self.format, |handle| handle.decide([revised]))
+        steer(
+            cx,
+            &self.flight,
+            &self.format,
+            Action::Revise { node: self.node.as_str().into(), note: self.note },
+        )
     }
 }

@@ -1,19 +1,16 @@
 //! Where a flight stands and exactly what to type next, as every flight command ends.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use anstyle::Style;
-use serde::Serialize;
 
 use crate::base::text;
 use crate::cli::ui::{ACTION, ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN};
 use crate::cli::{Exit, Ui};
 use crate::flight::explain::remarks::Remark;
 use crate::flight::explain::{Hold, Liveness};
-use crate::flight::graph::Id;
 use crate::flight::live::{Daemon, Handle};
-use crate::flight::render::{ReportCard, StateFile};
+use crate::flight::render::ReportCard;
 use crate::flight::state::phase::NodeStatus;
 use crate::flight::{Flight, Status};
 use crate::journal::Machine;
@@ -29,18 +26,6 @@ pub struct Summary<'a> {
     workspace: &'a Path,
     is_imported: bool,
     handle: &'a Handle<'a>,
-}
-
-#[derive(Serialize)]
-struct Json<'a> {
-    #[serde(flatten)]
-    state: StateFile<'a>,
-    liveness: Liveness,
-    holds: Vec<Hold>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    places: BTreeMap<&'a Id, String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    daemons: Vec<Daemon>,
 }
 
 impl<'a> Summary<'a> {
@@ -68,14 +53,7 @@ impl<'a> Summary<'a> {
         if !json {
             return self.print();
         }
-        let holds = self.flight.holds(self.liveness, Timestamp::now());
-        self.ui.json(&Json {
-            state: StateFile::of(self.flight),
-            liveness: self.liveness,
-            holds,
-            places: self.handle.places(),
-            daemons: self.handle.daemons(),
-        });
+        self.ui.json(&self.handle.overview());
         self.flight.status().into()
     }
 

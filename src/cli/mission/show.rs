@@ -45,7 +45,7 @@ pub fn list(ui: &Ui, missions: &[Summary]) {
     let row = |it: &Summary| {
         let age = Timestamp::now().since(it.since).to_string();
         [
-            it.id.clone(),
+            it.id.to_string(),
             it.state.to_string(),
             age,
             it.undelivered.to_string(),

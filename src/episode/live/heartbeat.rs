@@ -2,6 +2,7 @@
 //! crash is the same loop as running.
 
 use std::fs::File;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -17,10 +18,9 @@ use crate::episode::handoff::{Return, Role, Topic};
 use crate::episode::packet::Packet;
 use crate::episode::progress::{Episode, Next, Running};
 use crate::journal::{KeptFile, Store, typed};
-use crate::system::files;
-use crate::system::secrets;
-use crate::worker::{self, Assignment, Ending, Reply, Step, Trouble, Watch, block_on};
-use crate::{Digest, Error, ErrorKind, Query, Result, StreamId};
+use crate::system::{files, process};
+use crate::worker::{self, Assignment, Ending, Launch, Reply, Run, Step, Trouble, Watch, block_on};
+use crate::{Digest, Error, ErrorKind, Query, Result, StreamId, git};
 
 /// How a heartbeat stopped.
 pub enum Halt {
@@ -61,7 +61,7 @@ impl Folder<'_> {
     ) -> Result<Halt> {
         if let Some((open, named)) = self.agent().open().zip(heartbeat) {
             require!(
-                open.begun.heartbeat == named,
+                open.begun.heartbeat == named.as_str(),
                 "episode {} belongs to heartbeat {:?}, and is not carried into another", open.id, open.begun.heartbeat;
                 "leave out --heartbeat to go on with it, or --resume to close it as failed"
             );
@@ -69,6 +69,26 @@ impl Folder<'_> {
         self.check_crew(crew)?;
         let _driving = self.lock_driver()?;
         self.drive(crew, tell)
+    }
+
+    /// [`resume`](Self::resume), in a process of its own that outlives this one.
+    pub fn resume_in_background(&mut self) -> Result<()> {
+        let crew = self.agent().open().and_then(|open| open.begun.crew.clone());
+        self.check_crew(&*crew.ok_or_else(|| {
+            Error::refused("no episode can be resumed")
+                .hint("begin one with `contrail episode run`")
+        })?)?;
+        drop(self.lock_driver()?);
+        let mut run = std::process::Command::new(process::this_program()?);
+        run.args(["episode", "run", "--resume", "--dir"])
+            .arg(&self.path)
+            .env("CONTRAIL_HOME", self.store.home());
+        let log = private_dir(self.store, &self.path).join("driver.log");
+        let mut heartbeat = process::detach(run.process_group(0), &log)?;
+        // Until it has the lock, the episode would still be offered for resuming.
+        process::wait_until_started(&mut heartbeat, || has_driver(self.store, &self.path));
+        process::reap_later(heartbeat);
+        Ok(())
     }
 
     /// Writes what a crash may have left unwritten, and gives the latest episode.
@@ -106,8 +126,8 @@ impl Folder<'_> {
                     )
                 }
             };
-            let ending = block_on(self.attend(&episode, &running, packet, crew.timeout_secs))?;
-            if let Some(reason) = self.conclude(&episode, &running, ending)? {
+            let answer = block_on(self.attend(&episode, &running, packet, crew.timeout_secs))?;
+            if let Some(reason) = self.conclude(&episode, &running, answer)? {
                 return Ok(Halt::Paused(reason));
             }
         }
@@ -120,7 +140,7 @@ impl Folder<'_> {
         running: &Running,
         packet: Option<Packet>,
         timeout_secs: u64,
-    ) -> Result<Ending> {
+    ) -> Result<(Ending, Result<Reply>)> {
         let (stop, stopped) = watch::channel(false);
         tokio::spawn(async move {
             if tokio::signal::ctrl_c().await.is_ok() {
@@ -128,18 +148,15 @@ impl Folder<'_> {
             }
             stop.closed().await;
         });
-        let watch = Watch {
-            timeout_secs: Some(timeout_secs),
-            stall_secs: timeout_secs,
-            stop: &stopped,
-            interrupts_first: running.worker.bills_on_interrupt(),
-            folder: &self.path,
-            stalled: false,
-            on_pulse: &|_| {},
-        };
-        let step = self.role_step(running);
-        let Some(packet) = packet else { return Ok(step.adopt(watch).await) };
+        let launch = packet.map(|packet| self.launch(episode, running, &packet)).transpose()?;
+        let (step, report) = (&self.role_step(running), &self.role_file(running, "report.json"));
+        let run = Run { agent: Some(&running.worker), step, report, resumed: None };
+        let (watch, folder) =
+            (Watch::within(timeout_secs, &stopped, &self.path), self.path.clone());
+        run.answer(launch, watch, move || git::secrets_of(&folder)).await
+    }
 
+    fn launch(&self, episode: &Episode, running: &Running, packet: &Packet) -> Result<Launch> {
         let (prompt, schema) = (packet.prompt(), running.role.schema());
         let mut input = json!(packet);
         input["prompt"] = json!(prompt);
@@ -159,9 +176,8 @@ impl Folder<'_> {
             ("CONTRAIL_AGENT_DIR", self.path.clone().into()),
             ("CONTRAIL_ROLE", running.role.name().into()),
             ("CONTRAIL_ROUND", (episode.evaluations() + 1).to_string().into()),
-            ("CONTRAIL_REPORT", self.role_file(running, "report.json").into()),
         ]);
-        step.run(launch, watch).await
+        Ok(launch)
     }
 
     /// Records how a role ended, and says why if the heartbeat has to pause.
@@ -169,13 +185,9 @@ impl Folder<'_> {
         &mut self,
         episode: &Episode,
         running: &Running,
-        ending: Ending,
+        (ending, reply): (Ending, Result<Reply>),
     ) -> Result<Option<String>> {
         let (role, step) = (running.role, self.role_step(running));
-        let report = self.role_file(running, "report.json");
-        let secrets = secrets::gather(&crate::git::dotenv_files(&self.path));
-        [&step.log, &report].iter().for_each(|file| secrets::cover_file(&secrets, file));
-        let reply = running.worker.reply(&step, ending, &report);
         let mut usage = reply.as_ref().map(|reply| reply.usage).unwrap_or_default();
         let mut outcome = Outcome::of(role, ending, reply);
         if let Outcome::Said(said) = &mut outcome {

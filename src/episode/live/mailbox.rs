@@ -13,7 +13,7 @@ use crate::base::limits;
 use crate::base::parse::Record;
 use crate::episode::packet::Mail;
 use crate::system::files::{self, Access};
-use crate::system::input::{self};
+use crate::system::input;
 use crate::{Result, Timestamp};
 
 const HUMAN: &str = "human";
@@ -22,7 +22,7 @@ const NAMELESS: usize = 20;
 /// What each contact has sent since the last message that was read, oldest first.
 pub fn unread(folder: &Path) -> Result<Vec<Mail>> {
     let mut unread = Vec::new();
-    for name in files::names_in(&folder.join("mailbox")) {
+    for name in files::names_in(&folder.join("mailbox"))? {
         let contact =
             name.strip_suffix(".jsonl").filter(|it| *it == HUMAN || it.starts_with("agent."));
         let Some(contact) = contact else { continue };

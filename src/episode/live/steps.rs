@@ -257,7 +257,8 @@ impl Opening {
         Ok(Beginning {
             heartbeat: self
                 .heartbeat
-                .unwrap_or_else(|| format!("hb-{:012x}", fastrand::u64(..1 << 48))),
+                .unwrap_or_else(|| format!("hb-{:012x}", fastrand::u64(..1 << 48)))
+                .into(),
             domain: name(self.domain.as_deref().unwrap_or("general"))?,
             slug: self
                 .slug

@@ -10,8 +10,7 @@ use crate::base::text;
 use crate::base::time::Day;
 use crate::episode::event::TodoRef;
 use crate::episode::packet::Todo;
-use crate::system::files;
-use crate::system::input::{self};
+use crate::system::{files, input};
 use crate::{Error, Result};
 
 fn file(folder: &Path, day: Day) -> PathBuf {
@@ -21,8 +20,8 @@ fn file(folder: &Path, day: Day) -> PathBuf {
 /// Every todo up to `today`, oldest first.
 pub fn list(folder: &Path, today: Day) -> Result<Vec<Todo>> {
     let mut todos = Vec::new();
-    for month in files::names_in(&folder.join("todo_list")) {
-        for name in files::names_in(&folder.join("todo_list").join(&month)) {
+    for month in files::names_in(&folder.join("todo_list"))? {
+        for name in files::names_in(&folder.join("todo_list").join(&month))? {
             let day = month.split_at_checked(4).zip(name.strip_suffix(".json"));
             let day =
                 day.and_then(|((year, month), day)| format!("{year}-{month}-{day}").parse().ok());

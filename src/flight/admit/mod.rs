@@ -26,6 +26,7 @@ pub fn admit(flight: Option<&Flight>, event: &FlightEvent, stamp: &Stamp<'_>) ->
 }
 
 /// People decide and the driver reports. A worker records nothing: the driver speaks for it.
+#[deny(clippy::wildcard_enum_match_arm)]
 fn check_role(event: &FlightEvent, role: Role) -> Result<()> {
     use FlightEvent as E;
     let decision = match event {
@@ -39,7 +40,31 @@ fn check_role(event: &FlightEvent, role: Role) -> Result<()> {
         E::BranchSynced { .. } => "sync a flight",
         E::SettingsChanged { .. } => "change a flight's settings",
         E::FlightAbandoned { .. } => "end a flight",
-        _ => {
+        E::FlightArmed(_)
+        | E::AttemptStarted { .. }
+        | E::AttemptStalled { .. }
+        | E::AttemptRevived { .. }
+        | E::AttemptDeferred { .. }
+        | E::AttemptContinued { .. }
+        | E::WorkerChanged { .. }
+        | E::WorkerAnswered { .. }
+        | E::AttemptLost { .. }
+        | E::LegDelivered { .. }
+        | E::LegApproved { .. }
+        | E::LegDone { .. }
+        | E::LegFailed { .. }
+        | E::RepairGranted { .. }
+        | E::GateDecided { .. }
+        | E::GateParked { .. }
+        | E::WaveDone { .. }
+        | E::BranchDiverged(_)
+        | E::BranchMended {}
+        | E::FlightPaused { .. }
+        | E::FlightResumed {}
+        | E::TrancheGranted {}
+        | E::FlightSuperseded { .. }
+        | E::NotificationFailed { .. }
+        | E::UnrecordedWorkKept { .. } => {
             require!(role == Role::Driver, "only the driver records this event"; "use the commands under `contrail flight`");
             return Ok(());
         }
@@ -107,21 +132,25 @@ pub(super) fn check_runnable<'a>(
 }
 
 impl Flight {
-    fn admit_next(&self, event: &FlightEvent) -> Result<()> {
+    #[deny(clippy::wildcard_enum_match_arm)]
+    pub(super) fn admit_next(&self, event: &FlightEvent) -> Result<()> {
         use FlightEvent as E;
-        if let Some((node, attempt)) = event.subject() {
-            return self.admit_news(self.running_attempt(node, attempt)?, event);
-        }
-        let outlives_the_flight = matches!(
-            event,
-            E::WaveDone { .. }
-                | E::NotificationFailed { .. }
-                | E::NodeRerouted { .. }
-                | E::QuestionFolded { .. }
-                | E::FlightSuperseded { .. }
-        );
+        // News of a running attempt is taken even after the flight has ended.
+        let is_news = event.subject().is_some();
+        let outlives_the_flight = is_news
+            || matches!(
+                event,
+                E::WaveDone { .. }
+                    | E::NotificationFailed { .. }
+                    | E::NodeRerouted { .. }
+                    | E::QuestionFolded { .. }
+                    | E::UnrecordedWorkKept { .. }
+                    | E::FlightSuperseded { .. }
+            );
         match &self.ended {
-            Some(Ending::Superseded { by, .. }) if !matches!(event, E::WaveDone { .. }) => {
+            Some(Ending::Superseded { by, .. })
+                if !is_news && !matches!(event, E::WaveDone { .. }) =>
+            {
                 return Err(Error::refused(format!("{} was superseded by {by}", self.stream))
                     .hint("use that flight"));
             }
@@ -160,12 +189,15 @@ impl Flight {
             }
             E::NodeRetried(Retry { node, note, .. }) => {
                 note.iter().try_for_each(|note| check_note(note))?;
-                match self.board[self.route().locate(node)?] {
-                    // A conductor may have died, and only a person can know.
-                    Phase::Running(Stage::Claimed) => Ok(()),
-                    // Its loss was recorded first, to say where its work is kept.
-                    Phase::Pending if self.was_claim_lost(node) && event.format() > 1 => Ok(()),
-                    _ => self.with_status(node, NodeStatus::Failed, "retried").map(drop),
+                let phase = &self.board[self.route().locate(node)?];
+                // A conductor may have died, and only a person can know. If its claim had made
+                // anything, the loss was recorded first, to say where that is kept.
+                let is_claim = *phase == Phase::Running(Stage::Claimed)
+                    || *phase == Phase::Pending && self.was_claim_lost(node) && event.format() > 1;
+                if is_claim {
+                    Ok(())
+                } else {
+                    self.with_status(node, NodeStatus::Failed, "retried").map(drop)
                 }
             }
             E::RepairGranted { node, .. } => {
@@ -214,7 +246,57 @@ impl Flight {
                 require!(self.status() != Status::Complete, "flight {:?} is complete", self.name.as_str(); "there is nothing to abandon");
                 Ok(())
             }
-            _ => Ok(()),
+            E::FlightSuperseded { .. }
+            | E::NotificationFailed { .. }
+            | E::UnrecordedWorkKept { .. } => Ok(()),
+
+            E::AttemptStalled { node, attempt, .. } => {
+                self.admit_news(node, *attempt, |_, stage| {
+                    (stage.is_here() || stage.is_delivered()) && stage.stalled_since().is_none()
+                })
+            }
+            E::AttemptRevived { node, attempt } => {
+                self.admit_news(node, *attempt, |_, stage| stage.stalled_since().is_some())
+            }
+            E::AttemptDeferred { node, attempt, .. } => {
+                self.admit_news(node, *attempt, |ix, stage| {
+                    stage.is_here() || stage.is_delivered() && self.awaits_review(ix)
+                })
+            }
+            E::AttemptContinued { node, attempt } => self.admit_news(node, *attempt, |_, stage| {
+                matches!(stage, Stage::Deferred { .. }) && self.is_open()
+            }),
+            E::WorkerAnswered { node, attempt } => {
+                self.admit_news(node, *attempt, |ix, _| self.is_probe(ix))
+            }
+            E::AttemptLost { node, attempt, .. } => self.admit_news(node, *attempt, |_, _| true),
+            E::LegDelivered { node, attempt, .. } => {
+                self.admit_news(node, *attempt, |ix, stage| {
+                    stage.is_at_work() && self.must_land(ix)
+                })
+            }
+            E::LegApproved { node, attempt, .. } => self.admit_news(node, *attempt, |ix, stage| {
+                stage.is_delivered() && self.awaits_review(ix)
+            }),
+            E::LegDone { node, attempt, commit, .. } => {
+                self.admit_news(node, *attempt, |ix, stage| {
+                    let lands_nothing =
+                        stage.is_at_work() && !self.must_land(ix) && commit.is_none();
+                    self.node(ix).gate.is_none()
+                        && !self.awaits_review(ix)
+                        && (stage.is_delivered() || lands_nothing)
+                })
+            }
+            E::LegFailed { node, attempt, .. } => self.admit_news(node, *attempt, |ix, stage| {
+                self.node(ix).gate.is_none() && (stage.is_at_work() || stage.is_delivered())
+            }),
+            E::GateParked { node, attempt, .. } => self.admit_news(node, *attempt, |ix, stage| {
+                self.node(ix).gate.is_some() && stage.is_at_work()
+            }),
+            E::GateDecided { node, attempt, decision, .. } => {
+                check_worker_decision(self.node(self.running_attempt(node, *attempt)?), decision)?;
+                self.admit_news(node, *attempt, |_, stage| stage.is_at_work())
+            }
         }
     }
 
@@ -269,38 +351,15 @@ impl Flight {
         out_of_turn(attempt == self.history(ix).attempt + 1 && wave == self.board.wave_for(ix))
     }
 
-    /// Admits news of a running attempt. That is taken even after the flight has ended.
-    fn admit_news(&self, ix: Ix, event: &FlightEvent) -> Result<()> {
-        use FlightEvent as E;
-        let Phase::Running(stage) = &self.board[ix] else { return out_of_turn(false) };
-        let node = self.node(ix);
-        let is_here = matches!(stage, Stage::Working | Stage::Stalled { .. });
-        let is_at_work = is_here || *stage == Stage::Claimed;
-        let is_delivered = matches!(stage, Stage::Delivered(_));
-        let must_land = node.is_mutating() && self.branch.is_some();
-        out_of_turn(match event {
-            E::AttemptStalled { .. } => {
-                (is_here || is_delivered) && stage.stalled_since().is_none()
-            }
-            E::AttemptRevived { .. } => stage.stalled_since().is_some(),
-            E::AttemptDeferred { .. } => is_here || is_delivered && self.awaits_review(ix),
-            E::WorkerAnswered { .. } => self.is_probe(ix),
-            E::LegApproved { .. } => is_delivered && self.awaits_review(ix),
-            E::AttemptContinued { .. } => matches!(stage, Stage::Deferred { .. }) && self.is_open(),
-            E::LegDelivered { .. } => is_at_work && must_land,
-            E::LegDone { commit, .. } => {
-                node.gate.is_none()
-                    && !self.awaits_review(ix)
-                    && (is_delivered || is_at_work && !must_land && commit.is_none())
-            }
-            E::LegFailed { .. } => node.gate.is_none() && (is_at_work || is_delivered),
-            E::GateParked { .. } => node.gate.is_some() && is_at_work,
-            E::GateDecided { decision, .. } => {
-                check_worker_decision(node, decision)?;
-                is_at_work
-            }
-            _ => true,
-        })
+    /// Admits news of the attempt that `node` is running, if it `fits` how far that has got.
+    fn admit_news(&self, node: &Id, attempt: u32, fits: impl Fn(Ix, &Stage) -> bool) -> Result<()> {
+        let ix = self.running_attempt(node, attempt)?;
+        out_of_turn(matches!(&self.board[ix], Phase::Running(stage) if fits(ix, stage)))
+    }
+
+    /// Whether the node is done only once its work is on the flight's branch.
+    pub fn must_land(&self, ix: Ix) -> bool {
+        self.node(ix).is_mutating() && self.branch.is_some()
     }
 }
 

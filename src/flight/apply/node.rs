@@ -9,6 +9,7 @@ use crate::flight::schedule::repair::Repair;
 use crate::flight::state::history::{Brief, History};
 use crate::flight::state::phase::{Delivery, Parking, Phase, Stage};
 use crate::flight::state::{Checkpoint, ColdQuestion, Ending, Evidence, Flight, Learned};
+use crate::git::facts::CommitId;
 use crate::journal::Stamp;
 use crate::worker::Worker;
 use crate::{Digest, Timestamp};
@@ -17,6 +18,16 @@ impl Flight {
     pub(super) fn fold_at(&mut self, ix: Ix, event: FlightEvent, stamp: &Stamp<'_>) {
         use FlightEvent as E;
         let (now, version, who) = (self.updated_at, self.version, stamp.actor.name());
+        if let E::UnrecordedWorkKept { folders, branches, .. } = event {
+            let places = text::list(
+                folders.iter().map(String::as_str).chain(branches.iter().map(|it| it.as_str())),
+            );
+            self.history_mut(ix).keep_unrecorded(folders, branches);
+            return self.say(
+                Some(ix),
+                format!("work that the journal does not know of is kept in {places}"),
+            );
+        }
         self.track_downtime(ix, &event);
         if matches!(
             event,
@@ -134,7 +145,7 @@ impl Flight {
             E::LegRevised { note, relayed_by, .. } => {
                 let who = relayed(who, relayed_by);
                 let message = format!("changes asked for by {who}{}", after_colon(Some(&note)));
-                let revises = self.last_landing(&id).map(String::from);
+                let revises = self.last_landing(&id).cloned();
                 self.history_mut(ix).brief =
                     Brief { note: Some(note), revises, ..Brief::default() };
                 self.board.revise(ix);
@@ -246,7 +257,7 @@ impl Flight {
         }
     }
 
-    fn finish_leg(&mut self, ix: Ix, work: Work, commit: Option<String>) {
+    fn finish_leg(&mut self, ix: Ix, work: Work, commit: Option<CommitId>) {
         let node = self.node(ix);
         let (lands, graph) = (node.is_mutating() && self.branch.is_some(), &self.route().plan.dag);
         let landed_branch = match &self.board[ix] {
@@ -270,7 +281,7 @@ impl Flight {
         let history = self.history_mut(ix);
         history
             .kept
-            .retain(|kept| kept.branch().is_none_or(|it| Some(it) != landed_branch.as_deref()));
+            .retain(|kept| kept.branch().is_none_or(|it| Some(it) != landed_branch.as_ref()));
         let (launch, launch_hash) = (history.launch, history.launch_hash);
         self.note_checkpoint(
             ix,

@@ -3,9 +3,9 @@
 use super::packet::Task;
 use super::succeeded;
 use crate::base::credential;
-use crate::flight::event::{Failure, FailureKind, FlightEvent};
+use crate::flight::event::{Failure, FailureKind, FlightEvent, Wait};
 use crate::flight::state::settings::Pool;
-use crate::git::facts::{Collected, Diff, MergeRequest, Merged};
+use crate::git::facts::{BranchName, Collected, CommitId, Diff, MergeRequest, Merged, TreeId};
 use crate::worker::{Ending, Reply};
 use crate::{Digest, Error, Result};
 
@@ -41,14 +41,14 @@ pub enum Action {
     /// Have a pool's worker set `commit` up and run a check on it.
     DelegateCheck {
         pool: Pool,
-        commit: String,
+        commit: CommitId,
         script: String,
         is_the_graphs: bool,
     },
     Git(GitAction),
     /// Tell the landing queue which commit the legs behind may build on: this one, or none of its own.
-    Offer(Option<String>),
-    /// Wait until the legs ahead have landed, as was guessed.
+    Offer(Option<CommitId>),
+    /// Wait until the legs ahead have landed, as was guessed, and the driver has no objection.
     AwaitTurn,
     /// Keep the page that a gate's worker has printed, or has reported as `html`.
     SavePage {
@@ -72,51 +72,46 @@ pub enum GitAction {
     /// Make a clean folder of `commit`. With a `tree`, its files are that tree's.
     MakeFolder {
         place: Place,
-        commit: String,
-        tree: Option<String>,
+        commit: CommitId,
+        tree: Option<TreeId>,
     },
     /// Note that `setup` has passed in a folder, and with which inputs.
     NoteSetUp(Place),
     /// Note how the work folder stands before its worker begins.
     NoteStart {
-        commit: String,
-        tree: Option<String>,
+        commit: CommitId,
+        tree: Option<TreeId>,
         was_set_up: bool,
     },
-    Collect {
-        tip: String,
-    },
+    Collect,
     /// Commit a tree, and point a branch at the commit.
     Keep {
-        branch: String,
-        tree: String,
-        parents: Vec<String>,
+        branch: BranchName,
+        tree: TreeId,
+        parents: Vec<CommitId>,
         message: String,
     },
     /// Point a branch at a commit that the worker made.
     KeepCommit {
-        branch: String,
-        commit: String,
+        branch: BranchName,
+        commit: CommitId,
     },
     SavePatch {
-        from: String,
-        to: String,
+        from: CommitId,
+        to: TreeId,
     },
     /// Write the diff that a reviewer reads.
     SaveDiff {
-        from: String,
+        from: CommitId,
+        /// A commit, or a ref.
         to: String,
     },
     Merge(MergeRequest),
-    /// Check `commit` out in the work folder, beside the ignored files there.
-    Revisit {
-        commit: String,
-    },
     /// Move the flight's branch, if it is still at `from` and nobody is using it.
     Advance {
-        branch: String,
-        from: String,
-        to: String,
+        branch: BranchName,
+        from: CommitId,
+        to: CommitId,
     },
 }
 
@@ -149,6 +144,8 @@ pub enum Observation {
     /// How a command ended, or why any other action was cut short.
     Ended(Ending),
     Replied(Ending, Box<Result<Reply>>),
+    /// The agent was stopped, so that the attempt can wait for this cause.
+    Interrupted(Wait, Box<Result<Reply>>),
     Collected(Box<Collected>),
     Merged(Merged),
     Diffed(Diff),
@@ -156,8 +153,6 @@ pub enum Observation {
     Saved(Option<Digest>),
     /// Where the folder is now; `None` if there was none.
     Rescued(Option<String>),
-    /// The ignored paths in the work folder.
-    Revisited(Vec<String>),
     /// A person is using the branch in this way, so it has not moved.
     InUse(&'static str),
     /// What the machine was short of, if anything.
@@ -173,6 +168,8 @@ pub enum Observation {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Found {
     pub has_folder: bool,
+    /// Whether that folder has been handed to any launch's worker.
+    pub has_begun: bool,
     /// Whether this launch was sent to a pool.
     pub was_delegated: bool,
     /// Whether this launch's worker, the maker of a gate's page, and its reviewer were started.

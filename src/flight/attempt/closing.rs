@@ -3,7 +3,7 @@
 use super::{Action, Attempt, Deferral, Excerpt, GitAction, Next, Step, Verdict, hazards};
 use crate::Digest;
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Receipt, Work};
-use crate::git::facts::Collected;
+use crate::git::facts::{BranchName, Collected, CommitId};
 
 /// When this many attempts in a row are lost, something is killing them, and a person should look.
 const LOSSES: u32 = 5;
@@ -20,7 +20,7 @@ impl Attempt {
         if matches!(verdict, Verdict::Deferred(_)) && !self.job.is_remote {
             return self.store(verdict, vec![Action::SyncFolder]);
         }
-        self.act(Step::Collecting(verdict), GitAction::Collect { tip: self.tip() })
+        self.act(Step::Collecting(verdict), GitAction::Collect)
     }
 
     pub(super) fn collected(&mut self, mut verdict: Verdict, mut found: Collected) -> Next {
@@ -79,11 +79,11 @@ impl Attempt {
         self.store(verdict, actions)
     }
 
-    fn keep_strays(&mut self, strays: &[String]) -> Vec<Action> {
+    fn keep_strays(&mut self, strays: &[CommitId]) -> Vec<Action> {
         let (own, first) = (self.own_branch(), self.job.strays + 1);
-        let names = (first..).map(|number| format!("{own}.kept-{number}"));
+        let names = (first..).map(|number| own.with_suffix(format_args!(".kept-{number}")));
         self.receipt.strays = names.clone().take(strays.len()).collect();
-        let keep = |(branch, commit): (String, &String)| {
+        let keep = |(branch, commit): (BranchName, &CommitId)| {
             GitAction::KeepCommit { branch, commit: commit.clone() }.into()
         };
         names.zip(strays).map(keep).collect()
@@ -189,7 +189,7 @@ impl Attempt {
         Next::End(vec![event])
     }
 
-    fn own_branch(&self) -> String {
+    fn own_branch(&self) -> BranchName {
         self.job.branches.as_ref().map(|branches| branches.own.clone()).unwrap_or_default()
     }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::packet::{Packet, Task};
+use crate::base::names::names;
 use crate::base::text;
 use crate::flight::Flight;
 use crate::flight::graph::{Id, Ix, Node};
@@ -10,8 +11,14 @@ use crate::flight::schedule::spending::Caps;
 use crate::flight::state::agreement;
 use crate::flight::state::history::History;
 use crate::flight::state::settings::{Pool, Sandbox};
+use crate::git::facts::{BranchName, CommitId};
 use crate::worker::{Byline, Session, Worker};
 use crate::{Digest, Head, StreamId};
+
+names! {
+    /// What an attempt's log, steps, folders and branch are named after, as `NODE.ATTEMPT`.
+    AttemptKey;
+}
 
 /// What a sync goes by, where an attempt has its node's id. No node can have this one.
 pub const SYNC: &str = ".sync";
@@ -24,13 +31,15 @@ pub struct Job {
     pub launch_hash: Digest,
     /// The journal's head, for the commit that lands it to carry.
     pub anchor: Option<Head>,
+    /// The landing to which a person has asked for changes.
+    pub revises: Option<CommitId>,
     /// How often in a row it has been deferred, and the node's attempts have been lost.
     pub deferrals: u32,
     pub losses: u32,
     /// How many stray lines of commits its earlier launches have kept.
     pub strays: usize,
     /// What its folders are called.
-    pub folder: String,
+    pub folder: AttemptKey,
     /// What sets its files apart from its attempt's, if it is only one of that attempt's checks.
     pub suffix: String,
     pub agent: Option<Worker>,
@@ -62,17 +71,17 @@ pub struct Job {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Branches {
     /// The flight's branch, and the commit at which that was last seen to agree with the journal.
-    pub flight: String,
-    pub tip: String,
+    pub flight: BranchName,
+    pub tip: CommitId,
     /// The branch that keeps this attempt's work.
-    pub own: String,
+    pub own: BranchName,
     /// A branch with earlier work, to begin from if a new folder has to be made.
-    pub earlier: Option<String>,
+    pub earlier: Option<BranchName>,
 }
 
 impl Job {
     /// The job of the attempt that node `ix` is running, when the flight's branch is at `tip`.
-    pub fn of(flight: &Flight, ix: Ix, tip: Option<&str>) -> Self {
+    pub fn of(flight: &Flight, ix: Ix, tip: Option<&CommitId>) -> Self {
         let agent = flight.worker_of(ix);
         Self {
             byline: agent.as_ref().map(|agent| flight.settings.byline(agent)),
@@ -82,18 +91,19 @@ impl Job {
         }
     }
 
-    fn with(flight: &Flight, packet: Packet, history: &History, tip: Option<&str>) -> Self {
+    fn with(flight: &Flight, packet: Packet, history: &History, tip: Option<&CommitId>) -> Self {
         let (dag, own) = (&flight.route().plan.dag, leg_branch(&flight.stream, &packet.key()));
         let branches = flight.branch.as_ref().zip(tip).map(|(branch, tip)| Branches {
             flight: branch.name.clone(),
-            tip: tip.into(),
-            earlier: history.earlier_work().map(String::from),
+            tip: tip.clone(),
+            earlier: history.earlier_work().cloned(),
             own,
         });
         Self {
             launch: history.launch,
             launch_hash: history.launch_hash,
             anchor: None,
+            revises: history.brief.revises.clone(),
             deferrals: history.deferrals,
             losses: history.losses,
             strays: history.strays_of(history.attempt),
@@ -120,16 +130,16 @@ impl Job {
     }
 
     /// The job of checking and landing a person's merge, when the flight's branch is at `tip`.
-    pub fn for_sync(flight: &Flight, tip: &str) -> Self {
+    pub fn for_sync(flight: &Flight, tip: &CommitId) -> Self {
         Self::for_no_node(flight, SYNC, tip)
     }
 
     /// The job of trying the graph's own commands on the commit `base`.
-    pub fn for_preflight(flight: &Flight, base: &str) -> Self {
+    pub fn for_preflight(flight: &Flight, base: &CommitId) -> Self {
         Self::for_no_node(flight, "preflight", base)
     }
 
-    fn for_no_node(flight: &Flight, id: &str, tip: &str) -> Self {
+    fn for_no_node(flight: &Flight, id: &str, tip: &CommitId) -> Self {
         let node = Node { id: id.into(), mutating: Some(true), ..Node::default() };
         let packet =
             Packet { protect: Vec::new(), ..Packet::about(flight, &node, &History::default()) };
@@ -139,7 +149,7 @@ impl Job {
     /// The job of running one check on `commit`, for a pool. `name` is unique among this attempt's.
     pub fn for_check(
         &self,
-        commit: String,
+        commit: CommitId,
         script: String,
         is_the_graphs: bool,
         name: &str,
@@ -150,20 +160,15 @@ impl Job {
             if is_the_graphs { (None, Some(script)) } else { (Some(script), None) };
         if let Some(branches) = &mut job.branches {
             (branches.tip, branches.earlier) = (commit, None);
-            branches.own += &suffix;
+            branches.own = branches.own.with_suffix(&suffix);
         }
-        job.folder += &suffix;
+        job.folder = job.folder.with_suffix(&suffix);
         Self { suffix, ..job }
     }
 
-    /// Whether its node's check may have a second try in the worker's own folder.
-    pub fn may_revisit(&self) -> bool {
-        self.setup.is_none() && self.packet.node.check.is_some()
-    }
-
     /// What its files are named after.
-    pub fn key(&self) -> String {
-        self.packet.key() + &self.suffix
+    pub fn key(&self) -> AttemptKey {
+        self.packet.key().with_suffix(&self.suffix)
     }
 
     /// The agent that does `task`.
@@ -173,7 +178,7 @@ impl Job {
 
     /// Whether `branch` is one of those that keep this attempt's work.
     pub fn owns(&self, branch: &str) -> bool {
-        let rest = self.branches.as_ref().and_then(|branches| branch.strip_prefix(&branches.own));
+        let rest = self.branches.as_ref().and_then(|branches| branch.strip_prefix(&*branches.own));
         let is_stray =
             |rest: &str| rest.strip_prefix(".kept-").is_some_and(|it| it.parse::<u32>().is_ok());
         rest.is_some_and(|rest| rest.is_empty() || is_stray(rest))
@@ -208,21 +213,21 @@ impl Job {
 }
 
 impl Packet {
-    pub fn key(&self) -> String {
+    pub fn key(&self) -> AttemptKey {
         attempt_key(&self.node.id, self.attempt)
     }
 }
 
 impl History {
     /// What the folders of the node's latest attempt are called.
-    pub fn folder_key(&self, node: &Id) -> String {
+    pub fn folder_key(&self, node: &Id) -> AttemptKey {
         attempt_key(node, self.line_began)
     }
 }
 
 /// What everything that belongs to one attempt is named after.
-pub fn attempt_key(node: &Id, attempt: u32) -> String {
-    format!("{}.{attempt}", text::slug(node.as_str()))
+pub fn attempt_key(node: &Id, attempt: u32) -> AttemptKey {
+    format!("{}.{attempt}", text::slug(node.as_str())).into()
 }
 
 /// A stream's name, made safe for a path and a ref: an imported one could be anything.
@@ -232,6 +237,6 @@ pub fn stream_name(stream: &StreamId) -> String {
 }
 
 /// The branch that keeps the work of the attempt `key`.
-pub fn leg_branch(stream: &StreamId, key: &str) -> String {
-    format!("leg/{}/{key}", stream_name(stream))
+pub fn leg_branch(stream: &StreamId, key: &str) -> BranchName {
+    format!("leg/{}/{key}", stream_name(stream)).into()
 }

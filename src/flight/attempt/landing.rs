@@ -6,7 +6,7 @@ use super::{
 };
 use crate::base::{credential, text};
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Work};
-use crate::git::facts::{Candidate, MergeRequest, Merged};
+use crate::git::facts::{BranchName, Candidate, CommitId, MergeRequest, Merged};
 use crate::worker::Ending;
 
 /// How often a landing is begun, when the branch moves or git fails just as it is to land.
@@ -17,11 +17,10 @@ pub(super) struct Landing {
     arrival: Arrival,
     work: Work,
     /// The merged result, unless it is the same as the tip.
-    commit: Option<String>,
+    commit: Option<CommitId>,
     /// The checks that have yet to pass, last first.
     checks: Vec<Check>,
-    /// Whether the node's check may have a second try, beside the attempt's ignored files.
-    may_revisit: bool,
+    has_turn: bool,
 }
 
 #[derive(Debug)]
@@ -44,14 +43,11 @@ pub(super) enum Step {
     SettingUp,
     CheckingElsewhere,
     Checking,
-    /// With the failure in the clean folder, which stands unless the second try passes.
-    Revisiting(Failure),
-    Rechecking(Vec<String>),
     Advancing,
 }
 
 impl Attempt {
-    pub(super) fn land(&mut self, arrival: Arrival, has_folder: bool) -> Next {
+    pub(super) fn land(&mut self, arrival: Arrival) -> Next {
         // The work is on its branch, and whatever is in the folder now is a check's.
         self.has_worked = false;
         let (job, work) = (&self.job, arrival.delivery.work.clone());
@@ -78,13 +74,12 @@ impl Attempt {
             |script: &String, is_the_graphs| Check { script: script.clone(), is_the_graphs };
         let checks =
             graphs.map(|it| check(it, true)).into_iter().chain(own.map(|it| check(it, false)));
-        let may_revisit = has_folder && job.may_revisit() && !arrival.delivery.accepted;
         let landing = Box::new(Landing {
             arrival,
             work,
             commit: None,
             checks: checks.collect(),
-            may_revisit,
+            has_turn: false,
         });
         match merge {
             _ if landing.arrival.is_last_chance => {
@@ -126,7 +121,7 @@ impl Attempt {
                 self.take(landing, Step::AwaitingTurn(Some(failure)), Action::AwaitTurn)
             }
             (Step::AwaitingTurn(failure), O::Done) => {
-                landing.arrival.is_guess = false;
+                (landing.arrival.is_guess, landing.has_turn) = (false, true);
                 match failure {
                     Some(failure) => self.give_up(landing, failure),
                     None => self.next_check(landing),
@@ -145,7 +140,7 @@ impl Attempt {
                 _ => Next::End(Vec::new()),
             },
             (Step::MakingFolder, O::SetUpAlready) | (Step::SettingUp, O::Done) => {
-                self.run_check(landing, Step::Checking, Place::Check)
+                self.run_check(landing, Place::Check)
             }
             // What `setup` made for the worker may not suit the merged result, so it runs again.
             (Step::MakingFolder, O::Done) => match self.job.setup.clone() {
@@ -153,13 +148,13 @@ impl Attempt {
                     let run = Action::Run { name: "setup", script, place: Place::Check };
                     self.take(landing, Step::SettingUp, run)
                 }
-                None => self.run_check(landing, Step::Checking, Place::Check),
+                None => self.run_check(landing, Place::Check),
             },
             (Step::SettingUp, O::Ended(ending)) => {
                 let script = self.job.setup.as_ref();
                 match command_succeeded(ending, "its setup command", script, FailureKind::Setup) {
                     Ok(()) if self.job.setup_inputs.is_empty() => {
-                        self.run_check(landing, Step::Checking, Place::Check)
+                        self.run_check(landing, Place::Check)
                     }
                     Ok(()) => {
                         self.take(landing, Step::SettingUp, GitAction::NoteSetUp(Place::Check))
@@ -172,26 +167,8 @@ impl Attempt {
             }
             (Step::Checking, O::Ended(ending)) => match landing.judge_check(ending) {
                 Ok(()) => self.next_check(landing),
-                Err(failure) if failure.kind == FailureKind::Check && landing.may_try_again() => {
-                    let commit = landing.commit.clone().unwrap_or_else(|| self.tip());
-                    self.take(landing, Step::Revisiting(failure), GitAction::Revisit { commit })
-                }
                 Err(failure) => self.give_up(landing, failure),
             },
-            (Step::Revisiting(_), O::Revisited(ignored)) if !ignored.is_empty() => {
-                self.run_check(landing, Step::Rechecking(ignored), Place::Work)
-            }
-            (Step::Revisiting(failure), _) if !self.was_stopped => self.give_up(landing, failure),
-            (Step::Rechecking(mut ignored), O::Ended(ending)) => {
-                match landing.judge_check(ending) {
-                    Ok(()) => {
-                        ignored.truncate(100);
-                        landing.work.needed_ignored = ignored;
-                        self.next_check(landing)
-                    }
-                    Err(failure) => self.give_up(landing, failure),
-                }
-            }
             (Step::Advancing, O::Done) => {
                 self.seal(Verdict::Done { work: landing.work, commit: landing.commit })
             }
@@ -232,7 +209,7 @@ impl Attempt {
             Some(from) => self.take(
                 landing,
                 Step::Comparing,
-                GitAction::SaveDiff { from, to: candidate.work },
+                GitAction::SaveDiff { from, to: candidate.work.to_string() },
             ),
             None => self.offer(landing),
         }
@@ -246,7 +223,7 @@ impl Attempt {
     /// Each check gets a clean folder, so that none passes on what another has left.
     fn next_check(&mut self, landing: Box<Landing>) -> Next {
         if !landing.checks.is_empty() && self.job.branches.is_none() {
-            return self.run_check(landing, Step::Checking, Place::Work);
+            return self.run_check(landing, Place::Work);
         } else if let Some(Check { script, is_the_graphs }) = landing.checks.last() {
             let commit = landing.commit.clone().unwrap_or_else(|| self.tip());
             if let Some(pool) = self.job.pool.clone().filter(|pool| pool.checks) {
@@ -256,7 +233,7 @@ impl Attempt {
             }
             let make = GitAction::MakeFolder { place: Place::Check, commit, tree: None };
             return self.take(landing, Step::MakingFolder, make);
-        } else if landing.arrival.is_guess {
+        } else if !landing.has_turn {
             return self.take(landing, Step::AwaitingTurn(None), Action::AwaitTurn);
         }
         match landing.commit.clone().filter(|_| self.job.packet.node.is_mutating()) {
@@ -268,9 +245,9 @@ impl Attempt {
         }
     }
 
-    fn run_check(&mut self, landing: Box<Landing>, step: Step, place: Place) -> Next {
+    fn run_check(&mut self, landing: Box<Landing>, place: Place) -> Next {
         let script = landing.checks.last().map(|check| check.script.clone()).unwrap_or_default();
-        self.take(landing, step, Action::Run { name: "check", script, place })
+        self.take(landing, Step::Checking, Action::Run { name: "check", script, place })
     }
 
     fn give_up(&mut self, landing: Box<Landing>, failure: Failure) -> Next {
@@ -287,7 +264,7 @@ impl Attempt {
         self.act(super::Step::Landing(landing, step), action)
     }
 
-    fn onto(&self) -> String {
+    fn onto(&self) -> BranchName {
         self.job.branches.as_ref().map(|branches| branches.flight.clone()).unwrap_or_default()
     }
 }
@@ -301,10 +278,6 @@ impl Landing {
             .map_err(|failure| self.on_merged_result(failure))?;
         self.checks.pop();
         Ok(())
-    }
-
-    fn may_try_again(&self) -> bool {
-        self.may_revisit && self.checks.last().is_some_and(|check| !check.is_the_graphs)
     }
 
     fn on_merged_result(&self, failure: Failure) -> Failure {

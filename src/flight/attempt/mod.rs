@@ -27,12 +27,13 @@ mod working;
 pub use self::action::{Action, Excerpt, Found, GitAction, Observation, Place};
 #[cfg(feature = "temporal")]
 pub use self::job::Branches;
-pub use self::job::{Job, SYNC, attempt_key, leg_branch, stream_name};
+pub use self::job::{AttemptKey, Job, SYNC, attempt_key, leg_branch, stream_name};
 use self::landing::Landing;
 use self::packet::Task;
 use self::report::Report;
 use super::event::{Decision, Failure, FailureKind, FlightEvent, Receipt, Review, Wait, Work};
 use super::state::phase::{Delivery, Stage};
+use crate::git::facts::{CommitId, TreeId};
 use crate::worker::Ending;
 use crate::{Digest, Timestamp};
 
@@ -56,7 +57,7 @@ pub enum Entry {
 pub struct Arrival {
     pub delivery: Box<Delivery>,
     /// The commit that landed it, if a driver died before it could record that.
-    pub landed: Option<String>,
+    pub landed: Option<CommitId>,
     /// Whether the job's tip is only the queue's guess, so that it may not land or fail before its turn.
     pub is_guess: bool,
     /// How often it has had its turn under this driver before.
@@ -64,7 +65,7 @@ pub struct Arrival {
     /// Whether the flight has ended, so that no later driver will take it up.
     pub is_last_chance: bool,
     /// For a sync: the commit to merge, history and all.
-    pub parent: Option<String>,
+    pub parent: Option<CommitId>,
 }
 
 #[derive(Debug)]
@@ -94,6 +95,8 @@ pub struct Attempt {
     /// How often it has waited for the machine, and what that lacked while its worker ran.
     waits: u32,
     shortage: Option<String>,
+    /// Why the driver stopped its agent.
+    interruption: Option<Wait>,
 }
 
 /// How the attempt will end, unless a later step goes wrong.
@@ -103,11 +106,11 @@ enum Verdict {
     Worked(Work),
     Delivered {
         work: Work,
-        start: String,
+        start: CommitId,
     },
     Done {
         work: Work,
-        commit: Option<String>,
+        commit: Option<CommitId>,
     },
     Approved(Review),
     Decided(Decision),
@@ -137,15 +140,15 @@ enum Step {
     },
     MakingFolder {
         then: Purpose,
-        tree: Option<String>,
+        tree: Option<TreeId>,
     },
     SettingUp {
         then: Purpose,
-        tree: Option<String>,
+        tree: Option<TreeId>,
     },
     NotingSetUp {
         then: Purpose,
-        tree: Option<String>,
+        tree: Option<TreeId>,
     },
     NotingStart {
         then: Purpose,
@@ -190,6 +193,7 @@ impl Attempt {
             last_command: None,
             waits: 0,
             shortage: None,
+            interruption: None,
         };
         let next = attempt.enter(entry);
         (attempt, next)
@@ -197,6 +201,13 @@ impl Attempt {
 
     /// Takes what became of the pending action, at the time `now`.
     pub fn observe(&mut self, seen: Observation, now: Timestamp) -> Next {
+        let seen = match seen {
+            Observation::Interrupted(cause, reply) => {
+                self.interruption = Some(cause);
+                Observation::Replied(Ending::Stopped, reply)
+            }
+            seen => seen,
+        };
         self.was_stopped |= seen.ending() == Some(Ending::Stopped);
         match self.pending.take() {
             None => Next::End(Vec::new()),

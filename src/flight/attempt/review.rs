@@ -91,7 +91,8 @@ impl Attempt {
             return self.ask(delivery, Step::Reading { digest, adopted: Some(diff) }, adopt);
         }
         let commit = delivery.start.clone().unwrap_or_else(|| self.tip());
-        let make = GitAction::MakeFolder { place: Place::Review, commit, tree: Some(diff.commit) };
+        let make =
+            GitAction::MakeFolder { place: Place::Review, commit, tree: Some(diff.commit.tree()) };
         self.ask(delivery, Step::MakingFolder(digest), make)
     }
 

@@ -9,7 +9,7 @@ use super::{
 use crate::base::{credential, text};
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Wait};
 use crate::flight::state::phase::Stage;
-use crate::git::facts::MergeRequest;
+use crate::git::facts::{CommitId, MergeRequest, TreeId};
 use crate::worker::{Ending, Reply, Trouble, Usage};
 use crate::{Digest, Error, Result, Timestamp};
 
@@ -46,9 +46,11 @@ impl Attempt {
         let packet = &self.job.packet;
         let (task, by_agent) = (packet.task, packet.node.run.is_none());
         let was_begun = found.has_worker || found.has_page_maker;
-        self.has_worked = was_begun || packet.continued && found.has_folder;
+        self.has_worked = was_begun
+            || packet.continued && found.has_folder
+            || found.has_begun && matches!(entry, Entry::Follow(_));
         let ending = match entry {
-            Entry::Land(arrival) => return self.land(arrival, found.has_folder),
+            Entry::Land(arrival) => return self.land(arrival),
             Entry::Review(delivery) => return self.review(delivery, found.has_reviewer),
             // A deferred attempt's worker has been heard already. To read it again would defer it again.
             Entry::Follow(Stage::Deferred { .. } | Stage::Claimed) => {
@@ -118,13 +120,13 @@ impl Attempt {
         self.act(Step::MergingKeptWork { then }, GitAction::Merge(merge))
     }
 
-    pub(super) fn make_folder(&mut self, then: Purpose, tree: Option<String>) -> Next {
+    pub(super) fn make_folder(&mut self, then: Purpose, tree: Option<TreeId>) -> Next {
         let make =
             GitAction::MakeFolder { place: Place::Work, commit: self.tip(), tree: tree.clone() };
         self.act(Step::MakingFolder { then, tree }, make)
     }
 
-    pub(super) fn set_up(&mut self, then: Purpose, tree: Option<String>) -> Next {
+    pub(super) fn set_up(&mut self, then: Purpose, tree: Option<TreeId>) -> Next {
         let Some(script) = self.job.setup.clone() else { return self.note_start(then, tree) };
         let run = Action::Run { name: "setup", script, place: Place::Work };
         self.act(Step::SettingUp { then, tree }, run)
@@ -133,7 +135,7 @@ impl Attempt {
     pub(super) fn was_set_up(
         &mut self,
         then: Purpose,
-        tree: Option<String>,
+        tree: Option<TreeId>,
         ending: Ending,
     ) -> Next {
         let script = self.job.setup.as_ref();
@@ -148,7 +150,7 @@ impl Attempt {
         }
     }
 
-    pub(super) fn note_start(&mut self, then: Purpose, tree: Option<String>) -> Next {
+    pub(super) fn note_start(&mut self, then: Purpose, tree: Option<TreeId>) -> Next {
         let (commit, was_set_up) = (self.tip(), self.job.setup.is_some());
         self.act(Step::NotingStart { then }, GitAction::NoteStart { commit, tree, was_set_up })
     }
@@ -224,7 +226,7 @@ impl Attempt {
             self.receipt.cold_questions.extend(report.cold_questions.iter().cloned());
         }
         let asked_secs = report.as_ref().ok().and_then(|report| report.retry_after_secs);
-        if let Some(deferral) = self.deferral(reply.trouble.as_ref(), ending, asked_secs, now) {
+        if let Some(deferral) = self.deferral(reply.trouble.as_ref(), asked_secs, now) {
             return Err(Setback::Defer(deferral));
         }
         match reply.trouble {
@@ -248,16 +250,16 @@ impl Attempt {
     fn deferral(
         &mut self,
         trouble: Option<&Trouble>,
-        ending: Ending,
         asked_secs: Option<u64>,
         now: Timestamp,
     ) -> Option<Deferral> {
-        let (deferrals, shortage) = (self.job.deferrals, self.shortage.take());
+        let (deferrals, shortage, interruption) =
+            (self.job.deferrals, self.shortage.take(), self.interruption.take());
         let after =
             |most: u64| now.plus_secs(asked_secs.unwrap_or((15 << deferrals.min(7)).min(most)));
         let (cause, reason, until) = match trouble {
             Some(Trouble::Login(message)) => (Wait::Login, message.as_str(), now),
-            Some(Trouble::OverBudget) if ending == Ending::Stopped => {
+            _ if interruption == Some(Wait::Cap) => {
                 (Wait::Cap, "it was stopped at the flight's cap", now.plus_secs(CAP_SECS))
             }
             Some(Trouble::OverBudget) => {
@@ -362,7 +364,7 @@ impl Attempt {
         (script.is_some() || self.job.agent.is_some()).then(|| script.clone())
     }
 
-    pub(super) fn tip(&self) -> String {
+    pub(super) fn tip(&self) -> CommitId {
         self.job.branches.as_ref().map(|branches| branches.tip.clone()).unwrap_or_default()
     }
 }

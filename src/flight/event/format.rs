@@ -1,95 +1,240 @@
 //! Which journal format each flight event needs.
+//!
+//! No match here has a wildcard, and no struct is read in part, so the compiler asks about each new
+//! event, variant and field.
 
-use super::{Failure, FailureKind, FlightEvent, Pause, Receipt, Retry, Wait, Work};
+#![deny(clippy::wildcard_enum_match_arm)]
+
+use super::{Arming, Branch, Failure, FailureKind, FlightEvent, Pause, Receipt, Retry, Wait, Work};
 use crate::flight::graph::{Dag, Node};
-use crate::flight::state::settings::{Pool, Settings};
+use crate::flight::state::settings::Settings;
+
+/// The newest of several formats. `field => 2` needs format 2 unless the field is empty.
+macro_rules! newest {
+    ($($part:expr $(=> $format:literal)?),+ $(,)?) => {
+        1_u32$(.max(newest!(@one $part $(=> $format)?)))+
+    };
+    (@one $part:expr) => { $part };
+    (@one $part:expr => $format:literal) => {
+        if crate::base::json::is_default($part) { 1 } else { $format }
+    };
+}
 
 impl FlightEvent {
     /// The oldest format that has this event with these fields.
     pub fn format(&self) -> u32 {
         use FlightEvent as E;
-        let is_new = match self {
-            E::BranchDiverged(_) | E::BranchMended {} | E::BranchSynced { .. } => true,
-            E::LegApproved { .. } | E::RepairGranted { .. } | E::LegRevised { .. } => true,
-            E::WorkerChanged { .. } | E::WorkerAnswered { .. } => true,
-            E::AttemptDeferred { cause, .. } => *cause != Wait::Quota,
-            E::AttemptStalled { shortage, .. } => shortage.is_some(),
-            E::FlightPaused { reason } => *reason == Pause::Cap,
-            E::FlightArmed(arming) => {
-                let names_origin = arming.branch.as_ref().is_some_and(|it| it.from.is_some());
-                names_origin || arming.graph.is_new() || arming.settings.is_new()
+        let own = match self {
+            E::FlightArmed(arming) => arming.format(),
+            E::SettingsChanged { settings } => settings.format(),
+            E::GraphAmended { graph } => graph.format(),
+            E::AttemptStalled { node: _, attempt: _, quiet_secs: _, shortage } => {
+                newest!(shortage => 2)
             }
-            E::SettingsChanged { settings } => settings.is_new(),
-            E::NodeRetried(retry) => *retry != Retry::of(retry.node.clone()),
-            E::GraphAmended { graph } => graph.is_new(),
-            E::LegDelivered { work, start, .. } => work.is_new() || start.is_some(),
-            E::LegDone { work, .. } => work.is_new(),
-            E::AttemptLost { failure, .. } | E::LegFailed { failure, .. } => failure.is_new(),
-            E::LegAccepted { branch, .. } => branch.is_some(),
-            _ => false,
+            E::AttemptDeferred { cause, .. } => cause.format(),
+            E::AttemptLost { failure, .. } | E::LegFailed { failure, .. } => failure.format(),
+            E::LegDelivered { work, start, .. } => newest!(work.format(), start => 2),
+            E::LegDone { work, .. } => work.format(),
+            E::LegAccepted { node: _, attempt: _, wave: _, branch } => newest!(branch => 2),
+            E::NodeRetried(Retry { node: _, note, from_kept, relayed_by }) => {
+                newest!(note => 2, from_kept => 2, relayed_by => 2)
+            }
+            E::FlightPaused { reason } => reason.format(),
+            E::WorkerChanged { cause, .. } => newest!(2, cause.map_or(1, Wait::format)),
+
+            E::AttemptStarted { .. }
+            | E::AttemptRevived { .. }
+            | E::AttemptContinued { .. }
+            | E::GateDecided { .. }
+            | E::GateParked { .. }
+            | E::GateAnswered(_)
+            | E::WaveDone { .. }
+            | E::NodeRerouted { .. }
+            | E::QuestionFolded { .. }
+            | E::FlightResumed {}
+            | E::TrancheGranted {}
+            | E::FlightAbandoned { .. }
+            | E::FlightSuperseded { .. }
+            | E::NotificationFailed { .. } => 1,
+            E::WorkerAnswered { .. }
+            | E::LegApproved { .. }
+            | E::RepairGranted { .. }
+            | E::LegRevised { .. }
+            | E::BranchDiverged(_)
+            | E::BranchMended {}
+            | E::BranchSynced { .. } => 2,
+            E::UnrecordedWorkKept { .. } => 3,
         };
-        if is_new || self.receipt().is_some_and(Receipt::is_new) { 2 } else { 1 }
+        own.max(self.receipt().map_or(1, Receipt::format))
     }
 }
 
-/// Each of these compares a value with its own format 1 fields, so a field that is added later counts
-/// as new without being listed.
-trait InFormatOne: PartialEq + Sized {
-    fn in_format_one(&self) -> Self;
-
-    fn is_new(&self) -> bool {
-        self.in_format_one() != *self
+impl Arming {
+    fn format(&self) -> u32 {
+        let Self {
+            name: _,
+            path: _,
+            workspace: _,
+            conducted: _,
+            rehearsal: _,
+            forked_from: _,
+            branch,
+            settings,
+            graph,
+        } = self;
+        let branch =
+            branch.as_ref().map_or(1, |Branch { name: _, base: _, from }| newest!(from => 2));
+        newest!(branch, settings.format(), graph.format())
     }
 }
 
-impl InFormatOne for Dag {
-    fn in_format_one(&self) -> Self {
-        let Self { setup, nodes, paths, pruned, .. } = self.clone();
-        let old = |node| {
-            let Node { id, description, hypothesis, mvt, done_condition, mutating, .. } = node;
-            let Node { run, check, timeout_secs, max_changed_lines, queue, gate, .. } = node;
-            let node = Node { run, check, timeout_secs, max_changed_lines, ..Node::default() };
-            Node { id, description, hypothesis, mvt, done_condition, mutating, queue, gate, ..node }
+impl Dag {
+    fn format(&self) -> u32 {
+        let Self {
+            setup: _,
+            paths: _,
+            pruned: _,
+            nodes,
+            cache,
+            setup_inputs,
+            check,
+            workdir,
+            protect,
+            defaults,
+        } = self;
+        let nodes = nodes.iter().map(Node::format).max().unwrap_or(1);
+        newest!(nodes, cache => 2, setup_inputs => 2, check => 2, workdir => 2, protect => 2, defaults => 2)
+    }
+}
+
+impl Node {
+    fn format(&self) -> u32 {
+        let Self {
+            id: _,
+            description: _,
+            hypothesis: _,
+            mvt: _,
+            done_condition: _,
+            mutating: _,
+            run: _,
+            check: _,
+            timeout_secs: _,
+            max_changed_lines: _,
+            queue: _,
+            gate: _,
+            source,
+            repair,
+            may_change,
+            review,
+            worker,
+        } = self;
+        newest!(source => 2, repair => 2, may_change => 2, review => 2, worker => 2)
+    }
+}
+
+impl Settings {
+    fn format(&self) -> u32 {
+        let Self {
+            jobs: _,
+            max_waves: _,
+            stall_secs: _,
+            budget: _,
+            notify: _,
+            worker,
+            pool,
+            sandbox,
+            repair,
+            reviewer,
+            land_jobs,
+            profiles,
+            fallbacks,
+            escalate,
+            caps,
+        } = self;
+        newest!(
+            worker.as_ref().map_or(1, |worker| worker.format()),
+            &pool.as_ref().is_some_and(|pool| pool.checks) => 2,
+            sandbox => 2, repair => 2, reviewer => 2, land_jobs => 2, profiles => 2,
+            fallbacks => 2, escalate => 2, caps => 2,
+        )
+    }
+}
+
+impl Receipt {
+    fn format(&self) -> u32 {
+        let Self {
+            log: _,
+            usage: _,
+            denied_tools: _,
+            cold_questions: _,
+            unknown,
+            worker,
+            branch,
+            strays,
+            rescued,
+            patch,
+            changed_outside,
+            session,
+            unchanged,
+        } = self;
+        newest!(
+            unknown => 2, worker => 2, branch => 2, strays => 2, rescued => 2, patch => 2,
+            changed_outside => 2, session => 2, unchanged => 2,
+        )
+    }
+}
+
+impl Work {
+    fn format(&self) -> u32 {
+        let Self {
+            what_proved: _,
+            mvt_overrun: _,
+            changed_lines: _,
+            patch: _,
+            files,
+            needed_ignored,
+            accepted_by,
+            review,
+            waited_secs,
+        } = self;
+        newest!(files => 2, needed_ignored => 2, accepted_by => 2, review => 2, waited_secs => 2)
+    }
+}
+
+impl Failure {
+    fn format(&self) -> u32 {
+        use FailureKind as K;
+        let Self { message: _, files: _, tail: _, branch: _, kind, command, what_proved, review } =
+            self;
+        let kind = match kind {
+            K::Setup
+            | K::Worker
+            | K::Timeout
+            | K::Report
+            | K::Check
+            | K::Conflict
+            | K::Engine
+            | K::Lost => 1,
+            K::Unfinished | K::Unsafe | K::Protected | K::Review | K::Question => 2,
         };
-        Self {
-            setup,
-            nodes: nodes.into_iter().map(old).collect(),
-            paths,
-            pruned,
-            ..Self::default()
+        newest!(kind, command => 2, what_proved => 2, review => 2)
+    }
+}
+
+impl Wait {
+    fn format(self) -> u32 {
+        match self {
+            Self::Quota => 1,
+            Self::Outage | Self::Login | Self::Cap | Self::Machine => 2,
         }
     }
 }
 
-impl InFormatOne for Settings {
-    fn in_format_one(&self) -> Self {
-        let Self { jobs, max_waves, stall_secs, worker, budget, notify, pool, .. } = self.clone();
-        let pool = pool.map(|pool| Pool { checks: false, ..pool });
-        let worker = worker.filter(|worker| worker.is_in_format_one());
-        Self { jobs, max_waves, stall_secs, worker, budget, notify, pool, ..Self::default() }
-    }
-}
-
-impl InFormatOne for Receipt {
-    fn in_format_one(&self) -> Self {
-        let Self { log, usage, denied_tools, cold_questions, .. } = self.clone();
-        Self { log, usage, denied_tools, cold_questions, ..Self::default() }
-    }
-}
-
-impl InFormatOne for Work {
-    fn in_format_one(&self) -> Self {
-        let Self { what_proved, mvt_overrun, changed_lines, patch, .. } = self.clone();
-        Self { what_proved, mvt_overrun, changed_lines, patch, ..Self::default() }
-    }
-}
-
-impl InFormatOne for Failure {
-    fn in_format_one(&self) -> Self {
-        use FailureKind as K;
-        let Self { kind, message, files, tail, branch, .. } = self.clone();
-        let old = [K::Setup, K::Worker, K::Timeout, K::Report, K::Check, K::Conflict, K::Lost];
-        let kind = if old.contains(&kind) { kind } else { K::Engine };
-        Self { files, tail, branch, ..Self::new(kind, message) }
+impl Pause {
+    fn format(self) -> u32 {
+        match self {
+            Self::Interrupted | Self::Budget | Self::Login => 1,
+            Self::Cap => 2,
+        }
     }
 }

@@ -13,6 +13,7 @@ pub use self::outcome::{Failure, FailureKind, FileChange, Receipt, Review, Work}
 use super::graph::{Dag, Id};
 use super::state::settings::Settings;
 use crate::base::json::is_default;
+use crate::git::facts::{BranchName, CommitId};
 use crate::worker::Worker;
 use crate::{Digest, StreamId, Timestamp};
 
@@ -91,10 +92,10 @@ pub enum FlightEvent {
         node: Id,
         attempt: u32,
         work: Work,
-        branch: String,
+        branch: BranchName,
         /// The commit at which the attempt started. Its work is the difference from that.
         #[serde(default, skip_serializing_if = "is_default")]
-        start: Option<String>,
+        start: Option<CommitId>,
         receipt: Receipt,
     },
     /// The flight's reviewer has read the delivered work, and lets it land.
@@ -111,7 +112,7 @@ pub enum FlightEvent {
         #[serde(default, skip_serializing_if = "is_default")]
         work: Work,
         #[serde(default, skip_serializing_if = "is_default")]
-        commit: Option<String>,
+        commit: Option<CommitId>,
         receipt: Receipt,
     },
     LegFailed {
@@ -140,7 +141,14 @@ pub enum FlightEvent {
         wave: u32,
         /// The branch to land, if it is not the one that the last failure names.
         #[serde(default, skip_serializing_if = "is_default")]
-        branch: Option<String>,
+        branch: Option<BranchName>,
+    },
+
+    /// An attempt that the journal does not know of left work, as when an older journal is put back.
+    UnrecordedWorkKept {
+        node: Id,
+        folders: Vec<String>,
+        branches: Vec<BranchName>,
     },
 
     /// A cheap gate's worker decided it.
@@ -186,7 +194,7 @@ pub enum FlightEvent {
     /// A person had `from` merged into the flight's branch, which is now at `commit`.
     BranchSynced {
         from: String,
-        commit: String,
+        commit: CommitId,
         #[serde(default, skip_serializing_if = "is_default")]
         relayed_by: Option<String>,
     },
@@ -231,12 +239,12 @@ pub struct Arming {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Branch {
-    pub name: String,
+    pub name: BranchName,
     /// The commit that it starts from.
-    pub base: String,
+    pub base: CommitId,
     /// The branch that was checked out at arming.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub from: Option<String>,
+    pub from: Option<BranchName>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -314,7 +322,7 @@ pub struct Answer {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Shown {
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     pub artifact: Option<Digest>,
 }
 
@@ -384,6 +392,7 @@ impl FlightEvent {
             | Self::RepairGranted { node, .. }
             | Self::WorkerChanged { node, .. }
             | Self::LegRevised { node, .. }
+            | Self::UnrecordedWorkKept { node, .. }
             | Self::NodeRetried(Retry { node, .. })
             | Self::NodeRerouted { node, .. } => Some(node),
             _ => self.subject().map(|(node, _)| node),
@@ -391,7 +400,7 @@ impl FlightEvent {
     }
 
     /// Every name of a branch that keeps an attempt's work.
-    pub fn branches_mut(&mut self) -> Vec<&mut String> {
+    pub fn branches_mut(&mut self) -> Vec<&mut BranchName> {
         let (branch, receipt) = match self {
             Self::LegAccepted { branch, .. } => return branch.iter_mut().collect(),
             Self::LegDelivered { branch, receipt, .. } => (Some(branch), receipt),
@@ -404,6 +413,17 @@ impl FlightEvent {
             _ => return Vec::new(),
         };
         branch.into_iter().chain(&mut receipt.branch).chain(&mut receipt.strays).collect()
+    }
+
+    /// Where it says which agent passed a person's word on, if it has a field for that.
+    pub fn relayed_by_mut(&mut self) -> Option<&mut Option<String>> {
+        match self {
+            Self::GateAnswered(Answer { relayed_by, .. })
+            | Self::NodeRetried(Retry { relayed_by, .. })
+            | Self::LegRevised { relayed_by, .. }
+            | Self::BranchSynced { relayed_by, .. } => Some(relayed_by),
+            _ => None,
+        }
     }
 
     pub fn receipt(&self) -> Option<&Receipt> {

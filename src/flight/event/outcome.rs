@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::Digest;
 use crate::base::json::is_default;
 use crate::base::{credential, text};
-use crate::git::facts::Change;
+use crate::git::facts::{BranchName, Change};
 use crate::worker::{Byline, Session, Unknown, Usage};
 
 /// What an attempt left behind and used up since its last event, however it ended.
@@ -31,10 +31,10 @@ pub struct Receipt {
     pub cold_questions: Vec<String>,
     /// The branch that keeps its files, if the event names none otherwise.
     #[serde(skip_serializing_if = "is_default")]
-    pub branch: Option<String>,
+    pub branch: Option<BranchName>,
     /// The branches that keep its stashes, and the commits that its `HEAD` had left behind.
     #[serde(skip_serializing_if = "is_default")]
-    pub strays: Vec<String>,
+    pub strays: Vec<BranchName>,
     /// Where its folder is, if git could not keep what is in it.
     #[serde(skip_serializing_if = "is_default")]
     pub rescued: Option<String>,
@@ -160,7 +160,7 @@ pub struct Failure {
     pub tail: String,
     /// The branch that keeps its work.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub branch: Option<String>,
+    pub branch: Option<BranchName>,
     /// The `setup` or the check that failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub command: Option<String>,

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::action;
 use super::event::{Failure, FailureKind, Pause, Wait};
 use super::graph::{Id, Ix};
 use super::render::{AttemptView, CheckpointView};
@@ -221,14 +222,10 @@ impl Flight {
                 self.route().find(plan.stand_in(sibling.sibling_of.as_ref()?))
             });
         let replaceable = originals.filter(|ix| self.is_replaceable(*ix)).collect::<BTreeSet<_>>();
-        replaceable.into_iter().flat_map(|ix| self.reroutes(ix)).collect()
-    }
-
-    fn reroutes(&self, ix: Ix) -> impl Iterator<Item = String> {
-        let reroute = self.command("reroute", Some(self.route().id(ix)));
-        self.siblings(ix)
+        replaceable
             .into_iter()
-            .map(move |to| format!("{reroute} --to {}", text::shell_word(to)))
+            .flat_map(|ix| self.commands_for(&action::REROUTE, ix, self.name.as_str()))
+            .collect()
     }
 
     fn restart(&self) -> String {
@@ -238,6 +235,7 @@ impl Flight {
     fn hold_at(&self, ix: Ix, now: Timestamp) -> Hold {
         let (node, history) = (self.node(ix), self.history(ix));
         let command = |verb| self.command(verb, Some(&node.id));
+        let offered = |verb| self.commands_for(verb, ix, self.name.as_str());
         let (mut details, mut commands) = (Vec::new(), Vec::new());
         let reason = match &self.board[ix] {
             Phase::Pending
@@ -294,7 +292,7 @@ impl Flight {
                         format!("stalled {} ago: no output and no file change", now.since(*since))
                     }
                     Stage::Claimed => {
-                        commands.push(command("retry"));
+                        commands.extend(offered(&action::RETRY));
                         format!("an outside conductor has attempt {}", history.attempt)
                     }
                     Stage::Deferred { until, reason, .. } => {
@@ -313,15 +311,12 @@ impl Flight {
             Phase::Failed => {
                 let failure = history.last_failure.as_deref();
                 let has_asked = failure.is_some_and(|it| it.kind == FailureKind::Question);
-                commands.push(format!(
-                    "{}{} && {}",
-                    command("retry"),
-                    if has_asked { " --note ANSWER" } else { "" },
-                    self.command(if history.claimed { "next" } else { "resume" }, None)
-                ));
+                let then = self.command(if history.claimed { "next" } else { "resume" }, None);
                 commands.extend(
-                    [command("logs"), command("accept")].into_iter().chain(self.reroutes(ix)),
+                    offered(&action::RETRY).into_iter().map(|retry| format!("{retry} && {then}")),
                 );
+                commands.push(command("logs"));
+                commands.extend([&action::ACCEPT, &action::REROUTE].into_iter().flat_map(offered));
                 details.extend(failure.into_iter().flat_map(Failure::evidence));
                 let earlier = history.records.iter().filter(|it| it.attempt < history.attempt);
                 details.extend(
@@ -342,10 +337,7 @@ impl Flight {
                     text::quoted_list(node.options().iter().map(|option| &option.label))
                 ));
                 commands.push(self.command("harvest", None));
-                commands.push(format!(
-                    "{} --pick OPTION --predicted TEXT --observed TEXT --gap TEXT",
-                    command("answer")
-                ));
+                commands.extend(offered(&action::ANSWER));
                 format!("waits for a person: {}", text::one_line(&node.description))
             }
             Phase::Done { pick: Some(pick) } => format!("decided: {pick}"),

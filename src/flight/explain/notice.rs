@@ -4,12 +4,14 @@ use std::fmt;
 
 use crate::StreamId;
 use crate::base::text;
+use crate::flight::action;
 use crate::flight::event::{FailureKind, FlightEvent};
 use crate::flight::graph::Id;
 use crate::flight::state::phase::NodeStatus;
 use crate::flight::state::{Flight, Status};
 
 /// One line for a person. It starts with a fixed word, so no program takes it for an option.
+#[derive(Debug)]
 pub struct Notice {
     pub news: String,
     next: Option<String>,
@@ -58,7 +60,13 @@ impl Notice {
                 let (what, next) = match failure.kind {
                     FailureKind::Question => (
                         "needs your answer",
-                        flight.command("retry", Some(node)) + " --note ANSWER",
+                        flight
+                            .commands_for(
+                                &action::RETRY,
+                                flight.route().find(node)?,
+                                flight.name.as_str(),
+                            )
+                            .pop()?,
                     ),
                     _ => ("has failed", flight.command("why", Some(node))),
                 };

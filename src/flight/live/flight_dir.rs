@@ -10,7 +10,7 @@ use rustix::process::Pid;
 use crate::base::error::IoContext;
 use crate::base::text;
 use crate::flight::Flight;
-use crate::flight::attempt::{Place, attempt_key, stream_name};
+use crate::flight::attempt::{AttemptKey, Place, attempt_key, stream_name};
 use crate::flight::explain::Liveness;
 use crate::flight::graph::Ix;
 use crate::system::files::{self, Access};
@@ -92,7 +92,7 @@ impl FlightDir {
 
     /// The steps of the attempt `key` whose shells are alive.
     pub fn running_steps(&self, key: &str) -> Vec<Step> {
-        let own = self.scratch_files().filter(|(owner, _)| owner == key);
+        let own = self.scratch_files().filter(|(owner, _)| *owner == key);
         own.map(|(_, status)| Step { status, log: self.log(key) })
             .filter(Step::is_running)
             .collect()
@@ -136,14 +136,14 @@ impl FlightDir {
     }
 
     /// Each scratch file, with the key of its attempt.
-    pub fn scratch_files(&self) -> impl Iterator<Item = (String, PathBuf)> {
+    pub fn scratch_files(&self) -> impl Iterator<Item = (AttemptKey, PathBuf)> {
         self.entries("steps")
-            .filter_map(|(name, path)| Some((name.split_once('@')?.0.to_owned(), path)))
+            .filter_map(|(name, path)| Some((name.split_once('@')?.0.into(), path)))
     }
 
     /// The names of the folders for `place`.
-    pub fn checkouts(&self, place: Place) -> impl Iterator<Item = String> + use<> {
-        self.entries(Self::folder_for(place)).map(|(name, _)| name)
+    pub fn checkouts(&self, place: Place) -> impl Iterator<Item = AttemptKey> + use<> {
+        self.entries(Self::folder_for(place)).map(|(name, _)| name.into())
     }
 
     fn folder_for(place: Place) -> &'static str {
@@ -163,7 +163,7 @@ impl FlightDir {
     /// All that a flight which is over can do without. Each attempt's folder is an entry of its own.
     pub fn removable(&self) -> Vec<PathBuf> {
         let mut places = Place::ALL.map(Self::folder_for).to_vec();
-        places.extend((!self.lent().is_empty()).then_some("warm"));
+        places.extend((!self.lent().is_ok_and(|lent| lent.is_empty())).then_some("warm"));
         let stays =
             |name: &str| name == "artifacts" || name.ends_with(".lock") || places.contains(&name);
         let others = self.entries("").filter(|(name, _)| !stays(name));
@@ -232,6 +232,9 @@ impl FlightDir {
 
     fn entries(&self, folder: &str) -> impl Iterator<Item = (String, PathBuf)> + use<> {
         let folder = self.folder.join(folder);
-        files::names_in(&folder).into_iter().map(move |name| (name.clone(), folder.join(name)))
+        files::names_in(&folder)
+            .unwrap_or_default()
+            .into_iter()
+            .map(move |name| (name.clone(), folder.join(name)))
     }
 }

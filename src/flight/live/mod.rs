@@ -13,14 +13,11 @@ use std::path::{Path, PathBuf};
 pub use self::commands::arm::{ArmRequest, Armed};
 pub use self::commands::clean::{Cleaning, Kind as LeftoverKind, Leftover};
 pub use self::commands::conductor::Claim;
+pub use self::commands::perform::{Outcome, read_graph};
 pub use self::commands::preflight::{Announce, Preflight};
-pub use self::commands::sync::Synced;
 pub use self::driver::Observer;
-pub use self::driver::notify::Endpoints;
+pub use self::driver::signals::leave_signals_alone;
 use self::flight_dir::FlightDir;
-pub use self::github::pull_request::{Proposal, Proposed};
-pub use self::inspect::daemons::Daemon;
-pub use self::inspect::proofs::kept_files;
 use super::attempt::attempt_key;
 use super::event::{FlightEvent, Origin};
 use super::explain::Liveness;
@@ -30,6 +27,11 @@ use super::{Flight, Summary};
 use crate::base::text;
 use crate::journal::{Author, Editor, Machine, OpenStream, StreamSummary};
 use crate::{Error, Journal, Result, StreamId, Timestamp};
+
+pub use self::driver::notify::Endpoints;
+pub use self::github::pull_request::{Proposal, Proposed};
+pub use self::inspect::daemons::Daemon;
+pub use self::inspect::proofs::kept_files;
 
 /// The flights of one workspace.
 pub struct Flights<'a> {
@@ -147,7 +149,9 @@ impl<'a> Handle<'a> {
     }
 
     pub fn flight(&self) -> &Flight {
-        self.replica.get().expect("a handle is only made for a flight that is armed")
+        self.replica
+            .get()
+            .expect("a handle's flight is in the journal, so its state is never emptied")
     }
 
     pub fn workspace(&self) -> &Path {
@@ -203,12 +207,23 @@ impl<'a> Handle<'a> {
         let events = Vec::from_iter(events);
         self.screen(&Vec::from_iter(events.iter().filter(|event| event.is_typed())))?;
         self.audit_if_idle()?;
-        let author = self.journal.author();
+        let events = Vec::from_iter(events.into_iter().map(|event| self.signed(event)));
         self.write(Launcher::Nobody, |flight| {
-            events.into_iter().try_for_each(|event| flight.record(&author, event))
+            events.into_iter().try_for_each(|(author, event)| flight.record(&author, event))
         })?;
         self.project();
         Ok(())
+    }
+
+    /// A person's event and its author. An agent that relays it is named in one or the other.
+    fn signed(&self, mut event: FlightEvent) -> (Author, FlightEvent) {
+        let (mut author, agent) = (self.journal.author(), self.journal.relayed_by.clone());
+        match (event.relayed_by_mut(), agent) {
+            (Some(field), agent) => *field = agent,
+            (None, Some(agent)) => author.actor.name += &format!(" (relayed by {agent})"),
+            (None, None) => {}
+        }
+        (author, event)
     }
 
     /// Records the engine's own events.

@@ -10,6 +10,7 @@ use crate::flight::graph::Id;
 use crate::flight::schedule::repair::Repair;
 use crate::flight::state::history::AttemptRecord;
 use crate::flight::state::{Checkpoint, Evidence, Flight, Learned};
+use crate::git::facts::CommitId;
 use crate::worker::{Byline, Spend, Unknown, Usage, Usd};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -100,7 +101,7 @@ pub enum Lesson {
         #[serde(default, skip_serializing_if = "is_default")]
         changed_lines: u64,
         #[serde(default, skip_serializing_if = "is_default")]
-        commit: Option<String>,
+        commit: Option<CommitId>,
         #[serde(default, skip_serializing_if = "is_default")]
         patch: Option<String>,
         #[serde(default, skip_serializing_if = "is_default")]

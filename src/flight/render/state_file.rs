@@ -10,6 +10,7 @@ use crate::flight::event::{Divergence, Failure, Pause};
 use crate::flight::graph::Id;
 use crate::flight::state::phase::{NodeStatus, Phase};
 use crate::flight::state::{ColdQuestion, Flight, Line, Stats, Status};
+use crate::git::facts::CommitId;
 use crate::worker::Unknown;
 use crate::{StreamId, Timestamp};
 
@@ -92,7 +93,7 @@ impl<'a> StateFile<'a> {
             updated_at: flight.updated_at,
             paused: flight.paused.filter(|_| flight.status() == Status::Paused),
             branch: flight.branch.as_ref().map(|branch| branch.name.as_str()),
-            commit: flight.tip(),
+            commit: flight.tip().map(CommitId::as_str),
             diverged: flight.diverged.as_ref(),
             stats: flight.stats(),
             tokens: flight.spent.tokens,

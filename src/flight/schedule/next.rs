@@ -120,12 +120,7 @@ impl Flight {
     /// Whether another node may start, `claimed` by a conductor or not.
     pub fn has_slot(&self, claimed: bool) -> bool {
         let (running, slots) = (self.board.running().len(), self.settings.slots(claimed));
-        // `--jobs 1` on its own has always meant that each leg begins where the last has landed.
-        let is_serial = slots == 1 && self.settings.land_jobs.is_none();
-        // Format 1's deliveries name no start, and by its rules they hold their slots.
-        let waiting =
-            || self.waiting_to_land().filter(|(_, delivery)| delivery.start.is_some()).count();
-        running < slots || !is_serial && running - waiting() < slots
+        running < slots || running - self.waiting_to_land().count() < slots
     }
 
     pub fn waiting_to_land(&self) -> impl Iterator<Item = (Ix, &Delivery)> {

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 
 use crate::Timestamp;
 use crate::flight::graph::Id;
+use crate::git::facts::CommitId;
 
 #[derive(Debug, Default)]
 pub struct LandingQueue {
@@ -28,9 +29,9 @@ struct Entry {
 /// One merge of a leg, with its checks.
 #[derive(Debug)]
 struct Round {
-    base: String,
+    base: CommitId,
     /// What the legs behind are to build on, once that is known.
-    result: Option<String>,
+    result: Option<CommitId>,
     state: State,
 }
 
@@ -44,7 +45,7 @@ enum State {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Order {
     /// Merge the leg onto `base`, and check it. With `has_turn` it need not wait to land.
-    Begin { node: Id, base: String, has_turn: bool, earlier_turns: u32, waited_secs: u64 },
+    Begin { node: Id, base: CommitId, has_turn: bool, earlier_turns: u32, waited_secs: u64 },
     /// The guess was right: it may land, or fail.
     GiveTurn(Id),
     /// The guess was wrong. It begins again once it has stopped.
@@ -53,7 +54,13 @@ pub enum Order {
 
 impl LandingQueue {
     /// What to do about the legs in `line`, when the branch is at `tip` and `width` may be checked at once.
-    pub fn plan(&mut self, line: &[Id], tip: &str, width: usize, now: Timestamp) -> Vec<Order> {
+    pub fn plan(
+        &mut self,
+        line: &[Id],
+        tip: &CommitId,
+        width: usize,
+        now: Timestamp,
+    ) -> Vec<Order> {
         for node in line {
             let entry = || Entry { since: now, waited_secs: None, turns: 0, round: None };
             self.entries.entry(node.clone()).or_insert_with(entry);
@@ -90,7 +97,7 @@ impl LandingQueue {
     }
 
     /// Notes the commit that a leg would land, or that it would land none.
-    pub fn offer(&mut self, node: &Id, commit: Option<String>) {
+    pub fn offer(&mut self, node: &Id, commit: Option<CommitId>) {
         if let Some(round) = self.entries.get_mut(node).and_then(|entry| entry.round.as_mut()) {
             round.result = Some(commit.unwrap_or_else(|| round.base.clone()));
         }
@@ -114,7 +121,7 @@ impl Entry {
     fn advance(
         &mut self,
         node: &Id,
-        base: Option<String>,
+        base: Option<CommitId>,
         is_first: bool,
         has_room: bool,
         now: Timestamp,
@@ -156,7 +163,7 @@ mod tests {
             Order::GiveTurn(node) => format!("{node} has its turn"),
             Order::Cancel(node) => format!("{node} stops"),
         };
-        let orders = queue.plan(&line, tip, width, Timestamp::EPOCH);
+        let orders = queue.plan(&line, &tip.into(), width, Timestamp::EPOCH);
         orders.into_iter().map(word).collect::<Vec<_>>().join(", ")
     }
 
@@ -167,7 +174,7 @@ mod tests {
             [("a", "a lands on 0"), ("b", "b tries on A"), ("c", "c tries on B")]
         {
             assert_eq!(plan(&mut queue, "a b c d", "0", 3), expected);
-            queue.offer(&node.into(), Some(node.to_uppercase()));
+            queue.offer(&node.into(), Some(node.to_uppercase().into()));
         }
         assert_eq!(plan(&mut queue, "a b c d", "0", 3), "");
         queue

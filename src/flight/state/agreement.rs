@@ -11,7 +11,7 @@ use super::{Flight, Learned};
 use crate::base::text;
 use crate::flight::event::{Divergence, FlightEvent};
 use crate::flight::graph::Id;
-use crate::git::facts::Commit;
+use crate::git::facts::{Commit, CommitId};
 use crate::journal::Stamp;
 use crate::{Actor, Digest};
 
@@ -20,17 +20,47 @@ pub const EVENT: &str = "Contrail-Event: ";
 pub const HASH: &str = "Contrail-Event-Hash: ";
 pub const HEAD: &str = "Contrail-Head: ";
 
+/// The values of the trailer `key`. A squashed commit has those of all that went into it.
+///
+/// contrail writes its trailers in a paragraph of their own, so a title that looks like one is none.
+pub fn trailers<'a>(message: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
+    let paragraphs = message
+        .split("\n\n")
+        .filter(|it| it.lines().any(|line| line.starts_with(NODE)) && it.lines().count() > 1);
+    paragraphs.flat_map(str::lines).filter_map(move |line| line.strip_prefix(key))
+}
+
 /// A branch that agrees with the journal.
 #[derive(Clone, Debug, Default)]
 pub struct Agreement {
-    pub tip: String,
+    pub tip: CommitId,
     /// Delivered legs whose commit is on the branch already, since the record comes after the landing.
-    pub landed: BTreeMap<Id, String>,
+    pub landed: BTreeMap<Id, CommitId>,
 }
+
+/// What git says of the flight's branch.
+#[derive(Debug)]
+pub enum BranchView {
+    /// It is where it was known to agree.
+    Unmoved,
+    /// `commits` are those since the flight's base. `has_recorded` is whether the repository has
+    /// the last commit that the journal names.
+    At {
+        tip: CommitId,
+        commits: Vec<Commit>,
+        has_recorded: bool,
+    },
+    /// It is gone, and so is the last commit that the journal names.
+    Gone,
+    Unreadable(String),
+}
+
+/// What the branch was found to be.
+pub type Finding = Result<Agreement, Divergence>;
 
 /// What a commit says of the event that set its attempt going.
 struct Claim<'a> {
-    commit: &'a str,
+    commit: &'a CommitId,
     node: &'a str,
     stream: &'a str,
     version: u64,
@@ -40,7 +70,7 @@ struct Claim<'a> {
 
 impl<'a> Claim<'a> {
     fn of(commit: &'a Commit) -> Option<Self> {
-        let trailer = |key| commit.message.lines().rev().find_map(|line| line.strip_prefix(key));
+        let trailer = |key| trailers(&commit.message, key).last();
         let (stream, version) = trailer(EVENT)?.rsplit_once('@')?;
         let (node, version) = (trailer(NODE)?, version.parse().ok()?);
         Some(Self { commit: &commit.id, node, stream, version, hash: trailer(HASH) })
@@ -48,8 +78,34 @@ impl<'a> Claim<'a> {
 }
 
 impl Flight {
-    /// Judges the branch, given its `tip` and its `commits` since the flight's base.
-    pub fn compare_with(&self, tip: &str, commits: &[Commit]) -> Result<Agreement, Divergence> {
+    pub fn judge(&self, view: &BranchView) -> Finding {
+        match view {
+            BranchView::Unmoved => Ok(Agreement {
+                tip: self.tip().cloned().unwrap_or_default(),
+                landed: BTreeMap::new(),
+            }),
+            BranchView::At { tip, commits, has_recorded } => self
+                .compare_with(tip, commits)
+                .map_err(|it| if *has_recorded { it } else { self.without_its_commits() }),
+            BranchView::Gone => Err(self.without_its_commits()),
+            BranchView::Unreadable(error) => Err(Divergence {
+                cause: format!("the branch {} cannot be read: {error}", self.branch_name()),
+                commands: vec![self.command("resume", None)],
+            }),
+        }
+    }
+
+    /// The event that puts a finding on the record, unless it is there already.
+    pub fn news_of(&self, finding: &Finding) -> Option<FlightEvent> {
+        match finding {
+            _ if self.ended.is_some() => None,
+            Ok(_) => self.diverged.as_ref().map(|_| FlightEvent::BranchMended {}),
+            Err(found) if self.diverged.as_ref() == Some(found) => None,
+            Err(found) => Some(FlightEvent::BranchDiverged(found.clone())),
+        }
+    }
+
+    fn compare_with(&self, tip: &CommitId, commits: &[Commit]) -> Finding {
         let ids: BTreeSet<&str> = commits.iter().map(|commit| commit.id.as_str()).collect();
         let mut claims: BTreeMap<u64, Vec<Claim<'_>>> = BTreeMap::new();
         for claim in commits.iter().filter_map(Claim::of) {
@@ -92,14 +148,14 @@ impl Flight {
         let unrecorded: Vec<&str> = unrecorded.map(|claim| claim.node).collect();
 
         let problem = match (&missing[..], &unrecorded[..]) {
-            ([], []) => return Ok(Agreement { tip: tip.into(), landed }),
+            ([], []) => return Ok(Agreement { tip: tip.clone(), landed }),
             ([], nodes) => format!(
                 "has landings of {} that this journal has no record of, as when an older journal is put back",
                 text::list(nodes)
             ),
             (nodes, _) => format!("no longer holds the landings of {}", text::list(nodes)),
         };
-        let (branch, recorded) = (self.branch_name(), self.tip().unwrap_or_default());
+        let (branch, recorded) = (self.branch_name(), self.tip().cloned().unwrap_or_default());
         let (name, aside) =
             (text::shell_word(branch), format!("{branch}.was-{}", text::first(tip, 8)));
         let mend = format!(
@@ -111,10 +167,12 @@ impl Flight {
     }
 
     /// The flight as it will be once the landings among `events` are recorded.
-    pub fn with_landings(&self, events: &[FlightEvent]) -> Cow<'_, Self> {
+    pub fn with_landings<'e>(
+        &self,
+        events: impl Iterator<Item = &'e FlightEvent>,
+    ) -> Cow<'_, Self> {
         let (mut flight, actor) = (Cow::Borrowed(self), Actor::person("audit"));
-        for event in
-            events.iter().filter(|it| matches!(it, FlightEvent::LegDone { commit: Some(_), .. }))
+        for event in events.filter(|it| matches!(it, FlightEvent::LegDone { commit: Some(_), .. }))
         {
             let stamp = Stamp::unrecorded(
                 event.format(),
@@ -130,7 +188,7 @@ impl Flight {
 
     /// The divergence of a repository that lacks the last commit that the journal has recorded.
     pub fn without_its_commits(&self) -> Divergence {
-        let (branch, tip) = (self.branch_name(), self.tip().unwrap_or_default());
+        let (branch, tip) = (self.branch_name(), self.tip().cloned().unwrap_or_default());
         let graph = text::shell_word(Self::folder(&self.name).join("dag.json").display());
         let path = text::shell_word(&self.route().plan.path().id);
         let refspec = text::shell_word(format_args!("+{branch}:{branch}"));
@@ -147,7 +205,7 @@ impl Flight {
 
     /// The divergence of a finished flight whose branch was deleted without being merged.
     pub fn without_its_branch(&self) -> Divergence {
-        let (branch, tip) = (self.branch_name(), self.tip().unwrap_or_default());
+        let (branch, tip) = (self.branch_name(), self.tip().cloned().unwrap_or_default());
         Divergence {
             cause: format!("the branch {branch} is gone, and no other has its commits"),
             commands: vec![format!("git branch {} {tip}", text::shell_word(branch))],

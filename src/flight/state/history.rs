@@ -10,6 +10,7 @@ use crate::base::text;
 use crate::flight::event::{Failure, FailureKind, Receipt};
 use crate::flight::schedule::repair::Repair;
 use crate::flight::schedule::spending::Caps;
+use crate::git::facts::CommitId;
 use crate::worker::{Byline, Session, Unknown, Usage, Worker};
 use crate::{Digest, Timestamp};
 
@@ -99,7 +100,7 @@ pub struct Brief {
     /// A person's latest word. It stands until the leg is done.
     pub note: Option<String>,
     /// The landing to which a person has asked for changes.
-    pub revises: Option<String>,
+    pub revises: Option<CommitId>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,6 +8,10 @@ use super::Flight;
 use super::history::History;
 use crate::Digest;
 use crate::flight::event::FlightEvent;
+use crate::git::facts::BranchName;
+
+/// The number of any attempt that the journal does not know of. Real ones count from 1.
+const UNRECORDED: u32 = 0;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Kept {
@@ -18,15 +22,15 @@ pub struct Kept {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum What {
     /// Its files and the commits that led to them, with what its worker had said of them.
-    Work { branch: String, what_proved: Option<String> },
+    Work { branch: BranchName, what_proved: Option<String> },
     /// A stash, or commits that its `HEAD` had left behind.
-    Stray { branch: String },
+    Stray { branch: BranchName },
     /// Its whole folder.
     Rescued { folder: String },
 }
 
 impl Kept {
-    pub fn branch(&self) -> Option<&str> {
+    pub fn branch(&self) -> Option<&BranchName> {
         match &self.what {
             What::Work { branch, .. } | What::Stray { branch } => Some(branch),
             What::Rescued { .. } => None,
@@ -39,7 +43,7 @@ impl History {
     pub fn keep(&mut self, event: &FlightEvent) {
         use FlightEvent as E;
         let Some(receipt) = event.receipt() else { return };
-        let work = |branch: &String, what_proved: &Option<String>| What::Work {
+        let work = |branch: &BranchName, what_proved: &Option<String>| What::Work {
             branch: branch.clone(),
             what_proved: what_proved.clone(),
         };
@@ -76,14 +80,20 @@ impl History {
         self.changed_outside.extend(receipt.changed_outside.iter().cloned());
     }
 
+    pub fn keep_unrecorded(&mut self, folders: Vec<String>, branches: Vec<BranchName>) {
+        let folders = folders.into_iter().map(|folder| What::Rescued { folder });
+        let pieces = folders.chain(branches.into_iter().map(|branch| What::Stray { branch }));
+        self.kept.extend(pieces.map(|what| Kept { attempt: UNRECORDED, what }));
+    }
+
     /// The branches that hold whole attempts, newest first.
-    pub fn kept_branches(&self) -> impl Iterator<Item = &str> {
+    pub fn kept_branches(&self) -> impl Iterator<Item = &BranchName> {
         let whole = self.kept.iter().rev().filter(|kept| matches!(kept.what, What::Work { .. }));
         whole.filter_map(Kept::branch)
     }
 
     /// The branch with the newest work that the latest attempt goes on from.
-    pub fn earlier_work(&self) -> Option<&str> {
+    pub fn earlier_work(&self) -> Option<&BranchName> {
         self.kept_in_line().find(|kept| matches!(kept.what, What::Work { .. }))?.branch()
     }
 
@@ -92,7 +102,7 @@ impl History {
         strays.filter(|kept| kept.attempt == attempt).count()
     }
 
-    pub fn proved_by(&self, kept_on: &str) -> Option<String> {
+    pub fn proved_by(&self, kept_on: &BranchName) -> Option<String> {
         self.kept.iter().find_map(|kept| match &kept.what {
             What::Work { branch, what_proved } if branch == kept_on => what_proved.clone(),
             _ => None,
@@ -112,19 +122,19 @@ impl Flight {
 
 impl fmt::Display for Kept {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let attempt = self.attempt;
+        let attempt = match self.attempt {
+            UNRECORDED => "an attempt that the journal does not know of".into(),
+            number => format!("attempt {number}"),
+        };
         match &self.what {
             What::Work { branch, .. } => {
-                write!(f, "the work of attempt {attempt} is kept on branch {branch}")
+                write!(f, "the work of {attempt} is kept on branch {branch}")
             }
             What::Stray { branch } => {
-                write!(
-                    f,
-                    "a stash or a stray commit of attempt {attempt} is kept on branch {branch}"
-                )
+                write!(f, "a stash or a stray commit of {attempt} is kept on branch {branch}")
             }
             What::Rescued { folder } => {
-                write!(f, "the folder of attempt {attempt} is kept as {folder}")
+                write!(f, "the folder of {attempt} is kept as {folder}")
             }
         }
     }

@@ -25,6 +25,7 @@ use super::{admit, render};
 use crate::base::json::is_default;
 use crate::base::time::Span;
 use crate::base::{limits, text};
+use crate::git::facts::CommitId;
 use crate::journal::{Machine, Place, Projection, Stamp};
 use crate::worker::{Byline, Unknown, Usage};
 use crate::{Digest, Result, StreamId, Timestamp};
@@ -42,7 +43,7 @@ pub struct Flight {
     pub settings: Settings,
     pub branch: Option<Branch>,
     /// The latest commit that a leg or a sync landed.
-    pub landed: Option<String>,
+    pub landed: Option<CommitId>,
     /// Why the branch does not agree with the journal, while it does not.
     pub diverged: Option<Divergence>,
     pub board: Board,
@@ -97,7 +98,7 @@ pub enum Learned {
         overrun: bool,
         evidence: Evidence,
         #[serde(default, skip_serializing_if = "is_default")]
-        commit: Option<String>,
+        commit: Option<CommitId>,
         /// The version and the hash of the event that the commit's trailers name.
         launch: u64,
         launch_hash: Digest,
@@ -228,9 +229,9 @@ impl Flight {
     }
 
     /// The newest commit that a node has landed.
-    pub fn last_landing(&self, node: &Id) -> Option<&str> {
+    pub fn last_landing(&self, node: &Id) -> Option<&CommitId> {
         self.checkpoints.iter().rev().find_map(|checkpoint| match &checkpoint.learned {
-            Learned::Leg { commit, .. } if checkpoint.node == *node => commit.as_deref(),
+            Learned::Leg { commit, .. } if checkpoint.node == *node => commit.as_ref(),
             _ => None,
         })
     }
@@ -282,8 +283,8 @@ impl Flight {
     }
 
     /// The commit that the flight's branch has reached.
-    pub fn tip(&self) -> Option<&str> {
-        self.landed.as_deref().or(self.branch.as_ref().map(|branch| branch.base.as_str()))
+    pub fn tip(&self) -> Option<&CommitId> {
+        self.landed.as_ref().or(self.branch.as_ref().map(|branch| &branch.base))
     }
 
     /// The gates whose pick led to a node that another gate has pruned, each with that node.
@@ -319,7 +320,7 @@ impl Flight {
 
 impl Machine for Flight {
     const KIND: &'static str = "flight";
-    const PROJECTION: u32 = 2;
+    const PROJECTION: u32 = 3;
     type Event = FlightEvent;
     type Summary = Summary;
 

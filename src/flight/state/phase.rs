@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::flight::event::{Wait, Work};
 use crate::flight::graph::Id;
+use crate::git::facts::{BranchName, CommitId};
 use crate::{Digest, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,9 +51,9 @@ pub struct Delivery {
     pub version: u64,
     pub work: Work,
     /// `None` when a person accepted a leg that has no changes to land.
-    pub branch: Option<String>,
+    pub branch: Option<BranchName>,
     /// The commit that the work is the difference from. Git finds one for a branch that a person mended.
-    pub start: Option<String>,
+    pub start: Option<CommitId>,
     /// Whether a person vouches for it, and not a worker.
     pub accepted: bool,
     /// Whether the flight's reviewer has yet to approve it.
@@ -62,6 +63,20 @@ pub struct Delivery {
 }
 
 impl Stage {
+    /// Whether its worker runs under the driver.
+    pub fn is_here(&self) -> bool {
+        matches!(self, Self::Working | Self::Stalled { .. })
+    }
+
+    /// Whether its worker runs at all, under the driver or an outside conductor.
+    pub fn is_at_work(&self) -> bool {
+        self.is_here() || *self == Self::Claimed
+    }
+
+    pub fn is_delivered(&self) -> bool {
+        matches!(self, Self::Delivered(_))
+    }
+
     pub fn stalled_since(&self) -> Option<Timestamp> {
         match self {
             Self::Stalled { since } => Some(*since),

@@ -31,6 +31,7 @@ pub struct Model {
     /// These two follow from the above.
     links: Vec<Link>,
     pub statuses: Statuses,
+    delivered: BTreeSet<Id>,
 }
 
 struct Link {
@@ -51,6 +52,7 @@ impl Model {
             members: BTreeMap::new(),
             closed: 0,
             links: Vec::new(),
+            delivered: BTreeSet::new(),
             statuses: Statuses::new(),
         };
         model.work_out();
@@ -78,6 +80,13 @@ impl Model {
     }
 
     pub fn observe(&mut self, event: &E) {
+        if let Some((node, _)) = event.subject().filter(|_| event.receipt().is_some()) {
+            if matches!(event, E::LegDelivered { .. }) {
+                self.delivered.insert(node.clone())
+            } else {
+                self.delivered.remove(node)
+            };
+        }
         let (node, status) = match event {
             E::AttemptStarted { node, wave, .. } | E::LegAccepted { node, wave, .. } => {
                 self.wave_of.insert(node.clone(), *wave);
@@ -201,6 +210,14 @@ impl Model {
     pub fn ready(&self) -> Vec<Id> {
         let is_ready = |id: &&Id| self.statuses[*id] == Pending && self.is_clear(id);
         self.statuses.keys().filter(is_ready).cloned().collect()
+    }
+
+    /// The running nodes that hold a slot, which one that waits to land does not.
+    pub fn working(&self) -> usize {
+        let is_working = |(id, status): &(&Id, &NodeStatus)| {
+            **status == Running && !self.delivered.contains(*id)
+        };
+        self.statuses.iter().filter(is_working).count()
     }
 
     pub fn running(&self) -> usize {

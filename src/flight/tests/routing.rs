@@ -34,7 +34,7 @@ proptest! {
         audit(&scenario, seed, |_, model, record| {
             if let E::AttemptStarted { node, .. } = &record.event {
                 assert!(model.ready().contains(node), "{node} is not ready");
-                assert!(model.running() < scenario.jobs as usize);
+                assert!(model.working() < scenario.jobs as usize);
             }
         });
     }
@@ -43,7 +43,7 @@ proptest! {
     fn a_ready_node_never_waits_beside_a_free_slot(scenario in scenarios(12, Picks::Onward), seed: u64) {
         audit(&scenario, seed, |pilot, model, _| {
             if pilot.owed().is_none() && pilot.flight.paused.is_none() {
-                assert!(model.ready().is_empty() || model.running() == scenario.jobs as usize);
+                assert!(model.ready().is_empty() || model.working() >= scenario.jobs as usize);
             }
         });
     }

@@ -16,7 +16,11 @@ pub struct Replica<S: State + ?Sized> {
     pub(in crate::journal) hash: Digest,
     pub(in crate::journal) updated: Timestamp,
     /// What [`Tables::redacted_at`] said when it was last caught up.
-    redacted_at: u64,
+    pub(in crate::journal) redacted_at: u64,
+    /// Whether the state may hold what the journal does not. Catching up mends that.
+    pub(in crate::journal) is_stale: bool,
+    /// Whether the journal has been seen to have this stream.
+    pub(in crate::journal) was_stored: bool,
     /// The size of the events since the last snapshot, and of that snapshot.
     tail_bytes: usize,
     snapshot_bytes: usize,
@@ -36,6 +40,8 @@ impl<M: Machine> Typed<M> {
             hash,
             updated,
             redacted_at,
+            is_stale: false,
+            was_stored: false,
             tail_bytes,
             snapshot_bytes,
             state: None,
@@ -48,6 +54,11 @@ impl<M: Machine> Typed<M> {
     }
 
     pub fn state(&self) -> Result<&M> {
+        if self.is_stale {
+            return Err(
+                Error::busy(format!("{} has to be read again", self.stream)).hint("try again")
+            );
+        }
         self.get().ok_or_else(|| no_such_stream(&self.stream))
     }
 }
@@ -63,19 +74,22 @@ impl<S: State + ?Sized> Replica<S> {
     }
 
     /// Applies whatever the journal holds that this replica has not seen.
+    ///
+    /// A state that came from the journal is never emptied: if it cannot be replaced, it stays, as stale.
     pub(in crate::journal) fn catch_up(&mut self, tables: &Tables<impl Table>) -> Result<()> {
         // A replica runs ahead of the journal when the transaction that fed it did not commit.
         // After a redaction it would write the secret back into snapshots and files.
         let redacted_at = tables.redacted_at()?;
-        if redacted_at != self.redacted_at
-            || tables.hash_at(&self.stream, self.version)? != Some(self.hash)
-        {
+        self.is_stale |= redacted_at != self.redacted_at
+            || tables.hash_at(&self.stream, self.version)? != Some(self.hash);
+        if self.is_stale {
             self.restore(tables)?;
-            self.redacted_at = redacted_at;
+            (self.redacted_at, self.is_stale) = (redacted_at, false);
         }
         for event in tables.stream_after(&self.stream, self.version)? {
             self.replay(&event?)?;
         }
+        self.was_stored |= self.version > 0;
         Ok(())
     }
 
@@ -94,19 +108,27 @@ impl<S: State + ?Sized> Replica<S> {
         *part += ENVELOPE_BYTES + event.data().len();
     }
 
-    /// Starts again from the snapshot if there is a sound one, and from nothing if not.
+    /// Starts again from the snapshot if there is a sound one, and from the first event if not.
     fn restore(&mut self, tables: &Tables<impl Table>) -> Result<()> {
         let snapshot = Cached::read(&tables.snapshots, &self.stream, self.state.projection())?;
-        let snapshot = match snapshot {
-            Some(it) if tables.hash_at(&self.stream, it.version)? == Some(it.hash) => Some(it),
-            _ => None,
-        };
-        let restored = self.state.restore(snapshot.as_ref().map(|it| it.json.as_slice()));
-        (self.version, self.hash, self.updated, self.snapshot_bytes) = match snapshot {
-            Some(it) if restored => (it.version, it.hash, it.updated, it.json.len()),
-            _ => (0, Digest::default(), Timestamp::EPOCH, 0),
-        };
-        self.tail_bytes = 0;
+        if let Some(it) = snapshot
+            && tables.hash_at(&self.stream, it.version)? == Some(it.hash)
+            && self.state.restore(&it.json)
+        {
+            (self.version, self.hash, self.updated) = (it.version, it.hash, it.updated);
+            (self.tail_bytes, self.snapshot_bytes) = (0, it.json.len());
+            return Ok(());
+        }
+        let first = tables.stream_after(&self.stream, 0)?.next().transpose()?;
+        if first.is_none() && self.was_stored {
+            return Err(
+                no_such_stream(&self.stream).hint("an older journal may have been put back")
+            );
+        }
+        self.state.begin_again(first.as_ref())?;
+        (self.version, self.hash, self.updated) = (0, Digest::default(), Timestamp::EPOCH);
+        (self.tail_bytes, self.snapshot_bytes) = (0, 0);
+        first.iter().for_each(|event| self.pass(event));
         Ok(())
     }
 

@@ -35,7 +35,7 @@ impl Store {
     pub(super) fn files_holding(&self, secrets: &Secrets) -> Result<Holders> {
         let (rendered, mut folders) = self.rendered()?;
         let mut paths: Vec<PathBuf> = rendered.keys().cloned().collect();
-        paths.extend(unmasked_copies(&rendered));
+        paths.extend(unmasked_copies(&rendered)?);
         let mut holders = Holders::default();
         folders.push(self.home().into());
         for folder in folders {
@@ -93,18 +93,20 @@ impl Store {
 }
 
 /// The copies that are kept beside a file when a credential in it is masked.
-fn unmasked_copies(rendered: &Rendered) -> Vec<PathBuf> {
+fn unmasked_copies(rendered: &Rendered) -> Result<Vec<PathBuf>> {
     let mut folders: Vec<&Path> = rendered.keys().filter_map(|path| path.parent()).collect();
     folders.sort();
     folders.dedup();
-    let beside = folders
-        .into_iter()
-        .flat_map(|folder| files::names_in(folder).into_iter().map(|name| folder.join(name)));
+    let mut beside = Vec::new();
+    for folder in folders {
+        beside.extend(files::names_in(folder)?.into_iter().map(|name| folder.join(name)));
+    }
+
     let is_copy = |path: &PathBuf| {
         path.extension().is_some_and(|it| it.to_string_lossy().starts_with("unmasked"))
             && rendered.contains_key(&path.with_extension(""))
     };
-    beside.filter(is_copy).collect()
+    Ok(beside.into_iter().filter(is_copy).collect())
 }
 
 fn is_gone(cause: &io::Error) -> bool {

@@ -210,6 +210,11 @@ pub struct Editor<'e, 't, M: Machine> {
 }
 
 impl<M: Machine> Editor<'_, '_, M> {
+    /// See [`OpenStream::redactions`](crate::journal::OpenStream::redactions).
+    pub fn redactions(&self) -> u64 {
+        self.replica.redacted_at
+    }
+
     pub fn state(&self) -> Result<&M> {
         self.replica.state()
     }

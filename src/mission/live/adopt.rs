@@ -15,7 +15,7 @@ use crate::{Error, Result};
 
 impl Missions<'_> {
     pub(super) fn adopt_all(&self) -> Result<()> {
-        for id in files::names_in(&self.services.home).iter().filter(|id| names::is_mission_id(id))
+        for id in files::names_in(&self.services.home)?.iter().filter(|id| names::is_mission_id(id))
         {
             if self.find(id)?.is_none()
                 && let Err(error) =

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::langfuse::Langfuse;
 use super::remote::Miss;
 use super::{Done, LOCK_WAIT, Missions};
-use crate::mission::names::{self, Domain};
+use crate::mission::names::{self, Domain, PromptHash, TraceId};
 use crate::mission::prompt::{PromptEvent, repeated};
 use crate::mission::trace::{Span, TraceRef};
 use crate::{Error, Result};
@@ -23,10 +23,10 @@ pub struct Creation {
 pub struct Created {
     pub name: String,
     pub version: u32,
-    pub trace: String,
+    pub trace: TraceId,
     pub domain: Domain,
     pub reference: String,
-    pub sha256: String,
+    pub sha256: PromptHash,
 }
 
 impl Missions<'_> {
@@ -66,7 +66,7 @@ impl Missions<'_> {
                 root: research.id.clone(),
                 provider: self.provider(domain),
                 domain,
-                id,
+                id: id.into(),
                 name,
                 session,
             }

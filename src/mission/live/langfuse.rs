@@ -11,7 +11,7 @@ use serde_json::json;
 use super::providers::{Pinned, Sighted, Versions};
 use super::remote::{Miss, Reply, Request};
 use super::services::Keys;
-use crate::mission::names::Domain;
+use crate::mission::names::{Domain, SpanId};
 use crate::mission::otlp;
 use crate::mission::trace::{Span, TraceRef};
 use crate::system::http::encoded;
@@ -72,7 +72,7 @@ enum Message {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Row {
-    id: String,
+    id: SpanId,
     parent_observation_id: Option<String>,
     is_root_observation: Option<bool>,
     name: Option<String>,

@@ -9,7 +9,7 @@ use super::remote::Miss;
 use super::{Done, LOCK_WAIT, Missions};
 use crate::journal::{Machine, OpenStream};
 use crate::mission::event::MissionEvent;
-use crate::mission::names::Domain;
+use crate::mission::names::{Domain, SpanId};
 use crate::mission::record::Record;
 use crate::mission::trace::{Kind, Span, TraceEvent, TraceRef};
 use crate::mission::{Mission, Trace};
@@ -60,7 +60,7 @@ impl Missions<'_> {
         let owing = |all: Vec<super::Summary>| {
             all.into_iter().filter(|it| it.undelivered > 0).map(|it| it.id).collect()
         };
-        let ids: Vec<String> = match only {
+        let ids: Vec<_> = match only {
             Some(id) => vec![self.show(id)?.id],
             None => owing(self.list()?),
         };
@@ -104,7 +104,15 @@ impl Missions<'_> {
     pub(super) fn research_span(&self, summary: String, detail: Option<String>) -> Span {
         let (id, by) =
             (format!("{:016x}", fastrand::u64(1..)), Some(self.journal.actor.name().into()));
-        Span { id, kind: Kind::Research, at: Timestamp::now(), by, summary, detail, prompt: None }
+        Span {
+            id: id.into(),
+            kind: Kind::Research,
+            at: Timestamp::now(),
+            by,
+            summary,
+            detail,
+            prompt: None,
+        }
     }
 
     /// Takes a mission's unsent observations to its trace, and records how each fared.
@@ -127,7 +135,7 @@ impl Missions<'_> {
         &self,
         about: &TraceRef,
         spans: impl IntoIterator<Item = Span>,
-    ) -> Result<BTreeMap<String, String>> {
+    ) -> Result<BTreeMap<SpanId, String>> {
         let _turn = self.lock(&about.id, LOCK_WAIT)?;
         let mut trace = self.trace_stream(about.domain, about.provider, &about.id)?;
         let new = spans.into_iter().filter(|span| !trace.get().is_some_and(|it| it.has(&span.id)));

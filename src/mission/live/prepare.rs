@@ -9,7 +9,7 @@ use crate::base::text;
 use crate::journal::{Machine, OpenStream, Stamp};
 use crate::mission::Mission;
 use crate::mission::event::{Dossier, MissionEvent};
-use crate::mission::names::{self, Domain};
+use crate::mission::names::{self, Domain, MissionId};
 use crate::mission::record::{
     Episode, Launcher, LauncherKind, Pin, Record, Relation, SCHEMA, Stage,
 };
@@ -75,7 +75,7 @@ impl Missions<'_> {
         Ok(Done { warnings, ..done })
     }
 
-    fn pin(&self, id: String, order: &Order) -> crate::Result<Record> {
+    fn pin(&self, id: MissionId, order: &Order) -> crate::Result<Record> {
         let (name, version) = (order.prompt.clone(), order.version);
         let (domain, known) = self.prompt_versions(&name, order.domain)?;
         let provider = self.provider(domain);
@@ -93,7 +93,7 @@ impl Missions<'_> {
         ];
         relations.iter_mut().filter(|_| order.is_local).for_each(|relation| relation.answer(201));
         let (sha256, brief) =
-            (names::sha256(&pinned.text), self.services.home.join(&id).join("brief.md"));
+            (names::sha256(&pinned.text), self.services.home.join(id.as_str()).join("brief.md"));
         Ok(Record {
             schema: SCHEMA.into(),
             state: Stage::Prepared,

@@ -9,7 +9,7 @@ use super::langfuse::Langfuse;
 use super::{Fault, Missions, Setback};
 use crate::base::text;
 use crate::journal::OpenStream;
-use crate::mission::names::{self, Domain};
+use crate::mission::names::{self, Domain, SpanId, TraceId};
 use crate::mission::record::{Pin, Provider};
 use crate::mission::trace::TraceRef;
 use crate::mission::{Prompt, Trace};
@@ -31,8 +31,8 @@ pub struct Pinned {
 pub struct Sighted {
     pub name: Option<String>,
     pub session: Option<String>,
-    pub root: Option<String>,
-    pub spans: BTreeSet<String>,
+    pub root: Option<SpanId>,
+    pub spans: BTreeSet<SpanId>,
 }
 
 impl Missions<'_> {
@@ -122,7 +122,7 @@ impl Missions<'_> {
         id: &str,
         only: Option<Domain>,
         first: Option<Domain>,
-    ) -> Result<(Domain, String, Sighted)> {
+    ) -> Result<(Domain, TraceId, Sighted)> {
         /// Nothing tells a trace that is unknown from one that another program has only just written.
         const STRANGERS_LAG: Duration = Duration::from_secs(4);
         let (id, named) = names::trace_id(id)?;

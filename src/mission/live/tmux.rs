@@ -78,8 +78,8 @@ pub fn open(record: &Record, claim: &Path, variables: &[String]) -> Result<Seat>
         ["new-session", "-d", "-s", session(record), "--", "/bin/sh", "-c", GATEKEEPER, "sh"]
             .map(Into::into),
     );
-    let known =
-        [claim, folder(record), &record.prompt.brief, record.id.as_ref()].map(OsString::from);
+    let known = [claim, folder(record), &record.prompt.brief, record.id.as_str().as_ref()]
+        .map(OsString::from);
     words.extend(known.into_iter().chain(seat_words(record)).map(literal));
     slots().for_each(|(slot, _)| words.extend([";", "set-option", "-gu", &slot].map(Into::into)));
 

@@ -9,7 +9,9 @@ use std::process::{Command, ExitStatus, Output};
 
 use fastrand::Rng;
 
-use crate::git::facts::{Candidate, Change, Collected, Entry, MergeRequest, Merged};
+use crate::git::facts::{
+    Candidate, Change, Collected, CommitId, Entry, MergeRequest, Merged, TreeId,
+};
 use crate::{Error, Result};
 
 /// Each file, with the name of whoever wrote it last.
@@ -171,15 +173,15 @@ impl Git {
         Ok(Collected {
             changes: changes(&self.commits[*start].tree, files),
             is_untouched: given == files,
-            parents: vec![start.to_string()],
-            start: start.to_string(),
+            parents: vec![start.to_string().into()],
+            start: start.to_string().into(),
             tree: self.store(files.clone()),
             ..Collected::default()
         })
     }
 
     pub fn merge(&mut self, request: &MergeRequest, work: &str) -> Merged {
-        let (tip, id) = (request.tip.parse::<usize>().unwrap(), work.to_owned());
+        let (tip, id) = (request.tip.parse::<usize>().unwrap(), work.into());
         let work = &self.commits[work.parse::<usize>().unwrap()];
         let (base, ours) = (&self.commits[work.parent.unwrap()].tree, &self.commits[tip].tree);
         let (mut merged, mut files) = (ours.clone(), Vec::new());
@@ -242,7 +244,7 @@ impl Git {
                 fs::write(file, "a patch").ok()?
             }
             ["commit-tree", "-m", message, "-p", parent, tree] => {
-                printed = self.commit(tree, parent.parse().ok()?, message)
+                printed = self.commit(tree, parent.parse().ok()?, message).to_string()
             }
             ["log", .., tip, base, "--"] => {
                 let later =
@@ -262,15 +264,15 @@ impl Git {
         std::iter::successors(Some(commit), |commit| self.commits[*commit].parent)
     }
 
-    fn commit(&mut self, tree: &str, parent: usize, message: &str) -> String {
+    fn commit(&mut self, tree: &str, parent: usize, message: &str) -> CommitId {
         let tree = self.tree(tree).clone();
         self.commits.push(Commit { parent: Some(parent), tree, message: message.into() });
-        (self.commits.len() - 1).to_string()
+        (self.commits.len() - 1).to_string().into()
     }
 
-    fn store(&mut self, tree: Tree) -> String {
+    fn store(&mut self, tree: Tree) -> TreeId {
         self.trees.push(tree);
-        format!("tree-{}", self.trees.len() - 1)
+        format!("tree-{}", self.trees.len() - 1).into()
     }
 
     fn tree(&self, id: &str) -> &Tree {
@@ -284,7 +286,7 @@ impl Git {
 fn changes(from: &Tree, to: &Tree) -> Vec<Change> {
     let change = |(file, id): (&String, &String)| Change {
         path: file.into(),
-        after: Entry { mode: 0o100_644, id: id.clone() },
+        after: Entry { mode: 0o100_644, id: id.as_str().into() },
         added: 1,
         ..Change::default()
     };

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::entry::{self, Audited, UNPROVEN};
 use super::maker::{Recorder, Standing, maker};
-use super::work::{self, Branch, Owed, Topic, shown};
+use super::work::{self, Branch, Owed, Spelling, Topic, masked, shown};
 use crate::Result;
 use crate::base::time::WallClock;
 use crate::tracker::document::{Key, TrackerDocument};
@@ -155,13 +155,17 @@ impl Audit {
 
 impl Survey {
     /// The findings for the work whose maker, or lack of one, is `wanted`.
-    fn findings(&self, wanted: impl Fn(Option<&SessionId>) -> bool) -> Vec<String> {
+    fn findings(
+        &self,
+        spell: Spelling,
+        wanted: impl Fn(Option<&SessionId>) -> bool,
+    ) -> Vec<String> {
         let Outcome::Inspected { owed, .. } = &self.outcome else { return Vec::new() };
-        work::findings(owed.iter().filter(|owed| wanted(maker(owed, &self.recorders))))
+        work::findings(owed.iter().filter(|owed| wanted(maker(owed, &self.recorders))), spell)
     }
 
     fn findings_of(&self, session: &SessionId) -> Vec<String> {
-        self.findings(|maker| maker == Some(session))
+        self.findings(shown, |maker| maker == Some(session))
     }
 
     /// What an entry should list: its maker's work, and what it lists that may still be there.
@@ -172,7 +176,8 @@ impl Survey {
         let topics = audited.topics();
         // Whoever has taken the entry may have carried the work on.
         let carried_on = owner.iter().flat_map(|owner| self.findings_of(owner)).map(|it| (it, ""));
-        let unproven = self.findings(|maker| maker.is_none()).into_iter().map(|it| (it, UNPROVEN));
+        let unproven =
+            self.findings(shown, |maker| maker.is_none()).into_iter().map(|it| (it, UNPROVEN));
         let mut covered: Vec<String> = findings.clone();
         for (finding, remark) in carried_on.chain(unproven) {
             let topic = Topic::of(&finding);
@@ -208,7 +213,7 @@ impl Survey {
     }
 
     fn list(&self, report: &mut Report) {
-        let repo = shown(&self.repo.to_string_lossy());
+        let repo = masked(&self.repo.to_string_lossy());
         let (owed, landed, has_remote) = match &self.outcome {
             Outcome::Inspected { owed, landed, has_remote } => (owed, landed, has_remote),
             Outcome::Ignored => return report.ignored.push(repo),
@@ -228,12 +233,20 @@ impl Survey {
                 Standing::Resting => &mut report.waiting,
                 _ => &mut report.catch_up,
             };
-            list(into, Some(recorder), self.findings_of(&recorder.session));
+            list(
+                into,
+                Some(recorder),
+                self.findings(masked, |maker| maker == Some(&recorder.session)),
+            );
         }
         let nobodys =
             if self.recorders.is_empty() { &mut report.unowned } else { &mut report.unattributed };
-        list(nobodys, None, self.findings(|maker| maker.is_none()));
-        list(&mut report.already_on_default, None, landed.iter().map(Branch::shown).collect());
+        list(nobodys, None, self.findings(masked, |maker| maker.is_none()));
+        list(
+            &mut report.already_on_default,
+            None,
+            landed.iter().map(|it| it.spelled(masked)).collect(),
+        );
         if !has_remote {
             report.notes.push(format!("{repo} has no remote refs, so its commits are not checked"));
         }

@@ -42,17 +42,20 @@ pub enum Topic<'a> {
     Stashes,
 }
 
+/// How a name is written: [`masked`] in a report, and [`shown`] in an entry.
+pub type Spelling = fn(&str) -> String;
+
 impl Branch {
-    pub fn shown(&self) -> String {
+    pub fn spelled(&self, spell: Spelling) -> String {
         match self {
-            Self::Named { name, .. } => shown(name),
+            Self::Named { name, .. } => spell(name),
             Self::Detached => DETACHED.into(),
         }
     }
 }
 
 /// One line for the files, one for each branch, and one for the stashes.
-pub fn findings<'a>(owed: impl Iterator<Item = &'a Owed>) -> Vec<String> {
+pub fn findings<'a>(owed: impl Iterator<Item = &'a Owed>, spell: Spelling) -> Vec<String> {
     let (mut modified, mut untracked, mut stashes, mut branches) = (0, 0, 0_usize, Vec::new());
     for Owed { work, .. } in owed {
         match work {
@@ -62,7 +65,7 @@ pub fn findings<'a>(owed: impl Iterator<Item = &'a Owed>) -> Vec<String> {
             Work::Commits { on, count } => {
                 let is_adrift = matches!(on, Branch::Named { has_upstream: false, .. });
                 let remark = if is_adrift { NO_UPSTREAM } else { "" };
-                branches.push(format!("{count}{UNPUSHED}{}{remark}", on.shown()));
+                branches.push(format!("{count}{UNPUSHED}{}{remark}", on.spelled(spell)));
             }
         }
     }
@@ -96,16 +99,21 @@ impl<'a> Topic<'a> {
     }
 }
 
-/// A branch's or a folder's name as one line of plain text, with no credential in it.
-pub fn shown(name: &str) -> String {
+/// A branch's or a folder's name on one line, with no credential in it.
+pub fn masked(name: &str) -> String {
     let name = text::printable(name).replace('\n', "\\u000a").replace('\t', "\\u0009");
     let redacted = |text: &str| credential::kinds(text).next().map_or(text.into(), redaction);
+    // Part by part first, so that as much as possible is left to know it by.
+    redacted(&name.split('/').map(redacted).collect::<Vec<_>>().join("/"))
+}
+
+/// A [`masked`] name for Markdown.
+pub fn shown(name: &str) -> String {
     let is_plain = |part: &str| {
         credential::kinds(part).next().is_some() || part == "~" || text::markdown(part) == part
     };
-    // Part by part first, so that as much as possible is left to know it by.
-    let safe = redacted(&name.split('/').map(redacted).collect::<Vec<_>>().join("/"));
-    if name.split('/').all(is_plain) { safe } else { text::code_span(&safe) }
+    let is_plain = !name.contains(text::is_control) && name.split('/').all(is_plain);
+    if is_plain { masked(name) } else { text::code_span(&masked(name)) }
 }
 
 fn redaction(kind: &str) -> String {
@@ -121,7 +129,8 @@ mod tests {
         let token = format!("ghp_{}", "a1".repeat(12));
         for name in ["main", "a`b", "<b>", &token, &format!("{token}/x"), &format!("_/{token}")] {
             let on = Branch::Named { name: name.into(), has_upstream: false };
-            let line = findings([Owed { work: Work::Commits { on, count: 2 }, at: None }].iter());
+            let line =
+                findings([Owed { work: Work::Commits { on, count: 2 }, at: None }].iter(), shown);
             assert_eq!(Topic::of(&line[0]), Some(Topic::Commits(&shown(name))));
             assert_eq!(Topic::of(&format!("{}, ask ops", line[0])), None);
         }

@@ -145,7 +145,7 @@ impl OpenTracker<'_> {
         let (tracker, file) = (self.read()?, &self.paths.tracker);
         let copy = file.with_added_extension(UNMASKED);
         let copy = copy.file_name().unwrap_or_default().to_string_lossy();
-        let mut copies = files::names_in(self.paths.folder());
+        let mut copies = files::names_in(self.paths.folder())?;
         copies.retain(|name| name.starts_with(&*copy));
         let mut checked = Checked::of(&tracker, max_bytes, &copies);
         let mode = file.metadata().map_or(0, |file| file.permissions().mode() & 0o777);

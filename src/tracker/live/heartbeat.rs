@@ -44,7 +44,7 @@ impl Heartbeat {
 
     /// The sessions that have a file.
     pub fn sessions(paths: &Paths) -> impl Iterator<Item = SessionId> + use<> {
-        let names = files::names_in(&paths.sessions()).into_iter();
+        let names = files::names_in(&paths.sessions()).unwrap_or_default().into_iter();
         names.filter_map(|name| name.strip_suffix(".json")?.parse().ok())
     }
 

@@ -32,7 +32,8 @@ impl Hermes {
     /// `None` if Hermes has no database here.
     pub fn open(paths: &Paths) -> Option<Self> {
         let root = paths.hermes.as_ref()?;
-        let named = files::names_in(&root.join("profiles")).into_iter().map(Some);
+        let named =
+            files::names_in(&root.join("profiles")).unwrap_or_default().into_iter().map(Some);
         let profiles = [None].into_iter().chain(named).filter_map(|name| {
             let folder =
                 name.as_ref().map_or(root.clone(), |name| root.join("profiles").join(name));

@@ -35,7 +35,8 @@ struct Message<T> {
 /// Those that are installed or enabled, by name.
 pub fn list(paths: &Paths) -> Result<Vec<Plugin>> {
     let enabled = Config::load(paths)?.plugins;
-    let programs = paths.programs.iter().flat_map(|folder| files::names_in(folder));
+    let programs =
+        paths.programs.iter().flat_map(|folder| files::names_in(folder).unwrap_or_default());
     let installed = programs.filter_map(|program| program.strip_prefix(PREFIX).map(String::from));
     let names: BTreeSet<String> = installed.chain(enabled.clone()).collect();
     let plugin =

@@ -164,7 +164,7 @@ impl<'a> Proposal<'a> {
 
     fn read_archive(&mut self) -> Result<()> {
         let folder = self.paths.archive();
-        let mut names: BTreeSet<String> = files::names_in(&folder).into_iter().collect();
+        let mut names: BTreeSet<String> = files::names_in(&folder)?.into_iter().collect();
         names.extend(self.past.iter().flat_map(|past| past.files.keys().cloned()));
         for name in names.into_iter().filter(|name| is_archive_name(name)) {
             let recorded = self.past.as_ref().and_then(|past| past.files.get(&name));

@@ -98,7 +98,7 @@ impl World<'_> {
 
     fn run(&mut self, command: Command, target: Index, crashes: bool) {
         let archive = self.tracker.paths.archive();
-        let (file, archived) = (self.file(), files::names_in(&archive));
+        let (file, archived) = (self.file(), files::names_in(&archive).unwrap());
         let (id, mode) = (self.ids.get(target.index(self.ids.len().max(1))).cloned(), Mode::Apply);
         let id = id.unwrap_or("none".into());
         let tight = Policy { max_lines: 12, min_entries: 1, ..Policy::DEFAULT };
@@ -121,7 +121,9 @@ impl World<'_> {
         }
         if crashes {
             fs::write(&self.tracker.paths.tracker, file).unwrap();
-            for name in files::names_in(&archive).iter().filter(|name| !archived.contains(name)) {
+            for name in
+                files::names_in(&archive).unwrap().iter().filter(|name| !archived.contains(name))
+            {
                 fs::remove_file(archive.join(name)).unwrap();
             }
         }
@@ -167,7 +169,7 @@ impl World<'_> {
         let (archive, mut all) = (self.tracker.paths.archive(), self.file());
         assert_eq!(all, tracker.text());
         let read = |name| fs::read_to_string(archive.join(name)).unwrap();
-        all.extend(files::names_in(&archive).into_iter().map(read));
+        all.extend(files::names_in(&archive).unwrap().into_iter().map(read));
         self.owed.iter().for_each(|mark| assert!(all.contains(mark), "{mark} is lost from {all}"));
     }
 }

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::flight::View;
-use super::{graph, steering};
+use super::graph;
 use crate::Timestamp;
 use crate::base::text;
 use crate::base::time::Span;
@@ -51,7 +51,7 @@ fn hold(view: &View<'_>, Hold { node, status, reason, commands, .. }: &Hold) -> 
         li id={ "hold-" (anchor(&format!("{node:?}"))) } class={ "card slim " (tone.class()) } {
             p.about { (badge(tone, word)) " " @if let Some(node) = node { (name(view, node)) " " } (text::clip(reason, 600)) }
             @match ix {
-                Some(ix) => { div.actions { (steering::for_node(view.visit, view.handle, ix)) } }
+                Some(ix) => { div.actions { (view.visit.flight_buttons(view.handle, Some(ix))) } }
                 None if view.then.diverged.is_some() || view.then.conducted => { @for way in commands { (view.command(way)) } }
                 None => {}
             }

@@ -8,7 +8,7 @@ use crate::episode::live::{self, Folder};
 use crate::episode::progress::{Episode, Next};
 use crate::episode::{Agent, Listing, Observation};
 use crate::inbox::Item;
-use crate::web::actions::{self, Button, Outcome, Turn, anchor, line_box};
+use crate::web::actions::anchor;
 use crate::web::layout::{Tone, ago, badge, command, empty, verbatim};
 use crate::web::markdown;
 use crate::web::message::Reply;
@@ -54,7 +54,7 @@ pub fn one(visit: &Visit<'_>, name: &str, episode: &str) -> Result<Reply> {
     };
     let agent = load(visit, &stream)?;
     let missions =
-        mission::live::summaries(store)?.into_iter().filter(|it| it.episode == listing.id);
+        mission::live::summaries(store)?.into_iter().filter(|it| *it.episode == *listing.id);
     let text = text::unix_lines(&recorded.text);
     let sections = text.split("\n## ").skip(1).filter_map(|section| section.split_once('\n'));
     let mut sections: Vec<_> = sections.filter(|(_, body)| !body.trim().is_empty()).collect();
@@ -85,48 +85,22 @@ pub fn one(visit: &Visit<'_>, name: &str, episode: &str) -> Result<Reply> {
     }))
 }
 
-pub fn act(visit: &Visit<'_>, name: &str, verb: &str) -> Result<Reply> {
-    let _turn = Turn::at(&["episode", name]);
-    let (stream, path) = locate(visit, name)?;
-    let (agent, folder) = (load(visit, &stream)?, format!("--dir={}", path.display()));
-    let (episode, observation) =
-        (visit.request.field("episode"), visit.request.field("observation"));
-    let is_open = agent.open().is_some_and(|open| open.id == episode);
-    let is_pending = agent.observations.iter().any(|it| it.id == observation);
-    let run = |words: &[&str], fields, names| {
-        visit.command(&[&["episode", folder.as_str()], words].concat(), fields, names)
-    };
-    let outcome = match verb {
-        "resume" if is_open && agent.version.to_string() == visit.request.field("seen") => {
-            actions::start(run(&["run", "--resume"], &[], &[])?)?
-        }
-        "close" if is_open => actions::run(run(&["close"], &[], &[])?).map(|_| Outcome::Done)?,
-        "promote" | "dismiss" if is_pending => {
-            let field = if verb == "promote" { &["to"] } else { &["reason"] };
-            actions::run(run(&["observations", verb], field, &[observation])?)
-                .map(|_| Outcome::Done)?
-        }
-        "resume" | "close" | "promote" | "dismiss" => Outcome::Already,
-        _ => return Err(no_such_page()),
-    };
-    Ok(visit.after(outcome, &["episodes"], &[]))
-}
-
 /// An inbox item's page and its buttons.
 pub fn for_item(visit: &Visit<'_>, item: &Item) -> (String, Markup) {
     let (name, Ok(agent)) = (item.stream.name(), load(visit, &item.stream)) else {
         return (visit.link(&["episodes"], &[]), html! {});
     };
-    let observation = agent.observations.iter().find(|it| Some(&it.id) == item.entry.as_ref());
-    let episode = observation.map_or(&item.subject, |it| &it.episode);
+    let observation =
+        agent.observations.iter().find(|it| Some(it.id.as_str()) == item.entry.as_deref());
+    let episode = observation.map_or(item.subject.as_str(), |it| &it.episode);
     let actions = html! {
-        @if let Some(observation) = observation { (verdicts(visit, name, observation)) }
-        @else if let Some(open) = agent.open().filter(|open| open.id == *episode) { (way_on(visit, &agent, open)) }
+        @if let Some(observation) = observation { (verdicts(visit, &agent, observation)) }
+        @else if agent.open().is_some_and(|open| open.id == episode) { (way_on(visit, &agent, &item.workspace)) }
     };
     (visit.link(&["episodes", name, episode], &[]), actions)
 }
 
-fn locate(visit: &Visit<'_>, name: &str) -> Result<(StreamId, PathBuf)> {
+pub fn locate(visit: &Visit<'_>, name: &str) -> Result<(StreamId, PathBuf)> {
     Folder::all(&visit.journal.store)?
         .into_iter()
         .find(|(stream, _)| stream.name() == name)
@@ -146,28 +120,13 @@ fn next_step(visit: &Visit<'_>, agent: &Agent, open: &Episode, folder: &Path) ->
             }
             Next::Close(_) => { p { "It is ready to be closed." } }
         }
-        div.actions { (way_on(visit, agent, open)) }
+        div.actions { (way_on(visit, agent, folder)) }
     }
 }
 
-fn way_on(visit: &Visit<'_>, agent: &Agent, open: &Episode) -> Markup {
-    let (name, seen) = (agent.stream.name(), agent.version.to_string());
-    let about = [("episode", open.id.as_str()), ("seen", &seen)];
-    match open.next() {
-        Next::Close(_) => {
-            Button { label: "Close it", path: &["episodes", name, "close"], about: &about }.asking(
-                visit,
-                "Close",
-                "Its outcome is recorded, and cannot be changed.",
-                html! {},
-            )
-        }
-        Next::Turn(_) if open.begun.crew.is_some() => {
-            Button { label: "Resume", path: &["episodes", name, "resume"], about: &about }
-                .plain(visit)
-        }
-        Next::Turn(_) => html! {},
-    }
+fn way_on(visit: &Visit<'_>, agent: &Agent, folder: &Path) -> Markup {
+    let offers = agent.offers(crate::episode::live::has_driver(&visit.journal.store, folder));
+    visit.buttons(["episodes", agent.stream.name()], &offers)
 }
 
 /// Those that wait for a person: all of an agent's, or one episode's.
@@ -180,7 +139,7 @@ fn observations(visit: &Visit<'_>, agent: &Agent, episode: Option<&str>) -> Mark
                     div.about {
                         p.meta { (badge(Tone::Asking, "observation")) span { (it.kind) } }
                         p.prose { (it.text) }
-                        div.actions { (verdicts(visit, name, it)) }
+                        div.actions { (verdicts(visit, agent, it)) }
                     }
                 }
             }
@@ -188,14 +147,8 @@ fn observations(visit: &Visit<'_>, agent: &Agent, episode: Option<&str>) -> Mark
     }
 }
 
-fn verdicts(visit: &Visit<'_>, agent: &str, observation: &Observation) -> Markup {
-    let about = [("observation", observation.id.as_str())];
-    html! {
-        (Button { label: "Promote it", path: &["episodes", agent, "promote"], about: &about }
-            .asking(visit, "Promote", "This records, for good, that it has become a note or a skill.", line_box("Where it now lives", "to", None, false)))
-        (Button { label: "Drop it", path: &["episodes", agent, "dismiss"], about: &about }
-            .asking(visit, "Not worth keeping", "This dismisses the observation for good.", line_box("Why not", "reason", None, false)))
-    }
+fn verdicts(visit: &Visit<'_>, agent: &Agent, observation: &Observation) -> Markup {
+    visit.buttons(["episodes", agent.stream.name()], &agent.offers_at(&observation.id))
 }
 
 fn dates(listing: &Listing) -> Markup {

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::timeline::Timeline;
-use super::{card, flights, graph, node, steering};
+use super::{card, flights, graph, node};
 use crate::base::text;
 use crate::flight::Flight;
 use crate::flight::graph::Ix;
@@ -57,7 +57,7 @@ pub fn page(visit: &Visit<'_>, name: &str) -> Result<Reply> {
                 (ago(then.updated_at))
                 span { (handle.workspace().display()) }
             }
-            div #steering.actions { @if view.is_now() { (steering::for_flight(visit, &handle)) } }
+            div #steering.actions { @if view.is_now() { (visit.flight_buttons(&handle, None)) } }
         }
         div #holds data-live { @if view.is_now() { (card::holds(&view)) } }
         div #report data-live { (card::report(&view)) }

@@ -2,18 +2,18 @@
 
 use maud::{Markup, html};
 
+use super::diff;
 use super::flight::pasteable;
-use super::{diff, steering};
 use crate::base::text;
 use crate::flight::Flight;
-use crate::flight::event::{Answer, Decision, Shown};
+use crate::flight::event::{Decision, Shown};
 use crate::flight::graph::{Ix, Node};
 use crate::flight::live::Handle;
 use crate::flight::render::{CheckpointView, Lesson};
 use crate::flight::state::phase::Phase;
 use crate::git::Detail;
 use crate::system::http;
-use crate::web::actions::{Outcome, Turn, anchor};
+use crate::web::actions::anchor;
 use crate::web::layout::{self, Tone, ago, badge, facts};
 use crate::web::message::Reply;
 use crate::web::routes::Visit;
@@ -112,6 +112,9 @@ fn form(visit: &Visit<'_>, flight: &Flight, node: &Node, shown: &Shown) -> Marku
     html! {
         form #answer.panel method="post" data-leave data-draft=(anchor(&format!("{} {}", flight.stream, node.id))) action=(visit.link(&["flights", flight.stream.name(), "gates", node.id.as_str()], &[])) {
             h2 { "Your answer" }
+            input type="hidden" name="node" value=(node.id);
+            input type="hidden" name="seen" value=[flight.route().find(&node.id).and_then(|ix| flight.offers_at(ix).into_iter().next()).map(|it| it.standing)];
+            input type="hidden" name="shown" value="yes";
             input type="hidden" name="commit" value=[shown.commit.as_ref()];
             input type="hidden" name="artifact" value=[shown.artifact];
             @for (name, label, about) in STATEMENTS {
@@ -138,35 +141,28 @@ fn form(visit: &Visit<'_>, flight: &Flight, node: &Node, shown: &Shown) -> Marku
 }
 
 pub fn answer(visit: &Visit<'_>, name: &str, node: &str) -> Result<Reply> {
-    let field = |name| text::unix_lines(visit.request.field(name));
-    let given = |name| Some(field(name)).filter(|value| !value.is_empty());
-    let decision = Decision {
-        pick: field("pick"),
-        predicted: field("predicted"),
-        observed: field("observed"),
-        gap: field("gap"),
+    let refusal = match visit.act_on_flight(name, "answer") {
+        Err(refusal) => refusal,
+        Ok(reply) => {
+            let handle = visit.flight(name)?;
+            let decided = decision(handle.flight(), handle.flight().route().locate(&node.into())?);
+            let is_ours = |it: &Decision| {
+                [
+                    ("pick", &it.pick),
+                    ("predicted", &it.predicted),
+                    ("observed", &it.observed),
+                    ("gap", &it.gap),
+                ]
+                .iter()
+                .all(|(name, said)| visit.request.form().get(name).as_ref() == Some(said))
+            };
+            let Some((who, Decision { pick, .. })) = decided.filter(|(_, it)| !is_ours(it)) else {
+                return Ok(reply);
+            };
+            Error::conflict(format!(
+                "{who} has picked {pick:?} already, so your answer was not recorded"
+            ))
+        }
     };
-    let shown = Some(Shown {
-        commit: given("commit"),
-        artifact: given("artifact").and_then(|digest| digest.try_into().ok()),
-    });
-    let _turn = Turn::at(&["flight", name, node]);
-    let mut handle = visit.flight(name)?;
-    let earlier = self::decision(handle.flight(), handle.flight().route().locate(&node.into())?);
-    let answered = match earlier {
-        Some((_, earlier)) if earlier == decision => Ok(()),
-        Some((who, earlier)) => Err(Error::conflict(format!(
-            "{who} has picked {:?} already, so your answer was not recorded",
-            earlier.pick
-        ))),
-        None => handle.answer(vec![Answer { shown, ..Answer::new(node.into(), decision) }]),
-    };
-    if let Err(refusal) = answered {
-        return page(visit, name, node, Some(&refusal));
-    }
-    if field("then") == "resume" {
-        steering::start_driver(visit, &handle)
-            .map_err(|error| error.hint("your answer is recorded"))?;
-    }
-    Ok(visit.after(Outcome::Done, &["flights", name], &[("node", node)]))
+    page(visit, name, node, Some(&refusal))
 }

@@ -2,15 +2,14 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
-use super::{episodes, missions, steering, tracker};
+use super::{episodes, missions, tracker};
 use crate::base::text;
 use crate::flight::live::Handle;
 use crate::inbox::{self, Item, Need};
-use crate::web::actions::{Button, Outcome, Turn, line_box};
 use crate::web::layout::{Tone, ago, badge, command};
 use crate::web::message::Reply;
-use crate::web::routes::{Visit, no_such_page};
-use crate::{ErrorKind, Result, StreamId};
+use crate::web::routes::Visit;
+use crate::{Result, StreamId};
 
 pub fn page(visit: &Visit<'_>) -> Result<Reply> {
     let (items, dismissed) = inbox::sorted(visit.journal)?;
@@ -36,7 +35,7 @@ pub fn page(visit: &Visit<'_>) -> Result<Reply> {
                         @for item in &dismissed {
                             li.card.slim.quiet id={ "dismissed-" (item.id) } {
                                 p.about { strong { (item.subject) } " " (item.summary) }
-                                (Button { label: "Bring back", path: &["inbox", &item.id, "restore"], about: &[] }.plain(visit))
+                                (visit.buttons(["inbox", &item.id], &[inbox::RESTORE.offer(None, "")]))
                             }
                         }
                     }
@@ -44,23 +43,6 @@ pub fn page(visit: &Visit<'_>) -> Result<Reply> {
             }
         }
     }))
-}
-
-pub fn act(visit: &Visit<'_>, item: &str, verb: &str) -> Result<Reply> {
-    let (_turn, ids) = (Turn::at(&["inbox", item]), [item.to_owned()]);
-    let acted = match verb {
-        "dismiss" => inbox::dismiss(visit.journal, &ids).map(|()| Outcome::Dismissed),
-        "restore" => inbox::restore(visit.journal, &ids).map(|()| Outcome::Done),
-        "fold" => {
-            inbox::fold(visit.journal, item, visit.request.field("into")).map(|()| Outcome::Done)
-        }
-        _ => return Err(no_such_page()),
-    };
-    let outcome = match acted {
-        Err(error) if error.kind() == ErrorKind::NotFound => Outcome::Already,
-        acted => acted?,
-    };
-    Ok(visit.after(outcome, &[], &[("item", item)]))
 }
 
 fn card(visit: &Visit<'_>, item: &Item, flight: Option<&Handle<'_>>) -> Markup {
@@ -82,13 +64,13 @@ fn card(visit: &Visit<'_>, item: &Item, flight: Option<&Handle<'_>>) -> Markup {
             (visit.link(&["log"], &[("exact", item.stream.as_str())]), html! {})
         }
         (_, Some(handle)) if node.is_empty() => {
-            (visit.link(&["flights", name], &[]), steering::for_flight(visit, handle))
+            (visit.link(&["flights", name], &[]), visit.flight_buttons(handle, None))
         }
         (_, Some(handle)) => {
             let ix = handle.flight().route().find(&node.into()).filter(|_| !item.dismissible);
             (
                 visit.link(&["flights", name], &[("node", node)]),
-                html! { @if let Some(ix) = ix { (steering::for_node(visit, handle, ix)) } },
+                html! { @if let Some(ix) = ix { (visit.flight_buttons(handle, Some(ix))) } },
             )
         }
         ("episode", _) => episodes::for_item(visit, item),
@@ -104,11 +86,7 @@ fn card(visit: &Visit<'_>, item: &Item, flight: Option<&Handle<'_>>) -> Markup {
                 p { (item.summary) }
                 div.actions {
                     (actions)
-                    @if item.kind == Need::ColdQuestion {
-                        @let effect = "This question blocks nothing. Filing it under a document closes it for good.";
-                        (Button { label: "File it", path: &["inbox", &item.id, "fold"], about: &[] }.asking(visit, "File", effect, line_box("Where it belongs", "into", None, true)))
-                    }
-                    @if item.dismissible { (Button { label: "Dismiss", path: &["inbox", &item.id, "dismiss"], about: &[] }.plain(visit)) }
+                    (visit.buttons(["inbox", &item.id], &item.offers()))
                 }
                 details id={ "how-" (item.id) } { summary.faint { "In a terminal" } (command(&item.command)) }
             }

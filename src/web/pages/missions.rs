@@ -1,19 +1,18 @@
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
 
 use maud::{Markup, html};
 
 use crate::base::text;
 use crate::inbox::{Item, Need};
+use crate::mission::Mission;
 use crate::mission::event::MissionEvent;
+use crate::mission::live::{self, Missions};
 use crate::mission::record::{Record, Stage};
-use crate::mission::trace::Kind;
-use crate::mission::{Mission, live};
-use crate::web::actions::{self, Button, Outcome, Turn, anchor, line_box, text_box};
+use crate::web::actions::anchor;
 use crate::web::layout::{Tone, ago, badge, command, empty, facts, problem, verbatim};
 use crate::web::message::Reply;
 use crate::web::routes::{Visit, no_such_page};
-use crate::{Error, Result, StreamId, journal};
+use crate::{Result, StreamId, journal};
 
 pub fn page(visit: &Visit<'_>) -> Result<Reply> {
     let records = records(visit)?;
@@ -64,23 +63,15 @@ pub fn one(visit: &Visit<'_>, id: &str) -> Result<Reply> {
                     ("In the folder", launcher.folder.as_ref().map(|folder| folder.display().to_string())),
                     ("May also use", folders.reduce(|all, folder| format!("{all}\n{folder}"))),
                     ("Session", launcher.session.clone()),
-                    ("SHA-256", Some(prompt.sha256.clone())),
+                    ("SHA-256", Some(prompt.sha256.to_string())),
                     ("Trace", Some(trace.reference.clone())),
                     ("Episode", Some(episode.r#ref.clone())),
                     ("On the word of", launch.as_ref().and_then(|it| it.authorized_by.clone())),
                     ("Relayed by", launch.as_ref().and_then(|it| it.relayed_by.clone())),
                 ]))
                 div.actions {
-                    @match record.state {
-                        // Nobody can authorize what they have not been shown.
-                        Stage::Prepared if text.is_ok() => {
-                            @let effect = "This opens the seat, which carries out the prompt above. A mission is launched only once.";
-                            (Button { label: "Launch it", path: &["missions", id, "launch"], about: &[("sha256", &prompt.sha256)] }
-                                .asking(visit, "Launch", effect, line_box("On the word of", "authorized-by", Some(visit.journal.actor.name()), true)))
-                        }
-                        Stage::Launched => { (return_button(visit, id)) }
-                        _ => {}
-                    }
+                    // Nobody can authorize what they have not been shown.
+                    @if text.is_ok() || record.state != Stage::Prepared { (buttons(visit, &record)) }
                 }
                 @if record.state == Stage::Prepared { (command(&crate::inbox::launch_command(id, visit.journal))) }
             }
@@ -100,48 +91,20 @@ pub fn one(visit: &Visit<'_>, id: &str) -> Result<Reply> {
     }))
 }
 
-pub fn act(visit: &Visit<'_>, id: &str, verb: &str) -> Result<Reply> {
-    let _turn = Turn::at(&["mission", id]);
-    let (_, record) = find(visit, id)?;
-    let command = match (verb, record.state) {
-        ("launch", Stage::Prepared) if visit.request.field("sha256") != record.prompt.sha256 => {
-            return Err(Error::conflict("the mission's prompt is not the one that was shown")
-                .hint("read it again"));
-        }
-        ("launch", Stage::Prepared) => {
-            visit.command(&["mission", "launch"], &["authorized-by"], &[id])?
-        }
-        ("return", Stage::Launched) => visit.command(
-            &["mission", "observe", &format!("--kind={}", Kind::Return)],
-            &["summary"],
-            &[id],
-        )?,
-        ("launch" | "return", _) => {
-            return Ok(visit.after(Outcome::Already, &["missions", id], &[]));
-        }
-        _ => return Err(no_such_page()),
-    };
-    actions::run(command).map(|_| visit.after(Outcome::Done, &["missions", id], &[]))
-}
-
 /// An inbox item's page and its buttons.
 pub fn for_item(visit: &Visit<'_>, item: &Item) -> (String, Markup) {
     let page = visit.link(&["missions", &item.subject], &[]);
     let actions = match item.kind {
-        Need::MissionToReturn => return_button(visit, &item.subject),
+        Need::MissionToReturn => {
+            find(visit, &item.subject).map(|(_, it)| buttons(visit, &it)).unwrap_or_default()
+        }
         _ => html! { a.button.primary href=(page) { "Read and launch" } },
     };
     (page, actions)
 }
 
-fn return_button(visit: &Visit<'_>, id: &str) -> Markup {
-    let effect = "This records the mission as returned, which cannot be undone.";
-    Button { label: "File it", path: &["missions", id, "return"], about: &[] }.asking(
-        visit,
-        "File its return",
-        effect,
-        text_box("What came of it", "summary", true),
-    )
+fn buttons(visit: &Visit<'_>, record: &Record) -> Markup {
+    visit.buttons(["missions", &record.id], &record.offers(visit.journal.actor.name()))
 }
 
 /// Newest first.
@@ -160,17 +123,10 @@ fn find(visit: &Visit<'_>, id: &str) -> Result<(StreamId, Record)> {
     records(visit)?.into_iter().find(|(_, record)| record.id == id).ok_or_else(no_such_page)
 }
 
-/// The text that was pinned. Its provider may be far away, so it is asked once.
+/// The text that was pinned. It is read afresh each time, since a secret in it may have been redacted.
 fn prompt_text(visit: &Visit<'_>, record: &Record) -> Result<String> {
-    static KNOWN: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
-    let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(text) = known().get(&record.prompt.sha256) {
-        return Ok(text.clone());
-    }
-    let printed = actions::run(visit.command(&["mission", "prompt"], &[], &[&record.id])?)?.stdout;
-    let text = text::unix_lines(&String::from_utf8_lossy(&printed));
-    known().insert(record.prompt.sha256.clone(), text.clone());
-    Ok(text)
+    let missions = Missions { journal: visit.journal, services: (visit.around.services)()? };
+    missions.prompt(&record.id).map(|(_, text)| text::unix_lines(&text)).map_err(|it| it.error)
 }
 
 fn stage(record: &Record) -> Markup {

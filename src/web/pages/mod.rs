@@ -12,6 +12,6 @@ mod layers;
 pub mod log;
 pub mod missions;
 mod node;
-pub mod steering;
+
 mod timeline;
 pub mod tracker;

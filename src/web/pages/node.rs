@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
+use super::diff;
 use super::flight::View;
 use super::graph::tone;
 use super::timeline::Bar;
-use super::{diff, steering};
 use crate::base::text;
 use crate::base::time::Span;
 use crate::flight::Flight;
@@ -52,7 +52,7 @@ pub fn panel(view: &View<'_>, ix: Ix) -> Markup {
         }
         @if let Some(hold) = &hold { div #standing { h3 { "Where it stands" } p.prose { (hold.reason) } } }
         div #node-actions.actions {
-            @if view.is_now() { (steering::for_node(view.visit, view.handle, ix)) }
+            @if view.is_now() { (view.visit.flight_buttons(view.handle, Some(ix))) }
             @if node.gate.is_some() && status == NodeStatus::Done && view.is_now() {
                 a.button href=(view.visit.link(&["flights", flight.stream.name(), "gates", node.id.as_str()], &[])) { "See the evidence" }
             }
@@ -138,7 +138,10 @@ fn attempt(view: &View<'_>, ix: Ix, bar: &Bar) -> Markup {
 fn transcript(view: &View<'_>, ix: Ix, attempt: u32) -> Markup {
     let node = view.then.route().id(ix);
     let log = view.handle.log_file(node, attempt);
-    let mut steps = log.map(|log| view.handle.story(&log).last(STEPS + 1)).unwrap_or_default();
+    let mut steps = match log.map(|log| view.handle.story(&log)).transpose() {
+        Ok(story) => story.map(|mut story| story.last(STEPS + 1)).unwrap_or_default(),
+        Err(error) => return crate::web::layout::problem(&error),
+    };
     let is_cut = steps.len() > STEPS;
     steps.drain(..usize::from(is_cut));
     // A step is known by its words, so that it stays in place as earlier ones drop off.

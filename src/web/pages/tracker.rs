@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use maud::{Markup, html};
 
 use crate::Result;
@@ -5,7 +7,7 @@ use crate::inbox::Item;
 use crate::tracker::entry::{Entry, State};
 use crate::tracker::live::{OpenTracker, Paths};
 use crate::tracker::session::{Presence, Roster};
-use crate::web::actions::{self, Button, Outcome, Turn, anchor, line_box};
+use crate::web::actions::anchor;
 use crate::web::layout::{Tone, badge, empty, problem, verbatim};
 use crate::web::message::Reply;
 use crate::web::routes::{Visit, no_such_page};
@@ -32,7 +34,7 @@ pub fn page(visit: &Visit<'_>) -> Result<Reply> {
             @if trackers.is_empty() { (empty("No tracker yet", "contrail inflight add HEADLINE")) }
             @for (stream, file) in trackers {
                 h2 { (file.display()) }
-                @let paths = Paths { tracker: file, ..visit.paths.clone() };
+                @let paths = Paths { tracker: file, ..visit.around.paths.clone() };
                 @match OpenTracker::new(store, paths.clone(), actor.clone()).read() {
                     Err(error) => { (problem(&error)) }
                     Ok(tracker) => {
@@ -47,40 +49,17 @@ pub fn page(visit: &Visit<'_>) -> Result<Reply> {
     }))
 }
 
-/// Each of these commands changes nothing when it is given again.
-pub fn act(visit: &Visit<'_>, name: &str, verb: &str) -> Result<Reply> {
-    let known = OpenTracker::all(&visit.journal.store)?
-        .into_iter()
-        .find(|(stream, _)| stream.name() == name);
-    let (file, entry) = (
-        format!("--file={}", known.ok_or_else(no_such_page)?.1.display()),
-        visit.request.field("entry"),
-    );
-    let (words, fields): (&[&str], &[&str]) = match verb {
-        "done" => (&["done"], &[]),
-        "reopen" => (&["done", "--reopen"], &[]),
-        "clear" => (&["wait", "--clear"], &[]),
-        "take" => (&["take"], &["session"]),
-        _ => return Err(no_such_page()),
-    };
-    let _turn = Turn::at(&["tracker", name]);
-    actions::run(visit.command(
-        &[&["inflight", file.as_str()], words].concat(),
-        fields,
-        &[entry],
-    )?)?;
-    Ok(visit.after(Outcome::Done, &["tracker"], &[]))
-}
-
 /// An inbox item's page and its buttons.
 pub fn for_item(visit: &Visit<'_>, item: &Item) -> (String, Markup) {
     let (name, entry) = (item.stream.name(), item.entry.as_deref().unwrap_or_default());
-    let actions = html! { (button(visit, name, entry, "clear", "It waits no longer")) (button(visit, name, entry, "done", "Close")) };
+    let actions = visit.buttons(["tracker", name], &item.entry_offers);
     (format!("{}#{}", visit.link(&["tracker"], &[]), id_of(name, entry)), actions)
 }
 
-fn button(visit: &Visit<'_>, tracker: &str, entry: &str, verb: &str, label: &str) -> Markup {
-    Button { label, path: &["tracker", tracker, verb], about: &[("entry", entry)] }.plain(visit)
+/// The file of the tracker whose stream has this name.
+pub fn file_of(visit: &Visit<'_>, name: &str) -> Result<PathBuf> {
+    let mut all = OpenTracker::all(&visit.journal.store)?.into_iter();
+    all.find(|(stream, _)| stream.name() == name).map(|(_, file)| file).ok_or_else(no_such_page)
 }
 
 fn id_of(tracker: &str, entry: &str) -> String {
@@ -120,16 +99,7 @@ fn card(visit: &Visit<'_>, tracker: &str, entry: Entry<'_>, roster: &Roster) -> 
                 }
                 h3 { (entry.headline()) }
                 @if !detail.is_empty() { div.document { (verbatim(detail)) } }
-                div.actions {
-                    @if entry.is_open() {
-                        (button(visit, tracker, &name, "done", "Close"))
-                        @if entry.waiting_on().is_some() { (button(visit, tracker, &name, "clear", "It waits no longer")) }
-                        (Button { label: "Take it", path: &["tracker", tracker, "take"], about: &[("entry", &name)] }
-                            .asking(visit, "Take", "The entry becomes this session's. That is refused while its owner is active.", line_box("Session", "session", Some(visit.journal.actor.name()), true)))
-                    } @else {
-                        (button(visit, tracker, &name, "reopen", "Reopen"))
-                    }
-                }
+                div.actions { (visit.buttons(["tracker", tracker], &entry.offers())) }
             }
         }
     }

@@ -4,6 +4,19 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use agent_client_protocol_schema::ProtocolVersion;
+use agent_client_protocol_schema::v1::{
+    AGENT_METHOD_NAMES as METHODS, AgentCapabilities, AuthMethod, AuthenticateRequest,
+    CancelNotification, ContentBlock, ContentChunk, Implementation, InitializeRequest,
+    InitializeResponse, LoadSessionRequest, LoadSessionResponse, NewSessionRequest,
+    NewSessionResponse, PermissionOptionKind, PromptRequest, PromptResponse,
+    RequestPermissionOutcome, RequestPermissionRequest, RequestPermissionResponse,
+    SelectedPermissionOutcome, SessionConfigOption, SessionConfigOptionCategory, SessionId,
+    SessionUpdate, SetSessionConfigOptionRequest, SetSessionModeRequest, StopReason,
+    ToolCallUpdate, UsageUpdate,
+};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::connection::{self, Connection, Fault, LOG_IN, NO_SUCH_METHOD};
@@ -16,8 +29,6 @@ use crate::base::{limits, text};
 use crate::worker::{Unknown, Usage, Usd};
 use crate::{Error, Result};
 
-const PROMPT: &str = "session/prompt";
-const LOAD: &str = "session/load";
 /// How often an agent that stops at a denial is told to go on.
 const DENIALS: usize = 20;
 const OPEN_CALLS: usize = 1000;
@@ -48,7 +59,7 @@ struct Client<'a> {
     folder: PathBuf,
     wait_secs: u64,
     requests: u64,
-    session: String,
+    session: SessionId,
     /// What it has said since it last began a tool call.
     said: String,
     /// A request for permission may give no more of a call than its id.
@@ -72,7 +83,7 @@ impl<'a> Client<'a> {
             folder,
             wait_secs,
             requests: 0,
-            session: String::new(),
+            session: SessionId::new(""),
             said: String::new(),
             calls: BTreeMap::new(),
             ends_on_denial: false,
@@ -85,21 +96,28 @@ impl<'a> Client<'a> {
     }
 
     fn converse(&mut self) -> Result<Note, Fault> {
-        let us = json!({"name": "contrail", "version": env!("CARGO_PKG_VERSION")});
-        let hello = json!({"protocolVersion": 1, "clientCapabilities": {}, "clientInfo": us});
-        let agent = self.request("initialize", hello)?;
-        if agent["protocolVersion"] != 1 {
-            let version = &agent["protocolVersion"];
+        let us = Implementation::new("contrail", env!("CARGO_PKG_VERSION"));
+        let agent: InitializeResponse = self.request(
+            METHODS.initialize,
+            InitializeRequest::new(ProtocolVersion::V1).client_info(us),
+        )?;
+        if agent.protocol_version != ProtocolVersion::V1 {
+            let version = agent.protocol_version;
             return Err(Fault::new(format!("it speaks version {version} of the protocol, not 1")));
         }
-        let session = self.open_session(&agent["agentCapabilities"])?;
+        let options = match self.open_session(&agent.agent_capabilities) {
+            Err(fault) if fault.code == Some(LOG_IN) && self.authenticate(&agent.auth_methods) => {
+                self.open_session(&agent.agent_capabilities)
+            }
+            opened => opened,
+        }?;
         Note::Began {
-            agent: agent["agentInfo"]["name"].as_str().unwrap_or(&self.order.command).into(),
+            agent: agent.agent_info.map_or(self.order.command.clone(), |it| it.name),
             model: self.order.worker.model.clone(),
-            session: self.session.clone(),
+            session: self.session.to_string(),
         }
         .print();
-        self.set_options(session)?;
+        self.set_options(options.unwrap_or_default())?;
         let reported = self.get_report();
         match self.cancelled_at {
             Some(_) if reported.is_err() => Ok(Note::OverBudget),
@@ -107,66 +125,99 @@ impl<'a> Client<'a> {
         }
     }
 
-    /// Goes on in the order's session if the agent can and still has it, and otherwise in a new one.
-    fn open_session(&mut self, able: &Value) -> Result<Value, Fault> {
-        let place = json!({"cwd": self.folder.to_string_lossy(), "mcpServers": []});
-        let method = match able["sessionCapabilities"]["resume"].is_object() {
-            true => Some("session/resume"),
-            false => (able["loadSession"] == true).then_some(LOAD),
+    /// Tries each way of logging in that needs no person, and says whether one worked.
+    fn authenticate(&mut self, methods: &[AuthMethod]) -> bool {
+        let needs_person = |id: &str| {
+            ["oauth", "login", "browser", "chatgpt"].iter().any(|it| id.to_lowercase().contains(it))
         };
-        if let Some((method, session)) = method.zip(self.order.session.as_ref()) {
-            let mut params = place.clone();
-            params["sessionId"] = json!(session.id);
-            match self.request(method, params) {
+        let mut unattended = methods
+            .iter()
+            .filter(|it| matches!(it, AuthMethod::Agent(_)) && !needs_person(&it.id().0));
+        unattended.any(|method| {
+            self.request::<Value>(
+                METHODS.authenticate,
+                AuthenticateRequest::new(method.id().clone()),
+            )
+            .is_ok()
+        })
+    }
+
+    /// Goes on in the order's session if the agent can and still has it, and otherwise in a new one.
+    fn open_session(
+        &mut self,
+        able: &AgentCapabilities,
+    ) -> Result<Option<Vec<SessionConfigOption>>, Fault> {
+        let can_resume = able.session_capabilities.resume.is_some();
+        if let Some(session) =
+            self.order.session.as_ref().filter(|_| can_resume || able.load_session)
+        {
+            // The two requests have the same fields, and so have their answers.
+            let method = if can_resume { METHODS.session_resume } else { METHODS.session_load };
+            let id = SessionId::new(session.id.as_str());
+            match self.request::<Option<LoadSessionResponse>>(
+                method,
+                LoadSessionRequest::new(id.clone(), &self.folder),
+            ) {
                 Ok(opened) => {
-                    (self.session, self.earlier) = (session.id.clone(), session.spent);
-                    return Ok(opened);
+                    (self.session, self.earlier) = (id, session.spent);
+                    return Ok(opened.and_then(|it| it.config_options));
                 }
                 Err(Fault { code: Some(code), .. }) if code != LOG_IN => {}
                 Err(fault) => return Err(fault),
             }
         }
-        let opened = self.request("session/new", place)?;
-        let id = opened["sessionId"].as_str();
-        self.session = id.ok_or_else(|| Fault::new("its new session has no id".into()))?.into();
-        Ok(opened)
+        let opened: NewSessionResponse =
+            self.request(METHODS.session_new, NewSessionRequest::new(&self.folder))?;
+        self.session = opened.session_id;
+        Ok(opened.config_options)
     }
 
     /// An option that cannot be set fails the run, which would otherwise be by the wrong model.
-    fn set_options(&mut self, mut session: Value) -> Result<(), Fault> {
+    fn set_options(&mut self, mut offered: Vec<SessionConfigOption>) -> Result<(), Fault> {
+        use SessionConfigOptionCategory::{Mode, Model, ThoughtLevel};
         let worker = &self.order.worker;
-        let options = [
-            ("--model", &worker.model, "model", Some(("session/set_model", "modelId"))),
-            (
-                "--permission-mode",
-                &worker.permission_mode,
-                "mode",
-                Some(("session/set_mode", "modeId")),
-            ),
-            ("--effort", &worker.effort, "thought_level", None),
-        ];
-        for (flag, value, category, older_way) in options {
-            let Some(value) = value else { continue };
-            let mut offered = session["configOptions"].as_array().into_iter().flatten();
-            let (method, params) = match (offered.find(|it| it["category"] == category), older_way)
-            {
-                (Some(option), _) => (
-                    "session/set_config_option",
-                    json!({"sessionId": self.session, "configId": option["id"], "value": value}),
-                ),
-                (None, Some((method, key))) => {
-                    (method, json!({"sessionId": self.session, key: value}))
-                }
-                (None, None) => return Err(Fault::new(format!("it has no setting for {flag}"))),
-            };
-            let set = self.request(method, params).map_err(|fault| Fault {
+        for (flag, value, category) in [
+            ("--model", &worker.model, Model),
+            ("--permission-mode", &worker.permission_mode, Mode),
+            ("--effort", &worker.effort, ThoughtLevel),
+        ] {
+            let (Some(value), session) = (value, self.session.clone()) else { continue };
+            let set =
+                match (offered.iter().find(|it| it.category.as_ref() == Some(&category)), category)
+                {
+                    (Some(option), _) => {
+                        let request = SetSessionConfigOptionRequest::new(
+                            session,
+                            option.id.clone(),
+                            value.as_str(),
+                        );
+                        // One option may bring others with it, as a model does its levels of thought.
+                        self.request::<LoadSessionResponse>(
+                            METHODS.session_set_config_option,
+                            request,
+                        )
+                        .map(|set| set.config_options)
+                    }
+                    (None, Mode) => self
+                        .request::<Value>(
+                            METHODS.session_set_mode,
+                            SetSessionModeRequest::new(session, value.clone()),
+                        )
+                        .map(|_| None),
+                    // The protocol has dropped this request, and Gemini CLI has no other.
+                    (None, Model) => self
+                        .request::<Value>(
+                            "session/set_model",
+                            json!({"sessionId": session, "modelId": value}),
+                        )
+                        .map(|_| None),
+                    (None, _) => return Err(Fault::new(format!("it has no setting for {flag}"))),
+                };
+            let set = set.map_err(|fault| Fault {
                 code: fault.code.filter(|code| *code == LOG_IN),
                 message: format!("it did not take {flag} {value}: {}", fault.message),
             })?;
-            // One option may bring others with it, as a model does its levels of thought.
-            if set["configOptions"].is_array() {
-                session = set;
-            }
+            offered = set.unwrap_or(offered);
         }
         Ok(())
     }
@@ -217,35 +268,42 @@ impl<'a> Client<'a> {
             return Err(Fault::new("it has spent all that it may".into()));
         }
         self.said.clear();
-        let params =
-            json!({"sessionId": self.session, "prompt": [{"type": "text", "text": words}]});
-        let ended = self.request(PROMPT, params)?;
-        let counts = &ended["_meta"]["quota"]["token_count"];
+        let ended: PromptResponse = self.request(
+            METHODS.session_prompt,
+            PromptRequest::new(self.session.clone(), vec![words.into()]),
+        )?;
+        // Gemini CLI has a place of its own for them.
+        let counts = &json!(ended.meta)["quota"]["token_count"];
         let counted = counts["input_tokens"].as_u64().zip(counts["output_tokens"].as_u64());
         let counted = counted.map(|(input, output)| input.saturating_add(output));
-        if let Some(tokens) = ended["usage"]["totalTokens"].as_u64().or(counted) {
+        if let Some(tokens) = ended.usage.map(|it| it.total_tokens).or(counted) {
             self.spent += Usage { tokens, ..Usage::default() };
             self.unknown.tokens = false;
         }
         if !(self.unknown.tokens && self.unknown.cost) {
             self.note_spending(true);
         }
-        Err(Fault::new(match ended["stopReason"].as_str().unwrap_or_default() {
-            "end_turn" => return Ok(()),
-            "max_tokens" => "it reached its model's limit on tokens".into(),
-            "max_turn_requests" => "it reached its limit on turns".into(),
-            "refusal" => "its model refused the task".into(),
-            reason => format!("it stopped, with the reason {reason:?}"),
+        Err(Fault::new(match ended.stop_reason {
+            StopReason::EndTurn => return Ok(()),
+            StopReason::MaxTokens => "it reached its model's limit on tokens".into(),
+            StopReason::MaxTurnRequests => "it reached its limit on turns".into(),
+            StopReason::Refusal => "its model refused the task".into(),
+            reason => format!("it stopped, with the reason {}", json!(reason)),
         }))
     }
 
     /// Asks, and serves the agent until it answers.
-    fn request(&mut self, method: &str, params: Value) -> Result<Value, Fault> {
+    fn request<T: DeserializeOwned>(
+        &mut self,
+        method: &str,
+        params: impl Serialize,
+    ) -> Result<T, Fault> {
         self.requests += 1;
         self.connection.send(json!({"id": self.requests, "method": method, "params": params}));
         let (asked_at, wait) = (Instant::now(), Duration::from_secs(self.wait_secs));
         loop {
-            let since = if method == PROMPT { self.cancelled_at } else { Some(asked_at) };
+            let since =
+                if method == METHODS.session_prompt { self.cancelled_at } else { Some(asked_at) };
             let received = self.connection.receive(since.and_then(|since| since.checked_add(wait)));
             let received = received.map_err(|cause| format!("{cause}, with no answer to {method}"));
             let silence =
@@ -254,15 +312,18 @@ impl<'a> Client<'a> {
                 .map_err(|problem| self.connection.fault(problem))?;
             // Loading a session replays it, and that is in an earlier log.
             let is_update = message["method"] == "session/update";
-            if is_update && method == LOAD {
+            if is_update && method == METHODS.session_load {
                 continue;
             }
             connection::print(&line);
             match (message["method"].as_str(), message.get("id")) {
-                _ if is_update => self.take_update(&message["params"]["update"]),
+                _ if is_update => SessionUpdate::deserialize(&message["params"]["update"])
+                    .into_iter()
+                    .for_each(|it| self.take_update(it)),
                 (Some("session/request_permission"), Some(id)) => {
-                    let outcome = self.decide(&message["params"]);
-                    self.connection.send(json!({"id": id, "result": {"outcome": outcome}}));
+                    let outcome = self.decide(Deserialize::deserialize(&message["params"]).ok());
+                    self.connection
+                        .send(json!({"id": id, "result": RequestPermissionResponse::new(outcome)}));
                 }
                 (Some(_), Some(id)) => {
                     let error = json!({"code": NO_SUCH_METHOD, "message": "Method not found"});
@@ -274,33 +335,43 @@ impl<'a> Client<'a> {
                 {
                     return Err(fault_of(&message["error"]));
                 }
-                (None, Some(id)) if *id == self.requests => return Ok(message["result"].take()),
+                (None, Some(id)) if *id == self.requests => {
+                    let unreadable = |cause| {
+                        Fault::new(format!("its answer to {method} is not the protocol's: {cause}"))
+                    };
+                    return T::deserialize(message["result"].take()).map_err(unreadable);
+                }
                 _ => {}
             }
         }
     }
 
-    fn take_update(&mut self, update: &Value) {
-        match update["sessionUpdate"].as_str().unwrap_or_default() {
-            "agent_message_chunk" => {
+    fn take_update(&mut self, update: SessionUpdate) {
+        match update {
+            SessionUpdate::AgentMessageChunk(ContentChunk {
+                content: ContentBlock::Text(chunk),
+                ..
+            }) => {
                 if self.said.len() > limits::REPORT_BYTES {
                     self.said.drain(..self.said.ceil_char_boundary(limits::REPORT_BYTES / 2));
                 }
-                self.said += update["content"]["text"].as_str().unwrap_or_default();
+                self.said += &chunk.text;
             }
-            kind @ ("tool_call" | "tool_call_update") => {
-                if kind == "tool_call" {
-                    self.said.clear();
-                }
-                let (id, call) = self.take_call(update);
-                let is_over = update["status"] == "completed" || update["status"] == "failed";
-                if !is_over && self.calls.len() < OPEN_CALLS {
+            SessionUpdate::ToolCall(call) => {
+                self.said.clear();
+                self.take_update(SessionUpdate::ToolCallUpdate(call.into()));
+            }
+            SessionUpdate::ToolCallUpdate(update) => {
+                let (id, call) = self.take_call(&update);
+                if !permissions::is_over(&update) && self.calls.len() < OPEN_CALLS {
                     self.calls.insert(id, call);
                 }
             }
             // Its `used` is the size of the context, which is not spending.
-            "usage_update" if update["cost"]["currency"] == "USD" => {
-                let cost = Usd::from_dollars(update["cost"]["amount"].as_f64().unwrap_or(0.0));
+            SessionUpdate::UsageUpdate(UsageUpdate { cost: Some(cost), .. })
+                if cost.currency == "USD" =>
+            {
+                let cost = Usd::from_dollars(cost.amount);
                 let earlier = Some(self.earlier.microusd).filter(|earlier| cost >= *earlier);
                 let origin = *self.cost_origin.get_or_insert(earlier.unwrap_or_default());
                 self.spent.microusd = self.spent.microusd.max(Usd(cost.0.saturating_sub(origin.0)));
@@ -309,8 +380,9 @@ impl<'a> Client<'a> {
                 let is_spent = self.order.max_usd.is_some_and(|most| self.spent.microusd >= most);
                 if is_spent && self.cancelled_at.is_none() {
                     self.cancelled_at = Some(Instant::now());
-                    let params = json!({"sessionId": self.session});
-                    self.connection.send(json!({"method": "session/cancel", "params": params}));
+                    let params = CancelNotification::new(self.session.clone());
+                    self.connection
+                        .send(json!({"method": METHODS.session_cancel, "params": params}));
                 }
             }
             _ => {}
@@ -318,31 +390,31 @@ impl<'a> Client<'a> {
     }
 
     /// All that is known of the call that `update` is about.
-    fn take_call(&mut self, update: &Value) -> (String, ToolCall) {
-        let id = update["toolCallId"].as_str().unwrap_or_default().to_owned();
+    fn take_call(&mut self, update: &ToolCallUpdate) -> (String, ToolCall) {
+        let id = update.tool_call_id.to_string();
         let mut call = self.calls.remove(&id).unwrap_or_default();
         call.update(update);
         (id, call)
     }
 
-    /// Each answer is for this once, so that the agent stores no rule.
-    fn decide(&mut self, request: &Value) -> Value {
-        let (id, call) = self.take_call(&request["toolCall"]);
-        let option = |kind: &str| {
-            let mut options = request["options"].as_array()?.iter();
-            let id = &options.find(|option| option["kind"] == kind)?["optionId"];
-            Some(json!({"outcome": "selected", "optionId": id}))
+    /// Each answer is for this once, so that the agent stores no rule. A request that cannot be read is denied.
+    fn decide(&mut self, request: Option<RequestPermissionRequest>) -> RequestPermissionOutcome {
+        let Some(request) = request.filter(|_| self.cancelled_at.is_none()) else {
+            return RequestPermissionOutcome::Cancelled;
         };
-        let cancelled = json!({"outcome": "cancelled"});
-        if self.cancelled_at.is_some() {
-            return cancelled;
-        }
+        let (id, call) = self.take_call(&request.tool_call);
+        let option = |kind| {
+            let option = request.options.iter().find(|option| option.kind == kind)?;
+            Some(RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(
+                option.option_id.clone(),
+            )))
+        };
         let is_allowed = permissions::allow(&self.order.worker.allow_tools, &call, &self.folder);
-        let granted = option("allow_once").filter(|_| is_allowed);
+        let granted = option(PermissionOptionKind::AllowOnce).filter(|_| is_allowed);
         self.ends_on_denial = granted.is_none();
         granted.unwrap_or_else(|| {
             Note::Denied { call: id, what: call.to_string() }.print();
-            option("reject_once").unwrap_or(cancelled)
+            option(PermissionOptionKind::RejectOnce).unwrap_or(RequestPermissionOutcome::Cancelled)
         })
     }
 

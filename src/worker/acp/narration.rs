@@ -1,10 +1,11 @@
 //! The protocol's messages, and the client's notes, as steps.
 
+use agent_client_protocol_schema::v1::ToolCallUpdate;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::Note;
-use super::permissions::ToolCall;
+use super::permissions::{self, ToolCall};
 use crate::worker::story::{Call, Narrator, Outcome, StoryStep, changed_lines, text_of};
 
 pub fn narrate(line: &Value, narrator: &mut Narrator) -> bool {
@@ -51,18 +52,18 @@ fn update(update: &Value, narrator: &mut Narrator) {
 
 /// Any update may be the first to be seen of its call, and may say no more than what has changed.
 fn call(update: &Value, narrator: &mut Narrator) {
-    let (id, mut tool) = (text_of(&update["toolCallId"]), ToolCall::default());
-    tool.update(update);
+    let Ok(typed) = ToolCallUpdate::deserialize(update) else { return };
+    let (id, mut tool) = (&*typed.tool_call_id.0, ToolCall::default());
+    tool.update(&typed);
     let parts = || update["content"].as_array().into_iter().flatten();
-    let diffs = parts().filter(|part| part["type"] == "diff");
-    let lines =
-        diffs.map(|diff| changed_lines(text_of(&diff["oldText"]), text_of(&diff["newText"])));
+    let lines = permissions::diffs(&typed.fields)
+        .map(|diff| changed_lines(diff.old_text.as_deref().unwrap_or_default(), &diff.new_text));
     let lines = lines.reduce(|sum, more| (sum.0 + more.0, sum.1 + more.1));
     let subject = tool.subject().to_owned();
-    let is_over = update["status"] == "completed" || update["status"] == "failed";
+    let is_over = permissions::is_over(&typed);
     match (narrator.open_call(id), tool.kind()) {
         (Some(Call::Edit { lines: known, .. }), _) if is_over => *known = lines.or(*known),
-        (Some(_), _) if is_over || subject.is_empty() || update["kind"].is_null() => {}
+        (Some(_), _) if is_over || subject.is_empty() || typed.fields.kind.is_none() => {}
         (_, "execute") => narrator.begin(id, Call::Run(subject)),
         (_, "read") => narrator.begin(id, Call::Read(subject)),
         (_, "edit" | "delete") => narrator.begin(id, Call::Edit { path: subject, lines }),

@@ -5,6 +5,9 @@
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
+use agent_client_protocol_schema::v1::{
+    Diff, ToolCallContent, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields,
+};
 use serde_json::Value;
 
 use crate::base::text;
@@ -25,19 +28,24 @@ pub struct ToolCall {
 }
 
 impl ToolCall {
-    pub fn update(&mut self, update: &Value) {
+    pub fn update(&mut self, ToolCallUpdate { fields, .. }: &ToolCallUpdate) {
         let text = |value: &Value| value.as_str().map(String::from);
-        let input = &update["rawInput"];
+        let input = fields.raw_input.as_ref().unwrap_or(&Value::Null);
         let words = input["command"].as_array().map(|words| {
             let words = words.iter().map(|word| text::shell_word(text(word).unwrap_or_default()));
             words.collect::<Vec<_>>().join(" ")
         });
-        self.kind = text(&update["kind"]).or(self.kind.take());
-        self.title = text(&update["title"]).unwrap_or(std::mem::take(&mut self.title));
+        self.kind = text(&serde_json::json!(fields.kind)).or(self.kind.take());
+        self.title = fields.title.clone().unwrap_or(std::mem::take(&mut self.title));
         self.input =
             text(&input["command"]).or(words).or(text(&input["url"])).or(self.input.take());
-        let places = ["locations", "content"].into_iter().filter_map(|key| update[key].as_array());
-        self.paths.extend(places.flatten().filter_map(|place| text(&place["path"])));
+        let places = fields
+            .locations
+            .iter()
+            .flatten()
+            .map(|it| &it.path)
+            .chain(diffs(fields).map(|it| &it.path));
+        self.paths.extend(places.map(|path| path.display().to_string()));
         self.paths.sort();
         self.paths.dedup();
     }
@@ -51,6 +59,18 @@ impl ToolCall {
         let file = self.paths.first().filter(|_| FILE_KINDS.contains(&self.kind()));
         file.or(self.input.as_ref()).unwrap_or(&self.title)
     }
+}
+
+pub fn is_over(update: &ToolCallUpdate) -> bool {
+    matches!(update.fields.status, Some(ToolCallStatus::Completed | ToolCallStatus::Failed))
+}
+
+pub fn diffs(fields: &ToolCallUpdateFields) -> impl Iterator<Item = &Diff> {
+    fields
+        .content
+        .iter()
+        .flatten()
+        .filter_map(|it| if let ToolCallContent::Diff(diff) = it { Some(diff) } else { None })
 }
 
 impl fmt::Display for ToolCall {
@@ -152,7 +172,9 @@ mod tests {
 
     fn call(update: &Value) -> ToolCall {
         let mut call = ToolCall::default();
-        call.update(update);
+        let mut update = update.clone();
+        update["toolCallId"] = json!("1");
+        call.update(&serde_json::from_value(update).unwrap());
         call
     }
 

@@ -111,7 +111,7 @@ impl Editor {
     /// Masking comes before every cut, which could hide the start of a credential.
     fn tidy(&self, mut step: StoryStep) -> StoryStep {
         for text in step.texts_mut() {
-            *text = credential::mask_silently(&self.secrets.cover(text));
+            *text = credential::mask_silently(&self.secrets.mask(text));
             self.parents.iter().for_each(|parent| *text = from_own_folder(text, parent));
         }
         if let StoryStep::Ran { output: Some(output), .. }

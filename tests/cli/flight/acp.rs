@@ -14,12 +14,12 @@ const AGENT: &str = r#"echo $$ > "$SANDBOX/agent-id"; echo "$CONTRAIL_NODE" >> "
     send() { printf '{"jsonrpc": "2.0", %s}\n' "$1"; }
     answer() { send "\"id\": $id, \"result\": $1"; }
     refuse() { send "\"id\": $id, \"error\": {\"code\": $1, \"message\": \"$2\"}"; }
-    update() { send "\"method\": \"session/update\", \"params\": {\"update\": $1}"; }
-    say() { update "{\"sessionUpdate\": \"agent_message_chunk\", \"content\": {\"text\": \"$(printf %s "$1" | sed 's/"/\\"/g')\"}}"; }
-    ask() { send "\"id\": \"$1\", \"method\": \"session/request_permission\", \"params\": {\"toolCall\": $2, \"options\":
-        [{\"kind\": \"allow_always\", \"optionId\": \"ever\"}, {\"kind\": \"allow_once\", \"optionId\": \"yes\"},
-         {\"kind\": \"reject_once\", \"optionId\": \"no\"}]}" | tr -d '\n'; echo; }
-    end() { answer '{"stopReason": "end_turn", "usage": {"totalTokens": 100}}'; }
+    update() { send "\"method\": \"session/update\", \"params\": {\"sessionId\": \"s1\", \"update\": $1}"; }
+    say() { update "{\"sessionUpdate\": \"agent_message_chunk\", \"content\": {\"type\": \"text\", \"text\": \"$(printf %s "$1" | sed 's/"/\\"/g')\"}}"; }
+    ask() { send "\"id\": \"$1\", \"method\": \"session/request_permission\", \"params\": {\"sessionId\": \"s1\", \"toolCall\": $2, \"options\":
+        [{\"kind\": \"allow_always\", \"name\": \"-\", \"optionId\": \"ever\"}, {\"kind\": \"allow_once\", \"name\": \"-\", \"optionId\": \"yes\"},
+         {\"kind\": \"reject_once\", \"name\": \"-\", \"optionId\": \"no\"}]}" | tr -d '\n'; echo; }
+    end() { answer '{"stopReason": "end_turn", "usage": {"totalTokens": 100, "inputTokens": 90, "outputTokens": 10}}'; }
     succeed() {
         say 'Done, {as asked}. {"what_proved": "It works", "done_condition_met": tr'
         say 'ue, "mvt_overrun": false, "cold_questions": [], "question": ""}'; end
@@ -29,7 +29,7 @@ const AGENT: &str = r#"echo $$ > "$SANDBOX/agent-id"; echo "$CONTRAIL_NODE" >> "
         [ "$method" = session/prompt ] && n=$((n + 1))
         case $method in CASES
             initialize) answer '{"protocolVersion": 1, "agentCapabilities": {"sessionCapabilities": {"resume": {}}}}';;
-            session/new) answer '{"sessionId": "s1", "configOptions": [{"id": "m", "category": "model"}]}';;
+            session/new) answer '{"sessionId": "s1", "configOptions": [{"id": "m", "name": "Model", "category": "model", "type": "select", "currentValue": "a", "options": []}]}';;
             session/prompt) echo work > file; succeed;;
             *) answer '{}';;
         esac
@@ -183,7 +183,7 @@ fn an_agent_that_stops_at_each_denial_is_told_to_go_on() {
 #[test]
 fn a_cap_cancels_the_turn_and_a_larger_one_goes_on_in_the_session() {
     let prompt = r#"session/prompt)
-        cost() { update '{"sessionUpdate": "usage_update", "used": 9000, "cost": {"amount": '$1', "currency": "USD"}}'; }
+        cost() { update '{"sessionUpdate": "usage_update", "used": 9000, "size": 9999, "cost": {"amount": '$1', "currency": "USD"}}'; }
         if [ -e file ]; then cost 1.5; succeed; else
             echo work > file; cost 0.5; cost 1.25; hear; answer '{"stopReason": "cancelled"}'
         fi;;"#;

@@ -63,38 +63,6 @@ fn a_commit_that_a_person_adds_during_the_check_is_checked_too() {
 }
 
 #[test]
-fn a_check_that_needs_ignored_files_gets_a_second_try_and_everyone_is_told() {
-    let sandbox = ignoring_lib();
-    let told = "needed ignored files: lib/";
-    sandbox.fly_graph(&graph(&[checked("a", NEEDS_IGNORED, "sh main.sh")], &[]), 0).says(told);
-    assert_eq!(sandbox.landed_files(), ["main.sh"]);
-    sandbox.run("flight report-card p").ok().says(told);
-    sandbox.run("inbox").ok().says(told);
-    sandbox.assert_no_worktree_is_left();
-}
-
-#[test]
-fn a_check_is_tried_again_only_beside_ignored_files_and_only_with_no_setup() {
-    let cases = [
-        ("green at once", NEEDS_IGNORED, "true", None, 0, 1),
-        ("no ignored files", "touch a", "false", None, 11, 1),
-        ("red both times", NEEDS_IGNORED, "false", None, 11, 2),
-        ("a setup", NEEDS_IGNORED, "sh main.sh", Some("true"), 11, 1),
-    ];
-    each(
-        &cases,
-        |case| case.0,
-        |&(_, work, check, setup, code, tries)| {
-            let sandbox = ignoring_lib();
-            let node = checked("a", work, &format!("echo >> \"$SANDBOX/tries\"; {check}"));
-            sandbox.fly_graph(&with(graph(&[node], &[]), json!({"setup": setup})), code);
-            assert_eq!(sandbox.until_written("tries").len(), tries);
-            assert!(!sandbox.run("flight report-card p").ok().stdout.contains("needed ignored"));
-        },
-    );
-}
-
-#[test]
 fn the_second_try_is_on_the_merged_tree() {
     let sandbox = ignoring_lib();
     let late = format!(
@@ -108,12 +76,12 @@ fn the_second_try_is_on_the_merged_tree() {
 }
 
 #[test]
-fn the_graphs_check_gets_no_second_try() {
+fn a_check_that_passes_only_beside_ignored_files_is_red() {
     let sandbox = ignoring_lib();
     let nodes = [checked("a", NEEDS_IGNORED, "sh main.sh")];
-    sandbox.fly_graph(&with(graph(&nodes, &[]), json!({"check": "sh ./main.sh"})), 11);
+    sandbox.fly_graph(&graph(&nodes, &[]), 11);
     assert_eq!(sandbox.landed_files(), [""; 0]);
-    assert!(sandbox.why("a").contains("sh ./main.sh"));
+    assert!(sandbox.why("a").contains("sh main.sh"));
     sandbox.assert_kept("a", ". lib/u.sh");
 }
 

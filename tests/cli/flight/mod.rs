@@ -17,6 +17,7 @@ mod crew;
 mod demo;
 mod diffs;
 mod hangs;
+mod interference;
 pub mod isolated;
 pub mod kept;
 mod kills;

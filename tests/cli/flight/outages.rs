@@ -111,7 +111,7 @@ fn a_commit_is_tried_again_though_the_disk_has_room_by_then_but_not_for_ever() {
         let sandbox = Sandbox::new();
         let edges = Vec::from_iter(ids.windows(2).map(|pair| (pair[0], pair[1])));
         sandbox.plan(&ids.map(|id| leg(id, "")), &edges);
-        let fault = format!("-o /dev/null -e inject=fdatasync:error=ENOSPC:when={failing}");
+        let fault = format!("-f -o /dev/null -e inject=fdatasync:error=ENOSPC:when={failing}");
         let run = sandbox.sh(&format!("'{}' {fault} contrail {RUN}", strace.display()));
         run.exits(code).says("No space left on device (os error 28); trying again");
         if code != 0 {

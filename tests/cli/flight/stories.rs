@@ -84,7 +84,7 @@ fn one_log_of_three_agents_and_a_check_reads_as_steps() {
         sandbox.run("flight logs p a --json -n 4").ok().json_lines(),
         steps[steps.len() - 4..]
     );
-    assert!(sandbox.run("flight logs p a").ok().stdout.starts_with(r#"{"message""#));
+    assert!(sandbox.run("flight logs p a").ok().stdout.starts_with(r#"{"type""#));
     sandbox.run("flight logs p a --raw --json").exits(2);
 
     let both = "contrail flight logs p a; contrail flight logs p a --raw";

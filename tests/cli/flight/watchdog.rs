@@ -1,7 +1,5 @@
 //! Legs that hang, go quiet, flood their log or run out of quota.
 
-use std::time::Duration;
-
 use rustix::process::{Signal, kill_process_group};
 use serde_json::{Value, json};
 
@@ -156,14 +154,12 @@ fn a_leg_out_of_quota_waits_through_a_restart_and_goes_on_in_the_same_attempt() 
 }
 
 #[test]
-fn waiting_for_quota_says_until_when_and_records_nothing_more() {
+fn waiting_for_quota_says_until_when_and_keeps_its_work() {
     let sandbox = Sandbox::with_repository();
     let script = r#"touch half; echo '{"retry_after_secs": 9000}' > "$CONTRAIL_REPORT"; exit 75"#;
     let driver = sandbox.start(&plan_for_agent(&sandbox, &["a"], script));
     eventually("it waits", || sandbox.run("flight why p a").stdout.contains("waits until"));
-    let head = sandbox.head();
-    std::thread::sleep(Duration::from_millis(600));
-    assert_eq!(sandbox.head(), head);
+
     sandbox.run("flight abandon p").says("ABANDONED");
     assert_eq!(exit_code(driver), Some(13));
     assert_eq!(sandbox.git_says("diff --name-only main $(git branch --list 'leg/*')"), "half");

@@ -100,7 +100,7 @@ fn a_client_lists_the_tools_and_takes_a_flight_from_arm_to_complete() {
     assert!(client.try_call("flight_answer", answer(" ")).unwrap_err().contains("gap"));
     assert!(
         client
-            .try_call("flight_answer", json!({"flight": "p", "node": "g"}))
+            .try_call("flight_answer", json!({"flight": "p", "node": "g", "pick": "on", "predicted": "p", "observed": "o", "gap": "g"}))
             .unwrap_err()
             .contains("person")
     );

@@ -72,7 +72,7 @@ fn codex_keeps_the_rest_of_its_configuration() {
     sandbox.run("setup codex --remove --apply").ok();
     assert_eq!(sandbox.read(config), own);
 
-    sandbox.write(config, "mcp_servers.contrail.command = \"other\"\n");
+    sandbox.write(config, "[mcp_servers\n");
     sandbox.refuses("setup codex --apply", 2).says("not valid TOML");
     assert!(!sandbox.exists("../home/.agents/skills/contrail-episodes"));
 }

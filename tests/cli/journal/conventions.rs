@@ -29,12 +29,12 @@ fn the_home_is_private_whatever_the_umask() {
 fn a_newer_journal_is_refused_untouched() {
     let sandbox = three_notes();
     sandbox.sh("contrail export >backup").ok();
-    tamper(&sandbox, "meta", b"format", |format| *format = Some(b"3".to_vec()));
+    tamper(&sandbox, "meta", b"format", |format| *format = Some(b"4".to_vec()));
     let before = fs::read(database_path(&sandbox)).unwrap();
     for command in
         ["append note/a t", "log", "verify --accept-rollback", "import backup", "rebuild", "export"]
     {
-        sandbox.run(command).exits(1).says("format 3, which is newer").says("upgrade contrail");
+        sandbox.run(command).exits(1).says("format 4, which is newer").says("upgrade contrail");
     }
     assert!(fs::read(database_path(&sandbox)).unwrap() == before);
 }

@@ -43,6 +43,17 @@ fn is_blessing() -> bool {
     std::env::var_os("CONTRAIL_BLESS").is_some_and(|bless| bless == "1")
 }
 
+impl Sandbox {
+    /// Under `CONTRAIL_BLESS=1`, keeps this journal as a golden one of the newest format, if that is missing.
+    pub fn offer_as_golden(&self, name: &str) {
+        let export = published(&format!("golden/v{NEWEST_FORMAT}/{name}.jsonl"));
+        if is_blessing() && !export.exists() {
+            fs::create_dir_all(export.parent().unwrap()).unwrap();
+            fs::write(export, self.run("export").ok().stdout).unwrap();
+        }
+    }
+}
+
 /// Makes format 1's database the sandbox's journal.
 pub fn restore_golden_database(sandbox: &Sandbox) {
     fs::create_dir_all(sandbox.journal_home()).unwrap();

@@ -67,10 +67,10 @@ fn a_bad_export_is_refused_with_its_place() {
         (file.replace("tester", "taster"), "line 2: event 1 does not match its hash"),
         (file.replace(r#""key":null"#, r#""extra":1"#), "line 3: this is not an event"),
         (file.replace(r#"2,"format":1"#, r#"2,"format":0"#), "line 3: there is no format 0"),
-        (file.replace(r#"2,"format":1"#, r#"2,"format":3"#), "line 3: the event has format 3"),
+        (file.replace(r#"2,"format":1"#, r#"2,"format":4"#), "line 3: the event has format 4"),
         (
-            file.replacen(r#""format":1"#, r#""format":3,"signed":true"#, 1),
-            "line 1: the export has format 3, which is newer",
+            file.replacen(r#""format":1"#, r#""format":4,"signed":true"#, 1),
+            "line 1: the export has format 4, which is newer",
         ),
     ] {
         target.write("bad.jsonl", bad);

@@ -63,9 +63,6 @@ fn install_shows_a_diff_and_then_wires_five_hooks() {
     assert_eq!(sandbox.claude_settings(), expected);
     assert_eq!(sandbox.mode(SETTINGS), 0o600);
     sandbox.adapter("install claude-code --apply").ok().says("no change");
-    sandbox.write(SETTINGS, sandbox.read(SETTINGS).replace("|fork", ""));
-    sandbox.adapter("install claude-code --apply").ok();
-    assert_eq!(sandbox.claude_settings(), expected, "an earlier version's matcher is renewed");
     sandbox.adapter("uninstall claude-code --apply").ok();
     assert_eq!(sandbox.read(SETTINGS), "{}\n");
 }

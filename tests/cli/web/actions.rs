@@ -9,6 +9,27 @@ use crate::flight::{graph, held, leg, with};
 use crate::sandbox::{Sandbox, eventually, find_program, skipped};
 
 impl Server {
+    /// The hidden fields of the form on `page` that is sent to `path`.
+    #[track_caller]
+    pub fn hidden(&self, page: &str, path: &str) -> String {
+        let page = self.page(page);
+        let form = page
+            .split_once(&format!("action=\"{path}?"))
+            .unwrap_or_else(|| panic!("no form for {path}: {page}"))
+            .1;
+        let inputs = form.split_once("</form>").unwrap().0.split("type=\"hidden\" ").skip(1);
+        let value = |input: &str, key| {
+            input
+                .split('>')
+                .next()
+                .unwrap()
+                .split_once(key)
+                .map_or(String::new(), |it| it.1.split('"').next().unwrap().into())
+        };
+        let pairs = inputs.map(|input| (value(input, "name=\""), value(input, "value=\"")));
+        form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+    }
+
     /// Sends one form twice at once, and gives what each came to, sorted.
     #[track_caller]
     fn twice(&self, path: &str, form: &str) -> [String; 2] {
@@ -48,19 +69,20 @@ fn a_leg_is_answered_retried_accepted_and_revised_and_the_flight_synced() {
     sandbox.fly_scripted("", 11);
     let (server, flight) = (Server::start(&sandbox), flight_page(&sandbox));
     assert!(server.page("/").contains("Your answer"));
-    for (verb, form, then) in [
-        ("retry", "node=a&seen=failed+1&note=--8080%0D%0A%24(not)", "BLOCKED"),
-        ("retry", "node=a&seen=failed+2&note=&continue=on", "BLOCKED"),
-        ("accept", "node=a&seen=failed+3", "COMPLETE"),
-        ("revise", "node=a&seen=done+4&note=More", "COMPLETE"),
+    for (verb, form, did, then) in [
+        ("retry", "note=--8080%0D%0A%24(not)", "done", "BLOCKED"),
+        ("retry", "note=&continue=on", "done", "BLOCKED"),
+        ("accept", "", "landed", "COMPLETE"),
+        ("revise", "note=More", "done", "COMPLETE"),
     ] {
-        assert!(server.page(&format!("{flight}?node=a")).contains(&format!("{flight}/{verb}?")));
-        assert_eq!(server.twice(&format!("{flight}/{verb}"), form), ONCE, "{verb}");
+        let path = format!("{flight}/{verb}");
+        let form = format!("{}&{form}", server.hidden(&format!("{flight}?node=a"), &path));
+        assert_eq!(server.twice(&path, &form), ["already", did], "{verb}");
         sandbox.until_idle(then);
     }
     assert_eq!(sandbox.packet("worker-a.2")["note"], "--8080\n$(not)");
     sandbox.sh("touch fix; git add fix; git commit -qm Fix").ok();
-    assert_eq!(server.twice(&format!("{flight}/sync"), "from=main"), ["done"; 2]);
+    assert_eq!(server.twice(&format!("{flight}/sync"), "from=main"), ["level", "merged"]);
     assert_eq!(sandbox.recorded("branch_synced").len(), 1);
     assert_eq!(sandbox.git_says("diff --name-only main flight/p"), "f1\nf2\nf3\nf5");
 
@@ -83,20 +105,21 @@ fn a_flight_is_rerouted_paused_given_more_budget_and_abandoned() {
     );
     sandbox.run("flight run dag.json --path p --budget-tokens 10").exits(11);
     let (server, flight) = (Server::start(&sandbox), flight_page(&sandbox));
-    let act =
-        |verb, form| assert_eq!(server.twice(&format!("{flight}/{verb}"), form), ONCE, "{verb}");
+    let act = |verb, form, did| {
+        assert_eq!(server.twice(&format!("{flight}/{verb}"), form), did, "{verb}")
+    };
 
-    act("reroute", "node=a&seen=failed+1&to=spare");
+    act("reroute", "node=a&seen=failed+1&to=spare&then=resume", ONCE);
     sandbox.until_node_is("spare", "running");
-    act("pause", "");
+    act("pause", "", ["already", "pausing"]);
     sandbox.release("spare");
     sandbox.until_idle("PAUSED");
-    assert_eq!(server.ask("POST", &format!("{flight}/resume"), "").0, 303);
+    server.ask("POST", &format!("{flight}/resume"), "");
     eventually("it asks for a budget", || server.page("/").contains("name=\"budget-tokens\""));
     sandbox.until_idle("PAUSED");
-    act("resume", "budget-tokens=500");
+    act("resume", "budget-tokens=500", ["already", "started"]);
     sandbox.until_node_is("b", "running");
-    act("abandon", "reason=-Enough");
+    act("abandon", "reason=-Enough", ["abandoned", "already"]);
     sandbox.until_idle("ABANDONED");
     assert_eq!(sandbox.recorded("flight_abandoned"), [json!({"reason": "-Enough"})]);
 }
@@ -105,11 +128,10 @@ fn a_flight_is_rerouted_paused_given_more_budget_and_abandoned() {
 fn a_gate_that_is_answered_again_says_who_picked_what() {
     let sandbox = parked("<p>evidence");
     let (server, gate) = (Server::start(&sandbox), format!("{}/gates/g", flight_page(&sandbox)));
-    let digest = after(&server.page(&gate), "name=\"artifact\" value=\"").to_owned();
-    let form = |pick| {
-        format!("artifact={digest}&predicted=my+guess&observed=o&gap=g&pick={pick}&then=resume")
-    };
-    assert_eq!(server.twice(&gate, &form("on")), ["done"; 2]);
+    let hidden = server.hidden(&gate, &gate);
+    let form =
+        |pick| format!("{hidden}&predicted=my+guess&observed=o&gap=g&pick={pick}&then=resume");
+    assert_eq!(server.twice(&gate, &form("on")), ONCE);
     let (status, page) = server.ask("POST", &gate, &form("off"));
     assert!(
         status == 409 && page.contains("picked on") && page.contains("On to the flight"),
@@ -134,8 +156,8 @@ fn a_mission_is_read_launched_in_ones_own_name_and_returned() {
         "{page}"
     );
     let launch = format!("{mission}/launch");
-    assert_eq!(server.ask("POST", &launch, "sha256=other&authorized-by=ops").0, 409);
-    let form = format!("sha256={}&authorized-by=ops", after(&page, "name=\"sha256\" value=\""));
+    assert_eq!(server.twice(&launch, "seen=another+prompt&authorized-by=ops"), ["already"; 2]);
+    let form = server.hidden(mission, &launch) + "&authorized-by=ops";
     assert_eq!(server.twice(&launch, &form), ONCE);
     eventually("its seat has gone", || server.page("/missions").contains("its seat has gone"));
     assert_eq!(server.twice(&format!("{mission}/return"), "summary=All+mended"), ONCE);
@@ -189,12 +211,9 @@ fn an_episode_is_resumed_and_read_and_its_observations_are_dealt_with() {
     let inbox = server.page("/");
     let agent =
         format!("/episodes/{}", after(&inbox, "action=\"/episodes/").split('/').next().unwrap());
-    let [episode, seen] =
-        ["episode", "seen"].map(|name| after(&inbox, &format!("name=\"{name}\" value=\"")));
-    assert_eq!(
-        server.twice(&format!("{agent}/resume"), &format!("episode={episode}&seen={seen}"))[0],
-        "already"
-    );
+    let (episode, resume) =
+        (sandbox.inbox()[0]["subject"].as_str().unwrap().to_owned(), format!("{agent}/resume"));
+    assert_eq!(server.twice(&resume, &server.hidden("/", &resume)), ["already", "started"]);
     eventually("it has closed", || server.page("/episodes").contains("completed"));
 
     assert_eq!(server.twice(&format!("{agent}/promote"), "observation=o1&to=notes"), ONCE);

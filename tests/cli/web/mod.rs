@@ -243,7 +243,9 @@ fn an_answer_records_what_was_shown_and_is_refused_if_that_has_changed() {
     let (server, gate) = (Server::start(&sandbox), format!("{}/gates/g", flight_page(&sandbox)));
     let digest = || after(&server.page(&gate), "name=\"artifact\" value=\"").to_owned();
     let form = |digest: &str, gap: &str| {
-        format!("artifact={digest}&commit=&predicted=my+guess&observed=o&gap={gap}&pick=on")
+        format!(
+            "node=g&seen=parked+1&shown=yes&artifact={digest}&commit=&predicted=my+guess&observed=o&gap={gap}&pick=on"
+        )
     };
     let shown = digest();
     assert_eq!(server.ask("POST", &gate, &form(&shown, "+")).0, 422);

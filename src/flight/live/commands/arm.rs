@@ -9,12 +9,12 @@ use crate::base::json::to_json;
 use crate::base::text;
 use crate::flight::event::{Arming, Branch, FlightEvent, Rehearsed};
 use crate::flight::graph::{Dag, Globs, Id, Plan, Route};
-use crate::flight::live::runner::secrets::secrets_of;
 use crate::flight::live::{Announce, Flights, Handle, Listed};
 use crate::flight::rehearse::Rehearsal;
 use crate::flight::state::settings::Settings;
 use crate::flight::{Flight, Status, render};
-use crate::git::Repository;
+use crate::git::facts::{BranchName, CommitId};
+use crate::git::{Repository, secrets_of};
 use crate::journal::{Author, Data, Editor, OpenStream};
 use crate::system::files::{self, Access};
 use crate::worker::Worker;
@@ -130,7 +130,7 @@ impl<'a> Flights<'a> {
         // The event is the engine's, but its graph is typed text and is screened as such.
         if !person.force {
             Data::parse(&to_json(&armed))?.refuse_credentials()?;
-            secrets_of(&self.workspace).refuse(&typed, String::new)?;
+            secrets_of(&self.workspace)?.refuse(&typed, String::new)?;
         }
         if old.is_none() {
             self.copy_strangers_files(&name)?;
@@ -150,6 +150,7 @@ impl<'a> Flights<'a> {
             replica
                 .edit_in(tx, |flight| flight.record(&armer, armed).and_then(|()| history(flight)))
         })?;
+        replica.catch_up()?;
         if let (Some(old), Some(lock)) = (&mut old, old_driver) {
             old.wind_down(lock)?;
         }
@@ -190,7 +191,7 @@ impl<'a> Flights<'a> {
         Ok(())
     }
 
-    fn base_commit(&self) -> Result<String> {
+    fn base_commit(&self) -> Result<CommitId> {
         let place = self.workspace.display();
         if !self.workspace.join(".git").exists() {
             return Err(Error::input(format!(
@@ -261,7 +262,7 @@ impl<'a> Flights<'a> {
     }
 
     /// The branch's name if it exists already, which is a refusal unless it may be taken over.
-    fn taken_branch(&self, branch: String, may_take: bool) -> Result<Option<String>> {
+    fn taken_branch(&self, branch: BranchName, may_take: bool) -> Result<Option<BranchName>> {
         let repository = Repository::at(&self.workspace);
         if repository.tip_of(&branch)?.is_none() {
             return Ok(None);
@@ -310,8 +311,11 @@ pub fn draft(workspace: &Path, route: &Route, settings: Settings, conducted: boo
     // A conductor with no repository looks after its own files.
     let uses_git =
         (mutates || settings.pool.is_some()) && (!conducted || workspace.join(".git").exists());
-    let branch =
-        uses_git.then(|| Branch { name: branch_name(&path), base: String::new(), from: None });
+    let branch = uses_git.then(|| Branch {
+        name: branch_name(&path),
+        base: CommitId::default(),
+        from: None,
+    });
     Arming {
         name: path.clone(),
         path,
@@ -343,12 +347,12 @@ fn same_route<'a>(old: Handle<'a>, graph: &Dag, path: &Id) -> Result<Handle<'a>>
 }
 
 /// `flight/NAME`, unless git would not take that.
-pub fn branch_name(name: &Id) -> String {
+pub fn branch_name(name: &Id) -> BranchName {
     let name = name.as_str();
     let is_plain = name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
     let is_legal =
         is_plain && !name.contains("..") && !name.ends_with('.') && !name.ends_with(".lock");
-    format!("flight/{}", if is_legal { name.into() } else { text::slug(name) })
+    format!("flight/{}", if is_legal { name.into() } else { text::slug(name) }).into()
 }
 
 impl Settings {

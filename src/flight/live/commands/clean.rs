@@ -14,7 +14,7 @@ use crate::flight::graph::Id;
 use crate::flight::live::{Flights, Handle};
 use crate::flight::state::kept::What;
 use crate::flight::{Flight, Status};
-use crate::git::{Checkout, Repository, branch_ref};
+use crate::git::{Repository, branch_ref};
 use crate::system::files;
 use crate::{Result, Role, StreamId};
 
@@ -116,7 +116,7 @@ impl Handle<'_> {
             let path = Path::new(&leftover.name);
             let removed = match leftover.kind {
                 Kind::Branch => repository.delete_branch(&leftover.name),
-                _ if path.is_dir() && !path.is_symlink() => Checkout::remove(path),
+                _ if path.is_dir() && !path.is_symlink() => files::remove_tree(path),
                 _ => files::remove_if_present(path),
             };
             leftover.stays = removed.err().map(|error| error.to_string());
@@ -177,7 +177,7 @@ impl Handle<'_> {
         let mut branches = repository.refs(&[&branch_ref(&leg_branch(&flight.stream, ""))])?;
         if let Some(tip) = flight.tip().filter(|_| !flight.has_its_name()) {
             let mut renamed = repository.refs(&[&format!("{own}.old-*")])?;
-            renamed.retain(|_, commit| commit == tip);
+            renamed.retain(|_, commit| tip == &commit.as_str());
             branches.extend(renamed);
         }
         // Another flight's leftovers may go next, so they keep nothing safe.
@@ -186,7 +186,7 @@ impl Handle<'_> {
             !is_replaced && !name.starts_with("refs/heads/leg/")
         };
         let targets = [
-            repository.commit_of(&own)?,
+            repository.commit_of(&own)?.map(|it| it.to_string()),
             repository.current_branch()?.map(|it| branch_ref(&it)).filter(lasts),
         ];
         let targets: Vec<&str> = targets.iter().flatten().map(String::as_str).collect();

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -10,14 +11,16 @@ use crate::base::error::require;
 use crate::base::{credential, text};
 use crate::flight::attempt::packet::Packet;
 use crate::flight::attempt::report::Report;
-use crate::flight::attempt::{Entry, Place};
+use crate::flight::attempt::{Entry, Job, Place};
 use crate::flight::event::{Failure, FailureKind, Pause};
 use crate::flight::graph::Id;
-use crate::flight::live::driver::{Driver, Scope};
+use crate::flight::live::driver::Drive;
 use crate::flight::live::flight_dir::DriverLock;
-use crate::flight::live::runner::AttemptRunner;
+use crate::flight::live::runner::{AttemptRunner, RunContext};
 use crate::flight::live::{Endpoints, Handle};
+use crate::flight::schedule::dispatcher::Scope;
 use crate::flight::state::phase::{Phase, Stage};
+use crate::git::Repository;
 use crate::worker::block_on;
 
 /// A node that is the conductor's to run.
@@ -40,28 +43,21 @@ impl Handle<'_> {
             self.lift_pause()?;
         }
         let before = self.flight().version;
-        block_on(async {
-            let mut driver = Driver::new(self, lock, Scope::Conduct, endpoints)?;
-            driver.drive(&mut ()).await?;
-            let flight = driver.handle.flight();
-            let claimed = flight.stages().filter(|(ix, stage)| {
-                **stage == Stage::Claimed && flight.history(*ix).launch > before
-            });
-            let runners: Vec<AttemptRunner> = claimed.map(|(ix, _)| driver.runner(ix)).collect();
-            let mut claims = Vec::new();
-            for runner in runners {
-                let failure = runner.run(Entry::Prepare).await;
-                if failure.is_empty() {
-                    let (workdir, packet) =
-                        (runner.workdir(Place::Work), runner.job.packet.clone());
-                    claims.push(Claim { workdir, prompt: packet.prompt(), packet });
-                } else {
-                    driver.handle.report(failure)?;
-                    driver.handle.project();
-                }
-            }
-            Ok(claims)
-        })
+        self.drive(lock, Drive::new(Scope::Conduct, endpoints, &mut ()))?;
+        let flight = self.flight();
+        let repository = flight.branch.as_ref().map(|_| Repository::at(&self.workspace));
+        let context = Arc::new(RunContext::new(self.dir.clone(), &self.workspace, repository));
+        let claimed = flight
+            .stages()
+            .filter(|(ix, stage)| **stage == Stage::Claimed && flight.history(*ix).launch > before);
+        let claim = |(ix, _)| {
+            let mut job = Job::of(flight, ix, flight.tip());
+            job.packet.diff = block_on(async { Ok(context.revised_diff(&job).await) })?;
+            let packet = job.packet.clone();
+            let workdir = AttemptRunner::new(&context, job, Arc::default()).workdir(Place::Work);
+            Ok(Claim { workdir, prompt: packet.prompt(), packet })
+        };
+        claimed.map(claim).collect()
     }
 
     /// Takes a conductor's report on a claimed node, then checks and lands the work.
@@ -84,17 +80,13 @@ impl Handle<'_> {
             "give --attempt, with the number from the packet"
         );
         require!(flight.board[ix] == Phase::Running(Stage::Claimed), "no conductor has claimed {node}"; "run `{}`", flight.command("resume", None));
+        let secrets = self.secrets()?;
         let failure = failed.map(|reason| {
-            let reason = credential::mask(&self.secrets().cover(reason));
+            let reason = credential::mask(&secrets.mask(reason));
             Failure::new(FailureKind::Worker, text::clip(&reason, 2000))
         });
-        block_on(async {
-            let mut driver = Driver::new(self, lock, Scope::Land, endpoints)?;
-            let runner = driver.runner(ix);
-            let outcome = runner.run(Entry::HandBack(Box::new(report.clone()), failure)).await;
-            driver.take(runner, outcome);
-            driver.drive(&mut ()).await
-        })
+        let first = Some((ix, Entry::HandBack(Box::new(report.clone()), failure)));
+        self.drive(lock, Drive { first, ..Drive::new(Scope::Land, endpoints, &mut ()) })
     }
 
     /// A conductor's commands wait for one another, and are refused beside a real driver.

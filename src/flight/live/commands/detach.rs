@@ -2,8 +2,8 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::time::Duration;
 
 use crate::base::error::IoContext;
 use crate::base::limits;
@@ -12,7 +12,7 @@ use crate::flight::event::Pause;
 use crate::flight::live::driver::notify::Notice;
 use crate::flight::live::{Endpoints, Flights, Handle};
 use crate::flight::state::settings::Settings;
-use crate::system::files;
+use crate::system::process;
 use crate::worker::{self, block_on};
 use crate::{Error, Result};
 
@@ -50,33 +50,22 @@ impl Handle<'_> {
         Ok(command)
     }
 
-    /// Starts `supervisor` in the background, and waits until its driver has the flight.
+    /// Starts a supervisor in the background, and waits until its driver has the flight.
     /// Gives the file that takes their output.
-    pub fn detach(
-        &mut self,
-        settings: Settings,
-        endpoints: &Endpoints,
-        mut supervisor: Command,
-    ) -> Result<PathBuf> {
+    pub fn detach(&mut self, settings: Settings, endpoints: &Endpoints) -> Result<PathBuf> {
         drop(self.prepare_to_fly(settings, endpoints)?);
         let path = self.dir.driver_log();
-        let log = || files::private().append(true).open(&path).doing("open", &path);
-        supervisor.current_dir(&self.workspace).stdin(Stdio::null()).stdout(log()?).stderr(log()?);
-        let mut supervisor = supervisor.spawn().doing("start a driver in", &self.workspace)?;
-        let started = Instant::now();
-        while self.dir.driver_id().is_none() && started.elapsed() < Duration::from_secs(60) {
-            match supervisor.try_wait().doing("wait for the driver in", &self.workspace)? {
-                Some(status) if status.success() => break,
-                Some(_) => {
-                    return Err(Error::failed(format!(
-                        "the driver did not start:\n{}",
-                        worker::tail(&path)
-                    ))
-                    .hint("try without --detach"));
-                }
-                None => std::thread::sleep(Duration::from_millis(5)),
-            }
+        let mut supervisor = process::detach(
+            self.resume_command()?.arg("--supervise").current_dir(&self.workspace),
+            &path,
+        )?;
+        let ended = process::wait_until_started(&mut supervisor, || self.dir.driver_id().is_some());
+        if ended.is_some_and(|status| !status.success()) {
+            let output = worker::tail(&path);
+            return Err(Error::failed(format!("the driver did not start:\n{output}"))
+                .hint("try without --detach"));
         }
+        process::reap_later(supervisor);
         self.catch_up().map(|()| path)
     }
 

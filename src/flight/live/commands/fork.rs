@@ -73,13 +73,13 @@ impl<'a> Handle<'a> {
             let (theirs, ours) = (leg_branch(stream, ""), leg_branch(&fork.state()?.stream, ""));
             for (mut event, author) in events {
                 for branch in event.branches_mut() {
-                    *branch = branch.replacen(&theirs, &ours, 1);
+                    *branch = branch.replacen(&*theirs, &ours, 1).into();
                 }
                 if let (FlightEvent::LegFailed { failure, .. }, Some(old)) =
                     (&mut event, &old_branch)
                 {
                     for text in [&mut failure.message, &mut failure.tail] {
-                        *text = text.replace(old, &own_branch).replace(&theirs, &ours);
+                        *text = text.replace(&**old, &own_branch).replace(&*theirs, &ours);
                     }
                 }
                 fork.record(&author, event)?;
@@ -97,8 +97,8 @@ impl<'a> Handle<'a> {
         // Each flight may mend, land and delete its kept branches without the other's losing them.
         let (theirs, ours) = (leg_branch(stream, ""), leg_branch(&fork.flight().stream, ""));
         let kept = fork.flight().histories.values().flat_map(|history| &history.kept);
-        for branch in kept.filter_map(|kept| kept.branch()).filter(|it| it.starts_with(&ours)) {
-            if let Some(commit) = repository.tip_of(&branch.replacen(&ours, &theirs, 1))? {
+        for branch in kept.filter_map(|kept| kept.branch()).filter(|it| it.starts_with(&*ours)) {
+            if let Some(commit) = repository.tip_of(&branch.replacen(&*ours, &theirs, 1))? {
                 repository.set_branch(branch, &commit)?;
             }
         }

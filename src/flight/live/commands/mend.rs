@@ -1,16 +1,20 @@
 //! What a person does about a leg: retry it, accept it, or ask for changes.
 
+use std::sync::Arc;
+
 use super::steer::GLANCE;
 use crate::base::error::require;
-use crate::flight::attempt::{Entry, attempt_key, leg_branch};
+use crate::flight::attempt::{Entry, Job, attempt_key, leg_branch};
 use crate::flight::event::{FlightEvent, Retry};
 use crate::flight::graph::{Id, Ix};
-use crate::flight::live::driver::{Driver, Observer, Scope};
+use crate::flight::live::driver::{Drive, Observer};
+use crate::flight::live::runner::AttemptRunner;
 use crate::flight::live::{Endpoints, Handle};
+use crate::flight::schedule::dispatcher::Scope;
 use crate::flight::state::kept::{Kept, What};
 use crate::flight::state::phase::{NodeStatus, Phase, Stage};
 use crate::git::Repository;
-use crate::worker::block_on;
+use crate::git::facts::BranchName;
 use crate::{Result, Role};
 
 impl Handle<'_> {
@@ -52,10 +56,10 @@ impl Handle<'_> {
         };
         require!(self.journal.actor.role() == Role::Person, "only a person may retry a leg"; "leave that to a person");
         let (_turn, lock) = self.conductors_turn()?;
-        let endpoints = Endpoints::default();
-        let driver = Driver::new(self, lock, Scope::Land, &endpoints)?;
-        let lost =
-            block_on(async { Ok(driver.runner(ix).run(Entry::Follow(Stage::Claimed)).await) })?;
+        let (context, flight) = (self.take_over(&lock)?, self.flight());
+        let runner =
+            AttemptRunner::new(&context, Job::of(flight, ix, flight.tip()), Arc::default());
+        let lost = runner.until_signal(runner.run(Entry::Follow(Stage::Claimed)))?;
         let has_kept = |event: &FlightEvent| {
             !event.clone().branches_mut().is_empty()
                 || event.receipt().is_some_and(|it| it.rescued.is_some())
@@ -63,7 +67,7 @@ impl Handle<'_> {
         if !lost.iter().any(has_kept) {
             return Ok(false);
         }
-        driver.handle.report(lost).map(|()| true)
+        self.report(lost).map(|()| true)
     }
 
     /// Checks and lands a failed leg that a person has mended. A live driver is left to do that.
@@ -80,15 +84,11 @@ impl Handle<'_> {
         let (attempt, wave) = (flight.history(ix).attempt + 1, flight.board.wave_for(ix));
         let branch = self.work_to_accept(ix)?;
         self.decide([FlightEvent::LegAccepted { node: node.clone(), attempt, wave, branch }])?;
-        lock.map_or(Ok(()), |lock| {
-            block_on(async {
-                Driver::new(self, lock, Scope::Land, endpoints)?.drive(observer).await
-            })
-        })
+        lock.map_or(Ok(()), |lock| self.drive(lock, Drive::new(Scope::Land, endpoints, observer)))
     }
 
     /// The newest kept branch that changes anything. An attempt that made nothing hides no earlier one.
-    fn work_to_accept(&self, ix: Ix) -> Result<Option<String>> {
+    fn work_to_accept(&self, ix: Ix) -> Result<Option<BranchName>> {
         let (flight, repository) = (self.flight(), Repository::at(&self.workspace));
         let (node, history) = (flight.route().id(ix), flight.history(ix));
         let Some(tip) = flight.tip().filter(|_| flight.board[ix] == Phase::Failed) else {
@@ -98,17 +98,15 @@ impl Handle<'_> {
         let landed = history.checkpoint.map_or(0, |at| flight.checkpoints[at].attempt);
         for attempt in (landed + 1..=history.attempt).rev() {
             let key = attempt_key(node, attempt);
-            let (branch, folder) = (leg_branch(&flight.stream, &key), self.dir.rescued(&key));
+            let branch = leg_branch(&flight.stream, &key);
             let pieces = || history.kept.iter().filter(|kept| kept.attempt == attempt);
             let named =
                 pieces().find(|kept| matches!(kept.what, What::Work { .. })).and_then(Kept::branch);
-            let branch = named.map_or(branch, String::from);
-            // Format 1 named a rescued folder only in a message.
+            let branch = named.cloned().unwrap_or(branch);
             let rescued = pieces().find_map(|kept| match &kept.what {
                 What::Rescued { folder } => Some(folder.clone()),
                 _ => None,
             });
-            let rescued = rescued.or_else(|| folder.exists().then(|| folder.display().to_string()));
             let retry = flight.command("retry", Some(node));
             if repository.tip_of(&branch)?.is_none() {
                 require!(

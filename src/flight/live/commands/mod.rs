@@ -7,6 +7,7 @@ pub mod conductor;
 pub mod detach;
 pub mod fork;
 pub mod mend;
+pub mod perform;
 pub mod preflight;
 pub mod steer;
 pub mod sync;

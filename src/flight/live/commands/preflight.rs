@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use serde::Serialize;
-use tokio::sync::{mpsc, watch};
 
 use super::arm;
 use super::steer::GLANCE;
@@ -16,15 +15,15 @@ use crate::flight::event::Arming;
 use crate::flight::graph::{Dag, Id, Plan, Route};
 use crate::flight::live::Flights;
 use crate::flight::live::driver::cleanup::Leftovers;
-use crate::flight::live::driver::signals::Signals;
 use crate::flight::live::flight_dir::FlightDir;
 use crate::flight::live::runner::{AttemptRunner, RunContext};
 use crate::flight::rehearse::dry_run::DryRun;
 use crate::flight::state::settings::Settings;
 use crate::git::Repository;
+use crate::git::facts::CommitId;
 use crate::system::files;
 use crate::system::secrets::is_dotenv;
-use crate::worker::{Ending, block_on};
+use crate::worker::Ending;
 use crate::{Error, ErrorKind, Result};
 
 /// Told in a few words what is about to be tried, since a check can take long.
@@ -36,7 +35,7 @@ pub struct Preflight {
     /// The workers that are installed and, as far as they say, new enough and logged in.
     pub workers: Vec<String>,
     /// The commit that was tried. `None` if the legs run in the workspace, and get no folder.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     pub commands: Vec<Tried>,
     /// The ignored files that each folder gets.
     pub included: Vec<String>,
@@ -98,7 +97,7 @@ impl Flights<'_> {
     fn try_commands(
         &self,
         arming: &Arming,
-        commit: &str,
+        commit: &CommitId,
         announce: Announce,
     ) -> Result<Vec<Tried>> {
         let dir = FlightDir::for_preflight(
@@ -110,31 +109,13 @@ impl Flights<'_> {
             Error::busy("a preflight of this path is running already").hint("wait for it to end")
         })?;
         let repository = Repository::at(&self.workspace);
-        let ((stop, stopped), (news, _unread)) = (watch::channel(false), mpsc::unbounded_channel());
-        let context = Arc::new(RunContext {
-            workspace: self.workspace.clone(),
-            folder: dir.checkout(Place::Work, ""),
-            repository: Some(repository.clone()),
-            stop: stopped,
-            news,
-            dotenv_files: Default::default(),
-            ledger: Default::default(),
-            reuses_folders: false,
-            dir,
-        });
+        let context = Arc::new(RunContext::new(dir, &self.workspace, Some(repository.clone())));
         let mut flight = DryRun::new(&arming.graph, &arming.path)?.flight;
         (flight.branch, flight.settings) = (arming.branch.clone(), arming.settings.clone());
-        let runner = AttemptRunner::new(&context, Job::for_preflight(&flight, commit), false);
-        let tried = block_on(async {
-            let mut signals = Signals::new()?;
-            let stop_when_asked = async {
-                signals.next().await;
-                stop.send_replace(true);
-                std::future::pending().await
-            };
-            let tried = runner.try_commands(&arming.graph, commit, announce);
-            tokio::select! { tried = tried => tried, never = stop_when_asked => never }
-        });
+        let runner =
+            AttemptRunner::new(&context, Job::for_preflight(&flight, commit), Arc::default());
+        let tried =
+            runner.until_signal(runner.try_commands(&arming.graph, commit, announce)).flatten();
         runner.forget_steps();
         let folder = runner.job.folder.clone();
         context.remove(&repository, &Leftovers { folder, ..Leftovers::default() });
@@ -146,14 +127,14 @@ impl AttemptRunner {
     async fn try_commands(
         &self,
         graph: &Dag,
-        commit: &str,
+        commit: &CommitId,
         announce: Announce,
     ) -> Result<Vec<Tried>> {
         let (place, log) = (Place::Work, self.context.dir.log(&self.key));
         // A preflight that was killed may have left its check running.
         self.try_action(Action::Inspect).await?;
         files::remove_if_present(&log)?;
-        let make = GitAction::MakeFolder { place, commit: commit.into(), tree: None };
+        let make = GitAction::MakeFolder { place, commit: commit.clone(), tree: None };
         if let Observation::Ended(ending) = self.try_action(make.into()).await? {
             return Err(Error::refused(format!("making a leg's folder {ending}"))
                 .hint("look for a git filter or a disk that does not answer"));
@@ -182,10 +163,11 @@ impl AttemptRunner {
 
     async fn try_action(&self, action: Action) -> Result<Observation> {
         let limit_secs = action.limit_secs(self.job.packet.node.timeout_secs);
-        self.perform(action, limit_secs).await.map_err(|failure| {
-            Error::refused(self.context.secrets().cover(&failure.message))
-                .hint("a leg would meet the same; mend it, and try again")
-        })
+        match self.perform(action, limit_secs).await {
+            Ok(seen) => Ok(seen),
+            Err(failure) => Err(Error::refused(self.masked(failure).await.message)
+                .hint("a leg would meet the same; mend it, and try again")),
+        }
     }
 }
 

@@ -13,15 +13,15 @@ use crate::flight::attempt::leg_branch;
 use crate::flight::event::{Answer, FlightEvent, Pause};
 use crate::flight::graph::Id;
 use crate::flight::live::driver::awake::Awake;
-use crate::flight::live::driver::{Driver, Observer, Scope};
+use crate::flight::live::driver::{Drive, Observer};
 use crate::flight::live::flight_dir::DriverLock;
 use crate::flight::live::{Endpoints, Handle};
+use crate::flight::schedule::dispatcher::Scope;
 use crate::flight::schedule::next::Launcher;
 use crate::flight::state::phase::Stage;
 use crate::flight::state::settings::Settings;
 use crate::git::Repository;
 use crate::system::process;
-use crate::worker::block_on;
 use crate::{Error, Result};
 
 /// Long enough to outlast a `status` that is looking at the lock.
@@ -39,7 +39,7 @@ impl Handle<'_> {
     ) -> Result<()> {
         let lock = self.prepare_to_fly(settings, endpoints)?;
         let _awake = (self.flight().status() == Status::Flying).then(Awake::hold);
-        block_on(async { Driver::new(self, lock, Scope::Fly, endpoints)?.drive(observer).await })
+        self.drive(lock, Drive::new(Scope::Fly, endpoints, observer))
     }
 
     /// Takes the right to drive, refuses what could not fly, and lifts a pause.
@@ -98,9 +98,10 @@ impl Handle<'_> {
             return Ok(());
         };
         self.confirm_commits()?;
-        let own = [format!("{branch}.lock"), leg_branch(&flight.stream, "")];
-        let is_own =
-            |lock: &&PathBuf| lock.ancestors().any(|it| own.iter().any(|own| it.ends_with(own)));
+        let own = [branch.with_suffix(".lock"), leg_branch(&flight.stream, "")];
+        let is_own = |lock: &&PathBuf| {
+            lock.ancestors().any(|it| own.iter().any(|own| it.ends_with(own.as_str())))
+        };
         for lock in locks.iter().filter(|lock| !is_own(lock)) {
             let lock = text::shell_word(lock.display());
             tracing::warn!("git has left a lock; if no git is running, remove it with `rm {lock}`");
@@ -147,10 +148,13 @@ impl Handle<'_> {
         }
         // Nothing can be answered once the flight has ended, so that answer goes last.
         numbered.sort_by_cached_key(|(answer, _)| abandons(answer));
-        let (author, total) = (self.journal.author(), numbered.len());
+        let (total, signed) = (numbered.len(), |(answer, number)| {
+            (self.signed(FlightEvent::GateAnswered(answer)), number)
+        });
+        let numbered = Vec::from_iter(numbered.into_iter().map(signed));
         self.write(Launcher::Nobody, |flight| {
-            numbered.into_iter().try_for_each(|(answer, number)| {
-                match flight.record(&author, FlightEvent::GateAnswered(answer)) {
+            numbered.into_iter().try_for_each(|((author, answer), number)| {
+                match flight.record(&author, answer) {
                     Err(error) if total > 1 => Err(error
                         .within(format_args!("answer {number} of {total}"))
                         .hint("none of the answers was recorded")),
@@ -201,9 +205,7 @@ impl Handle<'_> {
         if self.flight().board.running().len() == 0 {
             return Ok(());
         }
-        block_on(async {
-            Driver::new(self, lock, Scope::Stop, &Endpoints::default())?.drive(&mut ()).await
-        })
+        self.drive(lock, Drive::new(Scope::Stop, &Endpoints::default(), &mut ()))
     }
 
     pub fn lock_driver(&self) -> Result<DriverLock> {

@@ -2,67 +2,63 @@
 
 use std::time::Duration;
 
-use crate::flight::event::{Divergence, FlightEvent};
+use crate::flight::event::{Branch, Divergence};
 use crate::flight::live::Handle;
-use crate::flight::state::agreement::Agreement;
+use crate::flight::state::agreement::{BranchView, Finding};
 use crate::flight::{Flight, Status};
 use crate::git::Repository;
+use crate::git::facts::CommitId;
 use crate::{Error, Result};
 
-/// A driver takes no signal while it reads the branch.
+/// The bound on each of git's answers.
 const LIMIT: Duration = Duration::from_secs(20);
 
-/// What the branch was found to be.
-pub type Finding = Result<Agreement, Divergence>;
-
-/// Whether the branch is still where it was `known` to agree.
-pub fn is_unmoved(repository: &Repository, flight: &Flight, known: &Agreement) -> bool {
-    let tip = |branch: &str| repository.within(LIMIT).tip_of(branch).ok().flatten();
-    flight.branch.as_ref().and_then(|branch| tip(&branch.name)).is_some_and(|tip| tip == known.tip)
+/// What there is to read, so that it can be read on another thread.
+pub struct Audit {
+    branch: Branch,
+    recorded: CommitId,
+    has_ended: bool,
 }
 
-/// Judges the whole branch. One that was deleted in mid-flight is made again where it had got to.
-pub fn audit(repository: &Repository, flight: &Flight) -> Finding {
-    let (repository, Some((branch, recorded))) =
-        (repository.within(LIMIT), flight.branch.as_ref().zip(flight.tip()))
-    else {
-        return Ok(Agreement::default());
-    };
-    let look = || -> Result<Finding> {
-        let tip = match repository.tip_of(&branch.name)? {
-            Some(tip) => tip,
-            None if repository.commit_of(recorded)?.is_none() => {
-                return Ok(Err(flight.without_its_commits()));
-            }
-            None if flight.ended.is_some() => recorded.into(),
-            None => {
-                repository.move_branch(&branch.name, recorded, None).map(|()| recorded.into())?
-            }
-        };
-        let finding = flight.compare_with(&tip, &repository.commits_since(&branch.base, &tip)?);
-        Ok(match finding {
-            Err(_) if repository.commit_of(recorded)?.is_none() => {
-                Err(flight.without_its_commits())
-            }
-            finding => finding,
-        })
-    };
-    look().unwrap_or_else(|error| {
-        let cause = format!("the branch {} cannot be read: {error}", branch.name);
-        Err(Divergence { cause, commands: vec![flight.command("resume", None)] })
-    })
-}
-
-impl Flight {
-    /// The event that puts a finding on the record, unless it is there already.
-    pub fn news_of(&self, finding: &Finding) -> Option<FlightEvent> {
-        match finding {
-            _ if self.ended.is_some() => None,
-            Ok(_) => self.diverged.as_ref().map(|_| FlightEvent::BranchMended {}),
-            Err(found) if self.diverged.as_ref() == Some(found) => None,
-            Err(found) => Some(FlightEvent::BranchDiverged(found.clone())),
-        }
+impl Audit {
+    /// `None` for a flight that has no branch.
+    pub fn of(flight: &Flight) -> Option<Self> {
+        let (branch, recorded) = (flight.branch.clone()?, flight.tip()?.clone());
+        Some(Self { branch, recorded, has_ended: flight.ended.is_some() })
     }
+
+    /// A branch that was deleted in mid-flight is made again where it had got to.
+    pub fn read(self, repository: &Repository, known: Option<CommitId>) -> BranchView {
+        let (Self { branch, recorded, has_ended }, repository) = (self, repository.within(LIMIT));
+        let read = || -> Result<BranchView> {
+            let tip = repository.tip_of(&branch.name)?;
+            if tip.is_some() && tip == known {
+                return Ok(BranchView::Unmoved);
+            }
+            let has_recorded =
+                tip.as_ref() == Some(&recorded) || repository.commit_of(&recorded)?.is_some();
+            let tip = match tip {
+                Some(tip) => tip,
+                None if !has_recorded => return Ok(BranchView::Gone),
+                None if has_ended => recorded.clone(),
+                None => repository
+                    .move_branch(&branch.name, &recorded, None)
+                    .map(|()| recorded.clone())?,
+            };
+            let commits = if tip == branch.base {
+                Vec::new()
+            } else {
+                repository.commits_since(&branch.base, &tip)?
+            };
+            Ok(BranchView::At { tip, commits, has_recorded })
+        };
+        read().unwrap_or_else(|error| BranchView::Unreadable(error.to_string()))
+    }
+}
+
+/// Reads and judges the whole branch.
+pub fn audit(repository: &Repository, flight: &Flight) -> Finding {
+    flight.judge(&Audit::of(flight).map_or(BranchView::Unmoved, |it| it.read(repository, None)))
 }
 
 impl Handle<'_> {

@@ -4,21 +4,23 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::flight::attempt::{Place, SYNC, attempt_key, leg_branch};
+use crate::flight::attempt::{AttemptKey, Place, SYNC, attempt_key, leg_branch};
 use crate::flight::graph::Ix;
 use crate::flight::live::runner::{AttemptRunner, RunContext};
 use crate::flight::state::kept::What;
 use crate::flight::state::phase::NodeStatus;
 use crate::flight::{Flight, Status};
-use crate::git::{Checkout, Repository};
+use crate::git::Repository;
+use crate::git::facts::BranchName;
+use crate::system::files;
 use crate::worker::blocking;
 
 /// What is to go of one attempt.
 #[derive(Default)]
 pub struct Leftovers {
-    pub folder: String,
+    pub folder: AttemptKey,
     /// The branch that held its work until that landed.
-    pub landed_branch: Option<String>,
+    pub landed_branch: Option<BranchName>,
     /// Whether its folder could not be moved to safety, and so is itself what was rescued.
     pub keeps_folder: bool,
 }
@@ -34,21 +36,21 @@ impl Leftovers {
         context: &RunContext,
         flight: &Flight,
         ix: Ix,
-        folder_key: &str,
-        delivered: Option<String>,
+        folder_key: &AttemptKey,
+        delivered: Option<BranchName>,
     ) -> Self {
         let (history, folder) = (flight.history(ix), context.dir.checkout(Place::Work, folder_key));
         let has_landed = flight.board[ix].status() == NodeStatus::Done
             && flight.node(ix).is_mutating()
-            && folder_key == history.folder_key(flight.route().id(ix));
-        let is_spent = |branch: &String| {
-            branch.starts_with(&leg_branch(&flight.stream, ""))
+            && *folder_key == history.folder_key(flight.route().id(ix));
+        let is_spent = |branch: &BranchName| {
+            branch.starts_with(&*leg_branch(&flight.stream, ""))
                 && history.kept_branches().all(|kept| kept != branch)
         };
         let is_folder =
             |what: &What| matches!(what, What::Rescued { folder: it } if Path::new(it) == folder);
         Self {
-            folder: folder_key.into(),
+            folder: folder_key.clone(),
             landed_branch: delivered.filter(|branch| has_landed && is_spent(branch)),
             keeps_folder: history.kept.iter().any(|kept| is_folder(&kept.what)),
         }
@@ -80,7 +82,7 @@ impl RunContext {
         }
         for place in leftovers.places() {
             self.checkout(repository, place, key).forget();
-            if let Err(error) = Checkout::remove(&self.dir.checkout_name(place, key)) {
+            if let Err(error) = files::remove_tree(&self.dir.checkout_name(place, key)) {
                 tracing::warn!("{error}");
             }
         }
@@ -99,13 +101,13 @@ impl RunContext {
     pub fn sweep(&self, flight: &Flight) {
         let key = |ix| attempt_key(flight.route().id(ix), flight.history(ix).attempt);
         let folder = |ix| flight.history(ix).folder_key(flight.route().id(ix));
-        let running: BTreeSet<String> =
+        let running: BTreeSet<AttemptKey> =
             flight.board.running().flat_map(|ix| [key(ix), folder(ix)]).collect();
         for (_, file) in self.dir.scratch_files().filter(|(key, _)| !running.contains(key)) {
             let _ = std::fs::remove_file(file);
         }
         let Some(repository) = &self.repository else { return };
-        let present: BTreeSet<String> =
+        let present: BTreeSet<AttemptKey> =
             Place::ALL.into_iter().flat_map(|it| self.dir.checkouts(it)).collect();
         let folder = attempt_key(&SYNC.into(), 0);
         if present.contains(&folder) {

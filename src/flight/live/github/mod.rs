@@ -17,6 +17,7 @@ use serde_json::Value;
 use crate::base::credential;
 use crate::base::error::IoContext;
 use crate::git::REPOSITORY_VARIABLES;
+use crate::git::facts::{BranchName, CommitId};
 use crate::system::process;
 use crate::{Error, Result};
 
@@ -30,7 +31,7 @@ pub struct GitHub {
     host: String,
     pub owner: String,
     name: String,
-    pub default_branch: Option<String>,
+    pub default_branch: Option<BranchName>,
 }
 
 #[derive(Deserialize)]
@@ -45,7 +46,7 @@ pub struct Pull {
 
 #[derive(Deserialize)]
 pub struct Head {
-    pub sha: String,
+    pub sha: CommitId,
 }
 
 impl GitHub {
@@ -61,7 +62,7 @@ impl GitHub {
             host: host.into(),
             owner: owner.into(),
             name: name.into(),
-            default_branch: default_branch.map(String::from),
+            default_branch: default_branch.map(BranchName::from),
         })
     }
 

@@ -10,6 +10,7 @@ use crate::flight::live::Handle;
 use crate::flight::live::driver::audit::audit;
 use crate::flight::render::PullRequest;
 use crate::git::Repository;
+use crate::git::facts::BranchName;
 use crate::{Error, Result, Role};
 
 /// Where and how a person wants it opened.
@@ -17,8 +18,8 @@ use crate::{Error, Result, Role};
 pub struct Proposal {
     pub remote: Option<String>,
     /// The branch to merge into, and the flight's branch as the remote is to name it.
-    pub base: Option<String>,
-    pub head: Option<String>,
+    pub base: Option<BranchName>,
+    pub head: Option<BranchName>,
     pub draft: bool,
 }
 
@@ -35,7 +36,7 @@ impl Handle<'_> {
     pub fn pull_request(&self, earlier: &str) -> Result<PullRequest> {
         let flight = self.flight();
         require!(flight.landed.is_some(), "the flight has landed nothing, so there is nothing to propose"; "`{}` says where it stands", flight.command("why", None));
-        Ok(PullRequest::of(flight, &self.masker(), self.journal.head()?, earlier))
+        Ok(PullRequest::of(flight, &self.masker()?, self.journal.head()?, earlier))
     }
 
     /// What was done, and the pull request's address.
@@ -97,8 +98,8 @@ impl Handle<'_> {
         proposal: &Proposal,
         repository: &Repository,
         github: &GitHub,
-    ) -> Result<String> {
-        let is_shared = |name: &String| {
+    ) -> Result<BranchName> {
+        let is_shared = |name: &BranchName| {
             repository.refs(&[&format!("refs/remotes/*/{name}")]).is_ok_and(|refs| !refs.is_empty())
         };
         let began_on = self.flight().branch.as_ref().and_then(|branch| branch.from.clone());

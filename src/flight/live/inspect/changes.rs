@@ -9,13 +9,14 @@ use crate::flight::live::Handle;
 use crate::flight::state::Learned;
 use crate::flight::state::agreement::{EVENT, HASH};
 use crate::flight::state::phase::NodeStatus;
+use crate::git::facts::{BranchName, CommitId};
 use crate::git::{Detail, Repository};
 use crate::{Error, Result};
 
 impl Handle<'_> {
     /// Where the flight's branch is, with whatever a person has added. If the branch is gone or is
     /// another flight's now, it is the last landing.
-    pub fn result(&self, repository: &Repository) -> Result<String> {
+    pub fn result(&self, repository: &Repository) -> Result<CommitId> {
         let flight = self.flight();
         let Some((branch, recorded)) = flight.branch.as_ref().zip(flight.tip()) else {
             return Err(Error::refused("this flight has no branch")
@@ -27,22 +28,22 @@ impl Handle<'_> {
 
     /// All that the flight has changed. What a sync or a rebase brought in is left out.
     pub fn changes(&self, detail: Detail) -> Result<Vec<u8>> {
-        self.bare_changes(detail).map(|diff| self.covered(diff))
+        self.bare_changes(detail).and_then(|diff| self.masked(diff))
     }
 
     /// Only by value: code is full of lines that merely look like a credential.
-    fn covered(&self, mut diff: Vec<u8>) -> Vec<u8> {
+    fn masked(&self, mut diff: Vec<u8>) -> Result<Vec<u8>> {
         if !diff.is_empty() {
-            self.secrets().cover_bytes(&mut diff);
+            self.secrets()?.mask_bytes(&mut diff);
         }
-        diff
+        Ok(diff)
     }
 
     fn bare_changes(&self, detail: Detail) -> Result<Vec<u8>> {
         self.refuse_imported()?;
         let (flight, repository) = (self.flight(), Repository::at(&self.workspace));
         let tip = self.result(&repository)?;
-        let mut start = flight.branch.as_ref().map(|it| it.base.clone()).unwrap_or_default();
+        let mut start = flight.branch.as_ref().map(|it| it.base.to_string()).unwrap_or_default();
         let was_rebased = |landed: &str| !repository.is_ancestor(landed, &tip).unwrap_or(false);
         if flight.landed.as_deref().is_some_and(was_rebased) {
             let streams = flight.forked_from.iter().map(|it| &it.stream).chain([&flight.stream]);
@@ -69,14 +70,14 @@ impl Handle<'_> {
 
     /// What a node changed, as of `then`: each of its landings, its patch, or the work that is kept.
     pub fn changes_of(&self, then: &Flight, ix: Ix, detail: Detail) -> Result<Vec<u8>> {
-        self.bare_changes_of(then, ix, detail).map(|diff| self.covered(diff))
+        self.bare_changes_of(then, ix, detail).and_then(|diff| self.masked(diff))
     }
 
     fn bare_changes_of(&self, then: &Flight, ix: Ix, detail: Detail) -> Result<Vec<u8>> {
         self.refuse_imported()?;
         let (repository, history) = (Repository::at(&self.workspace), then.history(ix));
-        let failed = history.last_failure.as_ref().and_then(|failure| failure.branch.as_deref());
-        let delivered = then.delivery(ix).and_then(|delivery| delivery.branch.as_deref());
+        let failed = history.last_failure.as_ref().and_then(|failure| failure.branch.as_ref());
+        let delivered = then.delivery(ix).and_then(|delivery| delivery.branch.as_ref());
         let kept = delivered.or(failed).or(history.kept_branches().next());
         if let Some((branch, tip)) =
             kept.zip(then.tip()).filter(|_| then.board[ix].status() != NodeStatus::Done)
@@ -111,7 +112,7 @@ impl Handle<'_> {
     }
 
     /// The branch that has the flight's result already, by a merge, a rebase or a squash.
-    pub fn merged_into(&self) -> Option<String> {
+    pub fn merged_into(&self) -> Option<BranchName> {
         let (flight, repository) = (self.flight(), Repository::at(&self.workspace));
         let (branch, tip) = (flight.branch.as_ref()?, self.result(&repository).ok()?);
         let last = flight.checkpoints.iter().rev().find_map(|it| match &it.learned {
@@ -121,7 +122,7 @@ impl Handle<'_> {
         // A trailer survives a squash that later commits have built on, but speaks only for its own landing.
         let trailer =
             last.filter(|(commit, _)| **commit == tip).map(|it| format!("--grep={HASH}{}", it.1));
-        let has_it = |name: &String| {
+        let has_it = |name: &BranchName| {
             let Ok(Some(target)) = repository.tip_of(name) else { return false };
             let names_it = |grep: &String| {
                 repository
@@ -138,7 +139,7 @@ impl Handle<'_> {
     }
 }
 
-fn existing(repository: &Repository, commit: &str) -> Result<String> {
+fn existing(repository: &Repository, commit: &str) -> Result<CommitId> {
     repository.commit_of(commit)?.ok_or_else(|| {
         Error::not_found(format!("this repository no longer has the commit {commit}"))
             .hint("fetch it from a clone that has; the report card still lists each leg's files")

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::Result;
-use crate::flight::attempt::attempt_key;
+use crate::flight::attempt::{AttemptKey, attempt_key};
 use crate::flight::live::Handle;
 use crate::worker::{self, Process, block_on};
 
@@ -47,7 +47,7 @@ impl Handle<'_> {
     }
 
     /// Those that the journal has as running, and any that has started since it was read.
-    fn running_attempts(&self) -> BTreeSet<String> {
+    fn running_attempts(&self) -> BTreeSet<AttemptKey> {
         let flight = self.flight();
         let key = |ix| attempt_key(flight.route().id(ix), flight.history(ix).attempt);
         let steps = self.dir.scratch_files().filter(|(key, file)| {

@@ -8,15 +8,9 @@ use crate::flight::event::{Answer, Shown};
 use crate::flight::graph::Id;
 use crate::flight::live::Handle;
 use crate::flight::render::{CheckpointView, Lesson};
-use crate::git::Repository;
+use crate::git::facts::CommitId;
 use crate::worker::Story;
 use crate::{Digest, Error, Result};
-
-/// What a leg landed as `commit`, for the attempt that revises it. A person may have rebased it away.
-pub fn earlier_diff(repository: &Repository, commit: &str) -> Option<String> {
-    let diff = repository.run(["diff-tree", "--patch", "--no-commit-id", commit]).ok()?;
-    Some(crate::base::text::first(&diff, 200_000).into())
-}
 
 impl Handle<'_> {
     /// The file at `path` under `artifacts/`. Neither `..` nor a link leads out of that folder.
@@ -27,9 +21,10 @@ impl Handle<'_> {
     }
 
     /// The steps in one of this flight's logs, with its secrets masked.
-    pub fn story(&self, log: &Path) -> Story {
+    pub fn story(&self, log: &Path) -> Result<Story> {
         let parents = [Place::Work, Place::Check].map(|place| self.dir.checkout(place, ""));
-        Story::new(log, self.secrets()).in_folders_of(parents.into_iter().chain([self.dir.warm()]))
+        Ok(Story::new(log, self.secrets()?)
+            .in_folders_of(parents.into_iter().chain([self.dir.warm()])))
     }
 
     /// The evidence for a gate, as it is at this moment.
@@ -37,7 +32,7 @@ impl Handle<'_> {
         let page = Flight::artifact_file(gate);
         let page = Path::new(&page).file_name().and_then(|name| self.artifact(name.as_ref()));
         Shown {
-            commit: self.flight().tip().map(String::from),
+            commit: self.flight().tip().cloned(),
             artifact: page.and_then(|page| Digest::of_file(&page).ok()),
         }
     }
@@ -47,7 +42,7 @@ impl Handle<'_> {
         let (flight, now) = (self.flight(), self.shown_at(&answer.node));
         let shown = answer.shown.get_or_insert_with(|| now.clone());
         // Other legs may land while a person thinks, so any commit that the branch has had will do.
-        let has_had = |commit: &String| {
+        let has_had = |commit: &CommitId| {
             let is_it = |it: CheckpointView| matches!(it.lesson, Lesson::Leg { commit: Some(landed), .. } if landed == *commit);
             flight.branch.as_ref().is_some_and(|it| it.base == *commit)
                 || CheckpointView::all(flight).into_iter().any(is_it)

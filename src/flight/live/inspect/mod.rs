@@ -3,4 +3,5 @@
 pub mod changes;
 pub mod daemons;
 pub mod evidence;
+pub mod overview;
 pub mod proofs;

@@ -27,8 +27,7 @@ impl Flights<'_> {
         let mut anchors = Vec::new();
         for commit in Repository::at(&self.workspace).run(words)?.split('\0') {
             let Some((id, message)) = commit.split_once('\n') else { continue };
-            // A squashed commit has the trailers of all that went into it.
-            for head in message.lines().filter_map(|line| line.strip_prefix(agreement::HEAD)) {
+            for head in agreement::trailers(message, agreement::HEAD) {
                 let name = format!("the anchor in commit {id}");
                 let head = head
                     .parse()

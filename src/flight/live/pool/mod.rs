@@ -82,8 +82,7 @@ impl AttemptRunner {
 
     /// Has `pool` run the check that `job` is. Its output joins this attempt's, and nothing else is kept.
     pub async fn delegate_check(&self, pool: Pool, job: Job) -> Result<Outcome, Failure> {
-        let mut check = Self::new(&self.context, job, self.is_stalled());
-        check.stop = self.stop.clone();
+        let check = self.beside(job);
         let outcome = check.delegate(Some(pool)).await;
         check.tidy_remote().await;
         let dir = &self.context.dir;

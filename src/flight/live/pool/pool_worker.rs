@@ -15,11 +15,11 @@ use super::temporal::Server;
 use crate::base::json::to_json;
 use crate::base::text;
 use crate::flight::attempt::{Arrival, Branches, Entry, Place};
-use crate::flight::event::FlightEvent;
+use crate::flight::event::{FlightEvent, Wait};
 use crate::flight::live::driver::cleanup::Leftovers;
 use crate::flight::live::flight_dir::FlightDir;
-use crate::flight::live::runner::metering::Ledger;
-use crate::flight::live::runner::{AttemptRunner, Outcome, RunContext};
+use crate::flight::live::runner::{AttemptRunner, Controls, Outcome, RunContext};
+use crate::flight::schedule::dispatcher::Seen;
 use crate::git::{Repository, branch_ref};
 use crate::system::files::{self, Access};
 use crate::system::process;
@@ -60,7 +60,7 @@ pub fn serve(home: &Path, address: &str, queue: &str, jobs: usize, tell: fn(&str
 
 /// The legs of a worker that was killed have been given to others by now.
 async fn end_orphans(folder: &Path) {
-    let names = files::names_in(&folder.join("flights")).into_iter();
+    let names = files::names_in(&folder.join("flights")).unwrap_or_default().into_iter();
     for stream in names.filter_map(|name| format!("flight/{name}").parse::<StreamId>().ok()) {
         let dir = FlightDir::of(folder, &stream);
         process::end_traced(&dir.git_traces(), Duration::ZERO);
@@ -79,14 +79,14 @@ impl PoolWorker {
     pub async fn fly(
         &self,
         job: &str,
-        stop: watch::Receiver<bool>,
+        controls: Arc<Controls>,
         beat: &watch::Sender<Beat>,
     ) -> String {
         let mut parcel =
             Parcel { worker: self.name.clone(), outcome: Ok(Vec::new()), log_tail: String::new() };
         parcel.outcome = match serde_json::from_str(job) {
             Ok(job) => self
-                .see_through(job, stop, beat, &mut parcel)
+                .see_through(job, controls, beat, &mut parcel)
                 .await
                 .map_err(|error| error.to_string()),
             Err(cause) => {
@@ -101,7 +101,7 @@ impl PoolWorker {
     async fn see_through(
         &self,
         Order { job, remote }: Order,
-        stop: watch::Receiver<bool>,
+        controls: Arc<Controls>,
         beat: &watch::Sender<Beat>,
         parcel: &mut Parcel,
     ) -> Result<Outcome> {
@@ -109,25 +109,14 @@ impl PoolWorker {
         (self.tell)(&format!("{}: {}, attempt {}", packet.flight, packet.node.id, packet.attempt));
         let branches =
             job.branches.clone().ok_or_else(|| Error::failed("the job has no commit"))?;
-        let (dir, (news, mut heard)) =
+        let (dir, (listener, mut heard)) =
             (FlightDir::of(&self.folder, &packet.stream), mpsc::unbounded_channel());
         dir.create()?;
         let workspace = self.folder.join("repositories").join(text::slug(&remote));
         let repository = Some(Repository::at(&workspace).traced_in(dir.git_traces()));
-        let folder = dir.checkout(Place::Work, "");
-        let context = Arc::new(RunContext {
-            dir,
-            workspace,
-            folder,
-            repository,
-            stop,
-            news,
-            dotenv_files: Default::default(),
-            ledger: Ledger::default(),
-            reuses_folders: false,
-        });
-        context.ledger.allow(job.share);
-        let runner = AttemptRunner::new(&context, job, false);
+        let context = Arc::new(RunContext::new(dir, &workspace, repository));
+        let runner = AttemptRunner::new(&context, job, controls).reporting_to(listener, false);
+        runner.controls.turn.send_replace(true);
 
         let flown = async {
             fetch(&runner, &remote, &branches).await?;
@@ -137,17 +126,23 @@ impl PoolWorker {
                 .run(if is_check { Entry::Land(Arrival::default()) } else { Entry::Launch })
                 .await;
             parcel.log_tail =
-                worker::last_bytes(&context.dir.log(&runner.key), LOG_BYTES, &context.secrets());
+                worker::last_bytes(&context.dir.log(&runner.key), LOG_BYTES, &context.secrets()?);
             send_back(&runner, &remote, &branches, &outcome).await.map(|()| outcome)
         };
         let pulses = async {
-            while let Some(pulse) = heard.recv().await {
-                let quiet = match pulse {
-                    FlightEvent::AttemptStalled { quiet_secs, .. } => Some(quiet_secs),
-                    FlightEvent::AttemptRevived { .. } => None,
-                    _ => continue,
-                };
-                beat.send_modify(|beat| beat.quiet_secs = quiet);
+            while let Some(seen) = heard.recv().await {
+                match seen {
+                    Seen::Spent(_, spent) if runner.job.share.less(spent).is_used_up() => {
+                        runner.controls.interruption.send_replace(Some(Wait::Cap));
+                    }
+                    Seen::News(event) => beat.send_modify(|beat| {
+                        beat.quiet_secs = match *event {
+                            FlightEvent::AttemptStalled { quiet_secs, .. } => Some(quiet_secs),
+                            _ => None,
+                        }
+                    }),
+                    _ => {}
+                }
             }
             std::future::pending().await
         };

@@ -26,6 +26,7 @@ use tokio::sync::watch;
 use super::order::Beat;
 use super::pool_worker::PoolWorker;
 use crate::base::text;
+use crate::flight::live::runner::Controls;
 use crate::{Error, Result};
 
 /// For one call that does not wait for a leg.
@@ -67,7 +68,8 @@ impl Legs {
         ctx: ActivityContext,
         job: String,
     ) -> Result<String, ActivityError> {
-        let (stop, stopped) = watch::channel(false);
+        let controls = Arc::<Controls>::default();
+        let stop = &controls.stop;
         let beat = watch::Sender::new(Beat { worker: self.0.name.clone(), quiet_secs: None });
         let lost_after = ctx.info().heartbeat_timeout.unwrap_or_default();
         let (period, mut news) = ((lost_after / 4).clamp(BEAT, LONGEST_BEAT), beat.subscribe());
@@ -83,7 +85,7 @@ impl Legs {
             }
         };
         tokio::select! {
-            parcel = self.0.fly(&job, stopped, &beat) => Ok(parcel),
+            parcel = self.0.fly(&job, Arc::clone(&controls), &beat) => Ok(parcel),
             never = heartbeats => never,
         }
     }

@@ -7,7 +7,7 @@ use super::RunContext;
 use crate::base::error::IoContext;
 use crate::flight::live::{Flights, Handle};
 use crate::system::files::{self, Access};
-use crate::system::secrets::cover_file;
+use crate::system::secrets::mask_file;
 use crate::{Digest, Result};
 
 impl RunContext {
@@ -16,7 +16,7 @@ impl RunContext {
         if draft.metadata().map_or(0, |draft| draft.len()) == 0 {
             return Ok(None);
         }
-        cover_file(&self.secrets(), draft);
+        mask_file(&self.secrets()?, draft)?;
         let digest = Digest::of_file(draft)?;
         copy(draft, &self.dir.artifact(digest), Access::Private)?;
         copy(draft, &self.folder.join(file), Access::Shared).map(|()| Some(digest))

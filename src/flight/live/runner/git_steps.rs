@@ -8,6 +8,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::{AttemptRunner, RunContext};
+use crate::base::text;
 use crate::flight::Flight;
 use crate::flight::attempt::{GitAction, Job, Observation, Place};
 use crate::git::facts::Merged;
@@ -75,6 +76,13 @@ impl AttemptRunner {
 }
 
 impl RunContext {
+    /// What a leg landed before, for the attempt that revises it. A person may have rebased that away.
+    pub async fn revised_diff(&self, job: &Job) -> Option<String> {
+        let (repository, commit) = self.repository.clone().zip(job.revises.clone())?;
+        let diff = move || repository.run(["diff-tree", "--patch", "--no-commit-id", &commit]);
+        Some(text::first(&blocking(diff).await.ok()?, 200_000).into())
+    }
+
     pub fn checkout(&self, repository: &Repository, place: Place, key: &str) -> Checkout {
         let prefix = match place {
             Place::Work => "",
@@ -102,13 +110,12 @@ impl RunContext {
             A::NoteStart { commit, tree, was_set_up } => {
                 work.note_start(&commit, tree.as_deref(), was_set_up)?
             }
-            A::Collect { tip } => {
-                let mut found = work.collect(&tip)?;
-                found.leaks = repository.leaks(&found, &self.secrets())?;
+            A::Collect => {
+                let mut found = work.collect()?;
+                found.leaks = repository.leaks(&found, &self.secrets()?)?;
                 return Ok(O::Collected(Box::new(found)));
             }
             A::Keep { branch, tree, parents, message } => {
-                let parents: Vec<&str> = parents.iter().map(String::as_str).collect();
                 repository.set_branch(&branch, &repository.commit(&tree, &parents, &message)?)?
             }
             A::KeepCommit { branch, commit } => repository.set_branch(&branch, &commit)?,
@@ -125,11 +132,11 @@ impl RunContext {
             A::Merge(request) => {
                 let mut merged = repository.merge(&request)?;
                 if let Merged::Conflict { hunks, .. } = &mut merged {
-                    *hunks = self.secrets().cover(hunks);
+                    *hunks = self.secrets()?.mask(hunks);
                 }
                 return Ok(O::Merged(merged));
             }
-            A::Revisit { commit } => return work.revisit(&commit).map(O::Revisited),
+
             A::Advance { branch, from, to } => match repository.use_of(&branch)? {
                 Some(how) => return Ok(O::InUse(how)),
                 None => repository.move_branch(&branch, &to, Some(&from))?,

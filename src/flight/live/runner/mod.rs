@@ -3,8 +3,7 @@
 
 pub mod artifacts;
 pub mod git_steps;
-pub mod landings;
-pub mod metering;
+
 pub mod sandbox;
 pub mod secrets;
 pub mod shortage;
@@ -14,24 +13,27 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 
-use self::landings::QueueLink;
-use self::metering::Ledger;
+use super::driver::signals::Signals;
 use super::flight_dir::FlightDir;
 use crate::base::error::IoContext;
 use crate::base::json::to_json;
 use crate::flight::Flight;
 use crate::flight::attempt::packet::{Packet, Task};
 use crate::flight::attempt::{
-    Action, Attempt, Entry, Excerpt, Found, Job, Next, Observation, Place,
+    Action, Attempt, AttemptKey, Entry, Excerpt, Found, Job, Next, Observation, Place,
 };
-use crate::flight::event::{Failure, FlightEvent};
+use crate::flight::event::{Failure, FlightEvent, Wait};
+use crate::flight::graph::Id;
+use crate::flight::schedule::dispatcher::Seen;
 use crate::git::Repository;
-use crate::system::{files, resources};
+use crate::system::resources;
 use crate::worker::{
-    self, Assignment, Ending, Launch, Ports, Pulse, Reply, Step, Trouble, Watch, Worker, blocking,
+    self, Assignment, Ending, Launch, Meter, Ports, Pulse, Reply, Run, Step, Usage, Watch,
+    block_on, blocking,
 };
 use crate::{Digest, Error, Result, Timestamp};
 
@@ -41,6 +43,9 @@ pub type Outcome = Vec<FlightEvent>;
 /// The graph's own commands, by the names of their steps.
 const COMMANDS: [&str; 2] = ["setup", "check"];
 
+/// How often an agent's spending is read. That is far less than a model takes to reply.
+const METER_TICK: Duration = Duration::from_millis(40);
+
 /// What all the runners of one driver share.
 pub struct RunContext {
     pub dir: FlightDir,
@@ -48,23 +53,44 @@ pub struct RunContext {
     /// The flight's folder in the workspace.
     pub folder: PathBuf,
     pub repository: Option<Repository>,
-    /// Becomes true when every runner must stop its processes.
-    pub stop: watch::Receiver<bool>,
-    /// For events that do not end an attempt.
-    pub news: mpsc::UnboundedSender<FlightEvent>,
     pub dotenv_files: OnceLock<Vec<PathBuf>>,
-    pub ledger: Ledger,
     /// Whether folders are kept for another attempt to use.
     pub reuses_folders: bool,
+}
+
+impl RunContext {
+    pub fn new(dir: FlightDir, workspace: &Path, repository: Option<Repository>) -> Self {
+        let (folder, dotenv_files) = (dir.checkout(Place::Work, ""), OnceLock::new());
+        Self {
+            dir,
+            workspace: workspace.into(),
+            folder,
+            repository,
+            dotenv_files,
+            reuses_folders: false,
+        }
+    }
+}
+
+/// What a runner can be told while it runs.
+#[derive(Default)]
+pub struct Controls {
+    /// Stop every process.
+    pub stop: watch::Sender<bool>,
+    /// Stop the agent, so that the attempt waits for this cause.
+    pub interruption: watch::Sender<Option<Wait>>,
+    /// Land, or fail.
+    pub turn: watch::Sender<bool>,
 }
 
 pub struct AttemptRunner {
     pub context: Arc<RunContext>,
     pub job: Arc<Job>,
-    pub key: String,
-    /// Becomes true when this runner must stop its processes.
+    pub key: AttemptKey,
+    pub controls: Arc<Controls>,
     pub stop: watch::Receiver<bool>,
-    pub queue: Option<QueueLink>,
+    /// Who hears what it sees. A runner that nobody hears is alone, and no later process adopts its steps.
+    listener: Option<mpsc::UnboundedSender<Seen>>,
     /// Kept across steps, so that a stall in one is cleared by life in the next.
     stalled: AtomicBool,
     /// Kept across steps too, so that `setup` can write a port into a file for the next command.
@@ -82,16 +108,46 @@ struct Input<'a> {
 }
 
 impl AttemptRunner {
-    pub fn new(context: &Arc<RunContext>, job: Job, is_stalled: bool) -> Self {
+    pub fn new(context: &Arc<RunContext>, job: Job, controls: Arc<Controls>) -> Self {
         Self {
             context: Arc::clone(context),
             key: job.key(),
-            queue: None,
-            stop: context.stop.clone(),
             job: Arc::new(job),
-            stalled: is_stalled.into(),
+            stop: controls.stop.subscribe(),
+            controls,
+            listener: None,
+            stalled: false.into(),
             ports: OnceLock::new(),
             inherited: OnceLock::new(),
+        }
+    }
+
+    pub fn reporting_to(self, listener: mpsc::UnboundedSender<Seen>, is_stalled: bool) -> Self {
+        Self { listener: Some(listener), stalled: is_stalled.into(), ..self }
+    }
+
+    /// A runner for another job of the same attempt, which is told and heard as this one is.
+    pub fn beside(&self, job: Job) -> Self {
+        let other = Self::new(&self.context, job, Arc::clone(&self.controls));
+        Self { listener: self.listener.clone(), stalled: self.is_stalled().into(), ..other }
+    }
+
+    /// Waits for `work`, which is this runner's, and stops that at any signal.
+    pub fn until_signal<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        block_on(async {
+            let mut signals = Signals::new()?;
+            let stop_when_asked = async {
+                signals.next().await;
+                self.controls.stop.send_replace(true);
+                std::future::pending().await
+            };
+            Ok(tokio::select! { done = work => done, never = stop_when_asked => never })
+        })
+    }
+
+    fn report(&self, seen: impl FnOnce(Id) -> Seen) {
+        if let Some(listener) = &self.listener {
+            let _ = listener.send(seen(self.job.packet.node.id.clone()));
         }
     }
 
@@ -103,29 +159,27 @@ impl AttemptRunner {
                 Next::Act { action, limit_secs } => self.perform(action, limit_secs).await,
                 Next::End(events) => return events,
             };
-            let failed = |failure: Failure| {
-                let message = self.context.secrets().cover(&failure.message);
-                Observation::Failed(Failure { message, ..failure })
+            let seen = match seen {
+                Ok(seen) => seen,
+                Err(failure) => Observation::Failed(self.masked(failure).await),
             };
-            next = attempt.observe(seen.unwrap_or_else(failed), Timestamp::now());
+            next = attempt.observe(seen, Timestamp::now());
         }
     }
 
     pub async fn perform(&self, action: Action, limit_secs: u64) -> Result<Observation, Failure> {
-        tracing::debug!(attempt = self.key, ?action);
+        tracing::debug!(attempt = %self.key, ?action);
         Ok(match action {
             Action::Inspect => Observation::Found(self.inspect().await),
-            Action::Delegate(pool) => {
-                // The pool's worker holds it to its share.
-                self.context.ledger.note(&self.key, self.job.share.in_full());
-                Observation::Returned(self.delegate(pool).await?)
-            }
+            Action::Delegate(pool) => Observation::Returned(self.delegate(pool).await?),
             Action::Run { name, script, place } => {
                 let (step, launch) = (self.step(name), Launch::new(&script, &self.workdir(place)));
                 step.forget();
                 let (folder, tell) = (launch.folder.clone(), |pulse| self.tell(pulse));
                 let watch = self.watch(&folder, limit_secs, &tell);
-                Observation::Ended(self.start(&step, launch, Task::Leg, watch).await?)
+                let mut launch = self.equip(&step, launch)?;
+                launch.env.push(("CONTRAIL_REPORT", self.report_file(Task::Leg).into()));
+                Observation::Ended(step.run(launch, watch).await?)
             }
             Action::Work { task, script, resume } => {
                 let launch = self.worker_launch(task, script.as_deref(), resume)?;
@@ -138,7 +192,10 @@ impl AttemptRunner {
                 let job = self.job.for_check(commit, script, is_the_graphs, &name);
                 Observation::Returned(self.delegate_check(pool, job).await?)
             }
-            Action::Offer(commit) => self.offer(commit),
+            Action::Offer(commit) => {
+                self.report(|node| Seen::Offered(node, commit));
+                Observation::Done
+            }
             Action::AwaitTurn => self.await_turn().await,
             Action::Git(action) => self.perform_in_git(action, limit_secs).await?,
             Action::SavePage { html } => {
@@ -160,7 +217,7 @@ impl AttemptRunner {
                 {
                     step.cut_short().await;
                 }
-                self.cover(vec![self.context.dir.log(&self.key)]).await;
+                worker::mask(vec![self.context.dir.log(&self.key)], self.secrets()).await?;
                 let excerpt = excerpt.map(|excerpt| self.excerpt(excerpt)).unwrap_or_default();
                 Observation::Sealed { log: self.log_digest().await, excerpt }
             }
@@ -175,6 +232,7 @@ impl AttemptRunner {
         Found {
             has_folder: self.folder(Place::Work).is_dir(),
             was_delegated: self.assignment().is_some(),
+            has_begun: self.checkout(Place::Work).is_some_and(|it| it.has_begun()),
             has_worker: self.step_of(self.job.packet.task).exists(),
             has_page_maker: self.step_of(Task::Artifact).exists(),
             has_reviewer: self.step_of(Task::Review).exists(),
@@ -226,7 +284,6 @@ impl AttemptRunner {
 
     /// The process that does `task`: the given script, or else the agent.
     fn worker_launch(&self, task: Task, script: Option<&str>, resume: bool) -> Result<Launch> {
-        files::remove_if_present(&self.report_file(task))?;
         let (mut packet, folder) =
             (Packet { task, ..self.job.packet.clone() }, self.workdir(task.place()));
         if task == Task::Review {
@@ -275,13 +332,8 @@ impl AttemptRunner {
         self.report_named(&format!("{}{suffix}", self.key))
     }
 
-    async fn start(
-        &self,
-        step: &Step,
-        mut launch: Launch,
-        task: Task,
-        watch: Watch<'_>,
-    ) -> Result<Ending> {
+    /// Gives a process what every step of the attempt has.
+    fn equip(&self, step: &Step, mut launch: Launch) -> Result<Launch> {
         let Packet { flight, node, attempt, .. } = &self.job.packet;
         self.confine(&mut launch)?;
         let ports = match self.ports.get() {
@@ -295,10 +347,27 @@ impl AttemptRunner {
             ("CONTRAIL_FLIGHT", flight.as_str().into()),
             ("CONTRAIL_NODE", node.id.as_str().into()),
             ("CONTRAIL_ATTEMPT", attempt.to_string().into()),
-            ("CONTRAIL_REPORT", self.report_file(task).into()),
             ("CONTRAIL_WORKSPACE", self.context.workspace.clone().into()),
         ]);
-        step.run(launch, watch).await
+        Ok(Launch { is_tethered: self.listener.is_none(), ..launch })
+    }
+
+    /// A failure whose message holds no secret. If the secrets cannot be read, it says only that.
+    pub async fn masked(&self, failure: Failure) -> Failure {
+        match blocking(self.secrets()).await {
+            Ok(secrets) => Failure { message: secrets.mask(&failure.message), ..failure },
+            Err(error) => error.into(),
+        }
+    }
+
+    async fn await_turn(&self) -> Observation {
+        self.report(Seen::AwaitsTurn);
+        let (mut turn, mut stop) = (self.controls.turn.subscribe(), self.stop.clone());
+        tokio::select! {
+            biased;
+            _ = stop.wait_for(|stop| *stop) => Observation::Ended(Ending::Stopped),
+            _ = turn.wait_for(|turn| *turn || self.listener.is_none()) => Observation::Done,
+        }
     }
 
     /// Sees the process that does `task` to its end. Without a `launch`, an earlier driver started it.
@@ -309,44 +378,46 @@ impl AttemptRunner {
         launch: Option<Launch>,
         limit_secs: u64,
     ) -> Result<Observation> {
-        let (agent, step) = (self.job.agent_for(task).filter(|_| by_agent), self.step_of(task));
+        let (agent, step) = (self.job.agent_for(task).filter(|_| by_agent), &self.step_of(task));
         let (folder, tell) = (self.workdir(task.place()), |pulse| self.tell(pulse));
-        let interrupts_first = agent.is_some_and(Worker::bills_on_interrupt);
-        let run = async |stop: &watch::Receiver<bool>| {
-            let watch = Watch { stop, interrupts_first, ..self.watch(&folder, limit_secs, &tell) };
-            match launch {
-                Some(launch) => self.start(&step, launch, task, watch).await,
-                None => Ok(step.adopt(watch).await),
-            }
+        let resumed = self.job.session.as_ref().filter(|_| matches!(task, Task::Leg | Task::Gate));
+        let run = Run { agent, step, report: &self.report_file(task), resumed };
+        let launch = launch.map(|launch| self.equip(step, launch)).transpose()?;
+        let watch = self.watch(&folder, limit_secs, &tell);
+        let Some(agent) = agent else {
+            let (ending, reply) = run.answer(launch, watch, self.secrets()).await?;
+            return Ok(Observation::Replied(ending, Box::new(reply)));
         };
-        let (ending, is_at_cap) = self.metered(task, agent, run).await;
-        let (mut ending, file) = (ending?, self.report_file(task));
-        let secrets = self.cover(vec![step.log.clone(), file.clone()]).await;
-        let mut reply = match agent.cloned() {
-            // It was stopped before it began, and the log has only what earlier launches said.
-            Some(_) if !step.exists() => Ok(Reply::default()),
-            Some(agent) => {
-                let reply = blocking(move || agent.reply(&step, ending, &file)).await;
-                reply.map(|reply| reply.after(self.job.session.as_ref()))
-            }
-            None => Reply::from_file(&file),
-        };
-        if is_at_cap && ending == Ending::Stopped {
-            // Its last reply may be the one that reached the cap. An interrupted agent can exit 0 too.
-            let is_whole = reply.as_ref().is_ok_and(Reply::is_whole);
-            match if interrupts_first { is_whole } else { self.step_of(task).has_succeeded() } {
-                true => ending = Ending::SUCCESS,
-                false => {
-                    reply = Ok(Reply {
-                        trouble: Some(Trouble::OverBudget),
-                        ..reply.unwrap_or_default()
-                    })
+
+        let interruption = || self.controls.interruption.borrow().filter(|_| !*self.stop.borrow());
+        let must_stop = || *self.stop.borrow() || interruption().is_some();
+        let (stop, stopped) = watch::channel(must_stop());
+        let meter = async {
+            let (mut meter, mut told) =
+                (Meter::new(agent, step, resumed, run.report), Usage::default());
+            loop {
+                tokio::time::sleep(METER_TICK).await;
+                let spent = meter.read();
+                if std::mem::replace(&mut told, spent) != spent {
+                    self.report(|node| Seen::Spent(node, spent));
+                    tokio::task::yield_now().await;
                 }
+                stop.send_if_modified(|stop| !std::mem::replace(stop, must_stop()) && *stop);
             }
-        }
-        let covered =
-            |it: Reply| Reply { report: it.report.map(|it| secrets.cover_json(&it)), ..it };
-        Ok(Observation::Replied(ending, Box::new(reply.map(covered))))
+        };
+        let answer = run.answer(launch, Watch { stop: &stopped, ..watch }, self.secrets());
+        let (ending, reply) =
+            tokio::select! { biased; answer = answer => answer?, never = meter => never };
+        // Its last reply may be what brought the interruption on. An interrupted agent can exit 0 too.
+        let is_whole = match agent.bills_on_interrupt() {
+            true => reply.as_ref().is_ok_and(Reply::is_whole),
+            false => step.has_succeeded(),
+        };
+        Ok(match interruption().filter(|_| ending == Ending::Stopped) {
+            Some(_) if is_whole => Observation::Replied(Ending::SUCCESS, Box::new(reply)),
+            Some(cause) => Observation::Interrupted(cause, Box::new(reply)),
+            None => Observation::Replied(ending, Box::new(reply)),
+        })
     }
 
     pub fn watch<'a>(
@@ -375,13 +446,15 @@ impl AttemptRunner {
     }
 
     pub fn tell_of(&self, pulse: Pulse, shortage: Option<String>) {
-        let (node, attempt) = (self.job.packet.node.id.clone(), self.job.packet.attempt);
+        let attempt = self.job.packet.attempt;
         self.stalled.store(matches!(pulse, Pulse::Stalled { .. }), Ordering::Relaxed);
-        let _ = self.context.news.send(match pulse {
-            Pulse::Stalled { quiet_secs } => {
-                FlightEvent::AttemptStalled { node, attempt, quiet_secs, shortage }
-            }
-            Pulse::Revived => FlightEvent::AttemptRevived { node, attempt },
+        self.report(|node| {
+            Seen::News(Box::new(match pulse {
+                Pulse::Stalled { quiet_secs } => {
+                    FlightEvent::AttemptStalled { node, attempt, quiet_secs, shortage }
+                }
+                Pulse::Revived => FlightEvent::AttemptRevived { node, attempt },
+            }))
         });
     }
 

@@ -57,7 +57,7 @@ impl FlightDir {
         if name.is_symlink() {
             return Ok(self.checkout(place, key));
         }
-        let (lent, kind) = (self.lent(), format!("{place:?}").to_lowercase());
+        let (lent, kind) = (self.lent()?, format!("{place:?}").to_lowercase());
         let all = (1..).map(|number| self.warm().join(format!("{kind}-{number}")));
         let known: Vec<PathBuf> =
             all.clone().take_while(|it| it.with_extension("json").exists()).collect();
@@ -76,7 +76,7 @@ impl FlightDir {
         files::create_dir(&self.warm(), Access::Private)?;
         name.parent().into_iter().try_for_each(|it| files::create_dir(it, Access::Private))?;
         Label { key: key.into(), ..Label::of(&folder) }.write(&folder)?;
-        Checkout::remove(&name)?;
+        files::remove_tree(&name)?;
         let target = Path::new("../warm").join(folder.file_name().unwrap_or_default());
         std::os::unix::fs::symlink(target, &name).doing("create", &name).map(|()| folder)
     }
@@ -91,8 +91,8 @@ impl FlightDir {
 
     /// Removes the warm folders that no attempt has.
     pub fn remove_idle_folders(&self) {
-        let lent = self.lent();
-        let entries = files::names_in(&self.warm()).into_iter().map(|name| self.warm().join(name));
+        let (Ok(lent), Ok(names)) = (self.lent(), files::names_in(&self.warm())) else { return };
+        let entries = names.into_iter().map(|name| self.warm().join(name));
         // Labels stay while any folder does, since they are numbered without a gap.
         let is_needed = |it: &PathBuf| {
             lent.contains(&it.with_extension(""))
@@ -114,9 +114,15 @@ impl FlightDir {
         let _ = fs::remove_dir(self.warm());
     }
 
-    pub fn lent(&self) -> BTreeSet<PathBuf> {
-        let of = |place| self.checkouts(place).map(move |key| self.checkout(place, &key));
-        Place::ALL.into_iter().flat_map(of).filter(|it| it.starts_with(self.warm())).collect()
+    /// The warm folders that attempts have.
+    pub fn lent(&self) -> Result<BTreeSet<PathBuf>> {
+        let mut lent = BTreeSet::new();
+        for place in Place::ALL {
+            let keys = files::names_in(&self.checkout_name(place, ""))?;
+            lent.extend(keys.iter().map(|key| self.checkout(place, key)));
+        }
+        lent.retain(|folder| folder.starts_with(self.warm()));
+        Ok(lent)
     }
 }
 

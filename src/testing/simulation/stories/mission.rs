@@ -48,7 +48,7 @@ impl Story for Launch {
             let created = missions
                 .create(Creation { name, text, domain: None, trace: None, session: None })?
                 .value;
-            self.created = Some((created.version, created.trace));
+            self.created = Some((created.version, created.trace.to_string()));
             return Ok(false);
         };
         let Some(mission) = missions.list()?.pop() else {

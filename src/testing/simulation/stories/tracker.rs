@@ -57,7 +57,7 @@ impl Story for Entries {
 
     fn check(&self, events: &[Event], _: &World) {
         let archive = self.paths.archive();
-        let files = files::names_in(&archive).into_iter().map(|name| archive.join(name));
+        let files = files::names_in(&archive).unwrap().into_iter().map(|name| archive.join(name));
         let all: String = files
             .chain([self.paths.tracker.clone()])
             .map(|it| fs::read_to_string(it).unwrap())

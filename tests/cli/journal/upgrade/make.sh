@@ -1,9 +1,9 @@
 #!/bin/sh
-# Writes format-1.tar.gz: a home and a workspace as a contrail of format 1 left them in mid-flight.
-# Usage: make.sh PATH-TO-THAT-CONTRAIL
+# Writes format-N.tar.gz: a home and a workspace as a contrail of format N left them in mid-flight.
+# Usage: make.sh PATH-TO-THAT-CONTRAIL N
 set -eu
 contrail=$(realpath "$1")
-archive=$(realpath "$(dirname "$0")")/format-1.tar.gz
+archive=$(realpath "$(dirname "$0")")/format-$2.tar.gz
 SANDBOX=$(mktemp -d)
 trap 'rm -rf "$SANDBOX"' EXIT
 export SANDBOX HOME="$SANDBOX/home" CONTRAIL_HOME="$SANDBOX/journal" USER=tester GIT_CONFIG_NOSYSTEM=1

@@ -135,3 +135,11 @@ fn a_repository_that_is_broken_or_gone_keeps_its_entry() {
     sandbox.inflight("audit --apply").ok().says("its repository cannot be found");
     assert_eq!(sandbox.read(TRACKER), before);
 }
+
+#[test]
+fn a_report_gives_a_path_as_data() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("git init -q -b main _work_; touch _work_/file").ok();
+    let report = sandbox.run("inflight audit --json --path _work_").json();
+    assert_eq!(report["unowned"][0]["repo"], json!(sandbox.workspace.join("_work_")));
+}
