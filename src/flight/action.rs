@@ -4,6 +4,18 @@
 
 use std::path::PathBuf;
 
+pub use self::verbs::*;
+use super::event::{Answer, Decision, FailureKind, FlightEvent, Pause, Retry, Shown};
+use super::explain::Liveness;
+use super::graph::{Id, Ix};
+use super::state::phase::Phase;
+use super::state::settings::Settings;
+use super::{Flight, Status};
+use crate::Result;
+use crate::base::action::Shape::{Line, Number, Subject, Subjects, Switch, Text};
+use crate::base::action::{Field, Form, Offer, Verb, unknown};
+use crate::worker::{Usd, Worker};
+
 #[derive(Clone, Debug)]
 pub enum Action {
     Answer(Vec<Answer>),
@@ -132,17 +144,6 @@ mod verbs {
         fields: &[Field::optional("reason", Line, "Why")],
     };
 }
-pub use self::verbs::*;
-use super::event::{Answer, Decision, FailureKind, FlightEvent, Pause, Retry, Shown};
-use super::explain::Liveness;
-use super::graph::{Id, Ix};
-use super::state::phase::Phase;
-use super::state::settings::Settings;
-use super::{Flight, Status};
-use crate::Result;
-use crate::base::action::Shape::{Line, Number, Subject, Subjects, Switch, Text};
-use crate::base::action::{Field, Form, Offer, Verb, unknown};
-use crate::worker::{Usd, Worker};
 
 pub const VERBS: &[&Verb] = &[
     &ANSWER, &RETRY, &ACCEPT, &REVISE, &REROUTE, &AMEND, &SYNC, &RESUME, &PAUSE, &STOP, &RESTART,

@@ -166,7 +166,7 @@ impl Drafting<'_> {
         let step = &Step { status: scratch.join("status"), log: scratch.join("output.log") };
         step.forget();
         let (report, workspace) = (&scratch.join("report.json"), self.workspace.to_owned());
-        let run = Run { agent: Some(&self.worker), step, report, resumed: session.as_ref() };
+        let run = Run { agent: Some(self.worker), step, report, resumed: session.as_ref() };
         let watch = Watch::within(self.timeout_secs, stop, copy);
         let (ending, reply) =
             run.answer(Some(launch), watch, move || git::secrets_of(&workspace)).await?;

@@ -36,7 +36,7 @@ pub use self::first_error::from_first_error;
 pub use self::installed::{is_installed, program_of};
 pub use self::meter::Meter;
 pub use self::ports::Ports;
-pub use self::runtime::{SideThread, block_on, block_on_with_thread, blocking};
+pub use self::runtime::{block_on, block_on_with_thread, blocking};
 pub use self::spec::{Byline, Program, Worker};
 pub use self::step::{Ending, Launch, Step};
 pub use self::story::{Story, StoryStep};

@@ -69,7 +69,7 @@ fn work_that_an_older_journal_does_not_know_of_is_kept_and_named() {
     sandbox.until_node_is("b", "failed");
     crash(driver);
     sandbox
-        .sh(r#"cp ../backup "$CONTRAIL_HOME/journal.redb"; contrail verify --accept-rollback"#)
+        .sh(r#"cp ../backup/journal.redb "$CONTRAIL_HOME"; contrail verify --accept-rollback"#)
         .ok();
     sandbox.release("a");
     sandbox.run(RESUME).ok();

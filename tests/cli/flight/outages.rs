@@ -107,7 +107,7 @@ fn a_commit_is_tried_again_though_the_disk_has_room_by_then_but_not_for_ever() {
     let Some(strace) = find_program("strace") else { return skipped("strace") };
     let ids = ["a", "b", "c", "d", "e", "f", "g", "h"];
     // By then some legs have flown. A commit syncs twice, and either may fail.
-    for (failing, code) in [("21", 0), ("22", 0), ("22+", 1)] {
+    for (failing, code) in [("15", 0), ("16", 0), ("16+", 1)] {
         let sandbox = Sandbox::new();
         let edges = Vec::from_iter(ids.windows(2).map(|pair| (pair[0], pair[1])));
         sandbox.plan(&ids.map(|id| leg(id, "")), &edges);

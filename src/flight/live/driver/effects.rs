@@ -160,7 +160,10 @@ impl<'a> Effects<'a> {
                 self.runs.clear();
                 while self.seen.try_recv().is_ok() {}
                 let traces = self.context.dir.git_traces();
-                let end_git = move || Ok(process::end_traced(&traces, Duration::from_secs(5)));
+                let end_git = move || {
+                    process::end_traced(&traces, Duration::from_secs(5));
+                    Ok(())
+                };
                 let _ = blocking(end_git).await;
             }
             order => self.signal(order),

@@ -45,7 +45,10 @@ impl Handle<'_> {
             let (mut kept_folders, mut kept_branches) = (Vec::new(), Vec::new());
             for key in unknown {
                 for step in dir.running_steps(key) {
-                    block_on(async { Ok(step.cut_short().await) })?;
+                    block_on(async {
+                        step.cut_short().await;
+                        Ok(())
+                    })?;
                 }
                 let _ = std::fs::rename(dir.log(key), dir.log(&key.with_suffix(&suffix)));
                 if let Some(repository) =

@@ -166,7 +166,12 @@ async fn take_home(
         && let Some(branch) = receipt.branch.take_if(|branch| runner.job.owns(branch))
     {
         let (to, from) = (branch_ref(&branch), start_of(runner, &branch).await?);
-        let saved = runner.perform_in_git(GitAction::SavePatch { from, to }, TRANSFER_SECS).await?;
+        let saved = runner
+            .perform_in_git(
+                GitAction::SavePatch { from: from.into(), to: to.into() },
+                TRANSFER_SECS,
+            )
+            .await?;
         let Observation::Saved(patch) = saved else {
             return Err(Error::failed(format!(
                 "its changes are on {branch}, and no patch could be made"

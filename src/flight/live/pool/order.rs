@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::flight::attempt::Job;
 use crate::flight::event::FlightEvent;
 use crate::flight::live::runner::Outcome;
+use crate::git::facts::BranchName;
 
 /// Temporal takes a payload of up to 2 MB, and this one is JSON within JSON.
 pub const MOST_BYTES: usize = 900_000;
@@ -43,7 +44,7 @@ pub fn remote_ref(branch: &str, part: &str) -> String {
 }
 
 /// The branches that an outcome names.
-pub fn branches_of(outcome: &Outcome) -> Vec<String> {
+pub fn branches_of(outcome: &Outcome) -> Vec<BranchName> {
     let of = |event: &FlightEvent| {
         Vec::from_iter(event.clone().branches_mut().into_iter().map(|it| it.clone()))
     };

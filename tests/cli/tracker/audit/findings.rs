@@ -139,7 +139,7 @@ fn a_repository_that_is_broken_or_gone_keeps_its_entry() {
 #[test]
 fn a_report_gives_a_path_as_data() {
     let sandbox = Sandbox::new();
-    sandbox.sh("git init -q -b main _work_; touch _work_/file").ok();
-    let report = sandbox.run("inflight audit --json --path _work_").json();
-    assert_eq!(report["unowned"][0]["repo"], json!(sandbox.workspace.join("_work_")));
+    sandbox.sh("git init -q -b main ~/code/_work_; touch ~/code/_work_/file").ok();
+    let report = sandbox.audit("");
+    assert_eq!(report["unowned"][0]["repo"], json!(sandbox.root.join("home/code/_work_")));
 }
