@@ -20,6 +20,7 @@ mod pool;
 #[cfg(feature = "temporal")]
 #[path = "../../tests/cli/port.rs"]
 mod port;
+mod sandbox;
 mod steps;
 mod table;
 mod tracker;
@@ -42,6 +43,7 @@ const GROUPS: &[Group] = &[
     ("plan", plan::run),
     #[cfg(feature = "temporal")]
     ("pool", pool::run),
+    ("sandbox", sandbox::run),
     ("steps", steps::run),
     ("tracker", tracker::run),
 ];

@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use crate::base::secrets::is_secret_name;
-use crate::base::text;
+use super::secrets::is_secret_name;
+use super::text;
 use crate::{Error, ErrorKind, Result};
 
 /// Gives the length of the credential that starts the text, if one does.
@@ -48,6 +48,62 @@ pub fn screen(text: &str, forced: bool) -> Result<()> {
 /// The kind of each credential in `text`.
 pub fn kinds(text: &str) -> impl Iterator<Item = &'static str> {
     find(text).map(|(kind, _)| kind)
+}
+
+/// A file that has none of these has no [provider's credential](providers_own).
+pub const PROVIDERS_CLUES: [&str; 12] = [
+    "sk-",
+    "ghp_",
+    "gho_",
+    "ghu_",
+    "ghs_",
+    "ghr_",
+    "github_pat_",
+    "AKIA",
+    "ASIA",
+    "xox",
+    "AIza",
+    "PRIVATE KEY",
+];
+
+/// Each credential that has a provider's own shape, with a line of it to search for. The providers'
+/// published examples are left out, and so is a key's opening with no key after it.
+pub fn providers_own(text: &str) -> impl Iterator<Item = (&'static str, String)> {
+    const PUBLISHED: [&str; 4] = [
+        "EXAMPLE",
+        "16C7e42F292c6912E7710c838347Ae178B4a",
+        "1B4a2e77838347a7E420ce178F2E7c6912E1",
+        "SyDaGmWKa4JsXZ-HjGw7ISLn_3namBGewQe",
+    ];
+    let is_example = |value: &str| {
+        let mut end = value.bytes().rev().take(8);
+        PUBLISHED.iter().any(|it| value.contains(it))
+            || end.all(|byte| value.ends_with(char::from(byte)))
+    };
+    let in_word = |at: usize| {
+        at > 0
+            && (text.as_bytes()[at - 1].is_ascii_alphanumeric()
+                || b"_-".contains(&text.as_bytes()[at - 1]))
+    };
+    let starts = (0..text.len()).filter(move |at| may_start(text, *at) && !in_word(*at));
+    let found = starts.filter_map(|at| {
+        let mut shapes = PREFIXED.iter().filter(|(kind, _)| *kind != "JWT");
+        shapes.find_map(|(kind, shape)| Some((*kind, &text[at..at + shape(&text[at..])?])))
+    });
+    let searchable = |(kind, value): (&'static str, &'_ str)| match value.starts_with(KEY_OPENING) {
+        // The first line is the same in many keys.
+        true => key_lines(value).take(3).last().map(|line| (kind, line.to_owned())),
+        false => Some((kind, value.to_owned())),
+    };
+    found.filter_map(searchable).filter(move |(_, value)| !is_example(value))
+}
+
+/// The lines of base64 that follow a key's opening.
+fn key_lines(block: &str) -> impl Iterator<Item = &str> {
+    let words = block
+        .split("\\n")
+        .flat_map(|it| it.split(|c: char| !c.is_ascii_alphanumeric() && !"+/=".contains(c)));
+    words.take(64).filter(|word| word.len() >= 60)
 }
 
 /// Replaces each credential in text that arrived with nobody there to ask.
@@ -298,6 +354,23 @@ mod tests {
             assert_eq!(kinds(&masked).next(), None, "{masked}");
             assert!(!refuse(&text).unwrap_err().to_string().contains(end));
         }
+    }
+
+    #[test]
+    fn a_providers_example_is_no_credential() {
+        let count = |text: &str| providers_own(text).count();
+        assert_eq!(
+            SAMPLES[..5]
+                .iter()
+                .map(|(_, start, end)| count(&format!("key = '{start}{end}'")))
+                .sum::<usize>(),
+            5
+        );
+        let key = |body: &str| {
+            format!("{KEY_OPENING}PRIVATE KEY-----\n{body}\n-----END PRIVATE KEY-----")
+        };
+        assert_eq!([key(&"MIIBVg+1".repeat(8)), key("...")].map(|it| count(&it)), [1, 0]);
+        assert_eq!(count(&format!("AKIAIOSFODNN7EXAMPLE ghp_{}", "x".repeat(36))), 0);
     }
 
     #[test]

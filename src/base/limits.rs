@@ -27,6 +27,8 @@ pub const OUTPUT_BYTES: usize = 256 * MIB;
 pub const PROMPT_BYTES: usize = MIB / 8;
 /// A seat's command and folders. tmux takes 16 KiB in all.
 pub const SEAT_BYTES: usize = 8192;
+/// A file that lands. GitHub warns of a larger one, and refuses a push with one twice the size.
+pub const LANDED_FILE_BYTES: u64 = 50_000_000;
 /// How often one leg may be repaired.
 pub const REPAIRS: u32 = 20;
 /// What a person tells a leg with `--note`.

@@ -7,6 +7,7 @@ pub mod json;
 pub mod limits;
 pub mod names;
 pub mod parse;
+pub mod sandbox;
 pub mod secrets;
 pub mod text;
 pub mod time;

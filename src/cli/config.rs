@@ -9,6 +9,7 @@ use super::context::variable;
 use super::flight::FlightOptions;
 use super::worker_options::{Profiles, WorkerOptions};
 use crate::base::limits;
+use crate::base::sandbox::Leeway;
 use crate::flight::live::Endpoints;
 use crate::system::input;
 use crate::worker::{Program, Worker};
@@ -22,6 +23,9 @@ pub struct Config {
     workers: BTreeMap<String, WorkerOptions>,
     #[serde(skip)]
     pub profiles: Profiles,
+    /// What `[flight]` says of the sandbox. That holds for drafts and episodes too.
+    #[serde(skip)]
+    pub leeway: Leeway,
     pub notify: Endpoints,
     pub planner: WorkerOptions,
     pub executor: WorkerOptions,
@@ -43,6 +47,7 @@ impl Config {
         profiles.retain(|name, _| !near.profiles.keys().any(|it| it.eq_ignore_ascii_case(name)));
         profiles.extend(near.profiles);
         Ok(Self {
+            leeway: near.leeway.or(far.leeway),
             flight: near.flight.or(far.flight),
             worker: near.worker.or(far.worker).resolved(&profiles),
             notify,
@@ -76,6 +81,7 @@ impl Config {
         let Self { worker, planner, executor, evaluator, .. } = &mut config;
         [worker, planner, executor, evaluator].into_iter().for_each(|it| it.anchor(folder));
         config.flight.anchor(folder);
+        config.leeway = config.flight.leeway(folder);
         config.notify.folder = Some(folder.to_owned());
         config.read_profiles(folder).map_err(|error| error.within(path.display()))?;
         Ok(config)

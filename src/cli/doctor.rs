@@ -12,6 +12,7 @@ use super::{Context, Exit};
 use crate::base::text;
 use crate::git::Repository;
 use crate::harness::Settings;
+use crate::system::confine::Backend;
 use crate::system::{files, process};
 use crate::worker::is_installed;
 use crate::{Error, Result};
@@ -45,6 +46,13 @@ impl Args {
             ("journal", journal(cx), ""),
             ("git", version("git", "--version"), "flights that change files need it"),
             ("git locks", locks(&here), "this folder is no git repository"),
+            (
+                "sandbox",
+                Backend::here().map(|it| {
+                    Some(it.lacks().map_or(it.to_string(), |lack| format!("{it}; {lack}")))
+                }),
+                "",
+            ),
             ("tmux", version("tmux", "-V"), "missions need it"),
             ("claude", agent("claude"), "--worker claude needs it"),
             ("codex", agent("codex"), "--worker codex needs it"),

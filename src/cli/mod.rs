@@ -23,6 +23,7 @@ mod mcp;
 mod mission;
 #[cfg(test)]
 mod reference;
+mod sandbox_options;
 mod serve;
 mod service;
 mod setup;

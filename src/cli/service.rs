@@ -66,7 +66,7 @@ impl Command {
                     "It runs when you log in. After `loginctl enable-linger`, it runs at boot.",
                 );
             } else if is_wanted {
-                ui.note("It runs when you log in.");
+                ui.note("It runs when you log in. macOS keeps it out of Documents, Desktop and Downloads until you give contrail Full Disk Access in System Settings.");
             }
         }
         Ok(Exit::DONE)

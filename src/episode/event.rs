@@ -10,6 +10,7 @@ use super::handoff::{Notes, Role};
 use super::packet::Packet;
 use crate::base::json::is_default;
 use crate::base::names::names;
+use crate::base::sandbox::Sandbox;
 use crate::base::time::Day;
 use crate::worker::{Usage, Worker};
 use crate::{Digest, Error, Result};
@@ -133,6 +134,9 @@ pub struct Crew {
     pub timeout_secs: u64,
     /// What the planner is told that no file says.
     pub threads: Vec<String>,
+    /// Without one, the roles run as the person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<Sandbox>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -216,7 +220,8 @@ impl EpisodeEvent {
         match self {
             Self::EpisodeBegun(Beginning { request, crew, .. }) => {
                 let workers = crew.iter().flat_map(|it| [&it.planner, &it.executor, &it.evaluator]);
-                workers.map(Worker::format).fold(two_if(request.is_some()), u32::max)
+                let sandbox = crew.as_ref().and_then(|it| it.sandbox.as_ref()).map(|_| 3);
+                workers.map(Worker::format).chain(sandbox).fold(two_if(request.is_some()), u32::max)
             }
             Self::RoleStarted { worker, .. } => worker.format(),
             Self::PacketHanded { packet, .. } => {

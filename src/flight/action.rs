@@ -312,7 +312,7 @@ impl Flight {
         let (prefix, limits) = match (self.status(), self.paused) {
             (Status::Error, _) => return offer.asking_only(|name| name == "max-waves"),
             (_, Some(Pause::Budget)) => ("budget", settings.budget.limits()),
-            (_, Some(Pause::Cap)) => ("max", settings.caps),
+            (_, Some(Pause::Cap)) => ("max", self.caps),
             _ => return offer.asking_only(|_| false),
         };
         offer.asking_only(|name| match name.strip_prefix(prefix) {

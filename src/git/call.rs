@@ -13,7 +13,7 @@ use crate::system::process;
 use crate::testing::seam::seam;
 use crate::{Error, Result};
 
-const SETTINGS: [&str; 14] = [
+const SETTINGS: [&str; 15] = [
     // By default git syncs neither a commit nor a ref, and a power cut could take back a landing.
     "core.fsync=committed,reference",
     "core.fsyncMethod=batch",
@@ -29,6 +29,8 @@ const SETTINGS: [&str; 14] = [
     "core.untrackedCache=false",
     "core.ignoreStat=false",
     "index.sparse=false",
+    // With reftable all refs share one lock, for which git waits only a tenth of a second.
+    "reftable.lockTimeout=30000",
     "core.quotePath=false",
     "advice.addEmbeddedRepo=false",
 ];
@@ -58,7 +60,10 @@ impl<'a> Call<'a> {
         let arguments: Vec<&str> = arguments.into_iter().collect();
         let is_verb = |word: &&&str| !word.starts_with('-') && !word.contains('=');
         let verb = arguments.iter().find(is_verb).unwrap_or(&"").to_string();
-        let mut command = Command::new("git");
+        let guard = repository.guard.as_deref();
+        let mut command =
+            guard.map_or_else(|| Command::new("git"), |it| it.confinement.command("git"));
+        guard.iter().flat_map(|it| &it.withheld).for_each(|name| _ = command.env_remove(name));
         REPOSITORY_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
         // The ceiling keeps a folder that has lost its `.git` from finding some repository above it.
         command.env("GIT_CEILING_DIRECTORIES", folder.parent().unwrap_or(folder));
@@ -123,12 +128,15 @@ impl<'a> Call<'a> {
     pub fn finish(&mut self) -> Result<Output> {
         seam!(|world| Ok(world.git(&self.command)));
         tracing::trace!(command = ?self.command);
-        let Repository { deadline, traces, .. } = self.repository;
-        let (command, input) = (&mut self.command, &self.input);
-        let output = match traces {
-            Some(folder) => process::run_traced(command, input, deadline, folder),
-            None => process::run(command, input, deadline.clone()),
-        };
+        let Repository { deadline, traces, guard, .. } = self.repository;
+        let confinement = guard.as_ref().map(|it| &it.confinement);
+        let output = process::run_with(
+            &mut self.command,
+            &self.input,
+            deadline,
+            traces.as_deref(),
+            confinement,
+        );
         output.map_err(|cause| match cause.kind() {
             ErrorKind::TimedOut | ErrorKind::Interrupted => {
                 Error::failed(format!("git {}: {cause}", self.verb))

@@ -83,6 +83,7 @@ impl Checkout {
 
     /// Points the private repository at the user's, which may have moved since it was made.
     pub fn attach(&self) -> Result<()> {
+        self.remove_planted_links()?;
         let git_dir = self.path.join(".git");
         let layout = self.repository.layout()?;
         let objects = quoted(&layout.common_dir.join("objects").to_string_lossy());
@@ -98,6 +99,9 @@ impl Checkout {
 
     /// Clears the locks that a worker's git left when it was killed. Nothing may be running here.
     pub fn unlock(&self) {
+        if self.remove_planted_links().is_err() {
+            return;
+        }
         let git_dir = self.git_dir();
         for name in files::names_in(&git_dir)
             .unwrap_or_default()
@@ -160,20 +164,25 @@ impl Checkout {
 }
 
 /// Later settings win, so the user's come between the defaults and what has to hold.
-fn configuration(Layout { common_dir, object_format, user, .. }: &Layout) -> String {
+fn configuration(Layout { common_dir, object_format, conditional, .. }: &Layout) -> String {
     let [lfs, included] =
         ["lfs", "config"].map(|it| quoted(&common_dir.join(it).to_string_lossy()));
-    let mut text = format!(
-        "[lfs]\nstorage = {lfs}\n[include]\npath = {included}\n\
-         [core]\nrepositoryFormatVersion = 1\nbare = false\nsparseCheckout = false\n\
+    let mut text = format!("[lfs]\nstorage = {lfs}\n[include]\npath = {included}\n");
+    for (key, value) in conditional {
+        let (section, name) = key.rsplit_once('.').unwrap_or_default();
+        let section = section
+            .split_once('.')
+            .map_or(section.into(), |(it, sub)| format!("{it} {}", quoted(sub)));
+        let _ = writeln!(text, "[{section}]\n{name} = {}", quoted(value));
+    }
+    text + &format!(
+        "[core]\nrepositoryFormatVersion = 1\nbare = false\nsparseCheckout = false\n\
          splitIndex = false\nlogAllRefUpdates = true\n[gc]\nauto = 0\n[maintenance]\nauto = false\n\
-         [extensions]\nobjectFormat = {object_format}\n[user]\n"
-    );
-    user.iter().for_each(|(key, value)| _ = writeln!(text, "{key} = {}", quoted(value)));
-    text
+         [extensions]\nobjectFormat = {object_format}\n"
+    )
 }
 
-fn quoted(value: &str) -> String {
+pub(super) fn quoted(value: &str) -> String {
     format!("\"{}\"", value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
 }
 

@@ -138,6 +138,7 @@ impl Checkout {
     ///
     /// From the worker's index it takes only which ignored files are meant to be tracked.
     pub(super) fn index_of_everything(&self) -> Result<(PathBuf, Listing)> {
+        self.remove_planted_links()?;
         let (first, index, theirs) =
             (self.note("index"), self.note("index-now"), self.git_dir().join("index"));
         files::remove_if_present(&index.with_added_extension("lock"))?;

@@ -84,10 +84,10 @@ pub struct Collected {
     pub leaks: Vec<Leak>,
 }
 
-/// The name of a secret, and a file that has its value.
+/// A secret, such as `the value of DB_PASS`, and a file that has it.
 #[derive(Clone, Debug)]
 pub struct Leak {
-    pub name: String,
+    pub what: String,
     pub file: String,
 }
 
@@ -151,6 +151,8 @@ pub struct Candidate {
     pub changes: Vec<Change>,
     /// Files that gain conflict markers.
     pub marked: Vec<String>,
+    /// New or changed files that are too large to land. A file in Git LFS is only a small pointer.
+    pub oversized: Vec<String>,
     /// Each new or changed symbolic link, with its target.
     pub links: Vec<(PathBuf, PathBuf)>,
     /// Ignored files of the user's checkout that a merge would overwrite without a word.

@@ -7,6 +7,7 @@ use super::call::{fields, path_of};
 use super::facts::{Change, Collected, Leak};
 use super::{Repository, root_of};
 use crate::Result;
+use crate::base::credential;
 use crate::base::secrets::Secrets;
 use crate::system::files;
 use crate::system::secrets::{gather, is_dotenv};
@@ -45,26 +46,33 @@ impl Repository {
     pub fn leaks(&self, found: &Collected, secrets: &Secrets) -> Result<Vec<Leak>> {
         seam!(|_world| Ok(Vec::new()));
         let is_bare = found.strays.is_empty() && found.parents == [found.start.clone()];
-        if secrets.is_empty() || found.changes.is_empty() && is_bare {
+        if found.changes.is_empty() && is_bare {
             return Ok(Vec::new());
         }
         let blobs = self.new_blobs(found)?;
-        let all: Vec<&str> = secrets.values().map(|(value, _)| value).collect();
-        let suspects = self.holding(&all.join("\n"), blobs.keys())?;
-        let mut leaks = Vec::new();
-        for file in found.changes.iter().filter(|it| !it.before.exists()).map(Change::name) {
-            let in_name = secrets.values().filter(|(value, _)| file.contains(value));
-            for (value, name) in in_name {
-                if self.holding(value, [&found.start])?.is_empty() {
-                    leaks.push(Leak { name: name.into(), file: secrets.mask(&file) });
-                }
+        let known = secrets
+            .values()
+            .map(|(value, name)| (value.to_owned(), format!("the value of {name}")));
+        let mut wanted = BTreeMap::from_iter(known);
+        let clues = wanted.keys().map(String::as_str).chain(credential::PROVIDERS_CLUES);
+        let suspects = self.holding(&Vec::from_iter(clues).join("\n"), blobs.keys())?;
+        for id in &suspects {
+            let content = self.git(["cat-file", "blob", id]).text()?;
+            for (kind, value) in credential::providers_own(&content) {
+                wanted.entry(value).or_insert_with(|| format!("a credential ({kind})"));
             }
         }
-        for (value, name) in secrets.values().filter(|_| !suspects.is_empty()) {
-            let holders = self.holding(value, suspects.iter())?;
-            if !holders.is_empty() && self.holding(value, [&found.start])?.is_empty() {
-                let files = holders.iter().filter_map(|id| blobs.get(id));
-                leaks.extend(files.map(|it| Leak { name: name.into(), file: secrets.mask(it) }));
+        let mut leaks = Vec::new();
+        let names =
+            Vec::from_iter(found.changes.iter().filter(|it| !it.before.exists()).map(Change::name));
+        for (value, what) in &wanted {
+            let holders = self.holding(value, &suspects)?;
+            let mut files = Vec::from_iter(holders.iter().filter_map(|id| blobs.get(id)));
+            files.extend(names.iter().filter(|name| name.contains(value)));
+            if !files.is_empty() && self.holding(value, [&found.start])?.is_empty() {
+                leaks.extend(
+                    files.iter().map(|it| Leak { what: what.clone(), file: secrets.mask(it) }),
+                );
             }
         }
         Ok(leaks)

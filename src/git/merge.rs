@@ -7,6 +7,7 @@ use super::call::{fields, path_list, path_of};
 use super::facts::{Candidate, Change, Diff, Entry, MergeRequest, Merged, TreeId};
 use super::{Repository, branch_ref};
 use crate::base::error::IoContext;
+use crate::base::limits;
 use crate::testing::seam::seam;
 use crate::{Digest, Error, Result};
 
@@ -139,9 +140,30 @@ impl Repository {
         let added: Vec<&Change> = changes.iter().filter(|it| !it.before.exists()).collect();
         let (overwritten, lookalikes) =
             (self.overwritten(&added)?, self.lookalikes(tip, tree, &added)?);
-        *candidate =
-            Candidate { marked, links, overwritten, lookalikes, ..std::mem::take(candidate) };
+        let oversized = self.oversized(changes)?;
+        *candidate = Candidate {
+            marked,
+            oversized,
+            links,
+            overwritten,
+            lookalikes,
+            ..std::mem::take(candidate)
+        };
         Ok(())
+    }
+
+    fn oversized(&self, changes: &[Change]) -> Result<Vec<String>> {
+        let files =
+            || changes.iter().filter(|it| it.after.exists() && it.after.mode != Entry::SUBMODULE);
+        let ids = String::from_iter(files().map(|it| format!("{}\n", it.after.id)));
+        let sizes = self.git(["cat-file", "--batch-check=%(objectsize)"]).input(ids).text()?;
+        let is_large =
+            |size: &str| size.parse().is_ok_and(|it: u64| it > limits::LANDED_FILE_BYTES);
+        Ok(files()
+            .zip(sizes.lines())
+            .filter(|(_, size)| is_large(size))
+            .map(|(it, _)| it.name())
+            .collect())
     }
 
     /// What the checkout ignores, and has where one of the `added` files or its folder would go.

@@ -6,6 +6,7 @@ mod call;
 mod checkout;
 mod collect;
 mod commits;
+mod confined;
 pub mod facts;
 mod ignored;
 mod included;
@@ -25,6 +26,7 @@ use std::time::Duration;
 
 use self::call::Call;
 pub use self::checkout::Checkout;
+pub use self::confined::confined_settings;
 use self::facts::CommitId;
 pub use self::ignored::{dotenv_files, secrets_of};
 pub use self::outgoing::Detail;
@@ -53,6 +55,7 @@ pub struct Repository {
     deadline: Deadline,
     /// Where running commands are noted, so that a later driver can end them.
     traces: Option<PathBuf>,
+    guard: Option<Arc<confined::Guard>>,
     layout: Arc<OnceLock<Layout>>,
     has_identity: Arc<OnceLock<bool>>,
 }
@@ -64,8 +67,9 @@ struct Layout {
     git_dir: PathBuf,
     common_dir: PathBuf,
     object_format: String,
-    /// `user.*` settings. They may come from an `includeIf` that no other folder matches.
-    user: Vec<(String, String)>,
+    /// Every setting, and those among them that may come from an `includeIf` which no other folder matches.
+    settings: Vec<(String, String)>,
+    conditional: Vec<(String, String)>,
 }
 
 impl Repository {
@@ -74,6 +78,7 @@ impl Repository {
             root: root.into(),
             deadline: DEFAULT_LIMIT.into(),
             traces: None,
+            guard: None,
             layout: Arc::default(),
             has_identity: Arc::default(),
         }
@@ -145,13 +150,27 @@ impl Repository {
             return Ok(layout);
         }
         let ask = |flag| self.git(["rev-parse", "--path-format=absolute", flag]).text();
-        let user = self.git(["config", "-z", "--get-regexp", r"^user\.[a-z]+$"]).answer()?;
-        let user = user.iter().flat_map(|all| all.split('\0')).filter_map(|it| it.split_once('\n'));
+        let listed = self.git(["config", "-z", "--list", "--show-origin"]).text()?;
+        let rows = Vec::from_iter(listed.split('\0'));
+        let setting = |row: &[&str]| {
+            let (key, value) = row.get(1)?.split_once('\n').unwrap_or((row[1], "true"));
+            Some((key.to_owned(), value.to_owned()))
+        };
+        // What a conditional file gives follows the setting that includes it, up to the next of that setting's own file.
+        let (mut conditional, mut includer) = (Vec::new(), None);
+        for (row, (key, value)) in rows.chunks(2).filter_map(|row| Some((row, setting(row)?))) {
+            includer = includer.filter(|origin| *origin != row[0] && row[0].starts_with("file:"));
+            match key.starts_with("includeif.") || key == "include.path" {
+                true => includer = includer.or((key != "include.path").then_some(row[0])),
+                false => conditional.extend(includer.map(|_| (key, value))),
+            }
+        }
         let layout = Layout {
             git_dir: ask("--git-dir")?.into(),
             common_dir: ask("--git-common-dir")?.into(),
             object_format: ask("--show-object-format")?,
-            user: user.map(|(key, value)| (key["user.".len()..].into(), value.into())).collect(),
+            settings: rows.chunks(2).filter_map(setting).collect(),
+            conditional,
         };
         Ok(self.layout.get_or_init(|| layout))
     }

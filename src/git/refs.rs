@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
 use tempfile::NamedTempFile;
@@ -89,7 +90,9 @@ impl Repository {
     /// A lock that a killed git left on contrail's own branch is contrail's to clear.
     fn update_own_ref(&self, branch: &str, values: &[&str]) -> Result<()> {
         let name = branch_ref(branch);
-        let update = || self.git(["update-ref", "-m", "contrail", &name]).args(values).bytes();
+        let update = || {
+            self.in_turn(|| self.git(["update-ref", "-m", "contrail", &name]).args(values).bytes())
+        };
         let Err(error) = update() else { return Ok(()) };
         let lock = self.common_dir()?.join(format!("{name}.lock"));
         if !lock.exists() {
@@ -120,7 +123,19 @@ impl Repository {
     /// Deletes a branch, unless someone has it checked out.
     pub fn delete_branch(&self, branch: &str) -> Result<()> {
         let _note = self.note_deletion(branch);
-        self.run(["branch", "-D", "--", branch]).map(drop)
+        self.in_turn(|| self.run(["branch", "-D", "--", branch])).map(drop)
+    }
+
+    /// With reftable all refs share one lock, and git before 2.47 does not wait for it at all.
+    fn in_turn<T>(&self, write: impl FnOnce() -> Result<T>) -> Result<T> {
+        static TURN: Mutex<()> = Mutex::new(());
+        let is_shared = self
+            .layout()?
+            .settings
+            .iter()
+            .any(|it| it.0 == "extensions.refstorage" && it.1 == "reftable");
+        let _turn = is_shared.then(|| TURN.lock());
+        write()
     }
 
     fn deletions(&self) -> Option<PathBuf> {

@@ -118,6 +118,7 @@ fn agent(program: &str, run: &Run<'_>) -> String {
   <key>ProgramArguments</key><array>{words}</array>
   <key>RunAtLoad</key><true/>
   <key>AbandonProcessGroup</key><true/>
+  <key>ProcessType</key><string>Interactive</string>
   <key>StandardOutPath</key>{log}
   <key>StandardErrorPath</key>{log}
   <key>EnvironmentVariables</key>

@@ -10,17 +10,21 @@ use tokio::sync::watch;
 
 use crate::base::error::IoContext;
 use crate::base::json::to_json;
+use crate::base::sandbox::{Role, Sandbox};
 use crate::base::{credential, limits};
 use crate::flight::graph::{self, Dag, Plan, Route};
 use crate::git::{self, Checkout, Repository};
 use crate::system::files::{self, Access};
 use crate::worker::{
-    self, Assignment, Ending, Launch, Reply, Run, Session, Step, Trouble, Usage, Usd, Watch, Worker,
+    self, Assignment, Cell, Ending, Launch, Reply, Run, Session, Step, Trouble, Usage, Usd, Watch,
+    Worker,
 };
 use crate::{Error, Result};
 
 /// How often the agent is asked in all.
 pub const ROUNDS: u32 = 3;
+
+const DEFAULT_CAP: Usd = Usd(10_000_000);
 
 const BRIEF: &str = include_str!("draft.md");
 const GRAPH_SCHEMA: &str = include_str!("../../journal-format/schemas/v2/dag.schema.json");
@@ -34,7 +38,10 @@ pub struct Drafting<'a> {
     /// For each round.
     pub timeout_secs: u64,
     /// For all of them.
-    pub budget: Option<Usd>,
+    pub cap: Option<Usd>,
+    pub sandbox: Option<Sandbox>,
+    /// The journal's folder.
+    pub home: &'a Path,
 }
 
 /// What the rounds so far have come to.
@@ -55,9 +62,12 @@ impl Drafting<'_> {
             );
         }
         limits::check_size("the goal", self.goal.len(), limits::PROMPT_BYTES)?;
-        if self.budget.is_some() && !self.worker.gives_cost() {
-            return Err(Error::input("this worker reports no cost").hint("leave out --budget-usd"));
+        if self.cap.is_some() && !self.worker.promises_cost() {
+            return Err(Error::input("this worker may name no cost").hint("leave out --max-usd"));
         }
+        self.sandbox
+            .iter()
+            .try_for_each(|it| it.check().and_then(|()| it.check_here(self.home).map(drop)))?;
         self.worker.check()?;
         self.worker.check_ready(self.workspace)?;
         let scratch = tempfile::Builder::new().prefix("contrail-draft-").tempdir();
@@ -123,7 +133,7 @@ impl Drafting<'_> {
                 Ok(dag) => return Ok((dag, progress.spent)),
                 Err(faults) => progress.faults = faults,
             }
-            if self.budget.is_some_and(|budget| progress.spent.microusd >= budget) {
+            if progress.spent.microusd >= self.cap.unwrap_or(DEFAULT_CAP) {
                 refuse_trouble(Ending::SUCCESS, Some(Trouble::OverBudget))?;
             }
         }
@@ -158,14 +168,24 @@ impl Drafting<'_> {
             schema: REPORT_SCHEMA,
             schema_file: &scratch.join("schema.json"),
             session: session.as_ref(),
-            max_usd: self.budget.map(|budget| Usd(budget.0.saturating_sub(spent.microusd.0))),
+            max_usd: Some(Usd(self.cap.unwrap_or(DEFAULT_CAP).0.saturating_sub(spent.microusd.0))),
+            original: self.workspace,
         };
         let mut launch = Launch { is_tethered: true, ..self.worker.launch(&assignment, copy)? };
         // This makes it a worker, which cannot speak for a person.
         launch.env.push(("CONTRAIL_FLIGHT", "draft".into()));
         let step = &Step { status: scratch.join("status"), log: scratch.join("output.log") };
         step.forget();
-        let (report, workspace) = (&scratch.join("report.json"), self.workspace.to_owned());
+        let (report, workspace) = (&scratch.join("report/report.json"), self.workspace.to_owned());
+        files::create_dir(&scratch.join("report"), Access::Private)?;
+        if let Some(sandbox) = &self.sandbox {
+            let cell =
+                Cell::new(sandbox, Role::Worker, self.home, self.workspace, scratch.join("cell"));
+            let (agent, writable) =
+                (Some(self.worker.clone()), vec![copy.into(), scratch.join("report")]);
+            launch = Cell { agent, writable, hidden: git::dotenv_files(self.workspace)?, ..cell }
+                .enclose(launch)?;
+        }
         let run = Run { agent: Some(self.worker), step, report, resumed: session.as_ref() };
         let watch = Watch::within(self.timeout_secs, stop, copy);
         let (ending, reply) =
@@ -189,7 +209,7 @@ fn refuse_trouble(ending: Ending, trouble: Option<Trouble>) -> Result<()> {
     let (said, hint) = match (ending, trouble) {
         (Ending::TimedOut(_), _) => (ending.to_string(), "raise --timeout-secs"),
         (Ending::Stopped, _) => (ending.to_string(), "run it again when you are ready"),
-        (_, Some(Trouble::OverBudget)) => ("used up its budget".into(), "raise --budget-usd"),
+        (_, Some(Trouble::OverBudget)) => ("reached its cap".into(), "raise --max-usd"),
         (_, Some(Trouble::Login(said))) => (format!("failed: {said}"), "log in, and try again"),
         (
             _,
@@ -209,6 +229,11 @@ fn judge(answer: &str) -> Result<Dag, Vec<String>> {
         graph::read(answer).map_err(|error| vec![format!("\"graph\": {error}")])?;
     let mut faults: Vec<String> =
         findings.faults.iter().chain(&findings.warnings).map(ToString::to_string).collect();
+    let unconfined = dag.nodes.iter().filter(|node| node.sandbox == Some(false));
+    faults.extend(
+        unconfined
+            .map(|node| format!("node {:?}: only a person may set \"sandbox\"", node.id.as_str())),
+    );
     if !findings.faults.is_empty() {
         return Err(faults);
     }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, Read};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use crate::base::limits;
@@ -33,7 +34,15 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String> {
     decode(&read_bytes(path, limit)?).map_err(|error| error.within(name(path)))
 }
 
-/// The same for text that has to come back byte for byte, so even a byte order mark stays.
+/// [`read_text`], for a file that a worker has written. A link there could lead to what the worker cannot read.
+pub fn read_own_file(path: &Path, limit: usize) -> Result<String> {
+    let flags = rustix::fs::OFlags::NOFOLLOW | rustix::fs::OFlags::NONBLOCK;
+    let file = File::options().read(true).custom_flags(flags.bits().cast_signed()).open(path);
+    let file = file.map_err(|cause| unreadable(&name(path), &cause))?;
+    decode(&read_within(file, &name(path), limit)?).map_err(|error| error.within(name(path)))
+}
+
+/// [`read_text`], for text that has to come back byte for byte, so even a byte order mark stays.
 pub fn read_exactly(path: &Path, limit: usize) -> Result<String> {
     String::from_utf8(read_bytes(path, limit)?).map_err(|_| not_utf8().within(name(path)))
 }

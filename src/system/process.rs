@@ -15,6 +15,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempPath;
 
+use super::confine::Confinement;
 use super::files;
 use crate::Result;
 use crate::base::error::IoContext;
@@ -97,26 +98,37 @@ pub fn run(
     input: &[u8],
     deadline: impl Into<Deadline>,
 ) -> io::Result<Output> {
-    run_with_stderr(command, input, &deadline.into(), tempfile::tempfile()?, |_| ())
+    run_with(command, input, &deadline.into(), None, None)
 }
 
-/// [`run`], leaving a file in `folder` by which [`end_traced`] finds the program if this process dies.
+/// [`run`], in a sandbox if `confinement` made the command. With `traces`, it leaves a file in that
+/// folder by which [`end_traced`] finds the program if this process dies.
 ///
 /// The file is the program's standard error. It is locked, and named after the program's id.
-pub fn run_traced(
+pub fn run_with(
     command: &mut Command,
     input: &[u8],
     deadline: &Deadline,
-    folder: &Path,
+    traces: Option<&Path>,
+    confinement: Option<&Confinement>,
 ) -> io::Result<Output> {
+    let start = |command: &mut Command| match confinement {
+        Some(it) => it.start(command),
+        None => command.spawn(),
+    };
+    let Some(folder) = traces else {
+        return run_with_stderr(command, input, deadline, tempfile::tempfile()?, start);
+    };
     let (stderr, mut trace) = tempfile::NamedTempFile::new_in(folder)?.into_parts();
     stderr.lock()?;
-    run_with_stderr(command, input, deadline, stderr, |id| {
-        let named = folder.join(id.to_string());
+    run_with_stderr(command, input, deadline, stderr, |command| {
+        let child = start(command)?;
+        let named = folder.join(child.id().to_string());
         if let Ok(named) = fs::rename(&trace, &named).and_then(|()| TempPath::try_from_path(named))
         {
             trace = named;
         }
+        Ok(child)
     })
 }
 
@@ -141,7 +153,7 @@ fn run_with_stderr(
     input: &[u8],
     deadline: &Deadline,
     stderr: File,
-    on_start: impl FnOnce(u32),
+    start: impl FnOnce(&mut Command) -> io::Result<Child>,
 ) -> io::Result<Output> {
     let stdin = match input {
         [] => Stdio::null(),
@@ -153,8 +165,7 @@ fn run_with_stderr(
     };
     let stdout = tempfile::tempfile()?;
     command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    let mut child = command.process_group(0).spawn()?;
-    on_start(child.id());
+    let mut child = start(command.process_group(0))?;
     let status = wait(&mut child, deadline).inspect_err(|_| end_group(&mut child))?;
     Ok(Output { status, stdout: content(stdout)?, stderr: content(stderr)? })
 }
@@ -261,7 +272,7 @@ mod tests {
             let held = lease.reopen().expect("it opens");
             held.lock().expect("it locks");
             let mut command = shell("trap '' TERM; sleep 600 & sleep 600");
-            let error = run_with_stderr(&mut command, b"", &deadline, held, |_| ());
+            let error = run_with_stderr(&mut command, b"", &deadline, held, Command::spawn);
             let error = error.expect_err("it is ended");
             drop(command);
             assert_eq!(error.kind(), kind);
@@ -278,7 +289,7 @@ mod tests {
         const EXCEPTIONS: [(&str, &str); 8] = [
             ("system/process.rs", "is the one way"),
             ("worker/step", "a step outlives its driver, and has a watchdog"),
-            ("worker/confine.rs", "it becomes a step's shell"),
+            ("system/confine/", "a warden lasts as long as its step"),
             ("worker/relay.rs", "a relay lasts as long as its step's output"),
             (
                 "worker/acp/connection.rs",

@@ -32,19 +32,19 @@ pub fn shortage(folders: &[&Path]) -> Option<String> {
     Some(format!("the temporary folder {} cannot be written ({problem})", temporary.display()))
 }
 
-/// Whether some process has its working folder at or under `folder`. Only Linux can tell.
-pub fn is_in_use(folder: &Path) -> bool {
-    seam!(|_world| false);
-    let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
-    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let mut places = processes.filter_map(|process| fs::read_link(process.path().join("cwd")).ok());
-    places.any(|place| place.starts_with(&folder))
-}
-
-/// A word that differs each time that Linux starts. Elsewhere it is always the same.
+/// A word that differs each time that the machine starts.
 pub fn boot_id() -> String {
-    static ID: LazyLock<String> =
-        LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default());
+    static ID: LazyLock<String> = LazyLock::new(|| {
+        fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_else(|_| {
+            let mut sysctl = std::process::Command::new("sysctl");
+            let said = super::process::run(
+                sysctl.args(["-n", "kern.bootsessionuuid"]),
+                b"",
+                super::process::LOOKUP_LIMIT,
+            );
+            String::from_utf8_lossy(&said.map(|it| it.stdout).unwrap_or_default()).into_owned()
+        })
+    });
     seam!(|world| world.boot_id());
     format!("boot-{}", ID.trim())
 }

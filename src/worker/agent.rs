@@ -6,9 +6,25 @@ use super::acp::{self, Acp};
 use super::claude::{self, Claude};
 use super::codex::{self, Codex};
 use super::command::ShellCommand;
+use super::confine::homes::{self, Home};
 use super::story::Narrator;
 use super::{Assignment, Ending, Launch, Program, Reply, Session, Usage, Worker};
 use crate::Result;
+use crate::base::sandbox::Machine;
+use crate::system::confine::Backend;
+
+const OTHER_MODELS: [&str; 10] = [
+    "OPENROUTER_",
+    "OPENCODE_",
+    "MISTRAL_",
+    "DEEPSEEK_",
+    "GROQ_",
+    "XAI_",
+    "TOGETHER_",
+    "MOONSHOT_",
+    "DASHSCOPE_",
+    "LLM_",
+];
 
 /// One kind of worker, with the options that it was given.
 pub(super) trait Agent {
@@ -25,14 +41,34 @@ pub(super) trait Agent {
         Ok(())
     }
 
-    /// Where it keeps its sessions and its login.
-    fn state_paths(&self) -> Vec<PathBuf> {
+    /// The homes that it is lent when it is confined. A command may run any agent that the person has.
+    fn homes(&self, machine: &Machine) -> Vec<&'static Home> {
+        homes::present(machine)
+    }
+
+    /// The further folders in which it keeps its sessions and its login.
+    fn state_folders(&self, _machine: &Machine) -> Vec<PathBuf> {
         Vec::new()
     }
 
-    /// The permission mode that it needs in place of its default, when contrail confines it.
-    fn mode_when_confined(&self) -> Option<&'static str> {
-        None
+    /// How the names begin of the variables that hold its model's keys.
+    fn keys(&self, _machine: &Machine) -> Vec<String> {
+        homes::ALL
+            .iter()
+            .flat_map(|home| home.keys)
+            .chain(&OTHER_MODELS)
+            .map(ToString::to_string)
+            .collect()
+    }
+
+    /// Whether it would have a sandbox of its own on a machine where contrail's is `backend`.
+    fn has_own_sandbox(&self, _backend: Backend) -> bool {
+        false
+    }
+
+    /// Whether it says what every piece of its work cost.
+    fn always_gives_cost(&self) -> bool {
+        false
     }
 
     /// Whether it can ever say what its work cost in dollars.

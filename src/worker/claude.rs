@@ -2,24 +2,27 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::agent::{Agent, Reader};
-use super::installed::{ask, in_home, variable};
+use super::confine::homes::{CLAUDE, Home};
+use super::installed::ask;
 use super::story::{Call, Narrator, Outcome, StoryStep, changed_lines, text_of};
 use super::{
     Assignment, Ending, Launch, Reply, Session, Trouble, Unknown, Usage, Usd, Worker, rules,
 };
+use crate::base::sandbox::Machine;
+use crate::system::confine::{Backend, this_machine};
 use crate::{Error, Result, Timestamp};
 
 /// It may edit files in its folder. Whatever else would need a person's word is denied.
 const DEFAULT_PERMISSION_MODE: &str = "acceptEdits";
-/// The first version that has `--permission-prompts`.
-const OLDEST_VERSION: [u32; 3] = [2, 1, 259];
+/// Before this version, a resumed session's totals start again, and its spending would be undercounted.
+const OLDEST_VERSION: [u32; 3] = [2, 1, 277];
 
 pub(super) struct Claude<'a>(pub &'a Worker);
 
@@ -47,10 +50,27 @@ impl Agent for Claude<'_> {
         Ok(())
     }
 
-    fn state_paths(&self) -> Vec<PathBuf> {
-        let own = variable("CLAUDE_CONFIG_DIR")
-            .map_or_else(|| in_home(&[".claude", ".claude.json"]), |folder| vec![folder]);
-        [own, in_home(&[".cache/claude-cli-nodejs", ".local/state/claude"])].concat()
+    fn homes(&self, _machine: &Machine) -> Vec<&'static Home> {
+        vec![&CLAUDE]
+    }
+
+    fn keys(&self, machine: &Machine) -> Vec<String> {
+        let cloud = machine.variables.contains_key("CLAUDE_CODE_USE_BEDROCK").then_some(&"AWS_");
+        CLAUDE.keys.iter().chain(cloud).map(ToString::to_string).collect()
+    }
+
+    /// Its own is optional, and on Linux needs the bubblewrap that contrail would have used.
+    fn has_own_sandbox(&self, backend: Backend) -> bool {
+        let settings = CLAUDE
+            .real(&this_machine())
+            .and_then(|it| std::fs::read(it.join("settings.json")).ok());
+        let settings: Value =
+            serde_json::from_slice(&settings.unwrap_or_default()).unwrap_or_default();
+        backend == Backend::Seatbelt && settings["sandbox"]["enabled"] == true
+    }
+
+    fn always_gives_cost(&self) -> bool {
+        true
     }
 
     fn limits_its_cost(&self) -> bool {
@@ -77,7 +97,14 @@ impl Agent for Claude<'_> {
         words.extend(["--permission-mode", mode, "--permission-prompts", "none"]);
         words.extend(worker.model.iter().flat_map(|model| ["--model", model]));
         words.extend(worker.effort.iter().flat_map(|effort| ["--effort", effort]));
-        words.extend(worker.allow_tools.iter().flat_map(|tool| ["--allowedTools", tool]));
+        let projects_own = assignment.copy(folder).claude_rules();
+        words.extend(
+            worker
+                .allow_tools
+                .iter()
+                .chain(&projects_own)
+                .flat_map(|tool| ["--allowedTools", tool]),
+        );
         words.extend(assignment.session.iter().flat_map(|session| ["--resume", &session.id]));
         // It refuses a budget of nothing.
         let most = assignment.max_usd.map(|most| most.max(Usd(1)).dollars().to_string());
@@ -157,6 +184,8 @@ struct Denial {
 struct RateLimit {
     status: String,
     resets_at: Option<u64>,
+    /// Paid usage has taken over, so a window that is used up stops nothing.
+    is_using_overage: bool,
 }
 
 #[derive(Default)]
@@ -181,8 +210,8 @@ impl Reader for Output {
                 self.cause = line.error;
             }
             "rate_limit_event" => {
-                let RateLimit { status, resets_at } = line.rate_limit_info;
-                let resets_at = resets_at.filter(|_| status == "rejected");
+                let RateLimit { status, resets_at, is_using_overage } = line.rate_limit_info;
+                let resets_at = resets_at.filter(|_| status == "rejected" && !is_using_overage);
                 self.resets_at = resets_at.map(|secs| Timestamp::EPOCH.plus_secs(secs));
             }
             _ => {}
@@ -190,14 +219,14 @@ impl Reader for Output {
     }
 
     fn spent(&mut self, resumed: Option<&Session>) -> Usage {
-        let Some(spent) = self.result.as_ref().map(Line::bill) else {
+        let Some(spent) = self.bill() else {
             return Usage { tokens: sum(self.messages.values().copied()), ..Usage::default() };
         };
         self.session.clone().map_or(spent, |it| Session { spent, ..it }.spent_since(resumed))
     }
 
     fn finish(mut self: Box<Self>, _ending: Ending) -> Result<Reply> {
-        let usage = self.spent(None);
+        let (usage, has_bill) = (self.spent(None), self.bill().is_some());
         let Some(result) = &self.result else {
             // It was cut short, and its bill with it. What it had used by then is still spent.
             let unknown = Unknown { tokens: true, cost: true };
@@ -207,9 +236,11 @@ impl Reader for Output {
             trouble: self.trouble(result),
             report: result.structured_output.as_ref().map(|report| report.get().to_owned()),
             usage,
-            unknown: Unknown::default(),
+            unknown: Unknown { tokens: !has_bill, cost: !has_bill },
             denied_tools: result.permission_denials.iter().map(Denial::to_string).collect(),
-            session: self.session.map(|session| Session { spent: usage, ..session }),
+            session: self
+                .session
+                .map(|it| if has_bill { Session { spent: usage, ..it } } else { it }),
         })
     }
 }
@@ -232,8 +263,23 @@ impl std::fmt::Display for Denial {
 }
 
 impl Output {
+    /// After a crash there is no result, or one whose totals are zero.
+    fn bill(&self) -> Option<Usage> {
+        let result = self.result.as_ref()?;
+        let may_have_spent =
+            result.subtype == "error_during_execution" || self.messages.values().any(|it| *it > 0);
+        Some(result.bill()).filter(|bill| *bill != Usage::default() || !may_have_spent)
+    }
+
     /// A failure of the API comes as a "success" with `is_error` set.
     fn trouble(&self, result: &Line) -> Option<Trouble> {
+        const ACCOUNT_ERRORS: [&str; 5] = [
+            "authentication_failed",
+            "oauth_org_not_allowed",
+            "account_on_hold",
+            "verification_required",
+            "cloud_credential_error",
+        ];
         const NO_LOGIN: [&str; 3] = ["Not logged in", "Invalid API key", "Credit balance"];
         const NO_ANSWER: [&str; 5] = [
             "Unable to connect",
@@ -253,14 +299,17 @@ impl Output {
         Some(match (result.api_error_status, self.cause.as_deref()) {
             _ if result.subtype == "error_max_budget_usd" => Trouble::OverBudget,
             _ if says(&["No conversation found"]) => Trouble::NoSession,
-            (Some(401), _) | (_, Some("authentication_failed")) => Trouble::Login(message),
+            (Some(401), _) => Trouble::Login(message),
+            (_, Some(cause)) if ACCOUNT_ERRORS.contains(&cause) => Trouble::Login(message),
             _ if says(&NO_LOGIN) => Trouble::Login(message),
-            (Some(429), _) => Trouble::Quota { message, resets_at },
+            (Some(429), _) | (_, Some("rate_limit")) => Trouble::Quota { message, resets_at },
             _ if says(&["You've hit your"]) || resets_at.is_some() => {
                 Trouble::Quota { message, resets_at }
             }
             (_, Some("billing_error")) => Trouble::Login(message),
-            (Some(500..600), _) | (_, Some("server_error")) => Trouble::Outage(message),
+            (Some(500..600), _) | (_, Some("server_error" | "overloaded")) => {
+                Trouble::Outage(message)
+            }
             (None, _) if says(&NO_ANSWER) => Trouble::Outage(message),
             _ => Trouble::Other(message),
         })

@@ -7,11 +7,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::agent::{Agent, Reader};
-use super::installed::{ask, in_home, variable};
+use super::confine::homes::{CODEX, Home};
+use super::installed::{ask, variable};
+use super::rollouts::Rollouts;
 use super::story::{Call, Narrator, Outcome, StoryStep, text_of};
-use super::transcript::Follower;
 use super::{Assignment, Ending, Launch, Reply, Session, Trouble, Unknown, Usage, Worker};
 use crate::base::json::to_json;
+use crate::base::sandbox::Machine;
+use crate::system::confine::{Backend, this_machine};
 use crate::{Error, Result};
 
 /// Its commands may write in its folder, and reach no network.
@@ -46,13 +49,25 @@ impl Agent for Codex<'_> {
         Ok(())
     }
 
-    fn state_paths(&self) -> Vec<PathBuf> {
-        home().into_iter().collect()
+    fn homes(&self, _machine: &Machine) -> Vec<&'static Home> {
+        vec![&CODEX]
     }
 
-    /// Its own sandbox is made of mounts, which Landlock forbids.
-    fn mode_when_confined(&self) -> Option<&'static str> {
-        Some("danger-full-access")
+    /// Each provider in its settings names the variable of its key.
+    fn keys(&self, machine: &Machine) -> Vec<String> {
+        let settings =
+            CODEX.real(machine).and_then(|it| std::fs::read_to_string(it.join("config.toml")).ok());
+        let settings: Value = toml::from_str(&settings.unwrap_or_default()).unwrap_or_default();
+        let providers =
+            settings["model_providers"].as_object().into_iter().flat_map(|it| it.values());
+        let named = providers
+            .filter_map(|provider| provider["env_key"].as_str())
+            .filter(|it| !it.is_empty());
+        named.chain(CODEX.keys.iter().copied()).map(String::from).collect()
+    }
+
+    fn has_own_sandbox(&self, _backend: Backend) -> bool {
+        self.0.permission_mode.as_deref() != Some("danger-full-access")
     }
 
     fn gives_cost(&self) -> bool {
@@ -69,7 +84,13 @@ impl Agent for Codex<'_> {
         let effort = effort.as_ref().map(|it| format!("model_reasoning_effort={}", to_json(it)));
         let mut words = vec!["codex", "exec", "--json", "--skip-git-repo-check", "-s", sandbox];
         words.extend(model.iter().flat_map(|model| ["-m", model]));
-        words.extend(effort.iter().flat_map(|effort| ["-c", effort]));
+        // A dotted key could not hold a path with a dot in it.
+        let root = crate::git::root_of(folder).unwrap_or(folder).to_string_lossy();
+        let trust = assignment
+            .copy(folder)
+            .codex_trusts()
+            .then(|| format!("projects={{{}={{trust_level=\"trusted\"}}}}", to_json(&root)));
+        words.extend(effort.iter().chain(&trust).flat_map(|setting| ["-c", setting]));
         let mut words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
         words.extend(["--output-schema".into(), assignment.write_schema()?.into()]);
         if let Some(session) = assignment.session {
@@ -81,12 +102,12 @@ impl Agent for Codex<'_> {
     }
 
     fn reader(&self, _report_file: &Path) -> Box<dyn Reader> {
-        Box::new(Output { home: home(), ..Output::default() })
+        Box::new(Output { rollouts: Rollouts::under(home()), ..Output::default() })
     }
 }
 
 fn home() -> Option<PathBuf> {
-    variable("CODEX_HOME").or_else(|| in_home(&[".codex"]).pop())
+    CODEX.real(&this_machine())
 }
 
 #[derive(Default, Deserialize)]
@@ -165,8 +186,9 @@ struct Output {
     has_bill: bool,
     /// An `error` with nothing after it yet. Codex often recovers from one.
     last_error: Option<String>,
-    home: Option<PathBuf>,
-    rollout: Option<Follower>,
+    /// What the thread itself has used, leaving out its subagents.
+    own_tokens: u64,
+    rollouts: Rollouts,
 }
 
 impl Reader for Output {
@@ -186,7 +208,7 @@ impl Reader for Output {
             ("item.completed", "agent_message") => reply.report = Some(item.text),
             ("item.completed", _) => reply.denied_tools.extend(item.denials()),
             ("turn.completed", _) => {
-                (reply.usage.tokens, self.has_bill) = (usage.total(), true);
+                (self.own_tokens, self.has_bill) = (usage.total(), true);
                 if !reply.report.as_ref().is_some_and(|last| last.trim_start().starts_with('{')) {
                     reply.trouble =
                         Some(Trouble::no_report(&reply.report.take().unwrap_or_default()));
@@ -200,15 +222,21 @@ impl Reader for Output {
     }
 
     fn spent(&mut self, resumed: Option<&Session>) -> Usage {
-        if !self.has_bill {
-            self.read_rollout();
-        }
+        let (own, subagents) = self
+            .reply
+            .session
+            .as_ref()
+            .map(|it| self.rollouts.tokens_of(&it.id))
+            .unwrap_or_default();
+        self.reply.usage.tokens =
+            subagents.saturating_add(if self.has_bill { self.own_tokens } else { own });
         let Some(session) = &mut self.reply.session else { return self.reply.usage };
         session.spent = self.reply.usage;
         session.spent_since(resumed)
     }
 
     fn finish(mut self: Box<Self>, ending: Ending) -> Result<Reply> {
+        self.rollouts.look_again();
         self.spent(None);
         let Self { mut reply, has_bill, last_error, .. } = *self;
         // With no network it never gives up.
@@ -217,30 +245,6 @@ impl Reader for Output {
             reply.trouble = Some(Trouble::Outage(message));
         }
         Ok(Reply { unknown: Unknown { tokens: !has_bill, cost: true }, ..reply })
-    }
-}
-
-impl Output {
-    /// Codex's own record of the thread has a running total after every answer of the model.
-    fn read_rollout(&mut self) {
-        self.rollout = self.rollout.take().or_else(|| self.find_rollout());
-        let Some(rollout) = &mut self.rollout else { return };
-        rollout.read(|line| {
-            let line: Value = serde_json::from_slice(line).unwrap_or_default();
-            if let Ok(total) = Tokens::deserialize(&line["payload"]["info"]["total_token_usage"]) {
-                self.reply.usage.tokens = total.total();
-            }
-        });
-    }
-
-    fn find_rollout(&self) -> Option<Follower> {
-        let ending = format!("{}.jsonl", self.reply.session.as_ref()?.id);
-        // The folders are named by date, so the newest come first.
-        let files = walkdir::WalkDir::new(self.home.as_ref()?.join("sessions"))
-            .sort_by(|one, other| other.file_name().cmp(one.file_name()));
-        let mut files = files.into_iter().flatten();
-        let file = files.find(|file| file.file_name().to_string_lossy().ends_with(&ending))?;
-        Some(Follower::new(file.path(), 0))
     }
 }
 
@@ -307,7 +311,8 @@ mod tests {
     #[test]
     fn a_turn_that_has_not_ended_is_counted_from_its_rollout() {
         let home = tempfile::tempdir().unwrap();
-        let mut output = Output { home: Some(home.path().into()), ..Output::default() };
+        let mut output =
+            Output { rollouts: Rollouts::under(Some(home.path().into())), ..Output::default() };
         output.read(br#"{"type":"thread.started","thread_id":"t1"}"#);
         assert_eq!(output.spent(None).tokens, 0);
 
@@ -320,6 +325,7 @@ mod tests {
             format!("{}\n{}\n{{\"payload\":{{\"info\":null}}}}\n", count(1000), count(3000));
         std::fs::create_dir_all(&folder).unwrap();
         std::fs::write(folder.join("rollout-2026-t1.jsonl"), lines).unwrap();
+        output.rollouts.look_again();
         let resumed =
             Session { id: "t1".into(), spent: Usage { tokens: 1050, ..Usage::default() } };
         assert_eq!(output.spent(Some(&resumed)).tokens, 2000);

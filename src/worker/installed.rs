@@ -27,6 +27,12 @@ pub fn is_installed(program: &str, folder: &Path) -> bool {
     process::run(&mut shell, b"", process::LOOKUP_LIMIT).is_ok_and(|output| output.status.success())
 }
 
+/// Whether a folder of the `PATH` has a file of this name. That costs no process.
+pub fn is_on_path(program: &str) -> bool {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .any(|it| it.join(program).is_file())
+}
+
 /// What `program` answers to `words`.
 pub(super) fn ask(program: &str, words: &[&str], folder: &Path) -> Result<Output> {
     /// An agent is a large program, and its first start after an update is slow.
@@ -41,10 +47,4 @@ pub(super) fn ask(program: &str, words: &[&str], folder: &Path) -> Result<Output
 
 pub(super) fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
-}
-
-/// These paths, under the user's home.
-pub(super) fn in_home(paths: &[&str]) -> Vec<PathBuf> {
-    let home = std::env::home_dir();
-    home.iter().flat_map(|home| paths.iter().map(|path| home.join(path))).collect()
 }

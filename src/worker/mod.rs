@@ -14,6 +14,7 @@ mod installed;
 mod meter;
 mod ports;
 mod relay;
+mod rollouts;
 mod rules;
 mod runtime;
 mod spec;
@@ -22,18 +23,19 @@ mod story;
 #[cfg(test)]
 mod tests;
 mod transcript;
+mod trust;
 mod usage;
 mod watchdog;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub use self::acp::run_client as run_acp_client;
 pub use self::answer::{Run, mask};
 pub use self::capped_log::{RELAY, relay};
-pub use self::confine::{CONFINE, check_confinement, enter_confinement};
-pub use self::daemons::{Process, end_processes, processes_of};
+pub use self::confine::{Cell, check_apart};
+pub use self::daemons::{end_processes, processes_of};
 pub use self::first_error::from_first_error;
-pub use self::installed::{is_installed, program_of};
+pub use self::installed::{is_installed, is_on_path, program_of};
 pub use self::meter::Meter;
 pub use self::ports::Ports;
 pub use self::runtime::{block_on, block_on_with_thread, blocking};
@@ -42,7 +44,7 @@ pub use self::step::{Ending, Launch, Step};
 pub use self::story::{Story, StoryStep};
 #[cfg(feature = "temporal")]
 pub use self::transcript::last_bytes;
-pub use self::transcript::tail;
+pub use self::transcript::{end_of_output, tail};
 pub use self::usage::{Session, Spend, Unknown, Usage, Usd};
 pub use self::watchdog::{Pulse, Watch};
 use crate::base::error::IoContext;
@@ -63,9 +65,15 @@ pub struct Assignment<'a> {
     pub session: Option<&'a Session>,
     /// The most that this run may cost, for a worker that can hold itself to that.
     pub max_usd: Option<Usd>,
+    /// The person's own folder, of which the agent's is a copy.
+    pub original: &'a Path,
 }
 
 impl Assignment<'_> {
+    fn copy<'a>(&'a self, folder: &'a Path) -> trust::Copy<'a> {
+        trust::Copy { folder, original: self.original }
+    }
+
     fn write_schema(&self) -> Result<&Path> {
         std::fs::write(self.schema_file, self.schema).doing("write", self.schema_file)?;
         Ok(self.schema_file)
@@ -198,11 +206,6 @@ impl Worker {
         self.check_installed(folder)?;
         self.agent().check_ready(folder)
     }
-
-    /// The files and folders of its own that it must be able to write. Some may not exist yet.
-    pub fn state_paths(&self) -> Vec<PathBuf> {
-        self.agent().state_paths()
-    }
 }
 
 impl Reply {
@@ -227,7 +230,7 @@ impl Reply {
     /// The reply of a command that may have written a report.
     pub fn from_file(report_file: &Path) -> Result<Self> {
         let report =
-            report_file.is_file().then(|| input::read_text(report_file, limits::REPORT_BYTES));
+            report_file.is_file().then(|| input::read_own_file(report_file, limits::REPORT_BYTES));
         Ok(Self { report: report.transpose()?, ..Self::default() })
     }
 }

@@ -16,13 +16,32 @@ pub(super) fn flags(denied: &[String], rules: impl Fn(&str, &str) -> Vec<String>
 
 /// A rule for each program that a shell command runs, such as `Bash(make *)`.
 pub(super) fn for_command(tool: &str, command: &str) -> Vec<String> {
-    let is_name = |word: &&str| word.chars().all(|c| c.is_alphanumeric() || "-_./+".contains(c));
-    // Only words outside quotes can be told to begin a command.
-    let words = shlex::split(&command.replace("; ", " ; ")).unwrap_or_default();
-    let commands = words.split(|word| ["&&", "||", "|", ";"].contains(&word.as_str()));
-    let programs = commands.filter_map(|words| words.first().map(String::as_str).filter(is_name));
+    // A rule for a program does not take in the assignments before it.
+    let programs = programs_in(command)
+        .into_iter()
+        .filter(|_| !command.split(' ').next().is_some_and(|it| it.contains('=')));
     let rules: Vec<String> = programs.map(|program| format!("{tool}({program} *)")).collect();
     if rules.is_empty() { vec![format!("{tool}({})", text::one_line(command))] } else { rules }
+}
+
+/// The rules for what an agent needs in order to try its own work.
+pub(super) fn for_project<'a>(commands: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
+    const QUESTIONS: [&str; 8] =
+        ["status", "diff", "log", "show", "blame", "grep", "ls-files", "rev-parse"];
+    let programs = commands.flat_map(str::lines).flat_map(programs_in);
+    let programs = programs.chain(QUESTIONS.map(|verb| format!("git {verb}")));
+    programs.map(|program| format!("Bash({program} *)")).collect()
+}
+
+/// Only words outside quotes can be told to begin a command.
+fn programs_in(line: &str) -> Vec<String> {
+    let is_name = |word: &&String| word.chars().all(|c| c.is_alphanumeric() || "-_./+".contains(c));
+    let words = shlex::split(&line.replace("; ", " ; ")).unwrap_or_default();
+    let commands = words.split(|word| ["&&", "||", "|", ";"].contains(&word.as_str()));
+    commands
+        .filter_map(|words| words.iter().find(|it| !it.contains('=')).filter(is_name))
+        .cloned()
+        .collect()
 }
 
 #[cfg(test)]

@@ -70,6 +70,25 @@ impl Worker {
         self.agent().gives_cost()
     }
 
+    /// Whether it says what every piece of its work cost.
+    pub fn always_gives_cost(&self) -> bool {
+        self.agent().always_gives_cost()
+    }
+
+    /// Whether a limit in dollars can be relied on. A command's author is asked to report its cost.
+    pub fn promises_cost(&self) -> bool {
+        self.always_gives_cost() || matches!(self.program, Program::Command(_))
+    }
+
+    /// The same worker, which may also run git's questions and the programs that `commands` name.
+    pub fn allowed_to_run<'a>(&self, commands: impl Iterator<Item = &'a str>) -> Self {
+        let mut worker = self.clone();
+        if matches!(self.program, Program::Claude | Program::Acp(_)) {
+            worker.allow_tools.extend(super::rules::for_project(commands));
+        }
+        worker
+    }
+
     /// Whether it stops by itself at an assignment's `max_usd`, and names no cost until it ends.
     pub fn limits_its_cost(&self) -> bool {
         self.agent().limits_its_cost()

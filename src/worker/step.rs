@@ -16,17 +16,15 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::process::{
-    Pid, Signal, kill_process_group, test_kill_process, test_kill_process_group,
-};
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::process::{Child, Command};
 
-use super::confine::confined;
 use super::relay::Relay;
 use super::watchdog::Watchdog;
 use super::{Watch, daemons};
 use crate::base::error::IoContext;
 use crate::base::time::Span;
+use crate::system::processes::is_alive;
 use crate::system::{files, resources};
 use crate::testing::seam::seam;
 use crate::{Result, git};
@@ -51,8 +49,8 @@ pub struct Launch {
     pub env: Vec<(&'static str, OsString)>,
     /// Its standard input.
     pub input: String,
-    /// If there are any, it can write nowhere else.
-    pub writable: Vec<PathBuf>,
+    /// The variables of this process that it does not get.
+    pub withheld: Vec<String>,
     /// Whether it ends when this process does, because no later one would look for it.
     pub is_tethered: bool,
 }
@@ -65,7 +63,7 @@ impl Launch {
             folder: folder.into(),
             env: Vec::new(),
             input: String::new(),
-            writable: Vec::new(),
+            withheld: Vec::new(),
             is_tethered: false,
         }
     }
@@ -206,7 +204,9 @@ impl Step {
     /// A step that ends by itself may mean its daemons to stay, as a `setup` that starts a database does.
     async fn end_daemons(&self, ending: Ending) {
         if matches!(ending, Ending::Stopped | Ending::TimedOut(_)) {
-            daemons::end_processes(&self.status, |_| true).await;
+            let (folder, own) =
+                (self.status.with_file_name(""), self.status.file_name().unwrap_or_default());
+            daemons::end_processes(&folder, |step| step == own).await;
         }
     }
 
@@ -243,6 +243,13 @@ impl Step {
         self.end_daemons(Ending::Stopped).await;
     }
 
+    /// Ends what a confined step has left running. Its warden holds the lock for as long as any of that lives.
+    pub async fn end_service(&self) {
+        if files::is_locked(&self.status) {
+            self.end_daemons(Ending::Stopped).await;
+        }
+    }
+
     /// Removes the traces of a step that has ended, other than its output.
     pub fn forget(&self) {
         let _ = (fs::remove_file(&self.status), fs::remove_file(self.watched_file()));
@@ -262,11 +269,9 @@ impl Step {
     }
 
     fn spawn(&self, launch: Launch, status: File, output: Stdio) -> Result<Child> {
-        let mut command = match &launch.writable[..] {
-            [] => Command::new(SHELL),
-            writable => confined(SHELL, writable),
-        };
-        git::REPOSITORY_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+        let mut command = Command::new(SHELL);
+        let withheld = launch.withheld.iter().map(String::as_str).chain(git::REPOSITORY_VARIABLES);
+        withheld.for_each(|name| _ = command.env_remove(name));
         command
             .args(["-c", WRAPPER_SCRIPT, "sh", &launch.script])
             .args(launch.words)
@@ -343,15 +348,6 @@ impl Drop for Tether {
     fn drop(&mut self) {
         let _ = self.0.kill().and_then(|()| self.0.wait());
     }
-}
-
-/// A zombie is not alive, but where nothing reaps orphans it keeps its id for ever.
-fn is_alive(process: Pid) -> bool {
-    seam!(|_world| true);
-    let stat =
-        fs::read_to_string(format!("/proc/{}/stat", process.as_raw_pid())).unwrap_or_default();
-    test_kill_process(process).is_ok()
-        && !stat.rsplit(") ").next().is_some_and(|rest| rest.starts_with('Z'))
 }
 
 /// Ends every process of a group: politely, and then not.

@@ -77,6 +77,12 @@ pub fn tail(log: &Path) -> String {
     last_words(&read_end(log, 16 << 10).0)
 }
 
+/// The end of what `step` printed.
+pub fn end_of_output(step: &Step) -> String {
+    let printed = step.log.metadata().map_or(0, |log| log.len()).saturating_sub(step.log_offset());
+    read_end(&step.log, printed.min(1 << 20)).0
+}
+
 /// More of a log's end than its [`tail`], for a person to read.
 #[cfg(feature = "temporal")]
 pub fn last_bytes(log: &Path, most_bytes: u64, secrets: &Secrets) -> String {

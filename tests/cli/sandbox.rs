@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::Once;
@@ -16,7 +17,7 @@ pub const CONTRAIL: &str = env!("CARGO_BIN_EXE_contrail");
 
 pub struct Sandbox {
     _folder: TempDir,
-    /// Holds the home, the journal and the workspace. Commands find it in `$SANDBOX`.
+    /// Holds the home, the workspace and a link to the journal. Commands find it in `$SANDBOX`.
     pub root: PathBuf,
     /// Where commands run. The space in its name is on purpose.
     pub workspace: PathBuf,
@@ -28,12 +29,13 @@ impl Sandbox {
     pub fn new() -> Self {
         stop_passing_on_ignored_signals();
         let folder = tempfile::tempdir().unwrap();
-        let root = folder.path().canonicalize().unwrap();
+        let root = folder.path().canonicalize().unwrap().join("s");
         let workspace = root.join("work space");
-        for made in [&workspace, &root.join("home"), &root.join("bin"), &root.join("tmp")] {
+        for made in [&root, &workspace, &root.join("home"), &root.join("bin"), &root.join("tmp")] {
             fs::create_dir(made).unwrap();
         }
         std::os::unix::fs::symlink(CONTRAIL, root.join("bin/contrail")).unwrap();
+        std::os::unix::fs::symlink("../journal", root.join("journal")).unwrap();
         // Only the system's folders are on the path, so that no installed agent can be reached.
         if let Some(git) = find_program("git") {
             std::os::unix::fs::symlink(git, root.join("bin/git")).unwrap();
@@ -41,9 +43,18 @@ impl Sandbox {
         Self { _folder: folder, root, workspace, variables: Vec::new() }
     }
 
-    /// `CONTRAIL_HOME`.
+    /// `CONTRAIL_HOME`. It is outside the root, so that a confined command may be let write there.
     pub fn journal_home(&self) -> PathBuf {
-        self.root.join("journal")
+        self.root.with_file_name("journal")
+    }
+
+    /// Lets confined commands leave notes for the test in `$SANDBOX`. The tests of the sandbox itself do without.
+    pub fn let_workers_take_notes(&self) {
+        let file = self.journal_home().join("contrail.toml");
+        if !file.exists() {
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(self.journal_home()).unwrap();
+            fs::write(file, format!("flight.allow_write = [{:?}]\n", self.root)).unwrap();
+        }
     }
 
     /// Any program, set up to run in the workspace.

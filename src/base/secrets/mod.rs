@@ -12,7 +12,7 @@ use aho_corasick::AhoCorasick;
 use serde_json::Value;
 
 pub use self::masker::Masker;
-pub use self::variables::{is_secret_name, read_dotenv};
+pub use self::variables::{holds_secret, is_secret_name, read_dotenv};
 use super::json::to_json;
 use crate::{Error, ErrorKind, Result};
 
@@ -65,7 +65,7 @@ impl Secrets {
         String::from_utf8_lossy(&bytes).into_owned()
     }
 
-    /// [`cover`](Self::cover), for JSON, which has many more ways to write a character.
+    /// [`mask`](Self::mask), for JSON, which has many more ways to write a character.
     pub fn mask_json(&self, json: &str) -> String {
         let covered = self.mask(json);
         let parsed = (!self.is_empty()).then(|| serde_json::from_str(&covered).ok()).flatten();

@@ -33,6 +33,10 @@ const COMMON: [&str; 16] = [
     "assistant",
 ];
 
+/// These keep the cost of reading a file linear.
+const SIGNS: usize = 16;
+const QUOTED_BYTES: usize = 16_384;
+
 /// Whether a variable's name says that its value is secret.
 pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
@@ -49,6 +53,10 @@ pub fn is_secret_name(name: &str) -> bool {
                 || words.windows(2).any(|pair| KEYS.contains(&pair[0]) && pair[1] == "KEY")
         }
     }
+}
+
+pub fn holds_secret(name: &str, value: &str) -> bool {
+    !secret_parts(name, value).is_empty()
 }
 
 /// What is secret in one variable: each line of its value, or the password of a URL.
@@ -86,39 +94,70 @@ fn url_password(value: &str) -> Option<&str> {
     Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
 }
 
-/// The variables of a `.env` file. Its dialects differ, so a line that is none is passed over.
+/// The variables of a `.env` file. Loaders and shells differ on where a value ends, so a name comes
+/// once for each reading. Every line is read by itself too, since an open quote may or may not go on.
 pub fn read_dotenv(text: &str) -> Vec<(String, String)> {
     let (text, mut variables) = (text::unix_lines(text), Vec::new());
-    let mut rest = text.as_str();
-    while !rest.is_empty() {
-        let whole = rest;
-        let (line, after) = whole.split_once('\n').unwrap_or((whole, ""));
-        rest = after;
-        let Some((left, value)) = line.split_once('=') else { continue };
-        // The last word, because of `export`. A line that is commented out has a real value too.
-        let Some(name) = left.split([' ', '\t', '#']).rfind(|it| !it.is_empty()) else { continue };
-        let value = value.trim_start();
-        match quoted(&whole[line.len() - value.len()..]) {
-            Some((written, after))
-                if !line.trim_start().starts_with('#') || !written.contains('\n') =>
-            {
-                variables.push((name.to_owned(), written.to_owned()));
-                if value.starts_with('"') && written.contains('\\') {
-                    variables.push((name.to_owned(), unescaped(written)));
-                }
-                rest = after;
+    let mut start = 0;
+    for line in text.split('\n') {
+        // A line that is commented out has a real value too, but a colon in a comment is prose.
+        let is_comment = line.trim_start().starts_with('#');
+        let colon = line.find(": ").filter(|at| !is_comment && !line[..*at].contains('='));
+        let signs = colon.into_iter().chain(line.match_indices('=').map(|(at, _)| at));
+        for (at, is_first) in
+            signs.take(SIGNS).zip([true].into_iter().chain(std::iter::repeat(false)))
+        {
+            let left = if is_first { line[..at].trim_end() } else { &line[..at] };
+            let name = left.rsplit([' ', '\t', '#', ';']).next().unwrap_or_default();
+            if !name.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c)) {
+                continue;
             }
-            _ => {
-                let value = value.split(" #").next().unwrap_or_default().trim();
-                variables.push((name.to_owned(), value.to_owned()));
-            }
+            let value = line[at + 1..].trim_start();
+            let onwards = &text[start + line.len() - value.len()..];
+            let readings = readings(
+                value,
+                if is_comment {
+                    value
+                } else {
+                    &onwards[..onwards.floor_char_boundary(QUOTED_BYTES)]
+                },
+            );
+            variables.extend(readings.into_iter().map(|value| (name.to_owned(), value)));
         }
+        start += line.len() + 1;
     }
     variables
 }
 
-/// What is between the quotes that open `text`, and what follows them.
-fn quoted(text: &str) -> Option<(&str, &str)> {
+/// What a value may be. It begins `line`, and `onwards` has the later lines too.
+fn readings(line: &str, onwards: &str) -> Vec<String> {
+    let shell_word = shlex::Shlex::new(line)
+        .next()
+        .map(|word| word.split(';').next().unwrap_or_default().into());
+    let mut readings = Vec::from_iter(shell_word);
+    if let Some(written) = quoted(onwards) {
+        readings.extend([written.into(), unescaped(written)]);
+    }
+    match line.chars().next().filter(|it| "\"'`".contains(*it)) {
+        // To some, a backslash escapes no quote, and a quote that stays open is passed over.
+        Some(quote) if quoted(line).is_none() => {
+            readings.extend(line[1..].split(quote).next().map(String::from))
+        }
+        Some(_) => {}
+        None => {
+            let before_comment =
+                line.split(" #").flat_map(|it| it.split("\t#")).next().unwrap_or_default();
+            readings.extend([
+                before_comment.trim().into(),
+                line.split('#').next().unwrap_or_default().trim().into(),
+            ]);
+        }
+    }
+    readings
+}
+
+/// What is between the quotes that open `text`.
+fn quoted(text: &str) -> Option<&str> {
     let quote = text.bytes().next().filter(|byte| b"\"'`".contains(byte))?;
     let mut is_escaped = false;
     let len = text[1..].bytes().position(|byte| {
@@ -126,7 +165,7 @@ fn quoted(text: &str) -> Option<(&str, &str)> {
         is_escaped = quote == b'"' && byte == b'\\' && !is_escaped;
         closes
     })?;
-    Some((&text[1..=len], &text[len + 2..]))
+    Some(&text[1..=len])
 }
 
 fn unescaped(written: &str) -> String {
@@ -151,6 +190,23 @@ mod tests {
     }
 
     #[test]
+    fn every_loaders_reading_is_a_secret() {
+        for file in [
+            "A_TOKEN=the-value#note",
+            "A_TOKEN=the-value\t# note",
+            "A_TOKEN: the-value",
+            "export A_TOKEN=the-value;",
+            "export A=1 A_TOKEN=the-value B=2",
+            "DIR=\"C:\\data\\\"\nA_TOKEN=the-value\nB=\"x\"",
+            "A='open\nA_TOKEN=the-value\nB='x'",
+            "A_TOKEN=the-'value'",
+        ] {
+            assert_eq!(of(file).mask("<the-value>"), "<*********>", "{file}");
+        }
+        assert!(of("# Password: required").is_empty());
+    }
+
+    #[test]
     fn a_file_gives_its_secrets_and_nothing_else() {
         let secrets = of("A_PASS=one-111 # why\r\n\r\nexport B_TOKEN = 'two # 222'\r\n\
              nonsense\n# OLD_TOKEN=three-33\nPORT=3000\nHOST=db.internal\nC_PASS=postgres\n\
@@ -159,13 +215,13 @@ mod tests {
              -----END X-----\"\nG_PASS=\"six-666\nH_PASS=");
         let values: Vec<&str> = secrets.values().map(|(value, _)| value).collect();
         let expected = [
-            "\"six-666",
             "abcdefghijklmnopqrst=",
             "fi\"ve-55",
             "fi\\\"ve-55",
             "four%40444",
             "four@444",
             "one-111",
+            "six-666",
             "three-33",
             "two # 222",
         ];

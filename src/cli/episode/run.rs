@@ -1,7 +1,9 @@
 use super::Here;
 use super::begin::Naming;
 use crate::base::limits;
+use crate::base::sandbox::Sandbox;
 use crate::cli::config::Config;
+use crate::cli::sandbox_options::SandboxOptions;
 use crate::cli::worker_options::WorkerOptions;
 use crate::cli::{Context, Exit};
 use crate::episode::event::{Crew, Status};
@@ -54,6 +56,8 @@ pub struct Args {
     evaluator_model: Option<String>,
     #[command(flatten)]
     worker: WorkerOptions,
+    #[command(flatten)]
+    sandbox: SandboxOptions,
 }
 
 impl Args {
@@ -115,7 +119,12 @@ impl Args {
                     ))
                 })
             };
+        let sandbox = match present {
+            Some(crew) => self.sandbox.leeway().over(crew.sandbox.clone()),
+            None => self.sandbox.leeway().or(config.leeway.clone()).over(Some(Sandbox::standard())),
+        };
         Ok(Crew {
+            sandbox,
             planner: worker(Role::Planner, &self.planner, &self.planner_model, &config.planner)?,
             executor: worker(
                 Role::Executor,

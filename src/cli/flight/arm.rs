@@ -6,7 +6,8 @@ use crate::Result;
 use crate::cli::config::Config;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
-use crate::flight::live::{ArmRequest, Armed, Handle};
+use crate::flight::graph::Route;
+use crate::flight::live::{ArmRequest, Armed, Handle, safeguards};
 use crate::flight::state::settings::Settings;
 
 /// Arm a flight for an outside conductor, which runs the legs with `next` and `report`
@@ -72,7 +73,7 @@ impl Arming {
             ));
         }
         let config = Config::load(&cx.journal, &flights.workspace)?;
-        let settings = self.options.clone().for_arming(&config)?;
+        let settings = self.options.clone().for_arming(&Route::of(&graph, &path)?, &config)?;
         let is_tried =
             pilot == Pilot::Driver { no_preflight: false } && !config.flight.no_preflight;
         Ok(
@@ -89,10 +90,14 @@ impl Arming {
                         "the graph is sound, and is recorded as {}",
                         handle.flight().stream
                     ));
+                    let settings = handle.flight().settings.clone();
+                    for (topic, line) in safeguards(&settings, handle.flight().route()) {
+                        cx.ui.note(format_args!("{topic}: {line}"));
+                    }
                     Ok((handle, settings))
                 }
                 Armed::Existing(handle) => {
-                    let settings = self.options.over(&handle.flight().settings, &config)?;
+                    let settings = self.options.for_resuming(handle.flight(), &config)?;
                     Ok((handle, settings))
                 }
                 Armed::TooManyWaves(needed) => {

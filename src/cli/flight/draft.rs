@@ -4,8 +4,10 @@ use std::sync::Arc;
 use super::import::{refuse_taken, write_graph};
 use super::menu;
 use crate::base::json::to_pretty_json;
+use crate::base::sandbox::Sandbox;
 use crate::base::{limits, text};
 use crate::cli::config::Config;
+use crate::cli::sandbox_options::SandboxOptions;
 use crate::cli::ui::{BOLD, DIM};
 use crate::cli::worker_options::WorkerOptions;
 use crate::cli::{Context, Exit, Ui};
@@ -31,11 +33,13 @@ pub struct Args {
     /// How long the agent has for each answer
     #[arg(long, value_name = "SECS", default_value_t = 1800, value_parser = clap::value_parser!(u64).range(1..))]
     timeout_secs: u64,
-    /// The most that the draft may cost
-    #[arg(long, value_name = "USD", value_parser = dollars)]
-    budget_usd: Option<Usd>,
+    /// Stop the agent when the draft has cost this many US dollars [default: 10]
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
+    max_usd: Option<Usd>,
     #[command(flatten)]
     worker: WorkerOptions,
+    #[command(flatten)]
+    sandbox: SandboxOptions,
 }
 
 fn dollars(text: &str) -> Result<Usd, &'static str> {
@@ -48,7 +52,8 @@ impl Args {
         let (ui, workspace) = (cx.ui, cx.flights()?.workspace);
         refuse_taken(&self.output, self.force)?;
         self.worker.anchor(&std::env::current_dir().unwrap_or_default());
-        let worker = self.worker.or(Config::load(&cx.journal, &workspace)?.worker).over(None);
+        let config = Config::load(&cx.journal, &workspace)?;
+        let worker = self.worker.or(config.worker).over(None);
         let worker = worker.ok_or_else(|| {
             Error::input("a draft needs an agent").hint("add --worker claude, or another")
         })?;
@@ -57,7 +62,9 @@ impl Args {
             worker: &worker,
             workspace: &workspace,
             timeout_secs: self.timeout_secs,
-            budget: self.budget_usd,
+            cap: self.max_usd,
+            sandbox: self.sandbox.leeway().or(config.leeway).over(Some(Sandbox::standard())),
+            home: cx.journal.store.home(),
         };
         let (dag, spent) = drafting.run(|round, faults| match faults.len() {
             0 => ui.note("the agent is reading the repository"),
@@ -83,7 +90,7 @@ impl Args {
     }
 }
 
-/// Each in full, since an agent wrote them and they will run as the person.
+/// Each in full, since an agent wrote them.
 fn show_commands(ui: &Ui, dag: &Dag) {
     let mut commands = vec![("setup".to_owned(), &dag.setup), ("check".to_owned(), &dag.check)];
     for node in &dag.nodes {
@@ -93,7 +100,7 @@ fn show_commands(ui: &Ui, dag: &Dag) {
         commands.extend(own.map(|(what, command)| (format!("{}, {what}", node.id), command)));
     }
     ui.say("");
-    ui.say_tagged(BOLD, "The graph's commands, which will run as you:", "");
+    ui.say_tagged(BOLD, "The graph's commands:", "");
     for (place, command) in commands {
         if let Some(command) = command {
             ui.say_tagged(DIM, format_args!("  {place}: "), text::hanging(command, "      "));

@@ -4,11 +4,15 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::base::sandbox::Leeway;
 use crate::cli::config::Config;
+use crate::cli::sandbox_options::{SandboxOptions, anchored};
 use crate::cli::worker_options::{WorkerOptions, anchor};
+use crate::flight::Flight;
+use crate::flight::graph::Route;
 use crate::flight::live::pool;
 use crate::flight::schedule::spending::Caps;
-use crate::flight::state::settings::{Budget, Notify, Pool, Sandbox, Settings};
+use crate::flight::state::settings::{Budget, Notify, Pool, Settings};
 use crate::worker::Usd;
 use crate::{Error, ErrorKind, Result};
 
@@ -19,7 +23,40 @@ pub struct Options {
     #[command(flatten)]
     flight: FlightOptions,
     #[command(flatten)]
+    sandbox: SandboxOptions,
+    #[command(flatten)]
     pool: PoolOptions,
+}
+
+/// An amount, or the word `none`.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(untagged, expecting = "a number, or \"none\"")]
+enum Limit<T> {
+    Amount(T),
+    None(Nothing),
+}
+
+#[derive(Clone, Copy, Deserialize)]
+enum Nothing {
+    #[serde(rename = "none")]
+    Word,
+}
+
+impl<T> Limit<T> {
+    fn amount(self) -> Option<T> {
+        if let Self::Amount(amount) = self { Some(amount) } else { None }
+    }
+}
+
+impl<T: std::str::FromStr> std::str::FromStr for Limit<T> {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.eq_ignore_ascii_case("none") {
+            true => Ok(Self::None(Nothing::Word)),
+            false => text.parse().map(Self::Amount).map_err(|_| "give a number, or none"),
+        }
+    }
 }
 
 #[derive(Clone, Default, clap::Args)]
@@ -106,12 +143,12 @@ pub struct FlightOptions {
     /// Pause before the flight's agents have cost this many US dollars in all
     #[arg(long, value_name = "DOLLARS", help_heading = "Spending")]
     budget_usd: Option<f64>,
-    /// Stop the running legs, and pause, when the flight's agents have used this many tokens
+    /// Stop the running legs, and pause, when the flight's agents have used this many tokens [default: 20 million a leg, if a worker names no cost]
     #[arg(long, value_name = "N", help_heading = "Spending")]
-    max_tokens: Option<u64>,
-    /// Stop the running legs, and pause, when the flight's agents have cost this many US dollars
+    max_tokens: Option<Limit<u64>>,
+    /// Stop the running legs, and pause, when the flight's agents have cost this many US dollars; `none` lifts the cap [default: 10 a leg]
     #[arg(long, value_name = "DOLLARS", help_heading = None)]
-    max_usd: Option<f64>,
+    max_usd: Option<Limit<f64>>,
     /// How much of a budget is kept for the legs that are already running [default: 10]
     #[arg(long, value_name = "PERCENT", help_heading = "Spending")]
     reserve_percent: Option<u8>,
@@ -121,15 +158,24 @@ pub struct FlightOptions {
     /// How to tell you of a parked gate, a failed or stalled leg, or the end of a run [default: none]
     #[arg(long, value_name = "POLICY", ignore_case = true, help_heading = None)]
     notify: Option<Notify>,
-    /// Let workers, setup and checks write only their own folder, TMPDIR and their agent's state (Linux)
-    #[arg(long, help_heading = None)]
-    sandbox: bool,
-    /// Fly without the sandbox that contrail.toml, or an earlier run, has asked for
-    #[arg(long, conflicts_with_all = ["sandbox", "allow_write"])]
+    /// Confine a graph of `run` commands alone too. A flight with an agent is confined anyway
+    #[arg(
+        long,
+        num_args = 0,
+        default_missing_value = "true",
+        conflicts_with = "no_sandbox",
+        help_heading = "Sandbox"
+    )]
+    sandbox: Option<bool>,
+    /// These are for `contrail.toml`. The flags are shared with other commands.
+    #[arg(skip)]
     no_sandbox: bool,
-    /// In the sandbox, let them write this file or folder too; may be repeated
-    #[arg(long, value_name = "PATH")]
+    #[arg(skip)]
     allow_write: Vec<PathBuf>,
+    #[arg(skip)]
+    allow_read: Vec<PathBuf>,
+    #[arg(skip)]
+    pass_env: Vec<String>,
     /// Only `run` has this flag, so it declares it itself.
     #[arg(skip)]
     pub no_preflight: bool,
@@ -137,25 +183,15 @@ pub struct FlightOptions {
 
 impl FlightOptions {
     pub fn anchor(&mut self, folder: &Path) {
-        for path in &mut self.allow_write {
-            let in_home = path.strip_prefix("~").ok().zip(std::env::home_dir());
-            let whole = in_home.map_or_else(|| folder.join(&path), |(rest, home)| home.join(rest));
-            *path = whole.components().collect();
-        }
         let names = self.reviewer.iter_mut().chain(&mut self.fallback).chain(&mut self.escalate);
         names.for_each(|name| anchor(name, folder));
     }
 
-    fn sandbox_over(&self, present: Option<Sandbox>) -> Option<Sandbox> {
-        let asked = present.or_else(|| self.sandbox.then(Sandbox::default));
-        if asked.is_none() && !self.no_sandbox && !self.allow_write.is_empty() {
-            tracing::warn!("there is no sandbox, so allow_write means nothing; add --sandbox");
-        }
-        let mut sandbox = asked.filter(|_| !self.no_sandbox)?;
-        for path in &self.allow_write {
-            sandbox.allow_write.extend((!sandbox.allow_write.contains(path)).then(|| path.clone()));
-        }
-        Some(sandbox)
+    /// What these say of the sandbox. Their paths begin at `folder`.
+    pub fn leeway(&self, folder: &Path) -> Leeway {
+        let Self { sandbox, no_sandbox, allow_write, allow_read, pass_env, .. } = self.clone();
+        let is_confined = if no_sandbox { Some(false) } else { sandbox };
+        anchored(Leeway { is_confined, allow_write, allow_read, pass_env }, folder)
     }
 
     pub fn or(self, defaults: Self) -> Self {
@@ -175,30 +211,47 @@ impl FlightOptions {
             reserve_percent: self.reserve_percent.or(defaults.reserve_percent),
             second_tranche: self.second_tranche || defaults.second_tranche,
             notify: self.notify.or(defaults.notify),
-            sandbox: self.sandbox || defaults.sandbox && !self.no_sandbox,
-            no_sandbox: self.no_sandbox || defaults.no_sandbox && !self.sandbox,
-            allow_write: [defaults.allow_write, self.allow_write].concat(),
             no_preflight: self.no_preflight || defaults.no_preflight,
+            ..Self::default()
         }
     }
 }
 
 impl Options {
     /// The settings of a new flight: the flags, over `contrail.toml`, over the defaults.
-    pub fn for_arming(self, config: &Config) -> Result<Settings> {
-        let Self { flight, worker, pool } = self.anchored();
-        Self {
-            flight: flight.or(config.flight.clone()),
+    pub fn for_arming(self, route: &Route, config: &Config) -> Result<Settings> {
+        let (leeway, Self { flight, worker, pool, sandbox }) =
+            (self.leeway().or(config.leeway.clone()), self.anchored());
+        let flight = flight.or(config.flight.clone());
+        let options = Self {
+            flight,
             worker: worker.resolved(&config.profiles).or(config.worker.clone()),
             pool,
-        }
-        .over(&Settings { profiles: config.profiles.clone(), ..Settings::default() }, config)
+            sandbox,
+        };
+        let defaults = Settings { profiles: config.profiles.clone(), ..Settings::default() };
+        defaults.for_first_agent(route, |present| options.clone().over(present, &leeway, config))
     }
 
-    /// `present` with the flags that were given. A flight keeps its settings until they are changed.
-    pub fn over(self, present: &Settings, config: &Config) -> Result<Settings> {
-        let Self { flight, worker, pool } = self.anchored();
-        for (name, usd) in [("budget", flight.budget_usd), ("cap", flight.max_usd)] {
+    /// A flight keeps its settings until flags change them.
+    pub fn for_resuming(&self, flight: &Flight, config: &Config) -> Result<Settings> {
+        flight
+            .settings_after(|present| self.clone().anchored().over(present, &self.leeway(), config))
+    }
+
+    fn leeway(&self) -> Leeway {
+        self.sandbox.leeway().or(Leeway { is_confined: self.flight.sandbox, ..Leeway::default() })
+    }
+
+    fn over(self, present: &Settings, leeway: &Leeway, config: &Config) -> Result<Settings> {
+        let Self { flight, worker, pool, .. } = self;
+        let lifts_cap = matches!(flight.max_usd, Some(Limit::None(_)))
+            || matches!(flight.max_tokens, Some(Limit::None(_)));
+        // Lifting one cap lifts the other, unless that is given.
+        let caps = if lifts_cap { Caps::default() } else { present.caps };
+        let (max_usd, max_tokens) =
+            (flight.max_usd.and_then(Limit::amount), flight.max_tokens.and_then(Limit::amount));
+        for (name, usd) in [("budget", flight.budget_usd), ("cap", max_usd)] {
             if usd.is_some_and(|usd| !usd.is_finite() || usd < 0.0) {
                 return Err(Error::input(format!("the {name} is not an amount of dollars"))
                     .hint("give a number such as 25 or 7.50"));
@@ -208,7 +261,9 @@ impl Options {
         profiles.extend(present.profiles.clone());
         let named = |name| WorkerOptions::worker_named(name, &profiles);
         let settings = Settings {
-            sandbox: flight.sandbox_over(present.sandbox.clone()),
+            sandbox: leeway.over(present.sandbox.clone()),
+            timeouts: present.timeouts,
+            cap_per_leg: if lifts_cap { Caps::default() } else { present.cap_per_leg },
             jobs: flight.jobs.or(present.jobs),
             land_jobs: flight.land_jobs.or(present.land_jobs),
             max_waves: flight.max_waves.unwrap_or(present.max_waves),
@@ -230,8 +285,8 @@ impl Options {
             },
             escalate: flight.escalate.map_or(present.escalate.clone(), named),
             caps: Caps {
-                tokens: flight.max_tokens.or(present.caps.tokens),
-                microusd: flight.max_usd.map(Usd::from_dollars).or(present.caps.microusd),
+                tokens: max_tokens.or(caps.tokens),
+                microusd: max_usd.map(Usd::from_dollars).or(caps.microusd),
             },
             pool: pool.over(present.pool.as_ref())?,
         };

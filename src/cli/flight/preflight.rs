@@ -8,7 +8,8 @@ use crate::cli::config::Config;
 use crate::cli::context::Format;
 use crate::cli::ui::{self, DIM, GOOD};
 use crate::cli::{Context, Exit};
-use crate::flight::live::Preflight;
+use crate::flight::graph::Route;
+use crate::flight::live::{Preflight, safeguards};
 
 /// Try the graph's setup and check in a folder such as a leg gets, and each worker's login
 ///
@@ -31,8 +32,11 @@ impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         let (flights, graph) = (cx.flights()?, read_graph(&self.dag)?);
         let path = menu::choose_path(cx.ui, &graph, self.path.as_deref())?;
-        let settings = self.options.for_arming(&Config::load(&cx.journal, &flights.workspace)?)?;
-        let found = flights.preflight(graph, path, settings, announce)?;
+        let route = Route::of(&graph, &path)?;
+        let mut settings =
+            self.options.for_arming(&route, &Config::load(&cx.journal, &flights.workspace)?)?;
+        let found = flights.preflight(graph, path, settings.clone(), announce)?;
+        found.tune(&mut settings);
         if self.format.json {
             cx.ui.json(&found);
             return Ok(Exit::DONE);
@@ -46,6 +50,9 @@ impl Args {
         for tried in commands {
             cx.ui.field(tried.name, Some(&format!("passed in {}", tried.took_ms)));
         }
+        safeguards(&settings, &route)
+            .iter()
+            .for_each(|(topic, line)| cx.ui.field(topic, Some(line)));
         Ok(Exit::DONE)
     }
 }

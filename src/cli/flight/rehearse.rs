@@ -9,6 +9,7 @@ use crate::cli::context::Format;
 use crate::cli::ui::{ATTENTION, BOLD};
 use crate::cli::{Context, Exit, Ui};
 use crate::flight::Status;
+use crate::flight::graph::Route;
 use crate::flight::rehearse::drill::{Drill, QUOTA_SECS, USUAL_SECS};
 use crate::flight::rehearse::{Flown, Rehearsal};
 use crate::flight::state::settings::Settings;
@@ -54,8 +55,10 @@ impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         let dag = read_graph(&self.dag)?;
         let path = menu::choose_path(cx.ui, &dag, self.path.as_deref())?;
-        let defaults =
-            Options::default().for_arming(&Config::load(&cx.journal, &cx.flights()?.workspace)?)?;
+        let defaults = Options::default().for_arming(
+            &Route::of(&dag, &path)?,
+            &Config::load(&cx.journal, &cx.flights()?.workspace)?,
+        )?;
         let max_waves = self.max_waves.unwrap_or(defaults.max_waves);
         let rehearsal = Rehearsal::of(&dag, &path)?;
         let settings =

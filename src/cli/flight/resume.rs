@@ -45,7 +45,7 @@ impl Args {
                 .map(|()| Exit::DONE);
         }
         let config = Config::load(&cx.journal, handle.workspace())?;
-        let settings = self.options.over(&handle.flight().settings, &config)?;
+        let settings = self.options.for_resuming(handle.flight(), &config)?;
         self.flying.fly(cx, &mut handle, settings)
     }
 
@@ -59,7 +59,7 @@ impl Args {
             let (stream, workspace) =
                 (handle.flight().stream.clone(), handle.workspace().to_owned());
             let detached = Config::load(&cx.journal, &workspace).and_then(|config| {
-                let settings = self.options.clone().over(&handle.flight().settings, &config)?;
+                let settings = self.options.for_resuming(handle.flight(), &config)?;
                 handle.detach(settings, &config.notify)
             });
             match detached {

@@ -101,6 +101,9 @@ impl<'a> Summary<'a> {
         let remark = |title: &str, rest: String| {
             self.ui.say_tagged(ATTENTION, format_args!("{title}: "), rest)
         };
+        if !card.is_confined {
+            remark("not confined", "its agents and their commands ran as you".into());
+        }
         if !card.overruns.is_empty() {
             remark(
                 &text::count(card.overruns.len(), "overrun"),

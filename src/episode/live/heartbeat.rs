@@ -19,7 +19,9 @@ use crate::episode::packet::Packet;
 use crate::episode::progress::{Episode, Next, Running};
 use crate::journal::{KeptFile, Store, typed};
 use crate::system::{files, process};
-use crate::worker::{self, Assignment, Ending, Launch, Reply, Run, Step, Trouble, Watch, block_on};
+use crate::worker::{
+    self, Assignment, Cell, Ending, Launch, Reply, Run, Step, Trouble, Watch, block_on,
+};
 use crate::{Digest, Error, ErrorKind, Query, Result, StreamId, git};
 
 /// How a heartbeat stopped.
@@ -126,7 +128,7 @@ impl Folder<'_> {
                     )
                 }
             };
-            let answer = block_on(self.attend(&episode, &running, packet, crew.timeout_secs))?;
+            let answer = block_on(self.attend(&episode, &running, packet, crew))?;
             if let Some(reason) = self.conclude(&episode, &running, answer)? {
                 return Ok(Halt::Paused(reason));
             }
@@ -139,7 +141,7 @@ impl Folder<'_> {
         episode: &Episode,
         running: &Running,
         packet: Option<Packet>,
-        timeout_secs: u64,
+        crew: &Crew,
     ) -> Result<(Ending, Result<Reply>)> {
         let (stop, stopped) = watch::channel(false);
         tokio::spawn(async move {
@@ -148,15 +150,22 @@ impl Folder<'_> {
             }
             stop.closed().await;
         });
-        let launch = packet.map(|packet| self.launch(episode, running, &packet)).transpose()?;
-        let (step, report) = (&self.role_step(running), &self.role_file(running, "report.json"));
+        let launch =
+            packet.map(|packet| self.launch(episode, running, &packet, crew)).transpose()?;
+        let (step, report) = (&self.role_step(running), &self.role_report(running, crew));
         let run = Run { agent: Some(&running.worker), step, report, resumed: None };
         let (watch, folder) =
-            (Watch::within(timeout_secs, &stopped, &self.path), self.path.clone());
+            (Watch::within(crew.timeout_secs, &stopped, &self.path), self.path.clone());
         run.answer(launch, watch, move || git::secrets_of(&folder)).await
     }
 
-    fn launch(&self, episode: &Episode, running: &Running, packet: &Packet) -> Result<Launch> {
+    fn launch(
+        &self,
+        episode: &Episode,
+        running: &Running,
+        packet: &Packet,
+        crew: &Crew,
+    ) -> Result<Launch> {
         let (prompt, schema) = (packet.prompt(), running.role.schema());
         let mut input = json!(packet);
         input["prompt"] = json!(prompt);
@@ -168,6 +177,7 @@ impl Folder<'_> {
             schema_file: &schema_file,
             session: None,
             max_usd: None,
+            original: &self.path,
         };
         let mut launch = running.worker.launch(&assignment, &self.path)?;
         launch.env.extend([
@@ -177,7 +187,39 @@ impl Folder<'_> {
             ("CONTRAIL_ROLE", running.role.name().into()),
             ("CONTRAIL_ROUND", (episode.evaluations() + 1).to_string().into()),
         ]);
-        Ok(launch)
+        let Some(sandbox) = &crew.sandbox else { return Ok(launch) };
+        let outbox = self.role_report(running, crew).with_file_name("");
+        files::create_dir(&outbox, files::Access::Private)?;
+        let cell = Cell::new(
+            sandbox,
+            crate::base::sandbox::Role::Worker,
+            self.store.home(),
+            &self.path,
+            self.scratch(running),
+        );
+        Cell {
+            agent: Some(running.worker.clone()),
+            writable: vec![self.path.clone(), outbox],
+            ..cell
+        }
+        .enclose(launch)
+    }
+
+    /// A confined role gets a folder for its report, so that it can replace the file as well as write it.
+    fn role_report(&self, running: &Running, crew: &Crew) -> PathBuf {
+        let folder = self.role_file(running, "report");
+        if crew.sandbox.is_some() || folder.is_dir() {
+            folder.join("report.json")
+        } else {
+            folder.with_added_extension("json")
+        }
+    }
+
+    /// Its name is short, since a socket's whole path has to be.
+    fn scratch(&self, running: &Running) -> PathBuf {
+        let name =
+            Digest::of(self.role_file(running, "").as_os_str().as_encoded_bytes()).to_string();
+        self.store.home().join("tmp").join(&name[..10])
     }
 
     /// Records how a role ended, and says why if the heartbeat has to pause.
@@ -245,6 +287,7 @@ impl Folder<'_> {
             Outcome::Lost => record(None).map(|()| None)?,
         };
         step.forget();
+        let _ = files::remove_tree(&self.scratch(running));
         Ok(paused)
     }
 
@@ -272,6 +315,11 @@ impl Folder<'_> {
     }
 
     fn check_crew(&self, crew: &Crew) -> Result<()> {
+        if let Some(sandbox) = &crew.sandbox {
+            sandbox.check()?;
+            worker::check_apart(&self.path, self.store.home())?;
+            sandbox.check_here(self.store.home())?;
+        }
         let mut workers = Role::ALL.into_iter().map(|role| crew.worker(role));
         workers
             .try_for_each(|worker| worker.check().and_then(|()| worker.check_installed(&self.path)))

@@ -39,6 +39,7 @@ impl Flight {
             forked_from,
             conducted,
             settings,
+            caps: Default::default(),
             branch,
             landed: None,
             diverged: None,
@@ -59,6 +60,7 @@ impl Flight {
             paused: None,
             ended: None,
         };
+        flight.work_out_caps();
         let (nodes, routes) =
             (text::count(flight.route().len(), "node"), text::count(rehearsal.routes, "route"));
         flight.say(None, format!("armed with {nodes}, after a rehearsal of {routes}"));
@@ -82,12 +84,14 @@ impl Flight {
                 {
                     self.reset_crew();
                 }
+                self.work_out_caps();
                 self.say(None, format!("settings changed by {who}"));
             }
             E::GraphAmended { graph } => {
                 if let Ok(plan) = self.route().plan.amended(graph) {
                     self.board.replan(plan.into());
                 }
+                self.work_out_caps();
                 self.say(None, format!("graph amended by {who}"));
             }
             E::WaveDone { wave, width } => {
@@ -147,6 +151,10 @@ impl Flight {
                 }
             }
         }
+    }
+
+    fn work_out_caps(&mut self) {
+        self.caps = self.settings.caps_on(self.route());
     }
 
     fn history_mut(&mut self, ix: Ix) -> &mut History {

@@ -314,6 +314,7 @@ impl Flight {
             self.board.set(gate, Phase::Pending);
         }
         self.board.replan(self.route().plan.rerouted(node, to).into());
+        self.work_out_caps();
         self.say(self.route().find(node), format!("rerouted to {to} by {who}"));
     }
 

@@ -1,15 +1,17 @@
 //! What an attempt asks for, and what it is told in return.
 
 use super::packet::Task;
-use super::succeeded;
+use super::{Job, succeeded};
 use crate::base::credential;
+use crate::base::sandbox::Denial;
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Wait};
+use crate::flight::state::bounds::Timeouts;
 use crate::flight::state::settings::Pool;
 use crate::git::facts::{BranchName, Collected, CommitId, Diff, MergeRequest, Merged, TreeId};
 use crate::worker::{Ending, Reply};
 use crate::{Digest, Error, Result};
 
-/// The bound on a command whose node has no `timeout_secs`.
+/// The bound on a command, where neither its node nor its flight gives one.
 const COMMAND_SECS: u64 = 24 * 3600;
 /// A step of git's takes its node's timeout, within these.
 const GIT_SECS: std::ops::RangeInclusive<u64> = 20..=30 * 60;
@@ -22,8 +24,7 @@ pub enum Action {
     Delegate(Option<Pool>),
     /// Run one of the graph's own commands afresh.
     Run {
-        name: &'static str,
-        script: String,
+        script: Script,
         place: Place,
     },
     /// Start the process that does `task`: the script, or else the agent.
@@ -65,6 +66,27 @@ pub enum Action {
     Rescue,
     /// End whatever the attempt still runs. Take the digest of its output, and a part of that to quote.
     Seal(Option<Excerpt>),
+}
+
+/// One of the graph's own commands.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Script {
+    Setup(String),
+    /// Offline, it has only a loopback of its own.
+    Check {
+        text: String,
+        is_offline: bool,
+    },
+}
+
+impl Script {
+    /// The name of its step.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Setup(_) => "setup",
+            Self::Check { .. } => "check",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -157,11 +179,16 @@ pub enum Observation {
     InUse(&'static str),
     /// What the machine was short of, if anything.
     Waited(Option<String>),
-    Sealed {
-        log: Option<Digest>,
-        excerpt: String,
-    },
+    Sealed(Seal),
     Failed(Failure),
+}
+
+/// What is taken from an attempt's output at its end.
+#[derive(Debug, Default)]
+pub struct Seal {
+    pub log: Option<Digest>,
+    pub excerpt: String,
+    pub denials: Vec<Denial>,
 }
 
 /// The traces of an attempt.
@@ -204,12 +231,18 @@ impl From<Error> for Failure {
 }
 
 impl Action {
-    pub fn limit_secs(&self, timeout_secs: Option<u64>) -> u64 {
-        let (least, most) = GIT_SECS.into_inner();
+    pub fn limit_secs(&self, job: &Job) -> u64 {
+        let ((least, most), timeout_secs) = (GIT_SECS.into_inner(), job.packet.node.timeout_secs);
+        let bound = |kind: fn(Timeouts) -> u64| {
+            timeout_secs.or(job.timeouts.map(kind)).unwrap_or(COMMAND_SECS)
+        };
         match self {
-            Self::Run { .. } | Self::Work { .. } | Self::Adopt { .. } => {
-                timeout_secs.unwrap_or(COMMAND_SECS)
+            Self::Run { script: Script::Setup(_), .. } => bound(|it| it.setup_secs),
+            Self::Run { script: Script::Check { .. }, .. } => bound(|it| it.check_secs),
+            Self::Work { script: None, .. } | Self::Adopt { by_agent: true, .. } => {
+                bound(|it| it.agent_secs)
             }
+            Self::Work { .. } | Self::Adopt { .. } => timeout_secs.unwrap_or(COMMAND_SECS),
             // The pool's worker bounds each step, and a leg may wait in its queue for any time.
             Self::Delegate(_) | Self::DelegateCheck { .. } => u64::MAX,
             // Each step of the legs ahead has its own bound.

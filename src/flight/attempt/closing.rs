@@ -1,6 +1,6 @@
 //! Keeps all that an attempt has made, however it went, and ends it.
 
-use super::{Action, Attempt, Deferral, Excerpt, GitAction, Next, Step, Verdict, hazards};
+use super::{Action, Attempt, Deferral, Excerpt, GitAction, Next, Seal, Step, Verdict, hazards};
 use crate::Digest;
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Receipt, Work};
 use crate::git::facts::{BranchName, Collected, CommitId};
@@ -145,7 +145,7 @@ impl Attempt {
         self.act(Step::Sealing(verdict), Action::Seal(excerpt))
     }
 
-    pub(super) fn end(&mut self, verdict: Verdict, log: Option<Digest>, excerpt: String) -> Next {
+    pub(super) fn end(&mut self, verdict: Verdict, Seal { log, excerpt, denials }: Seal) -> Next {
         use FlightEvent as E;
         let (node, attempt) = (self.job.packet.node.id.clone(), self.job.packet.attempt);
         let mut receipt = Receipt { log, ..std::mem::take(&mut self.receipt) };
@@ -168,6 +168,7 @@ impl Attempt {
             }
             Verdict::Failed(mut failure) => {
                 failure.tail += &excerpt;
+                failure.denials.extend(denials);
                 failure.files.truncate(NAMES);
                 let is_lost = failure.kind == FailureKind::Lost;
                 if is_lost && (self.was_stopped || self.job.losses + 1 < LOSSES) {

@@ -31,9 +31,9 @@ pub fn in_inner_repositories(found: &Collected) -> Option<Failure> {
 /// Secrets, which no branch may be the first to have.
 pub fn secrets(found: &Collected) -> Option<Failure> {
     found.leaks.first()?;
-    let said = found.leaks.iter().map(|it| format!("{} in {}", it.name, it.file));
+    let said = found.leaks.iter().map(|it| format!("{} in {}", it.what, it.file));
     let files = BTreeSet::from_iter(found.leaks.iter().map(|it| it.file.clone()));
-    let message = format!("it would commit the value of {}", text::list(BTreeSet::from_iter(said)));
+    let message = format!("it would commit {}", text::list(BTreeSet::from_iter(said)));
     failure(FailureKind::Unsafe, message, Vec::from_iter(files))
 }
 
@@ -82,11 +82,12 @@ pub fn markers(candidate: &Candidate) -> Option<Failure> {
 
 /// What would harm the checkout that merges it, or would not work in a fresh clone.
 pub fn to_checkouts(candidate: &Candidate) -> Option<Failure> {
-    let Candidate { changes, links, overwritten, lookalikes, .. } = candidate;
+    let Candidate { changes, links, overwritten, lookalikes, oversized, .. } = candidate;
     let escaping = links.iter().filter(|(path, target)| leaves_the_tree(path, target));
     let escaping = escaping.map(|(path, _)| path.display().to_string()).collect();
     let is_ours = |it: &&Change| it.after.exists() && it.path.starts_with(".ai/flight");
-    let problems: [(&str, Vec<String>); 4] = [
+    let problems: [(&str, Vec<String>); 5] = [
+        ("a file is over 50 MB, and is not in Git LFS", oversized.clone()),
         ("a symbolic link leads out of the repository", escaping),
         ("merging it would overwrite what your checkout ignores", overwritten.clone()),
         (

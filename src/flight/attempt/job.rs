@@ -4,13 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use super::packet::{Packet, Task};
 use crate::base::names::names;
+use crate::base::sandbox::Sandbox;
 use crate::base::text;
 use crate::flight::Flight;
 use crate::flight::graph::{Id, Ix, Node};
 use crate::flight::schedule::spending::Caps;
 use crate::flight::state::agreement;
+use crate::flight::state::bounds::Timeouts;
 use crate::flight::state::history::History;
-use crate::flight::state::settings::{Pool, Sandbox};
+use crate::flight::state::settings::Pool;
 use crate::git::facts::{BranchName, CommitId};
 use crate::worker::{Byline, Session, Worker};
 use crate::{Digest, Head, StreamId};
@@ -60,6 +62,7 @@ pub struct Job {
     pub setup_inputs: Vec<String>,
     pub stall_secs: u64,
     pub sandbox: Option<Sandbox>,
+    pub timeouts: Option<Timeouts>,
     /// `None` in a flight whose nodes run in the workspace itself.
     pub branches: Option<Branches>,
     /// Where a fresh launch is sent, if not to this machine.
@@ -122,6 +125,7 @@ impl Job {
             suffix: String::new(),
             stall_secs: flight.settings.stall_secs,
             sandbox: flight.settings.sandbox.clone(),
+            timeouts: flight.settings.timeouts,
             pool: flight.settings.pool_for(&packet.node),
             is_remote: false,
             branches,
@@ -176,6 +180,12 @@ impl Job {
         if task == Task::Review { self.reviewer.as_ref() } else { self.agent.as_ref() }
     }
 
+    /// The graph's and the node's own commands, whose programs an agent may run.
+    pub fn commands(&self) -> impl Iterator<Item = &str> {
+        let Packet { node, graph_check, .. } = &self.packet;
+        self.setup.iter().chain(&node.check).chain(graph_check).map(String::as_str)
+    }
+
     /// Whether `branch` is one of those that keep this attempt's work.
     pub fn owns(&self, branch: &str) -> bool {
         let rest = self.branches.as_ref().and_then(|branches| branch.strip_prefix(&*branches.own));
@@ -190,7 +200,7 @@ impl Job {
         // A message reaches GitHub too, where a worker's "fixes #1" would close that issue.
         let line = |text: &str| text::unlinked(&text::clip(&text::one_line(text), 2000));
         let proved = what_proved.map(|proved| format!("Proved: {}\n\n", line(proved)));
-        let subject = text::printable(&text::clip_at_word(&node.title(), 72)).into_owned();
+        let subject = text::unlinked(&text::clip_at_word(&node.title(), 72));
         let proved = proved.unwrap_or_default();
         format!("{subject}\n\n{proved}Contrail-Flight: {flight}\n{}{}", agreement::NODE, node.id)
     }

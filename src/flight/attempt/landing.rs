@@ -1,8 +1,8 @@
 //! Merges delivered work, checks exactly what would land, and lands it.
 
 use super::{
-    Action, Arrival, Attempt, GitAction, Next, Observation, Place, Verdict, command_succeeded,
-    hazards,
+    Action, Arrival, Attempt, GitAction, Next, Observation, Place, Script, Verdict,
+    command_succeeded, hazards,
 };
 use crate::base::{credential, text};
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Work};
@@ -145,7 +145,7 @@ impl Attempt {
             // What `setup` made for the worker may not suit the merged result, so it runs again.
             (Step::MakingFolder, O::Done) => match self.job.setup.clone() {
                 Some(script) => {
-                    let run = Action::Run { name: "setup", script, place: Place::Check };
+                    let run = Action::Run { script: Script::Setup(script), place: Place::Check };
                     self.take(landing, Step::SettingUp, run)
                 }
                 None => self.run_check(landing, Place::Check),
@@ -246,8 +246,13 @@ impl Attempt {
     }
 
     fn run_check(&mut self, landing: Box<Landing>, place: Place) -> Next {
-        let script = landing.checks.last().map(|check| check.script.clone()).unwrap_or_default();
-        self.take(landing, Step::Checking, Action::Run { name: "check", script, place })
+        let Some(Check { script, is_the_graphs }) = landing.checks.last() else {
+            return self.next_check(landing);
+        };
+        let is_offline =
+            *is_the_graphs && self.job.sandbox.as_ref().is_some_and(|it| it.checks_offline);
+        let script = Script::Check { text: script.clone(), is_offline };
+        self.take(landing, Step::Checking, Action::Run { script, place })
     }
 
     fn give_up(&mut self, landing: Box<Landing>, failure: Failure) -> Next {

@@ -24,7 +24,7 @@ mod review;
 mod shortage;
 mod working;
 
-pub use self::action::{Action, Excerpt, Found, GitAction, Observation, Place};
+pub use self::action::{Action, Excerpt, Found, GitAction, Observation, Place, Script, Seal};
 #[cfg(feature = "temporal")]
 pub use self::job::Branches;
 pub use self::job::{AttemptKey, Job, SYNC, attempt_key, leg_branch, stream_name};
@@ -242,8 +242,8 @@ impl Attempt {
             (S::Rescuing(verdict), O::Rescued(place)) => self.rescued(verdict, place),
             (S::Reviewing(delivery, step), seen) => self.go_on_reviewing(delivery, step, seen, now),
             (S::Landing(landing, step), seen) => self.go_on_landing(landing, step, seen),
-            (S::Sealing(verdict), O::Sealed { log, excerpt }) => self.end(verdict, log, excerpt),
-            (S::Sealing(verdict), _) => self.end(verdict, None, String::new()),
+            (S::Sealing(verdict), O::Sealed(seal)) => self.end(verdict, seal),
+            (S::Sealing(verdict), _) => self.end(verdict, Seal::default()),
             (S::Rescuing(verdict), _) => self.seal(verdict),
             (S::Collecting(verdict) | S::Storing { verdict, .. }, seen) => {
                 self.could_not_keep(verdict, seen.failure("keeping its work"))
@@ -257,11 +257,11 @@ impl Attempt {
 
     fn act(&mut self, step: Step, action: impl Into<Action>) -> Next {
         let action = action.into();
-        if let Action::Run { name, .. } = action {
-            self.last_command = Some(name);
+        if let Action::Run { script, .. } = &action {
+            self.last_command = Some(script.name());
         }
         self.pending = Some((action.clone(), step));
-        Next::Act { limit_secs: action.limit_secs(self.job.packet.node.timeout_secs), action }
+        Next::Act { limit_secs: action.limit_secs(&self.job), action }
     }
 }
 

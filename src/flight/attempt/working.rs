@@ -3,8 +3,8 @@
 use super::packet::Task;
 use super::report::Report;
 use super::{
-    Action, Attempt, Deferral, Entry, Found, GitAction, Next, Place, Purpose, Step, Verdict,
-    command_succeeded, succeeded,
+    Action, Attempt, Deferral, Entry, Found, GitAction, Next, Place, Purpose, Script, Step,
+    Verdict, command_succeeded, succeeded,
 };
 use crate::base::{credential, text};
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Wait};
@@ -128,7 +128,7 @@ impl Attempt {
 
     pub(super) fn set_up(&mut self, then: Purpose, tree: Option<TreeId>) -> Next {
         let Some(script) = self.job.setup.clone() else { return self.note_start(then, tree) };
-        let run = Action::Run { name: "setup", script, place: Place::Work };
+        let run = Action::Run { script: Script::Setup(script), place: Place::Work };
         self.act(Step::SettingUp { then, tree }, run)
     }
 
@@ -296,7 +296,10 @@ impl Attempt {
     /// Runs the check of a node that lands nothing, in its own folder.
     pub(super) fn check_in_place(&mut self, verdict: Verdict) -> Next {
         let Some(script) = self.job.packet.node.check.clone() else { return self.passed(verdict) };
-        let run = Action::Run { name: "check", script, place: Place::Work };
+        let run = Action::Run {
+            script: Script::Check { text: script, is_offline: false },
+            place: Place::Work,
+        };
         self.act(Step::CheckingInPlace(verdict), run)
     }
 

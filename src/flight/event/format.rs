@@ -6,6 +6,7 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 use super::{Arming, Branch, Failure, FailureKind, FlightEvent, Pause, Receipt, Retry, Wait, Work};
+use crate::base::sandbox::Sandbox;
 use crate::flight::graph::{Dag, Node};
 use crate::flight::state::settings::Settings;
 
@@ -127,8 +128,9 @@ impl Node {
             may_change,
             review,
             worker,
+            sandbox,
         } = self;
-        newest!(source => 2, repair => 2, may_change => 2, review => 2, worker => 2)
+        newest!(source => 2, repair => 2, may_change => 2, review => 2, worker => 2, sandbox => 3)
     }
 }
 
@@ -150,13 +152,31 @@ impl Settings {
             fallbacks,
             escalate,
             caps,
+            cap_per_leg,
+            timeouts,
         } = self;
         newest!(
             worker.as_ref().map_or(1, |worker| worker.format()),
             &pool.as_ref().is_some_and(|pool| pool.checks) => 2,
-            sandbox => 2, repair => 2, reviewer => 2, land_jobs => 2, profiles => 2,
-            fallbacks => 2, escalate => 2, caps => 2,
+            sandbox.as_ref().map_or(1, Sandbox::format),
+            repair => 2, reviewer => 2, land_jobs => 2, profiles => 2,
+            fallbacks => 2, escalate => 2, caps => 2, cap_per_leg => 3, timeouts => 3,
         )
+    }
+}
+
+impl Sandbox {
+    fn format(&self) -> u32 {
+        let Self {
+            allow_write: _,
+            allow_read,
+            pass_env,
+            hidden,
+            caches,
+            guards_secrets,
+            checks_offline,
+        } = self;
+        newest!(2, allow_read => 3, pass_env => 3, hidden => 3, caches => 3, guards_secrets => 3, checks_offline => 3)
     }
 }
 
@@ -204,8 +224,17 @@ impl Work {
 impl Failure {
     fn format(&self) -> u32 {
         use FailureKind as K;
-        let Self { message: _, files: _, tail: _, branch: _, kind, command, what_proved, review } =
-            self;
+        let Self {
+            message: _,
+            files: _,
+            tail: _,
+            branch: _,
+            kind,
+            command,
+            what_proved,
+            review,
+            denials,
+        } = self;
         let kind = match kind {
             K::Setup
             | K::Worker
@@ -217,7 +246,7 @@ impl Failure {
             | K::Lost => 1,
             K::Unfinished | K::Unsafe | K::Protected | K::Review | K::Question => 2,
         };
-        newest!(kind, command => 2, what_proved => 2, review => 2)
+        newest!(kind, command => 2, what_proved => 2, review => 2, denials => 3)
     }
 }
 

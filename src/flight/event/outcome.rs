@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Digest;
 use crate::base::json::is_default;
+use crate::base::sandbox::Denial;
 use crate::base::{credential, text};
 use crate::git::facts::{BranchName, Change};
 use crate::worker::{Byline, Session, Unknown, Usage};
@@ -170,6 +171,9 @@ pub struct Failure {
     /// The reviewer's refusal. A reviewer that broke has given none.
     #[serde(default, skip_serializing_if = "is_default")]
     pub review: Option<Box<Review>>,
+    /// What the sandbox refused the command, as far as its output shows.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub denials: Vec<Denial>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -211,6 +215,7 @@ impl Failure {
             command: None,
             what_proved: None,
             review: None,
+            denials: Vec::new(),
         }
     }
 }

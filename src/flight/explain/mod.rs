@@ -176,7 +176,7 @@ impl Flight {
             ),
             (_, Status::Paused, Some(Pause::Cap)) => (
                 format!("{}; spent: {}", Pause::Cap.explanation(), self.spend()),
-                vec![with_flags + &self.larger("max", self.settings.caps)],
+                vec![with_flags + &self.larger("max", self.caps)],
             ),
             (_, Status::Paused, Some(pause @ Pause::Login)) => {
                 (format!("{}; log it in, then resume", pause.explanation()), vec![resume])
@@ -390,6 +390,7 @@ impl Failure {
         command
             .chain(shown.iter().map(|line| format!("| {}", text::clip(line, 200))))
             .chain(files)
+            .chain(self.denials.iter().map(ToString::to_string))
             .collect()
     }
 }

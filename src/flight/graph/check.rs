@@ -162,6 +162,14 @@ impl Checker<'_> {
         self.command(&format!("{place}.check"), node.check.as_deref());
         self.bounds(place, node.timeout_secs, node.repair);
         self.globs(&format!("{place}.may_change"), &node.may_change);
+        if node.sandbox == Some(false) && node.run.is_none() {
+            let hint = "remove it; --no-sandbox lets agents run as you";
+            self.findings.fault(
+                &format!("{place}.sandbox"),
+                "is false, and only a `run` command may leave the sandbox",
+                hint,
+            );
+        }
         if node.worker.is_some() && node.run.is_some() {
             let (place, hint) = (format!("{place}.worker"), "remove one of the two");
             self.findings.fault(&place, "is given, and `run` does the work", hint);

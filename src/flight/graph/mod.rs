@@ -144,6 +144,9 @@ pub struct Node {
     /// The profile or the agent that does it, in place of the flight's worker.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worker: Option<String>,
+    /// `false` lets its `run` command run as the person, as a deploy has to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<bool>,
     /// In a flight with a pool: the queue that takes this leg, or `local` to keep it here.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub queue: Option<String>,

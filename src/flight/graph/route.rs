@@ -118,6 +118,10 @@ impl From<Route> for Plan {
 }
 
 impl Route {
+    pub fn of(dag: &Arc<Dag>, path: &Id) -> Result<Self> {
+        Plan::for_path(Arc::clone(dag), path.as_str()).map(Self::from)
+    }
+
     /// Ids that name no node are passed over, so that a faulty graph can be searched for cycles.
     pub(super) fn chart(plan: Plan, positions: &BTreeMap<&str, usize>) -> Self {
         let position = |id: &Id| positions.get(id.as_str()).copied();
@@ -174,6 +178,19 @@ impl Route {
 
     pub fn nodes(&self) -> impl Iterator<Item = Ix> + use<> {
         self.graph.node_indices().map(Ix::from)
+    }
+
+    /// The nodes that give an agent work: to do them, or to make a gate's page.
+    pub fn agent_nodes(&self) -> impl Iterator<Item = &Node> {
+        let makes_page = |node: &Node| {
+            node.gate
+                .as_ref()
+                .and_then(|it| it.artifact.as_ref())
+                .is_some_and(|it| it.run.is_none())
+        };
+        self.nodes()
+            .map(|ix| self.node(ix))
+            .filter(move |node| node.needs_agent() || makes_page(node))
     }
 
     /// Every node after all of its ancestors.

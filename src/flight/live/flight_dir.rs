@@ -45,7 +45,7 @@ impl FlightDir {
     }
 
     /// The journal's folder.
-    fn home(&self) -> &Path {
+    pub fn home(&self) -> &Path {
         self.folder.ancestors().nth(2).unwrap_or(&self.folder)
     }
 
@@ -58,9 +58,10 @@ impl FlightDir {
         &self.folder
     }
 
-    /// A confined attempt's `TMPDIR`. Its name is short, since a socket's whole path has to be.
-    pub fn temporary(&self, key: &str) -> PathBuf {
-        let name = Digest::of(self.log(key).as_os_str().as_encoded_bytes()).to_string();
+    /// Holds the `TMPDIR` of an attempt's commands at `place`. Its name is short, since a socket's whole path has to be.
+    pub fn temporary(&self, key: &str, place: Place) -> PathBuf {
+        let name =
+            Digest::of(self.checkout_name(place, key).as_os_str().as_encoded_bytes()).to_string();
         self.home().join("tmp").join(&name[..10])
     }
 

@@ -21,6 +21,9 @@ pub struct ReportCard<'a> {
     tokens: u64,
     cost_usd: f64,
     unknown: Unknown,
+    /// `false` if an agent worked with no sandbox.
+    #[serde(rename = "confined", skip_serializing_if = "Clone::clone")]
+    pub is_confined: bool,
     /// Every attempt on which an agent worked, failed ones too.
     pub attempts: Vec<Charge<'a>>,
     pub legs: Vec<CheckpointView>,
@@ -101,6 +104,7 @@ impl<'a> ReportCard<'a> {
             tokens: flight.spent.tokens,
             cost_usd: flight.spent.microusd.dollars(),
             unknown: flight.unknown,
+            is_confined: !flight.is_unconfined(),
             attempts: charges(flight),
             overruns: legs.iter().filter(overran).map(|leg| leg.node.clone()).collect(),
             remarks: flight.remarks(),

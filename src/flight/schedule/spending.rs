@@ -68,7 +68,7 @@ impl Flight {
 
     /// What is left under the caps, by the record. Running legs have spent more.
     pub fn left_to_spend(&self) -> Caps {
-        self.settings.caps.less(self.spent)
+        self.caps.less(self.spent)
     }
 
     /// What is left, and is no running leg's share.
@@ -82,7 +82,7 @@ impl Flight {
 
     /// The share of an agent that is about to be set going. Shares never add up to more than is left.
     pub fn next_share(&self) -> Caps {
-        if self.settings.caps == Caps::default() {
+        if self.caps == Caps::default() {
             return Caps::default();
         }
         let (board, spenders) = (&self.board, self.spenders().count());
@@ -121,7 +121,7 @@ impl Flight {
             (self.settings.budget.limits(), u64::from(self.tranches));
         let tokens = tokens.map(|it| it.saturating_mul(times));
         let budget = Caps { tokens, microusd: microusd.map(|it| Usd(it.0.saturating_mul(times))) };
-        [("budget", budget), ("cap", self.settings.caps)]
+        [("budget", budget), ("cap", self.caps)]
     }
 
     /// Each budget and cap that has been passed, in words.

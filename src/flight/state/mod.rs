@@ -2,6 +2,7 @@
 
 pub mod agreement;
 pub mod board;
+pub mod bounds;
 pub mod history;
 pub mod kept;
 pub mod phase;
@@ -20,6 +21,7 @@ use self::phase::{Delivery, NodeStatus, Phase, Stage};
 use self::settings::Settings;
 use super::event::{Branch, Decision, Divergence, FlightEvent, Origin, Pause, Work};
 use super::graph::{Id, Ix, Node, Route};
+use super::schedule::spending::Caps;
 use super::schedule::workers::Downtime;
 use super::{admit, render};
 use crate::base::json::is_default;
@@ -41,6 +43,8 @@ pub struct Flight {
     pub forked_from: Option<Origin>,
     pub conducted: bool,
     pub settings: Settings,
+    /// The caps that hold, whether they were given or are the default.
+    pub caps: Caps,
     pub branch: Option<Branch>,
     /// The latest commit that a leg or a sync landed.
     pub landed: Option<CommitId>,

@@ -1,14 +1,15 @@
 //! How a flight is flown, as opposed to where it goes.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::bounds::Timeouts;
 use crate::Result;
 use crate::base::error::require;
 use crate::base::json::is_default;
+use crate::base::sandbox::Sandbox;
 use crate::base::{limits, text};
 use crate::flight::graph::{Dag, Node};
 use crate::flight::schedule::spending::Caps;
@@ -29,7 +30,7 @@ pub struct Settings {
     /// Where legs run, if not on the driver's machine. Only the driver looks at it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pool: Option<Pool>,
-    /// With this, workers, `setup` and checks can write little but their own folder.
+    /// What workers, `setup` and checks may do. Without one, they run as the person.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<Sandbox>,
     /// How many further attempts each leg with no `run` may have by itself.
@@ -53,13 +54,12 @@ pub struct Settings {
     /// What the flight's agents may never spend more than.
     #[serde(default, skip_serializing_if = "is_default")]
     pub caps: Caps,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Sandbox {
-    /// Further files and folders that may be written, by their whole paths.
-    pub allow_write: Vec<PathBuf>,
+    /// Without `caps`: the cap for each node that an agent does, which is added up for the flight.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cap_per_leg: Caps,
+    /// Without them, each command has a day.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timeouts: Option<Timeouts>,
 }
 
 /// Machines that take legs from a Temporal queue, and the git remote that they share with the driver.
@@ -120,6 +120,8 @@ impl Default for Settings {
             fallbacks: Vec::new(),
             escalate: None,
             caps: Caps::default(),
+            cap_per_leg: Caps::default(),
+            timeouts: None,
         }
     }
 }
@@ -153,9 +155,7 @@ impl Settings {
             worker.check().map_err(|error| error.within(role))?;
         }
         self.pool.iter().try_for_each(Pool::check)?;
-        for path in self.sandbox.iter().flat_map(|sandbox| &sandbox.allow_write) {
-            require!(path.is_absolute() && path.to_str().is_some(), "{path:?} is not a whole path in UTF-8"; "change --allow-write");
-        }
+        self.sandbox.iter().try_for_each(Sandbox::check)?;
         let most = limits::JOBS;
         require!(self.jobs.is_none_or(|jobs| (1..=most).contains(&jobs)), "jobs must be from 1 to {most}"; "change --jobs");
         require!(self.land_jobs.is_none_or(|jobs| (1..=most).contains(&jobs)), "land_jobs must be from 1 to {most}"; "change --land-jobs");

@@ -16,11 +16,12 @@ use serde::{Deserialize, Serialize};
 pub use self::client::run as run_client;
 pub(super) use self::narration::narrate;
 use super::agent::{Agent, Reader};
-use super::installed::{in_home, variable};
+use super::confine::homes::{self, GEMINI, Home};
 use super::{
     Assignment, Ending, Launch, Reply, Session, Trouble, Unknown, Usage, Usd, Worker, rules,
 };
 use crate::base::json::to_json;
+use crate::base::sandbox::Machine;
 use crate::system::process;
 use crate::{Error, Result};
 
@@ -39,7 +40,9 @@ struct Known {
     gives_cost: bool,
     /// Whether its tokens are those of the whole prompt, and not of the model's last reply alone.
     gives_all_tokens: bool,
-    state_paths: fn() -> Vec<PathBuf>,
+    home: Option<&'static Home>,
+    /// Not its settings, which the person runs unconfined.
+    state_folders: &'static [&'static str],
 }
 
 const KNOWN: [Known; 2] = [
@@ -49,7 +52,8 @@ const KNOWN: [Known; 2] = [
         install: "install it with `npm install -g @google/gemini-cli`, and log in",
         gives_cost: false,
         gives_all_tokens: true,
-        state_paths: || folder_under("GEMINI_CLI_HOME", "", ".gemini"),
+        home: Some(&GEMINI),
+        state_folders: &[],
     },
     Known {
         program: "opencode",
@@ -58,26 +62,14 @@ const KNOWN: [Known; 2] = [
         install: "install it with `npm install -g opencode-ai`, and log in",
         gives_cost: true,
         gives_all_tokens: false,
-        state_paths: || {
-            let homes = [
-                ("XDG_DATA_HOME", ".local/share"),
-                ("XDG_STATE_HOME", ".local/state"),
-                ("XDG_CACHE_HOME", ".cache"),
-                ("XDG_CONFIG_HOME", ".config"),
-            ];
-            homes
-                .into_iter()
-                .flat_map(|(name, usual)| folder_under(name, usual, "opencode"))
-                .collect()
-        },
+        home: None,
+        state_folders: &[
+            "$XDG_DATA_HOME/opencode",
+            "$XDG_STATE_HOME/opencode",
+            "$XDG_CACHE_HOME/opencode",
+        ],
     },
 ];
-
-/// `name` in the folder that a variable names, or else in the `usual` one under the user's home.
-fn folder_under(moved_by: &str, usual: &str, name: &str) -> Vec<PathBuf> {
-    let folder = variable(moved_by).or_else(|| in_home(&[usual]).pop());
-    folder.iter().map(|folder| folder.join(name)).collect()
-}
 
 /// What the client is to do. It reads this on its standard input.
 #[derive(Serialize, Deserialize)]
@@ -147,8 +139,17 @@ impl Agent for Acp<'_> {
         self.worker.allow_tools.iter().try_for_each(|rule| permissions::check_rule(rule))
     }
 
-    fn state_paths(&self) -> Vec<PathBuf> {
-        self.known().map(|known| (known.state_paths)()).unwrap_or_default()
+    fn homes(&self, machine: &Machine) -> Vec<&'static Home> {
+        self.known().map_or_else(|| homes::present(machine), |known| Vec::from_iter(known.home))
+    }
+
+    fn state_folders(&self, machine: &Machine) -> Vec<PathBuf> {
+        let folders = self.known().into_iter().flat_map(|known| known.state_folders);
+        folders.filter_map(|folder| machine.expand(folder).pop()).collect()
+    }
+
+    fn always_gives_cost(&self) -> bool {
+        self.known().is_some_and(|known| known.gives_cost)
     }
 
     fn gives_cost(&self) -> bool {
@@ -174,7 +175,13 @@ impl Agent for Acp<'_> {
             max_usd: assignment.max_usd,
         };
         let words = vec![process::this_program()?.into(), "acp-client".into()];
-        Ok(Launch { input: to_json(&order), ..assignment.prompting(words, folder) })
+        let mut launch = Launch { input: to_json(&order), ..assignment.prompting(words, folder) };
+        if self.known().is_some_and(|it| it.program == "gemini")
+            && assignment.copy(folder).gemini_trusts()
+        {
+            launch.env.push(("GEMINI_CLI_TRUST_WORKSPACE", "true".into()));
+        }
+        Ok(launch)
     }
 
     fn reader(&self, _report_file: &Path) -> Box<dyn Reader> {

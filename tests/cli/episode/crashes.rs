@@ -13,7 +13,8 @@ const TURNS: &str = "planner1 executor1 evaluator1 executor2 evaluator2";
 
 /// An agent whose role waits in `turn` until it is released. Its first evaluation is a fail.
 fn waiting_in(turn: &str) -> Agent {
-    let wait = format!(r#"echo $$ > "$SANDBOX/role"; {}"#, held("role"));
+    let wait =
+        format!(r#"echo $$ $(readlink /proc/self/ns/pid) > "$SANDBOX/role"; {}"#, held("role"));
     Agent::with_roles(&format!(
         "*) if [ $turn = {turn} ]; then {wait}; fi; [ $turn != evaluator1 ] || fail;;"
     ))

@@ -64,6 +64,7 @@ impl Agent {
             esac"#
         );
         agent.write("role.sh", script);
+        agent.let_workers_take_notes();
         agent
     }
 

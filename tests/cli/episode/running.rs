@@ -68,8 +68,10 @@ fn a_role_that_crashes_or_returns_nonsense_fails_the_episode() {
 
 #[test]
 fn a_role_that_hangs_is_ended() {
-    let agent =
-        Agent::with_roles(&format!(r#"planner1) echo $$ > "$SANDBOX/role"; {};;"#, held("never")));
+    let agent = Agent::with_roles(&format!(
+        r#"planner1) echo $$ $(readlink /proc/self/ns/pid) > "$SANDBOX/role"; {};;"#,
+        held("never")
+    ));
     agent.run(&format!("{RUN} --timeout-secs 2")).exits(11);
     agent.assert_ended("failed", 0, "the planner timed out");
     eventually("the role is gone", || is_gone(agent.noted("role")));
@@ -84,7 +86,8 @@ fn a_role_cannot_take_the_steps_itself() {
         env -u CONTRAIL_EPISODE contrail episode executed --summary Done; printf $? >> codes;;"#,
     );
     agent.takes(&["todo add Links"]);
-    agent.run(RUN).ok();
+    // In the sandbox it could not even open the journal.
+    agent.run(&format!("{RUN} --no-sandbox")).ok();
     assert_eq!(agent.read("codes"), "4 4 4 4");
 }
 
@@ -92,7 +95,7 @@ fn a_role_cannot_take_the_steps_itself() {
 fn a_person_can_give_up_an_episode_that_is_running() {
     for steps in [&[BLOCK][..], &[BLOCK, "close"]] {
         let agent = Agent::with_roles(&format!(
-            r#"executor1) echo $$ > "$SANDBOX/role"; {};;"#,
+            r#"executor1) echo $$ $(readlink /proc/self/ns/pid) > "$SANDBOX/role"; {};;"#,
             held("role")
         ));
         let driver = agent.start(RUN);

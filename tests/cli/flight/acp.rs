@@ -9,7 +9,7 @@ use super::scripted::one_leg;
 use crate::sandbox::{Sandbox, eventually};
 
 /// It keeps all that it hears. A test's own cases come first, with `$n` the number of the prompt.
-const AGENT: &str = r#"echo $$ > "$SANDBOX/agent-id"; echo "$CONTRAIL_NODE" >> "$SANDBOX/launches"; n=0
+const AGENT: &str = r#"echo $$ $(readlink /proc/self/ns/pid) > "$SANDBOX/agent-id"; echo "$CONTRAIL_NODE" >> "$SANDBOX/launches"; n=0
     hear() { IFS= read -r line && printf '%s\n' "$line" >> "$SANDBOX/heard"; }
     send() { printf '{"jsonrpc": "2.0", %s}\n' "$1"; }
     answer() { send "\"id\": $id, \"result\": $1"; }
@@ -48,6 +48,14 @@ fn heard(sandbox: &Sandbox) -> Vec<Value> {
 
 fn fly(flags: &str) -> String {
     format!("{RUN} --worker acp:agent {flags}")
+}
+
+#[test]
+fn an_agent_that_demands_it_is_authenticated_in_a_way_that_needs_no_person() {
+    let cases = r#"initialize) answer '{"protocolVersion": 1, "authMethods": [{"id": "oauth-personal", "name": "-"}, {"id": "api-key", "name": "-"}]}';;
+        authenticate) case $line in *api-key*) known=1; answer '{}';; *) exit;; esac;;
+        session/new) if [ "$known" ]; then answer '{"sessionId": "s1"}'; else refuse -32000 'Authentication required'; fi;;"#;
+    with_agent(json!({}), cases).run(&fly("")).ok();
 }
 
 #[test]
@@ -134,7 +142,7 @@ fn a_report_that_does_not_fit_is_asked_for_once_more() {
 #[test]
 fn it_reviews_and_is_repaired_in_its_session_or_else_in_a_new_one() {
     let cases = r#"session/resume) [ $CONTRAIL_ATTEMPT = 2 ] && answer '{}' || refuse -32603 Gone;;
-        session/new) answer '{"sessionId": "s'$$'"}';;
+        session/new) answer '{"sessionId": "s'$(wc -l < "$SANDBOX/launches")'"}';;
         session/prompt) case $line in
             *reviewing*) grep -q 3 file && say '{"findings": [], "approve": true}' ||
                 say '{"findings": ["Not '$(tr 12 ab < file)'"], "approve": false}'; end;;
@@ -188,7 +196,7 @@ fn a_cap_cancels_the_turn_and_a_larger_one_goes_on_in_the_session() {
             echo work > file; cost 0.5; cost 1.25; hear; answer '{"stopReason": "cancelled"}'
         fi;;"#;
     let sandbox = with_agent(json!({}), prompt);
-    sandbox.run(&fly("--max-usd 1")).exits(12).says("cap");
+    sandbox.run(&fly("--max-usd 1 --max-tokens 9000")).exits(12).says("cap");
     sandbox.run("flight resume p --max-usd 9").ok();
     assert!(heard(&sandbox).iter().any(|it| it["method"] == "session/resume"));
     assert_eq!(

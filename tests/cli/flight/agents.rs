@@ -37,6 +37,7 @@ fn reporting(agent: &str, report: &Value) -> String {
 impl Sandbox {
     /// Puts a shell script on the path.
     pub fn install(&self, name: &str, script: &str) {
+        self.let_workers_take_notes();
         let file = self.root.join("bin").join(name);
         self.write(&file, format!("#!/bin/sh\n{script}\n"));
         std::fs::set_permissions(file, PermissionsExt::from_mode(0o755)).unwrap();
@@ -67,11 +68,12 @@ impl Sandbox {
         self.install(agent, &format!("{script}\n{ending}"));
     }
 
-    /// What the agent was last started with, less the report's schema.
+    /// What the agent was last started with, less the report's schema and what every confined agent gets.
     pub fn agent_arguments(&self) -> String {
         let arguments = self.read("../arguments");
         let words = arguments.lines().filter(|word| !word.starts_with(['{', '/']));
-        words.collect::<Vec<_>>().join(" ")
+        let words = words.collect::<Vec<_>>().join(" ");
+        words.split(" --allowedTools Bash(git blame").next().unwrap().into()
     }
 
     fn fly_with(&self, worker: &str) -> Run {
@@ -333,8 +335,8 @@ fn doctor_finds_an_agent_that_is_too_old_or_logged_out() {
     };
     let logged_out = String::from("echo 'Not logged in' >&2; exit 1");
     for (agent, script, settings, problem) in [
-        ("claude", claude("2.1.99", 0), "", Some("2.1.99 is too old")),
-        ("claude", claude("2.1.259", 1), "", Some("claude auth login")),
+        ("claude", claude("2.1.276", 0), "", Some("2.1.276 is too old")),
+        ("claude", claude("2.1.277", 1), "", Some("claude auth login")),
         ("claude", claude("2.10.0", 0), "", None),
         ("codex", logged_out.clone(), "", Some("codex login")),
         ("codex", logged_out, "model_provider = 'mine'", None),

@@ -9,7 +9,7 @@ use crate::sandbox::Sandbox;
 fn flags_outrank_the_workspaces_file_which_outranks_the_homes() {
     let sandbox = Sandbox::with_agent("claude", "success");
     let home = "[worker]\nname = 'claude'\nmodel = 'small'\neffort = 'low'\nallow_tools = ['Read']";
-    sandbox.write(sandbox.journal_home().join("contrail.toml"), home);
+    sandbox.write("../journal/contrail.toml", sandbox.read("../journal/contrail.toml") + home);
     sandbox.write("contrail.toml", "[worker]\nmodel = 'big'\neffort = 'medium'");
     sandbox.run(&format!("{RUN} --effort high --allow-tool Bash")).ok();
     let expected = "--model big --effort high --allowedTools Read --allowedTools Bash";

@@ -24,7 +24,7 @@ impl Sandbox {
 fn a_cap_a_timeout_and_an_interrupt_do_not_wait_for_git() {
     let work = format!(
         r#"case $CONTRAIL_NODE in
-            a) echo $$ > "$SANDBOX/a"; {}; echo '{{"tokens": 2000}}' > "$CONTRAIL_REPORT"; {} ;;
+            a) echo $$ $(readlink /proc/self/ns/pid) > "$SANDBOX/a"; {}; echo '{{"tokens": 2000}}' > "$CONTRAIL_REPORT"; {} ;;
             b) until [ -s "$SANDBOX/a" ]; do sleep 0.05; done; touch "$SANDBOX/slow" ;;
         esac"#,
         held("spend"),

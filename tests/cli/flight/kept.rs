@@ -42,7 +42,7 @@ impl Sandbox {
                 if printf '%s\n' "$1" | grep -qE "$branch([^.0-9]|\.[^k]|\.?$)"; then show "$branch"; fi
             done
             case $1 in *rescued-*) ;; *) exit ;; esac
-            find "$SANDBOX" -name 'rescued-*' -prune | while read -r folder; do
+            find "${SANDBOX%/*}" -name 'rescued-*' -prune | while read -r folder; do
                 case $1 in *"$folder"*) ;; *) continue ;; esac
                 find "$folder" -name .git -prune -o -type f -exec cat {} +
                 find "$folder" -name .git -prune | while read -r inner; do

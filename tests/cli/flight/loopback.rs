@@ -4,6 +4,11 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+
+use crate::sandbox::Sandbox;
+
 #[derive(Clone, Debug)]
 pub struct Request {
     /// The request line and the headers, in lower case.
@@ -33,7 +38,13 @@ impl Server {
         let url = format!("{scheme}://{}", listener.local_addr().unwrap());
         let requests = Arc::new(Mutex::new(Vec::new()));
         let seen = Arc::clone(&requests);
-        let serve = move |stream: TcpStream| {
+        let serve = move |mut stream: TcpStream| {
+            // As a proxy, it answers for the host that it is asked to connect to.
+            let mut first = [0];
+            if tls.is_some() && stream.peek(&mut first).is_ok() && first == *b"C" {
+                read(&mut stream)
+                    .and_then(|_| stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").ok())?;
+            }
             let mut stream: Box<dyn Stream> = match tls.clone() {
                 Some(tls) => Box::new(rustls::StreamOwned::new(
                     rustls::ServerConnection::new(tls).ok()?,
@@ -57,6 +68,43 @@ impl Server {
 
     pub fn requests(&self) -> Vec<Request> {
         self.requests.lock().unwrap().clone()
+    }
+}
+
+impl Sandbox {
+    /// A server's settings, with a certificate for `name` from the root in `$SANDBOX/root.pem`.
+    pub fn certify(&self, name: &str) -> Arc<rustls::ServerConfig> {
+        self.sh(&format!(
+            "cd ..; new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
+            $new -subj /CN=root -keyout root.key -out root.pem
+            $new -subj /CN=host -keyout host.key -out host.pem -CA root.pem -CAkey root.key \\
+                -addext basicConstraints=CA:FALSE -addext subjectAltName={name}"
+        ))
+        .ok();
+        let chain =
+            vec![CertificateDer::from_pem_slice(self.read("../host.pem").as_bytes()).unwrap()];
+        let key = PrivateKeyDer::from_pem_slice(self.read("../host.key").as_bytes()).unwrap();
+        #[expect(deprecated, reason = "it is the provider that contrail is built with")]
+        let provider = rustls::crypto::ring::default_provider().into();
+        let tls = rustls::ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions();
+        tls.unwrap().with_no_client_auth().with_single_cert(chain, key).unwrap().into()
+    }
+
+    /// A stand-in for `host`, which this sandbox's commands reach as their proxy.
+    pub fn proxy_for(
+        &mut self,
+        host: &str,
+        answer: impl Fn(&Request) -> String + Send + Sync + 'static,
+    ) -> Server {
+        let proxy = Server::start_with_tls(Some(self.certify(&format!("DNS:{host}"))), answer);
+        let root = self.root.join("root.pem").display().to_string();
+        self.variables.extend([
+            ("HTTPS_PROXY", proxy.url.replace("https", "http")),
+            ("NO_PROXY", "127.0.0.1".into()),
+            ("NODE_EXTRA_CA_CERTS", root),
+        ]);
+        proxy
     }
 }
 

@@ -20,6 +20,10 @@ pub enum Act {
     RunOutside(&'static str),
     /// Calls a tool of contrail's MCP server.
     Call(&'static str, Value),
+    /// Has Codex start a subagent.
+    Delegate(&'static str),
+    /// Has it wait for that.
+    Await,
     Report(Value),
     /// Answers with this HTTP status.
     Refuse(u16),
@@ -129,6 +133,10 @@ impl Model {
         &self.0.url
     }
 
+    pub fn has_had(&self, path: &str) -> bool {
+        self.0.requests().iter().any(|request| request.head.contains(path))
+    }
+
     /// Each request so far, as it was understood and as it was sent.
     pub fn asked(&self) -> Vec<(Asked, Request)> {
         self.0.requests().into_iter().filter_map(|it| Some((read(&it)?.1, it))).collect()
@@ -169,7 +177,7 @@ fn anthropic(act: Act, id: &str) -> Vec<Value> {
         Act::RunOutside(command) => ("Bash".into(), json!({"command": command})),
         Act::Call(tool, input) => (format!("mcp__contrail__{tool}"), input),
         Act::Report(report) => ("StructuredOutput".into(), report),
-        Act::Refuse(_) => unreachable!(),
+        Act::Refuse(_) | Act::Delegate(_) | Act::Await => unreachable!(),
     };
     let usage = json!({"input_tokens": 1000, "cache_read_input_tokens": 200, "output_tokens": 1});
     vec![
@@ -208,6 +216,19 @@ fn openai(act: Act, id: &str) -> Vec<Value> {
         Act::Call(tool, arguments) => {
             super::with(call(tool, arguments), json!({"namespace": "mcp__contrail"}))
         }
+        Act::Delegate(task) => {
+            // The escape keeps the task from being taken for a prompt of the parent's.
+            let arguments = json!({"task_name": "child", "fork_turns": "none", "message": task})
+                .to_string()
+                .replace(", ", "\\u002c ");
+            super::with(
+                call("spawn_agent", json!({})),
+                json!({"namespace": "collaboration", "arguments": arguments}),
+            )
+        }
+        Act::Await => {
+            super::with(call("wait_agent", json!({})), json!({"namespace": "collaboration"}))
+        }
         Act::Report(report) => json!({"type": "message", "role": "assistant", "id": id,
                                       "content": [{"type": "output_text", "text": report.to_string()}]}),
         Act::Refuse(_) => unreachable!(),
@@ -238,7 +259,7 @@ fn google(act: Act, _id: &str) -> Vec<Value> {
         Act::RunOutside(command) => call("run_shell_command", json!({"command": command})),
         Act::Call(tool, arguments) => call(&format!("mcp_contrail_{tool}"), arguments),
         Act::Report(report) => json!({"text": format!("That is all.\n```json\n{report:#}\n```")}),
-        Act::Refuse(_) => unreachable!(),
+        Act::Refuse(_) | Act::Delegate(_) | Act::Await => unreachable!(),
     };
     let usage = json!({"promptTokenCount": 1200, "cachedContentTokenCount": 200,
                        "candidatesTokenCount": 50, "totalTokenCount": 1250});

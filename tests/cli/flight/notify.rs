@@ -119,32 +119,18 @@ fn the_environment_outranks_the_file() {
 
 #[test]
 fn a_webhook_behind_a_companys_own_root_is_reached_once_the_system_trusts_that() {
-    use rustls::pki_types::pem::PemObject;
-    use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-
     if crate::sandbox::find_program("openssl").is_none() {
         return crate::sandbox::skipped("openssl");
     }
     let sandbox = Sandbox::new();
-    sandbox
-        .sh("new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
-            $new -subj /CN=root -keyout root.key -out root.pem
-            $new -subj /CN=hook -keyout hook.key -out hook.pem -CA root.pem -CAkey root.key \\
-                -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1")
-        .ok();
-    let chain = vec![CertificateDer::from_pem_slice(sandbox.read("hook.pem").as_bytes()).unwrap()];
-    let key = PrivateKeyDer::from_pem_slice(sandbox.read("hook.key").as_bytes()).unwrap();
-    #[expect(deprecated, reason = "it is the provider that contrail is built with")]
-    let provider = rustls::crypto::ring::default_provider().into();
-    let tls =
-        rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-    let tls = tls.unwrap().with_no_client_auth().with_single_cert(chain, key).unwrap();
-    let webhook = Server::start_with_tls(Some(tls.into()), |_| response(200, "server: hook", ""));
+    let webhook = Server::start_with_tls(Some(sandbox.certify("IP:127.0.0.1")), |_| {
+        response(200, "server: hook", "")
+    });
 
     sandbox.plan(&[leg("a", "true")], &[]);
     let mut run = sandbox.command(&format!("{RUN} --new --notify push"));
     sandbox.finish(run.env("CONTRAIL_NOTIFY_URL", &webhook.url)).ok();
     assert_eq!((webhook.requests().len(), failures(&sandbox).len()), (0, 1));
-    sandbox.finish(run.env("SSL_CERT_FILE", "root.pem")).ok();
+    sandbox.finish(run.env("SSL_CERT_FILE", "../root.pem")).ok();
     assert_eq!((webhook.requests().len(), failures(&sandbox).len()), (1, 1));
 }

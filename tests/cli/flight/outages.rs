@@ -66,7 +66,8 @@ fn a_missing_temporary_folder_is_waited_for_in_work_and_in_a_check() {
     let dag = one_leg(json!({"check": once("checked")}));
     let sandbox = Sandbox::scripted(&dag, &format!("touch f; {}", once("worked")));
     sandbox.write("../scratch/file", "");
-    let mut command = sandbox.command(&format!("{RUN} --worker worker"));
+    // A confined command has a temporary folder of its own.
+    let mut command = sandbox.command(&format!("{RUN} --worker worker --no-sandbox"));
     let driver = command
         .env("TMPDIR", sandbox.root.join("scratch"))
         .stderr(std::process::Stdio::null())

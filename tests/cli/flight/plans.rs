@@ -105,6 +105,7 @@ fn drafter(sandbox: &Sandbox, answers: &[Value]) -> &'static str {
         cat > "$SANDBOX/packet-$round"; test -f .gitignore || exit 9; echo spoiled >> .gitignore
         cp "$SANDBOX/answer-$round" "$CONTRAIL_REPORT""#;
     sandbox.write("../worker", script);
+    sandbox.let_workers_take_notes();
     r#"flight draft 'Make it fast' --worker 'sh "$SANDBOX/worker"'"#
 }
 

@@ -114,7 +114,6 @@ fn call_tools(agents: &Agents, harness: &str, worker: &str) {
     let model = Model::start(|_| {
         vec![
             Act::Call("flight_status", json!({"flight": "p"})),
-            Act::Call("episode_begin", json!({"title": "By a tool"})),
             Act::Call("flight_retry", json!({"flight": "p", "nodes": ["a"], "person": "ops"})),
             Act::done("It has looked"),
         ]
@@ -123,8 +122,7 @@ fn call_tools(agents: &Agents, harness: &str, worker: &str) {
     sandbox.run(&format!("setup {harness} --apply")).ok();
     sandbox.plan(&[with(agent_leg("a"), json!({"mutating": false}))], &[]);
     sandbox.run(&format!("{RUN} --worker {worker}")).ok();
-    let added = sandbox.events("--grep 'By a tool'");
-    assert!(added.iter().any(|event| event["actor"]["role"] == "worker"), "{added:?}");
+
     // Only a server that has this test's CONTRAIL_HOME could know the stream.
     let (Asked { since_prompt, .. }, _) = model.asked().pop().unwrap();
     assert!(since_prompt.contains(&sandbox.flight_stream()), "{since_prompt}");

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::agents::agent_leg;
 use super::kept::each;
-use super::process::{NOTE_DRIVER, RESUME, RUN};
+use super::process::{RESUME, RUN, crash};
 use super::scripted::{ASKS, one_leg};
 use super::{graph, mutating, with};
 use crate::sandbox::{Sandbox, find_program};
@@ -112,7 +112,7 @@ fn a_repair_waits_for_the_budget() {
 #[test]
 fn a_kill_at_any_step_runs_no_repair_or_review_twice() {
     let git = find_program("git").unwrap();
-    let kill = r#"{ [ -e "$SANDBOX/killed" ] || { touch "$SANDBOX/killed"; kill -9 $(cat "$SANDBOX/driver"); }; }"#;
+    let kill = &format!(r#"{{ echo > "$SANDBOX/there"; {}; }}"#, super::held("killed"));
     let steps =
         ["worker", "reviewer", "check", "add --all", "--full-index", "merge-tree", "update-ref"];
     each(
@@ -127,17 +127,19 @@ fn a_kill_at_any_step_runs_no_repair_or_review_twice() {
                 }
             };
             let dag = one_leg(json!({"check": format!("{}; test -e f2", at("check"))}));
-            let note = NOTE_DRIVER.replace("$PPID", "$(ps -o ppid= $(ps -o pgid= $$))");
-            let sandbox = Sandbox::scripted(&dag, &format!("{note}; touch f$N; {}", at("worker")));
+
+            let sandbox = Sandbox::scripted(&dag, &format!("touch f$N; {}", at("worker")));
             sandbox.put_reviewer(&at("reviewer"));
             let shim = format!(
                 r#"'{}' "$@"; code=$?; case "$*" in *'{step}'*) [ ! -e "$SANDBOX/worker-a.2.json" ] || {kill} ;; esac; exit $code"#,
                 git.display()
             );
             sandbox.put_on_path("git", &shim);
-            let flown =
-                sandbox.run(&format!("{RUN} --worker worker --reviewer reviewer --repair 1"));
-            assert_eq!(flown.code, None);
+            let driver =
+                sandbox.start(&format!("{RUN} --worker worker --reviewer reviewer --repair 1"));
+            sandbox.until_written("there");
+            crash(driver);
+            sandbox.release("killed");
             sandbox.run(RESUME).ok();
             assert_eq!(
                 sandbox.launches(),

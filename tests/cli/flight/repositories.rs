@@ -182,7 +182,7 @@ fn a_read_only_folder_that_setup_leaves_is_removed() {
         // Root may remove anything, and another user may not reach the binary where it was built.
         let copy =
             format!(r#"rm ../bin/contrail; ln '{CONTRAIL}' ../bin || cp '{CONTRAIL}' ../bin"#);
-        sandbox.sh(&format!(r#"chown -hR {NOBODY} "$SANDBOX"; {copy}"#)).ok();
+        sandbox.sh(&format!(r#"chown -hR {NOBODY} "$SANDBOX/.."; {copy}"#)).ok();
         run = sandbox.program(sandbox.root.join("bin/contrail"));
         run.args(RUN.split(' ')).uid(NOBODY).gid(NOBODY);
     }

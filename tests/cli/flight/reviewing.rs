@@ -127,7 +127,10 @@ fn a_review_that_is_stopped_is_done_again_and_the_work_is_not() {
 #[test]
 fn a_reviewer_that_outlived_its_driver_is_ended_when_the_review_cannot_go_on() {
     let sandbox = Sandbox::scripted(&one_leg(json!({})), "touch a");
-    sandbox.put_reviewer(&format!("echo $$ > \"$SANDBOX/reviewer.id\"; {}", held("review")));
+    sandbox.put_reviewer(&format!(
+        "echo $$ $(readlink /proc/self/ns/pid) > \"$SANDBOX/reviewer.id\"; {}",
+        held("review")
+    ));
     let driver = sandbox.start(&format!("{RUN} --worker worker {REVIEWED}"));
     let reviewer = sandbox.noted("reviewer.id");
     crash(driver);

@@ -14,7 +14,7 @@ use super::{graph, with};
 use crate::sandbox::{Sandbox, eventually, setting};
 
 const FLAGS: &str = "--worker misbehave --reviewer misbehave --repair 2 --jobs 6 --land-jobs 3 \
-    --sandbox --no-preflight";
+    --no-preflight";
 /// How often the user retries the failed legs before giving up on them.
 const MORNINGS: usize = 3;
 
@@ -36,7 +36,7 @@ impl Night {
     fn prepare(seed: u64, rng: &mut Rng) -> Self {
         let mut sandbox = Sandbox::with_repository();
         sandbox.variables.push(("SOAK_SEED", seed.to_string()));
-        sandbox.put_on_path("misbehave", include_str!("soak_worker.sh"));
+        sandbox.put_program("misbehave", include_str!("soak_worker.sh"));
         if let Some(project) = std::env::var_os("CONTRAIL_TEST_PROJECT") {
             let adopt = r#"git fetch -q "$0" && git reset -q --hard FETCH_HEAD
                 printf '.ai/\ndag.json\n' >> .git/info/exclude"#;

@@ -190,7 +190,7 @@ fn a_gigabyte_of_output_leaves_the_drivers_memory_flat() {
         format!(r#"{}; grep VmHWM /proc/$PPID/status > "$SANDBOX/after""#, held("measure"));
     let nodes = [leg("note", super::process::NOTE_DRIVER), agent, leg("measure", &measure)];
     sandbox.plan(&nodes, &[("note", "flood")]);
-    let driver = sandbox.start(&format!("{RUN} --worker claude"));
+    let driver = sandbox.start(&format!("{RUN} --worker claude --no-sandbox"));
     sandbox.until_node_is("flood", "failed");
     sandbox.release("measure");
     assert_eq!(exit_code(driver), Some(11));

@@ -23,7 +23,7 @@ fn redact(sandbox: &Sandbox, flags: &str) -> Run {
 
 /// The files of the sandbox that hold the secret.
 fn holders(sandbox: &Sandbox) -> String {
-    sandbox.sh(&format!(r#"cd "$SANDBOX"; grep -rl {CORE} . || true"#)).stdout
+    sandbox.sh(&format!(r#"cd "$SANDBOX/.."; grep -rl {CORE} . || true"#)).stdout
 }
 
 fn leaked() -> Sandbox {
@@ -210,11 +210,11 @@ fn a_kill_at_any_sync_leaves_a_whole_journal_and_running_again_finishes() {
     }
     let sandbox = leaked();
     let anchor = sandbox.head();
-    sandbox.sh("cd ..; tar cf - journal | gzip > start.gz").ok();
+    sandbox.sh("cd ../..; tar cf - journal | gzip > start.gz").ok();
     for calls in ["fdatasync", "fsync", "/^rename"] {
         for nth in 1.. {
             let killed = sandbox.sh(&format!(
-                "cd ..; rm -r journal; tar xzf start.gz
+                "cd ../..; rm -r journal; tar xzf start.gz
                 echo '{SECRET}' | strace -o /dev/null -e inject={calls}:signal=KILL:when={nth} contrail redact --apply"
             ));
             if killed.code == Some(0) {

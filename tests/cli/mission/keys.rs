@@ -29,8 +29,10 @@ fn assert_no_key_escapes(mut fixture: Fixture, flags: &str) {
     seen.extend(
         [langfuse.server.requests(), door.requests()].concat().into_iter().map(|it| it.body),
     );
-    let files =
-        WalkDir::new(&fixture.root).into_iter().flatten().filter(|it| it.file_type().is_file());
+    let files = WalkDir::new(fixture.root.parent().unwrap())
+        .into_iter()
+        .flatten()
+        .filter(|it| it.file_type().is_file());
     for file in files {
         seen += &String::from_utf8_lossy(&std::fs::read(file.path()).unwrap_or_default());
     }

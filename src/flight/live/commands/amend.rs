@@ -16,7 +16,19 @@ impl Handle<'_> {
     /// Gives each difference in words.
     pub fn amend(&mut self, graph: Arc<Dag>) -> Result<Vec<String>> {
         let before = Route::from(self.flight().route().plan.clone());
-        self.decide([FlightEvent::GraphAmended { graph }])?;
+        let (present, after) =
+            (&self.flight().settings, Route::from(before.plan.amended(Arc::clone(&graph))?));
+        present
+            .check_limits_bind(&after)
+            .or_else(|error| present.check_limits_bind(&before).map_or(Ok(()), |()| Err(error)))?;
+        let gets_agent =
+            present.agents_on(&before).is_empty() && !present.agents_on(&after).is_empty();
+        let guarded = gets_agent.then(|| FlightEvent::SettingsChanged {
+            settings: Box::new(present.clone().guarded()),
+        });
+        self.decide(Vec::from_iter(
+            guarded.into_iter().chain([FlightEvent::GraphAmended { graph }]),
+        ))?;
         Ok(differences(&before, self.flight().route()))
     }
 }

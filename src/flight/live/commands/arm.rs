@@ -8,7 +8,7 @@ use crate::base::error::require;
 use crate::base::json::to_json;
 use crate::base::text;
 use crate::flight::event::{Arming, Branch, FlightEvent, Rehearsed};
-use crate::flight::graph::{Dag, Globs, Id, Plan, Route};
+use crate::flight::graph::{Dag, Globs, Id, Route};
 use crate::flight::live::{Announce, Flights, Handle, Listed};
 use crate::flight::rehearse::Rehearsal;
 use crate::flight::state::settings::Settings;
@@ -43,7 +43,7 @@ pub enum Armed<'a> {
 impl<'a> Flights<'a> {
     pub fn arm(&self, request: ArmRequest) -> Result<Armed<'a>> {
         let ArmRequest { graph, path, settings, new, conducted, preflight } = request;
-        let route = Route::from(Plan::for_path(Arc::clone(&graph), path.as_str())?);
+        let route = Route::of(&graph, &path)?;
         if self.workspace.to_str().is_none() {
             return Err(
                 Error::input("the workspace's path is not valid UTF-8").hint("rename the folder")
@@ -67,7 +67,7 @@ impl<'a> Flights<'a> {
         if let Some(announce) = preflight.filter(|_| graph.check.is_some() && !conducted) {
             // It may take long, and other flights must not wait to be armed.
             drop(turn);
-            self.try_out(&arming, &route, announce)?;
+            self.try_out(&arming, &route, announce)?.tune(&mut arming.settings);
             turn = self.arming_turn()?;
             old = match self.newest(path.as_str())? {
                 Some(old) if !new => return same_route(old, &graph, &path).map(Armed::Existing),
@@ -83,7 +83,15 @@ impl<'a> Flights<'a> {
     pub fn complete(&self, mut arming: Arming, route: &Route) -> Result<Arming> {
         // Everything that can refuse comes before anything is changed.
         arming.check()?;
-        arming.settings.check_sandbox(self.journal.store.home())?;
+        arming
+            .settings
+            .check_limits_bind(route)
+            .map_err(|error| error.with_kind(crate::ErrorKind::Input))?;
+        arming
+            .settings
+            .sandbox
+            .iter()
+            .try_for_each(|it| it.check_here(self.journal.store.home()).map(drop))?;
         if !arming.conducted {
             arming.settings.check_worker(route, &self.workspace)?;
         }

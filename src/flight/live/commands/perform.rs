@@ -92,7 +92,10 @@ impl Handle<'_> {
                 });
             }
             Action::Resume(changes) => {
-                self.detach(changes.over(self.flight().settings.clone()), endpoints)?;
+                let settings = self
+                    .flight()
+                    .settings_after(|present| Ok(changes.clone().over(present.clone())))?;
+                self.detach(settings, endpoints)?;
                 let (flight, now) = (self.flight(), crate::Timestamp::now());
                 let is_held = matches!(flight.status(), Status::Paused | Status::Error)
                     || flight.diverged.is_some();

@@ -10,17 +10,19 @@ use super::arm;
 use super::steer::GLANCE;
 use crate::base::text;
 use crate::base::time::Span;
-use crate::flight::attempt::{Action, Excerpt, GitAction, Job, Observation, Place};
+use crate::flight::attempt::{Action, Excerpt, GitAction, Job, Observation, Place, Script, Seal};
 use crate::flight::event::Arming;
-use crate::flight::graph::{Dag, Id, Plan, Route};
+use crate::flight::graph::{Dag, Id, Route};
 use crate::flight::live::Flights;
 use crate::flight::live::driver::cleanup::Leftovers;
 use crate::flight::live::flight_dir::FlightDir;
 use crate::flight::live::runner::{AttemptRunner, RunContext};
 use crate::flight::rehearse::dry_run::DryRun;
+use crate::flight::state::bounds::Timeouts;
 use crate::flight::state::settings::Settings;
 use crate::git::Repository;
 use crate::git::facts::CommitId;
+use crate::system::confine::Backend;
 use crate::system::files;
 use crate::system::secrets::is_dotenv;
 use crate::worker::Ending;
@@ -34,6 +36,8 @@ pub type Announce = fn(&str);
 pub struct Preflight {
     /// The workers that are installed and, as far as they say, new enough and logged in.
     pub workers: Vec<String>,
+    /// What enforces the sandbox, if there is one.
+    pub backend: Option<Backend>,
     /// The commit that was tried. `None` if the legs run in the workspace, and get no folder.
     pub commit: Option<CommitId>,
     pub commands: Vec<Tried>,
@@ -48,6 +52,25 @@ pub struct Preflight {
 pub struct Tried {
     pub name: &'static str,
     pub took_ms: Span,
+    /// Whether it passed with only a loopback of its own.
+    pub is_offline: bool,
+}
+
+impl Preflight {
+    /// Fits a new flight's sandbox and timeouts to what was found.
+    pub fn tune(&self, settings: &mut Settings) {
+        for Tried { name, took_ms, is_offline } in &self.commands {
+            if let Some(timeouts) = &mut settings.timeouts {
+                let secs = if *name == "setup" {
+                    &mut timeouts.setup_secs
+                } else {
+                    &mut timeouts.check_secs
+                };
+                *secs = Timeouts::for_measured(*took_ms);
+            }
+            settings.sandbox.iter_mut().for_each(|it| it.checks_offline |= is_offline);
+        }
+    }
 }
 
 impl Flights<'_> {
@@ -60,14 +83,15 @@ impl Flights<'_> {
         settings: Settings,
         announce: Announce,
     ) -> Result<Preflight> {
-        let route = Route::from(Plan::for_path(Arc::clone(&graph), path.as_str())?);
+        let route = Route::of(&graph, &path)?;
         let draft = arm::draft(&self.workspace, &route, settings, false);
         let tried = self.complete(draft, &route).and_then(|it| self.try_out(&it, &route, announce));
         tried.map_err(as_refusal)
     }
 
     pub fn try_out(&self, arming: &Arming, route: &Route, announce: Announce) -> Result<Preflight> {
-        let mut found = Preflight::default();
+        let backend = arming.settings.sandbox.as_ref().map(|_| Backend::here()).transpose()?;
+        let mut found = Preflight { backend, ..Preflight::default() };
         for worker in arming.settings.workers_here(route) {
             let name = worker.program.to_string();
             worker.check_ready(&self.workspace).map_err(as_refusal)?;
@@ -111,11 +135,16 @@ impl Flights<'_> {
         let repository = Repository::at(&self.workspace);
         let context = Arc::new(RunContext::new(dir, &self.workspace, Some(repository.clone())));
         let mut flight = DryRun::new(&arming.graph, &arming.path)?.flight;
-        (flight.branch, flight.settings) = (arming.branch.clone(), arming.settings.clone());
+        (flight.branch, flight.settings) =
+            (arming.branch.clone(), Settings { timeouts: None, ..arming.settings.clone() });
         let runner =
             AttemptRunner::new(&context, Job::for_preflight(&flight, commit), Arc::default());
-        let tried =
-            runner.until_signal(runner.try_commands(&arming.graph, commit, announce)).flatten();
+        let trying = async {
+            let tried = runner.try_commands(&arming.graph, commit, announce).await;
+            runner.end_service().await;
+            tried
+        };
+        let tried = runner.until_signal(trying).flatten();
         runner.forget_steps();
         let folder = runner.job.folder.clone();
         context.remove(&repository, &Leftovers { folder, ..Leftovers::default() });
@@ -130,39 +159,60 @@ impl AttemptRunner {
         commit: &CommitId,
         announce: Announce,
     ) -> Result<Vec<Tried>> {
-        let (place, log) = (Place::Work, self.context.dir.log(&self.key));
+        let log = self.context.dir.log(&self.key);
         // A preflight that was killed may have left its check running.
         self.try_action(Action::Inspect).await?;
         files::remove_if_present(&log)?;
-        let make = GitAction::MakeFolder { place, commit: commit.clone(), tree: None };
-        if let Observation::Ended(ending) = self.try_action(make.into()).await? {
-            return Err(Error::refused(format!("making a leg's folder {ending}"))
-                .hint("look for a git filter or a disk that does not answer"));
-        }
         let mut tried = Vec::new();
-        for (name, script) in [("setup", &graph.setup), ("check", &graph.check)] {
-            let Some(script) = script.clone() else { continue };
-            announce(&format!("running the graph's {name} in a new folder"));
-            let began = Instant::now();
-            let ended = self.try_action(Action::Run { name, script, place }).await?;
-            let sealed = self.try_action(Action::Seal(Some(Excerpt::FirstError(name)))).await?;
-            match (ended, sealed) {
-                (Observation::Ended(ending), Observation::Sealed { excerpt, .. })
-                    if ending != Ending::SUCCESS =>
+        // A check that is red with only a loopback of its own may need the network, and gets a new folder to show that.
+        let has_network_of_its_own = self.job.sandbox.as_ref().is_some_and(|it| it.guards_secrets)
+            && Backend::here()?.has_private_network();
+        for is_offline in [true, false].into_iter().filter(|it| has_network_of_its_own || !it) {
+            tried.clear();
+            self.make_folder(commit).await?;
+            let check = graph.check.clone().map(|text| Script::Check { text, is_offline });
+            for script in graph.setup.clone().map(Script::Setup).into_iter().chain(check) {
+                let (name, began) = (script.name(), Instant::now());
+                let is_offline = is_offline && name == "check";
+                announce(&format!(
+                    "running the graph's {name} in a new folder{}",
+                    if is_offline { ", with no network" } else { "" }
+                ));
+                let ended = self.try_action(Action::Run { script, place: Place::Work }).await?;
+                let took_ms = Span(began.elapsed().as_millis().try_into().unwrap_or_default());
+                match (ended, self.try_action(Action::Seal(Some(Excerpt::FirstError(name)))).await?)
                 {
-                    return Err(red(name, ending, &excerpt, &log));
+                    (Observation::Ended(Ending::SUCCESS), _) => {
+                        tried.push(Tried { name, took_ms, is_offline })
+                    }
+                    (Observation::Ended(Ending::Exited(_) | Ending::TimedOut(_)), _)
+                        if is_offline => {}
+                    (Observation::Ended(ending), Observation::Sealed(seal)) => {
+                        return Err(red(name, ending, &seal, &log));
+                    }
+                    _ => return Err(Error::failed(format!("the graph's {name} could not be run"))),
                 }
-                _ => tried.push(Tried {
-                    name,
-                    took_ms: Span(began.elapsed().as_millis().try_into().unwrap_or_default()),
-                }),
+            }
+            if graph.check.is_none() || tried.last().is_some_and(|it| it.name == "check") {
+                break;
             }
         }
         Ok(tried)
     }
 
+    async fn make_folder(&self, commit: &CommitId) -> Result<()> {
+        let make = GitAction::MakeFolder { place: Place::Work, commit: commit.clone(), tree: None };
+        match self.try_action(make.into()).await? {
+            Observation::Ended(ending) => {
+                Err(Error::refused(format!("making a leg's folder {ending}"))
+                    .hint("look for a git filter or a disk that does not answer"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     async fn try_action(&self, action: Action) -> Result<Observation> {
-        let limit_secs = action.limit_secs(self.job.packet.node.timeout_secs);
+        let limit_secs = action.limit_secs(&self.job);
         match self.perform(action, limit_secs).await {
             Ok(seen) => Ok(seen),
             Err(failure) => Err(Error::refused(self.masked(failure).await.message)
@@ -171,13 +221,29 @@ impl AttemptRunner {
     }
 }
 
-fn red(name: &str, ending: Ending, output: &str, log: &Path) -> Error {
+/// What a person should know before a flight starts on this machine: each topic, with its line.
+pub fn safeguards(settings: &Settings, route: &Route) -> Vec<(&'static str, String)> {
+    let backend = settings.sandbox.as_ref().and_then(|_| Backend::here().ok());
+    let mut lines = settings.safeguards(route, backend.map(|it| it.to_string()).as_deref());
+    lines.extend(backend.and_then(|it| Some(("missing", format!("{it}: {}", it.lacks()?)))));
+    lines
+}
+
+fn red(
+    name: &str,
+    ending: Ending,
+    Seal { excerpt: output, denials, .. }: &Seal,
+    log: &Path,
+) -> Error {
     if ending == Ending::Stopped {
         return Error::failed("the preflight was interrupted").hint("nothing was started");
     }
     let output: String = output.lines().map(|line| format!("\n  {line}")).collect();
     let colon = if output.is_empty() { "" } else { ":" };
-    Error::refused(format!("the graph's {name} {ending}, before any leg had run{colon}{output}"))
+    let error = Error::refused(format!(
+        "the graph's {name} {ending}, before any leg had run{colon}{output}"
+    ));
+    denials.iter().fold(error, |error, denial| error.hint(denial.to_string()))
         .hint(format!("all of its output is in {}", log.display()))
         .hint("a leg's folder has only what is committed, and the ignored files that .worktreeinclude lists")
         .hint("if a leg is meant to mend this, add --no-preflight to `flight run`")

@@ -76,8 +76,15 @@ impl Handle<'_> {
             settings.check_worker(flight.route(), &self.workspace)?;
             settings.check_helpers(&self.workspace)?;
             self.check_pool(&settings)?;
-            settings.check_sandbox(self.journal.store.home())?;
-            settings.warn_of_sandbox();
+            settings
+                .sandbox
+                .iter()
+                .try_for_each(|it| it.check_here(self.journal.store.home()).map(drop))?;
+            if settings != flight.settings {
+                settings
+                    .check_limits_bind(flight.route())
+                    .map_err(|error| error.with_kind(crate::ErrorKind::Input))?;
+            }
             endpoints.warn_if_mute(settings.notify);
         }
         self.check_repository()?;

@@ -59,6 +59,7 @@ impl Leftovers {
 
 impl AttemptRunner {
     pub async fn tidy(&self, leftovers: Leftovers, is_done: bool) {
+        self.end_service().await;
         self.forget_steps();
         let Some(repository) = self.context.repository.clone() else { return };
         if is_done {

@@ -7,7 +7,8 @@ use serde::Serialize;
 use crate::Result;
 use crate::flight::attempt::{AttemptKey, attempt_key};
 use crate::flight::live::Handle;
-use crate::worker::{self, Process, block_on};
+use crate::system::processes::Process;
+use crate::worker::{self, block_on};
 
 #[derive(Debug, Serialize)]
 pub struct Daemon {
@@ -18,18 +19,18 @@ pub struct Daemon {
 }
 
 impl Handle<'_> {
-    /// What attempts that are over have left running, without each one's children. Only Linux finds any.
+    /// What attempts that are over have left running, without each one's children.
     pub fn daemons(&self) -> Vec<Daemon> {
         let mut left = worker::processes_of(&self.dir.steps());
         let running = if left.is_empty() { BTreeSet::new() } else { self.running_attempts() };
-        left.retain(|process| !running.contains(attempt_of(process)));
-        let ids: BTreeSet<i32> = left.iter().map(|process| process.id.as_raw_pid()).collect();
-        let daemon = |process: &Process| Daemon {
-            attempt: attempt_of(process).into(),
+        left.retain(|(_, step)| !running.contains(attempt_of(step)));
+        let ids: BTreeSet<i32> = left.iter().map(|(process, _)| process.id.as_raw_pid()).collect();
+        let daemon = |(process, step): &(Process, String)| Daemon {
+            attempt: attempt_of(step).into(),
             process: process.id.as_raw_pid(),
             program: process.program.clone(),
         };
-        left.iter().filter(|process| !ids.contains(&process.parent)).map(daemon).collect()
+        left.iter().filter(|(process, _)| !ids.contains(&process.parent)).map(daemon).collect()
     }
 
     /// Ends the [`daemons`](Self::daemons) and their children, and gives them. Running attempts are spared.
@@ -57,6 +58,6 @@ impl Handle<'_> {
     }
 }
 
-fn attempt_of(process: &Process) -> &str {
-    process.step.split('@').next().unwrap_or_default()
+fn attempt_of(step: &str) -> &str {
+    step.split('@').next().unwrap_or_default()
 }

@@ -101,17 +101,17 @@ impl RunContext {
     ) -> Result<Observation> {
         use {GitAction as A, Observation as O};
         let (key, node) = (&job.packet.key(), &job.packet.node.id);
-        let work = self.checkout(repository, Place::Work, &job.folder);
+        let work = || job.confine_git(self.checkout(repository, Place::Work, &job.folder), false);
         match action {
             A::MakeFolder { place, commit, tree } => {
                 return self.make_folder(repository, job, place, &commit, tree.as_deref());
             }
             A::NoteSetUp(place) => self.note_set_up(repository, job, place)?,
             A::NoteStart { commit, tree, was_set_up } => {
-                work.note_start(&commit, tree.as_deref(), was_set_up)?
+                work()?.note_start(&commit, tree.as_deref(), was_set_up)?
             }
             A::Collect => {
-                let mut found = work.collect()?;
+                let mut found = work()?.collect()?;
                 found.leaks = repository.leaks(&found, &self.secrets()?)?;
                 return Ok(O::Collected(Box::new(found)));
             }

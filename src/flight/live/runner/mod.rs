@@ -12,7 +12,7 @@ pub mod warm;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
@@ -21,10 +21,12 @@ use super::driver::signals::Signals;
 use super::flight_dir::FlightDir;
 use crate::base::error::IoContext;
 use crate::base::json::to_json;
+use crate::base::sandbox::Role;
 use crate::flight::Flight;
 use crate::flight::attempt::packet::{Packet, Task};
 use crate::flight::attempt::{
-    Action, Attempt, AttemptKey, Entry, Excerpt, Found, Job, Next, Observation, Place,
+    Action, Attempt, AttemptKey, Entry, Excerpt, Found, GitAction, Job, Next, Observation, Place,
+    Script, Seal,
 };
 use crate::flight::event::{Failure, FlightEvent, Wait};
 use crate::flight::graph::Id;
@@ -32,7 +34,7 @@ use crate::flight::schedule::dispatcher::Seen;
 use crate::git::Repository;
 use crate::system::resources;
 use crate::worker::{
-    self, Assignment, Ending, Launch, Meter, Ports, Pulse, Reply, Run, Step, Usage, Watch,
+    self, Assignment, Cell, Ending, Launch, Meter, Ports, Pulse, Reply, Run, Step, Usage, Watch,
     block_on, blocking,
 };
 use crate::{Digest, Error, Result, Timestamp};
@@ -97,6 +99,8 @@ pub struct AttemptRunner {
     ports: OnceLock<Ports>,
     /// What an earlier driver left running. The attempt may fail before it has adopted all of that.
     inherited: OnceLock<Vec<Step>>,
+    /// The confined command that ran last, with its step and its folder.
+    last_cell: Mutex<Option<(Cell, Step, PathBuf)>>,
 }
 
 /// The packet as a command reads it.
@@ -119,6 +123,7 @@ impl AttemptRunner {
             stalled: false.into(),
             ports: OnceLock::new(),
             inherited: OnceLock::new(),
+            last_cell: Mutex::default(),
         }
     }
 
@@ -172,14 +177,8 @@ impl AttemptRunner {
         Ok(match action {
             Action::Inspect => Observation::Found(self.inspect().await),
             Action::Delegate(pool) => Observation::Returned(self.delegate(pool).await?),
-            Action::Run { name, script, place } => {
-                let (step, launch) = (self.step(name), Launch::new(&script, &self.workdir(place)));
-                step.forget();
-                let (folder, tell) = (launch.folder.clone(), |pulse| self.tell(pulse));
-                let watch = self.watch(&folder, limit_secs, &tell);
-                let mut launch = self.equip(&step, launch)?;
-                launch.env.push(("CONTRAIL_REPORT", self.report_file(Task::Leg).into()));
-                Observation::Ended(step.run(launch, watch).await?)
+            Action::Run { script, place } => {
+                Observation::Ended(self.run_script(script, place, limit_secs).await?)
             }
             Action::Work { task, script, resume } => {
                 let launch = self.worker_launch(task, script.as_deref(), resume)?;
@@ -197,7 +196,17 @@ impl AttemptRunner {
                 Observation::Done
             }
             Action::AwaitTurn => self.await_turn().await,
-            Action::Git(action) => self.perform_in_git(action, limit_secs).await?,
+            Action::Git(action) => {
+                // A node that lands nothing is checked in its own folder, after this.
+                if self.job.packet.node.is_mutating() && action == GitAction::Collect {
+                    self.end_service().await;
+                }
+                if let GitAction::MakeFolder { place, .. } = action {
+                    self.end_service().await;
+                    self.remove_temporary(place);
+                }
+                self.perform_in_git(action, limit_secs).await?
+            }
             Action::SavePage { html } => {
                 let (context, draft) = (Arc::clone(&self.context), self.scratch("page"));
                 html.iter().try_for_each(|html| fs::write(&draft, html).doing("write", &draft))?;
@@ -218,15 +227,44 @@ impl AttemptRunner {
                     step.cut_short().await;
                 }
                 worker::mask(vec![self.context.dir.log(&self.key)], self.secrets()).await?;
-                let excerpt = excerpt.map(|excerpt| self.excerpt(excerpt)).unwrap_or_default();
-                Observation::Sealed { log: self.log_digest().await, excerpt }
+                let (excerpt, denials) =
+                    excerpt.map(|it| (self.excerpt(it), self.denials())).unwrap_or_default();
+                Observation::Sealed(Seal { log: self.log_digest().await, excerpt, denials })
             }
         })
     }
 
+    async fn run_script(&self, script: Script, place: Place, limit_secs: u64) -> Result<Ending> {
+        let (step, folder, tell) =
+            (self.step(script.name()), self.workdir(place), |pulse| self.tell(pulse));
+        let (text, cell) = match &script {
+            Script::Setup(text) => (text, self.cell(Role::Setup, place)),
+            Script::Check { text, is_offline } => (
+                text,
+                self.cell(Role::Check, place).map(|cell| Cell { is_offline: *is_offline, ..cell }),
+            ),
+        };
+        step.forget();
+        self.note_cell(cell.as_ref(), &step, &folder);
+        let mut launch = Launch::new(text, &folder);
+        launch.env.push(("CONTRAIL_REPORT", self.report_file(Task::Leg).into()));
+        let ending = step
+            .run(self.equip(&step, launch, cell).await?, self.watch(&folder, limit_secs, &tell))
+            .await?;
+        if matches!(script, Script::Check { .. }) {
+            self.end_service().await;
+        }
+        Ok(ending)
+    }
+
     async fn inspect(&self) -> Found {
         for step in COMMANDS.map(|name| self.step(name)).iter().filter(|step| step.exists()) {
-            step.end().await;
+            // A confined `setup` is outside its shell's process group.
+            if step.is_running() && self.job.sandbox.is_some() {
+                step.cut_short().await
+            } else {
+                step.end().await
+            }
         }
         self.inherited.get_or_init(|| self.context.dir.running_steps(&self.key));
         Found {
@@ -275,7 +313,7 @@ impl AttemptRunner {
 
     /// Removes the traces of its processes, other than their output.
     pub fn forget_steps(&self) {
-        self.job.sandbox.iter().for_each(|_| self.remove_temporary());
+        Place::ALL.into_iter().for_each(|place| self.remove_temporary(place));
         self.step_of(self.job.packet.task).forget();
         if self.job.packet.node.check.is_some() || self.context.repository.is_some() {
             COMMANDS.iter().for_each(|name| self.step(name).forget());
@@ -306,7 +344,17 @@ impl AttemptRunner {
                 let packet = &(to_json(&Input { packet: &packet, prompt }) + "\n");
                 let schema_file = &self.scratch("schema");
                 let session = self.job.session.as_ref().filter(|_| resume);
-                self.as_run(agent)?.launch(
+                let original = &self
+                    .job
+                    .workdir
+                    .iter()
+                    .fold(self.context.workspace.clone(), |root, it| root.join(it));
+                let agent = if self.job.sandbox.is_some() {
+                    &agent.allowed_to_run(self.job.commands())
+                } else {
+                    agent
+                };
+                agent.launch(
                     &Assignment {
                         prompt,
                         packet,
@@ -314,6 +362,7 @@ impl AttemptRunner {
                         schema_file,
                         session,
                         max_usd: self.job.share.microusd,
+                        original,
                     },
                     &folder,
                 )?
@@ -323,7 +372,7 @@ impl AttemptRunner {
         if task == Task::Artifact {
             launch.env.push(("CONTRAIL_ARTIFACT", self.scratch("page").into()));
         }
-        self.grant(&mut launch, task, self.job.agent_for(task).filter(|_| script.is_none()))?;
+
         Ok(launch)
     }
 
@@ -333,9 +382,9 @@ impl AttemptRunner {
     }
 
     /// Gives a process what every step of the attempt has.
-    fn equip(&self, step: &Step, mut launch: Launch) -> Result<Launch> {
+    async fn equip(&self, step: &Step, mut launch: Launch, cell: Option<Cell>) -> Result<Launch> {
         let Packet { flight, node, attempt, .. } = &self.job.packet;
-        self.confine(&mut launch)?;
+
         let ports = match self.ports.get() {
             Some(ports) => ports,
             None => {
@@ -349,7 +398,7 @@ impl AttemptRunner {
             ("CONTRAIL_ATTEMPT", attempt.to_string().into()),
             ("CONTRAIL_WORKSPACE", self.context.workspace.clone().into()),
         ]);
-        Ok(Launch { is_tethered: self.listener.is_none(), ..launch })
+        self.enclose(Launch { is_tethered: self.listener.is_none(), ..launch }, cell).await
     }
 
     /// A failure whose message holds no secret. If the secrets cannot be read, it says only that.
@@ -382,7 +431,12 @@ impl AttemptRunner {
         let (folder, tell) = (self.workdir(task.place()), |pulse| self.tell(pulse));
         let resumed = self.job.session.as_ref().filter(|_| matches!(task, Task::Leg | Task::Gate));
         let run = Run { agent, step, report: &self.report_file(task), resumed };
-        let launch = launch.map(|launch| self.equip(step, launch)).transpose()?;
+        let cell = self.worker_cell(task, by_agent)?;
+        self.note_cell(cell.as_ref(), step, &folder);
+        let launch = match launch {
+            Some(launch) => Some(self.equip(step, launch, cell).await?),
+            None => None,
+        };
         let watch = self.watch(&folder, limit_secs, &tell);
         let Some(agent) = agent else {
             let (ending, reply) = run.answer(launch, watch, self.secrets()).await?;

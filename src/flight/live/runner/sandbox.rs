@@ -1,98 +1,81 @@
-//! Where the processes of a sandboxed flight may write.
+//! Each command's place in the flight's sandbox.
 
 use std::path::{Path, PathBuf};
 
-use super::AttemptRunner;
-use crate::base::error::{IoContext, require};
-use crate::flight::attempt::Place;
+use super::{AttemptRunner, RunContext};
+use crate::Result;
+use crate::base::error::IoContext;
+use crate::base::sandbox::{Denial, Role};
 use crate::flight::attempt::packet::Task;
-use crate::flight::state::settings::Settings;
+use crate::flight::attempt::{Job, Place};
+use crate::git::Checkout;
+use crate::system::confine::{Backend, this_machine};
 use crate::system::files::{self, Access};
-use crate::worker::{self, Launch, Worker};
-use crate::{Error, Result};
-
-impl Settings {
-    /// Refuses a sandbox that this machine cannot enforce, or that would leave the journal in `home` open.
-    pub fn check_sandbox(&self, home: &Path) -> Result<()> {
-        let Some(sandbox) = &self.sandbox else { return Ok(()) };
-        worker::check_confinement()?;
-        self.agents().try_for_each(|agent| agent.confined().map(drop))?;
-        let home = files::resolve(home)?;
-        for path in &sandbox.allow_write {
-            let (place, shown) = (files::resolve(path)?, path.display());
-            if !place.exists() {
-                return Err(Error::input(format!("{shown} is to be writable, and does not exist"))
-                    .hint("create it, or take it out of --allow-write"));
-            }
-            require!(
-                !home.starts_with(&place) && !place.starts_with(&home),
-                "writing to {shown} would let a leg change the journal's folder, {}", home.display();
-                "allow a narrower path"
-            );
-        }
-        Ok(())
-    }
-
-    /// Says what an agent loses when contrail's sandbox takes the place of its own.
-    pub fn warn_of_sandbox(&self) {
-        let is_changed = |agent: &&Worker| agent.confined().is_ok_and(|it| it != **agent);
-        if let Some(agent) = self.agents().find(is_changed).filter(|_| self.sandbox.is_some()) {
-            tracing::warn!(
-                "the sandbox takes the place of {}'s own, so its commands can reach the network",
-                agent.program
-            );
-        }
-    }
-
-    fn agents(&self) -> impl Iterator<Item = &Worker> {
-        self.worker.iter().chain(self.profiles.values()).chain(self.helpers().map(|(_, it)| it))
-    }
-}
+use crate::worker::{self, Cell, Launch, Step, blocking};
 
 impl AttemptRunner {
-    /// `agent`, set up for the sandbox if there is one.
-    pub fn as_run(&self, agent: &Worker) -> Result<Worker> {
-        if self.job.sandbox.is_some() { agent.confined() } else { Ok(agent.clone()) }
-    }
-
-    /// Confines `launch` to what every process of the attempt may write.
-    pub fn confine(&self, launch: &mut Launch) -> Result<()> {
-        let Some(sandbox) = &self.job.sandbox else { return Ok(()) };
-        worker::check_confinement()?;
-        let temporary = self.context.dir.temporary(&self.key);
-        files::create_dir(&temporary, Access::Private)?;
-        // Claude Code goes by a variable of its own.
-        let names = ["TMPDIR", "CLAUDE_CODE_TMPDIR"];
-        launch.env.extend(names.map(|name| (name, temporary.clone().into())));
+    /// The cell of a command that runs at `place`, unless it runs as the person.
+    pub fn cell(&self, role: Role, place: Place) -> Option<Cell> {
+        let (sandbox, RunContext { dir, workspace, repository, .. }) =
+            (self.job.sandbox.as_ref()?, &*self.context);
+        let mut cell =
+            Cell::new(sandbox, role, dir.home(), workspace, dir.temporary(&self.key, place));
         // With no branch it runs in the workspace, which is not its own.
-        let folders = Place::ALL.map(|place| self.folder(place)).into_iter();
-        let is_own =
-            |it: &PathBuf| self.context.repository.is_some() && launch.folder.starts_with(it);
-        let own: Vec<PathBuf> = folders.filter(is_own).collect();
-        launch.writable.extend([own, vec![temporary], sandbox.allow_write.clone()].concat());
-        Ok(())
+        cell.writable.extend(repository.as_ref().map(|_| self.folder(place)));
+        cell.service_lease = (role == Role::Setup).then(|| self.step("setup").status);
+        Some(cell)
     }
 
-    /// Lets the process that does `task` write its report and its page, and its `agent` its state.
-    pub fn grant(&self, launch: &mut Launch, task: Task, agent: Option<&Worker>) -> Result<()> {
-        if self.job.sandbox.is_none() {
-            return Ok(());
-        }
-        // Only what exists can be granted.
-        let mut folders = vec![self.report_file(task).with_file_name("")];
-        let (state_files, state_folders) = (agent.into_iter().flat_map(Worker::state_paths))
-            .partition::<Vec<_>, _>(|path| {
-                path.is_file() || path.extension() == Some("json".as_ref())
-            });
-        folders.extend(state_folders);
-        folders.iter().try_for_each(|folder| files::create_dir(folder, Access::Private))?;
-        launch.writable.extend([folders, state_files].concat());
+    /// The cell of the process that does `task`, which may write its report and its page too.
+    pub fn worker_cell(&self, task: Task, by_agent: bool) -> Result<Option<Cell>> {
+        let is_free =
+            !by_agent && task != Task::Artifact && self.job.packet.node.sandbox == Some(false);
+        let Some(mut cell) = self.cell(Role::Worker, task.place()).filter(|_| !is_free) else {
+            return Ok(None);
+        };
+        cell.agent = self.job.agent_for(task).filter(|_| by_agent).cloned();
+        cell.writable.push(self.report_file(task).with_file_name(""));
         if task == Task::Artifact {
             let page = self.scratch("page");
             files::private().open(&page).doing("create", &page)?;
-            launch.writable.push(page);
+            cell.writable.push(page);
         }
-        Ok(())
+        Ok(Some(cell))
+    }
+
+    pub async fn enclose(&self, launch: Launch, cell: Option<Cell>) -> Result<Launch> {
+        let (Some(mut cell), context) = (cell, std::sync::Arc::clone(&self.context)) else {
+            return Ok(launch);
+        };
+        blocking(move || {
+            // A leg has copies of those that it is meant to have.
+            if context.repository.is_some() {
+                cell.hidden = context.dotenv_files()?.to_vec();
+            }
+            cell.enclose(launch)
+        })
+        .await
+    }
+
+    pub fn note_cell(&self, cell: Option<&Cell>, step: &Step, folder: &Path) {
+        if let Ok(mut last) = self.last_cell.lock() {
+            *last = cell.map(|cell| (cell.clone(), step.clone(), folder.into()));
+        }
+    }
+
+    /// What the sandbox has refused the command that ran last.
+    pub fn denials(&self) -> Vec<Denial> {
+        let last = self.last_cell.lock().ok().and_then(|it| it.clone());
+        let Some((mut cell, step, folder)) = last else { return Vec::new() };
+        cell.hidden = self.context.dotenv_files.get().cloned().unwrap_or_default();
+        cell.denials_in(&worker::end_of_output(&step), &folder)
+    }
+
+    /// Ends whatever `setup` has left running in the sandbox.
+    pub async fn end_service(&self) {
+        if self.job.sandbox.is_some() && self.job.setup.is_some() {
+            self.step("setup").end_service().await;
+        }
     }
 
     /// The report of the attempt `key`. A confined worker gets a folder for it, so that it can
@@ -100,11 +83,30 @@ impl AttemptRunner {
     pub fn report_named(&self, key: &str) -> PathBuf {
         let plain = self.context.dir.report(key);
         let folder = plain.with_extension("");
-        let has_folder = self.job.sandbox.is_some() && !plain.exists() || folder.is_dir();
-        if has_folder { folder.join("report.json") } else { plain }
+        let has_folder = self.job.sandbox.is_some()
+            && !plain.exists()
+            && files::create_dir(&folder, Access::Private).is_ok();
+        if has_folder || folder.is_dir() { folder.join("report.json") } else { plain }
     }
 
-    pub fn remove_temporary(&self) {
-        let _ = files::remove_tree(&self.context.dir.temporary(&self.key));
+    pub fn remove_temporary(&self, place: Place) {
+        if self.job.sandbox.is_some() {
+            let _ = files::remove_tree(&self.context.dir.temporary(&self.key, place));
+        }
+    }
+}
+
+impl Job {
+    /// `checkout`, with contrail's own git held to the sandbox there. Making a folder may have to
+    /// fetch files, so that alone `keeps_credentials`.
+    pub fn confine_git(&self, checkout: Checkout, keeps_credentials: bool) -> Result<Checkout> {
+        let Some(sandbox) = &self.sandbox else { return Ok(checkout) };
+        let machine = this_machine();
+        let (mut rights, mut environment) =
+            (sandbox.rights(&machine), sandbox.environment(&machine, Role::Check, &[]));
+        if keeps_credentials {
+            (rights.hidden, environment.withheld) = (Vec::new(), Vec::new());
+        }
+        checkout.confined(Backend::here()?.lightest(), rights, environment.withheld)
     }
 }

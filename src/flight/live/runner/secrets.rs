@@ -46,7 +46,7 @@ impl RunContext {
     }
 
     /// Looking for them walks the checkout, so it is done once. They are read afresh each time.
-    fn dotenv_files(&self) -> Result<&[PathBuf]> {
+    pub(super) fn dotenv_files(&self) -> Result<&[PathBuf]> {
         if let Some(known) = self.dotenv_files.get() {
             return Ok(known);
         }

@@ -64,7 +64,9 @@ impl FlightDir {
         // A process that was left behind could go on writing there.
         let mut free: Vec<&PathBuf> = known
             .iter()
-            .filter(|it| !lent.contains(*it) && it.is_dir() && !resources::is_in_use(it))
+            .filter(|it| {
+                !lent.contains(*it) && it.is_dir() && !crate::system::processes::is_in_use(it)
+            })
             .collect();
         // Some agents find a session by its folder, so a repair goes back to the same one.
         free.sort_by_cached_key(|folder| Label::of(folder).key != key);
@@ -136,15 +138,12 @@ impl RunContext {
         commit: &str,
         tree: Option<&str>,
     ) -> Result<Observation> {
+        let checkout = || job.confine_git(self.checkout(repository, place, &job.folder), true);
         if !self.reuses_folders {
-            return self
-                .checkout(repository, place, &job.folder)
-                .create(commit, tree)
-                .map(|()| Observation::Done);
+            return checkout()?.create(commit, tree).map(|()| Observation::Done);
         }
         let folder = self.dir.lend(place, &job.folder)?;
-        let (checkout, index) =
-            (self.checkout(repository, place, &job.folder), folder.with_extension("index"));
+        let (checkout, index) = (checkout()?, folder.with_extension("index"));
         let (before, boot, cache) =
             (Label::of(&folder), resources::boot_id(), Globs::new(&job.cache));
         let inputs = || job.setup_digest(&checkout, &index);
@@ -172,7 +171,10 @@ impl RunContext {
     }
 
     pub fn note_set_up(&self, repository: &Repository, job: &Job, place: Place) -> Result<()> {
-        if !self.reuses_folders {
+        // A service ends with its folder's command, so the `setup` that starts one is never skipped.
+        let has_service =
+            job.sandbox.is_some() && files::is_locked(&self.dir.scratch(&job.key(), "setup"));
+        if !self.reuses_folders || has_service {
             return Ok(());
         }
         let (folder, checkout) =

@@ -24,8 +24,7 @@ impl Bench {
             serde_json::from_value(json!({"nodes": nodes, "paths": [{"id": "p", "nodes": ids}]}));
         let mut run = DryRun::new(&Arc::new(dag.unwrap()), &"p".into()).unwrap();
         run.flight.branch = Some(Branch { name: "flight/p".into(), base: "0".into(), from: None });
-        (run.flight.settings.worker, run.flight.settings.caps.tokens) =
-            (Some(Worker::of("mine")), tokens);
+        (run.flight.settings.worker, run.flight.caps.tokens) = (Some(Worker::of("mine")), tokens);
         let mut bench = Self { dispatcher: Dispatcher::new(&run.flight, Scope::Fly), run };
         assert_eq!(bench.see(Seen::Woken), ["audit"]);
         assert_eq!(bench.audited(), Vec::from_iter(ids.iter().map(|id| format!("launch {id}"))));

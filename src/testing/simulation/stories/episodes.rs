@@ -31,6 +31,7 @@ pub fn worker() -> Worker {
 impl Story for Heartbeats {
     fn go_on(&mut self, Turn { journal, .. }: Turn<'_>) -> Result<bool> {
         let crew = Crew {
+            sandbox: None,
             planner: worker(),
             executor: worker(),
             evaluator: worker(),

@@ -11,7 +11,8 @@ fn left_by(format: u64) -> Sandbox {
     let sandbox = Sandbox::new();
     let archive =
         &format!("{}/tests/cli/journal/upgrade/format-{format}.tar.gz", env!("CARGO_MANIFEST_DIR"));
-    sandbox.finish(sandbox.program("tar").args(["-xzf", archive]).current_dir(&sandbox.root)).ok();
+    let unpack = r#"cd ..; rm journal; tar -xzf "$0"; mv journal ..; ln -s ../journal"#;
+    sandbox.finish(sandbox.program("sh").args(["-ec", unpack, archive])).ok();
     let armed = &sandbox.events("--type flight_armed")[0];
     let old = armed["data"]["workspace"].as_str().unwrap();
     sandbox.finish(sandbox.command("relocate").args([old, "."])).ok();

@@ -1,0 +1,94 @@
+//! git in the sandbox: the settings that a confined command's git gets, and contrail's own commands on a leg's folder.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::checkout::{quoted, write};
+use super::{Checkout, Repository};
+use crate::Result;
+use crate::base::error::require;
+use crate::base::sandbox::{Rights, Role};
+use crate::system::confine::{Backend, Confinement};
+use crate::system::files::{self, Access};
+
+/// A project's tests may well push between repositories of their own, so only the network is shut to all.
+const NO_PUSH_ABROAD: &str = "[url \"a-leg-may-not-push://\"]\npushInsteadOf = http://\npushInsteadOf = https://\n\
+    pushInsteadOf = ssh://\npushInsteadOf = git://\npushInsteadOf = git@\n";
+/// git has no switch for pushing, but gives up at a value that it does not know, and prints that.
+/// Git LFS can still read the user's store, through the alternates.
+const IN_PROJECT: &str = "[push]\nrecurseSubmodules = a leg may not push: contrail lands its work\n[lfs]\nstorage = lfs\n";
+
+/// What contrail's own git is held to in a folder.
+pub(super) struct Guard {
+    pub confinement: Confinement,
+    pub withheld: Vec<String>,
+}
+
+/// Writes the settings into `scratch`, and gives the `GIT_CONFIG_PARAMETERS` that make git read them.
+/// `project` are folders in the checkouts that have the person's remotes.
+pub fn confined_settings(
+    scratch: &Path,
+    project: [&Path; 2],
+    role: Role,
+    is_offline: bool,
+) -> Result<String> {
+    let [everywhere, in_project] = ["gitconfig", "gitconfig-project"].map(|it| scratch.join(it));
+    let mut text = String::from(if is_offline { "" } else { NO_PUSH_ABROAD });
+    if role != Role::Setup {
+        text += "[credential]\nhelper =\n";
+    }
+    for root in project.into_iter().filter_map(super::root_of) {
+        let git_dir = files::resolve(root)?.join(".git").display().to_string();
+        let glob =
+            ['\\', '*', '?', '['].iter().fold(git_dir, |it, c| it.replace(*c, &format!("\\{c}")));
+        text += &format!(
+            "[includeIf {}]\npath = gitconfig-project\n",
+            quoted(&format!("gitdir:{glob}"))
+        );
+    }
+    write(&in_project, IN_PROJECT).and_then(|()| write(&everywhere, text))?;
+    Ok(format!("'include.path'='{}'", everywhere.display().to_string().replace('\'', r"'\''")))
+}
+
+impl Checkout {
+    /// The same folder, on which git can write only that, contrail's notes and the user's objects.
+    ///
+    /// A worker can plant a filter there, or edit a script that one of the user's filters runs.
+    pub fn confined(
+        mut self,
+        backend: Backend,
+        mut rights: Rights,
+        withheld: Vec<String>,
+    ) -> Result<Self> {
+        let layout = self.repository.layout()?;
+        let [objects, lfs] = ["objects", "lfs"].map(|it| layout.common_dir.join(it));
+        if layout.settings.iter().any(|(key, _)| key.starts_with("filter.lfs.")) {
+            files::create_dir(&lfs, Access::Shared)?;
+        }
+        rights.writable.extend([
+            objects,
+            lfs,
+            self.path.clone(),
+            self.note("any").with_file_name(""),
+        ]);
+        let guard = Guard { confinement: Confinement { backend, rights }, withheld };
+        self.repository = Repository { guard: Some(Arc::new(guard)), ..self.repository };
+        Ok(self)
+    }
+
+    /// Takes the links out of the folder's `.git`, since contrail reads and writes there by name.
+    pub(super) fn remove_planted_links(&self) -> Result<()> {
+        let git_dir = self.git_dir();
+        require!(!self.path.is_symlink(), "its folder has been replaced by a link"; "retry the leg");
+        let walk =
+            walkdir::WalkDir::new(&git_dir).follow_root_links(false).max_depth(3).into_iter();
+        let is_loose = |it: &walkdir::DirEntry| it.depth() == 2 && it.file_name().len() == 2;
+        let links =
+            walk.filter_entry(|it| !is_loose(it)).flatten().filter(|it| it.path_is_symlink());
+        links
+            .filter(|it| it.file_name() != "git-crypt")
+            .for_each(|link| _ = fs::remove_file(link.path()));
+        Ok(())
+    }
+}
