@@ -3,6 +3,7 @@
 pub mod action;
 pub mod credential;
 pub mod error;
+pub mod globs;
 pub mod json;
 pub mod limits;
 pub mod names;
@@ -11,3 +12,4 @@ pub mod sandbox;
 pub mod secrets;
 pub mod text;
 pub mod time;
+pub mod toolchain;

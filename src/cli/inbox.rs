@@ -100,13 +100,14 @@ fn print_listed(ui: &Ui, items: &[Item]) {
 }
 
 fn print(ui: &Ui, items: &[Item]) {
-    for Item { id, kind, subject, summary, age_secs, command, workspace, node, .. } in items {
+    for Item { id, kind, subject, summary, age_secs, command, workspace, node, diff, .. } in items {
         let node = node.as_ref().map(|node| format!(" › {node}")).unwrap_or_default();
         ui.say_tagged(
             ATTENTION,
             format_args!("{:<15}", kind.label()),
             format_args!("{subject}{node}: {summary}"),
         );
+        diff.iter().for_each(|diff| ui.diff(diff, 15));
         ui.say_tagged(
             DIM,
             format_args!("{id:<15}{} ago, in {}", Span::from_secs(*age_secs), workspace.display()),

@@ -86,6 +86,15 @@ impl Ui {
         }
     }
 
+    /// Prints a diff under a heading, with its added and removed lines in colour.
+    pub fn diff(&self, diff: &str, indent: usize) {
+        for line in diff.lines() {
+            let style =
+                [('+', GOOD), ('-', BAD)].into_iter().find(|(sign, _)| line.starts_with(*sign));
+            self.say_tagged(style.map_or(DIM, |it| it.1), format_args!("{:indent$}{line}", ""), "");
+        }
+    }
+
     /// Passes on what is left of another program's output. The masker holds back a line that has
     /// not ended, until the output `is_whole`.
     pub fn relay(&self, output: &mut impl Read, masker: &mut Masker, is_whole: bool) -> Result<()> {

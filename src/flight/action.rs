@@ -91,7 +91,7 @@ mod verbs {
     };
     pub const ACCEPT: Verb = Verb {
         name: "accept", command: ("flight accept", ""), labels: ["Accept", "Check and land it"],
-        effect: "The leg's kept work is checked as it is, and lands if the checks pass.",
+        effect: "A failed leg's kept work is checked as it is, and lands if the checks pass. A leg that landed with a doubt stands.",
         fields: &[NODE],
     };
     pub const REVISE: Verb = Verb {
@@ -265,6 +265,9 @@ impl Flight {
         if self.admits(FlightEvent::LegAccepted { node: node.clone(), attempt, wave, branch: None })
         {
             offers.push(offer(&ACCEPT));
+        }
+        if self.admits(FlightEvent::DoubtAccepted { node: node.clone(), relayed_by: None }) {
+            offers.push(Offer { labels: ["Accept", "Let it stand"], ..offer(&ACCEPT) });
         }
         if self.admits(FlightEvent::LegRevised {
             node: node.clone(),

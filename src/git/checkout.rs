@@ -114,7 +114,7 @@ impl Checkout {
 
     /// Removes contrail's notes on it.
     pub fn forget(&self) {
-        for name in ["index", "index-now", "refs", "start", "set-up", "included"] {
+        for name in ["index", "index-now", "refs", "start", "set-up", "included", "cached"] {
             let _ = fs::remove_file(self.note(name));
         }
     }

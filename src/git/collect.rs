@@ -103,6 +103,13 @@ impl Checkout {
         let mut listing = self.list(&index)?;
         let set_up = parse_changes(&self.read_note("set-up")?);
         self.take_back(&index, &listing, &set_up)?;
+        // What earlier legs left in the cache is not this one's work, though it may have stopped ignoring that.
+        let inherited = self.inherited(listing.paths())?;
+        if !inherited.is_empty() {
+            let remove =
+                self.with_index(&index, ["update-index", "--force-remove", "-z", "--stdin"]);
+            remove.input(path_list(inherited)).bytes()?;
+        }
         let tree = self.with_index(&index, ["write-tree"]).name::<TreeId>()?;
         let changes = self.repository.changes(&start.commit, &tree)?;
 

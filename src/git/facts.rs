@@ -1,5 +1,6 @@
 //! What git found, as plain data that a pure machine can judge.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::base::names::names;
@@ -31,12 +32,26 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub const FILE: u32 = 0o100_644;
     pub const SYMLINK: u32 = 0o120_000;
     pub const SUBMODULE: u32 = 0o160_000;
 
     pub fn exists(&self) -> bool {
         self.mode != 0
     }
+}
+
+/// What to put at each path of a tree.
+pub type Edits = BTreeMap<PathBuf, Edit>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Edit {
+    /// One that does not exist removes the file.
+    Entry(Entry),
+    Text {
+        mode: u32,
+        text: String,
+    },
 }
 
 /// How one path differs between two trees.

@@ -42,6 +42,14 @@ impl Repository {
         Ok(fields(&self.git(flags).bytes()?).map(without_last_slash).collect())
     }
 
+    pub fn ignores(&self, path: &Path) -> Result<bool> {
+        Ok(self
+            .git(["check-ignore", "--quiet", "--no-index", "--"])
+            .args([path])
+            .answer()?
+            .is_some())
+    }
+
     /// The secrets that an attempt's files or commits have, and the commit that it began at has not.
     pub fn leaks(&self, found: &Collected, secrets: &Secrets) -> Result<Vec<Leak>> {
         seam!(|_world| Ok(Vec::new()));

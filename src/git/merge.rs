@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::call::{fields, path_list, path_of};
-use super::facts::{Candidate, Change, Diff, Entry, MergeRequest, Merged, TreeId};
+use super::facts::{Candidate, Change, Diff, Edit, Entry, MergeRequest, Merged, TreeId};
 use super::{Repository, branch_ref};
 use crate::base::error::IoContext;
 use crate::base::limits;
@@ -64,15 +64,9 @@ impl Repository {
 
     /// `tree`, with `files` as they are in the commit `from`.
     fn restored(&self, tree: &str, from: &str, files: &[String]) -> Result<TreeId> {
-        let folder = tempfile::tempdir().doing("create a folder in", &std::env::temp_dir())?;
-        let git = |words: &[&str]| {
-            self.git(words.iter().copied()).env("GIT_INDEX_FILE", folder.path().join("index"))
-        };
-        let entries =
-            git(&["--literal-pathspecs", "ls-tree", "-z", from, "--"]).args(files).bytes()?;
-        git(&["read-tree", tree]).bytes()?;
-        git(&["update-index", "-z", "--index-info"]).input(entries).bytes()?;
-        git(&["write-tree"]).name()
+        let changes = self.changes(from, tree)?.into_iter();
+        let changes = changes.filter(|it| it.before.exists() && files.contains(&it.name()));
+        self.edited(tree, &changes.map(|it| (it.path, Edit::Entry(it.before))).collect())
     }
 
     /// Writes the difference from the commit `from` to `to`, for a reader. A binary file is only
@@ -88,7 +82,8 @@ impl Repository {
         Ok(Diff { commit, digest: Digest::of_file(file)?, bytes })
     }
 
-    pub(super) fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
+    pub fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
+        seam!(|world| Ok(world.changes(from, to)));
         let flags = ["diff-tree", "-r", "-z", "--raw", "--numstat", "--ignore-submodules=none"];
         Ok(parse_changes(&self.git(flags).args([from, to]).bytes()?))
     }

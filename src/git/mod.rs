@@ -19,6 +19,7 @@ mod refs;
 mod reset;
 #[cfg(any(test, feature = "temporal"))]
 mod transfer;
+mod trees;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};

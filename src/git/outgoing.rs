@@ -29,6 +29,13 @@ impl Repository {
         self.git(["diff-tree", "-r", "--find-renames", detail.flag(), from, to, "--"]).bytes()
     }
 
+    /// [`difference`](Self::difference), in `files` alone.
+    pub fn difference_in(&self, from: &str, to: &str, files: &[String]) -> Result<Vec<u8>> {
+        self.git(["--literal-pathspecs", "diff-tree", "-r", "--patch", from, to, "--"])
+            .args(files)
+            .bytes()
+    }
+
     pub fn stat_of_patch(&self, file: &Path) -> Result<Vec<u8>> {
         self.git(["apply", "--stat", "--"]).args([file]).bytes()
     }

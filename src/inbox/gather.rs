@@ -1,5 +1,6 @@
 //! Asks each machine what it is waiting for.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use super::{Item, Need};
@@ -104,6 +105,7 @@ impl Source<'_> {
             stream: self.stream.clone(),
             workspace: self.workspace.into(),
             node: None,
+            diff: None,
             question: None,
             entry: None,
             entry_offers: Vec::new(),
@@ -121,6 +123,7 @@ fn flights(journal: &Journal, unreadable: &mut Unreadable) -> Result<Vec<Item>> 
             (replica.state()?, Source { stream: replica.stream(), workspace: &workspace });
         let liveness = Flights { journal, workspace: workspace.clone() }.liveness_of(flight);
         items.extend(held_nodes(flight, liveness, &source));
+        items.extend(doubts(journal, flight, &source));
         items.extend(held_flight(flight, liveness, &source));
         items.extend(flight.route().nodes().flat_map(|ix| remarked(flight, ix, &source)));
         for (cold, number) in
@@ -192,6 +195,32 @@ fn held_nodes(flight: &Flight, liveness: Liveness, source: &Source<'_>) -> Vec<I
         Some(Item { node: Some(node.id.to_string()), ..item })
     };
     held.filter_map(item).collect()
+}
+
+fn doubts(journal: &Journal, flight: &Flight, source: &Source<'_>) -> Vec<Item> {
+    let flights = Flights { journal, workspace: source.workspace.into() };
+    let handle = LazyCell::new(|| flights.open(flight.stream.as_str()).ok());
+    let item = |ix| {
+        let node = flight.route().id(ix);
+        let key = format!("{node} {}", flight.history(ix).attempt);
+        let since = flight
+            .log
+            .iter()
+            .rfind(|line| line.node.as_ref() == Some(node))
+            .map_or(flight.updated_at, |line| line.at);
+        let command = flight.commands_for(&action::ACCEPT, ix, flight.stream.as_str()).pop()?;
+        let said = flight
+            .open_doubts(node)
+            .iter()
+            .map(|doubt| clip(&one_line(&doubt.to_string()), 3000).into_owned());
+        Some(Item {
+            summary: Vec::from_iter(said).join("; "),
+            node: Some(node.to_string()),
+            diff: handle.as_ref().and_then(|handle| handle.doubted_excerpt(ix)),
+            ..source.item(Need::Doubt, &key, flight.name.as_str(), "", since, command)
+        })
+    };
+    flight.awaiting_acceptance().filter_map(item).collect()
 }
 
 fn remarked(flight: &Flight, ix: Ix, source: &Source<'_>) -> Vec<Item> {

@@ -27,6 +27,8 @@ pub enum Need {
     ParkedGate,
     /// A leg cannot go on without an answer.
     Question,
+    /// A leg has landed, and a person has to see why it may be wrong.
+    Doubt,
     BlockedFlight,
     StalledFlight,
     DriverlessFlight,
@@ -62,6 +64,9 @@ pub struct Item {
     pub stream: StreamId,
     pub workspace: PathBuf,
     pub node: Option<String>,
+    /// For a doubt: the start of the diff that it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
     /// A cold question's number in its flight.
     pub question: Option<usize>,
     /// What commands call the tracker's entry or the episode's observation that it is about.
@@ -102,6 +107,7 @@ impl Need {
             Self::UnreadableStream => "unreadable",
             Self::ParkedGate => "gate to decide",
             Self::Question => "question",
+            Self::Doubt => "doubt",
             Self::BlockedFlight => "blocked",
             Self::StalledFlight => "stalled",
             Self::DriverlessFlight => "no driver",

@@ -52,32 +52,3 @@ fn setting(file: &Path, workspace: &Path) -> Setting {
         current_tag: state.map(|it| json::text(&it, "currentTag")).filter(|tag| !tag.is_empty()),
     }
 }
-
-/// A check that the files in `workspace` suggest, and the `setup` that it would need.
-pub fn likely_check(workspace: &Path) -> Option<(&'static str, Option<&'static str>)> {
-    let has = |name: &str| workspace.join(name).exists();
-    let package = input::read_typed::<Value>(&workspace.join("package.json")).ok().flatten();
-    let script = package.as_ref().and_then(|it| it.pointer("/scripts/test")?.as_str());
-    let has_script = script.is_some_and(|script| !script.contains("no test specified"));
-    let makefile = std::fs::read_to_string(workspace.join("Makefile")).unwrap_or_default();
-    let has_target = |name: &str| makefile.lines().any(|line| line.starts_with(name));
-    let is_python = ["pyproject.toml", "pytest.ini", "setup.py"].into_iter().any(has);
-    let guesses = [
-        (has_script && has("pnpm-lock.yaml"), "pnpm test", Some("pnpm install --frozen-lockfile")),
-        (has_script && has("yarn.lock"), "yarn test", Some("yarn install --frozen-lockfile")),
-        (has_script && (has("bun.lock") || has("bun.lockb")), "bun run test", Some("bun install")),
-        (has_script && has("package-lock.json"), "npm test", Some("npm ci")),
-        (has_script, "npm test", Some("npm install")),
-        (has("Cargo.toml"), "cargo test", None),
-        (has("go.mod"), "go test ./...", None),
-        (has("uv.lock"), "uv run pytest", None),
-        (has_target("test:"), "make test", None),
-        (has_target("check:"), "make check", None),
-        (is_python, "pytest", None),
-        (has("gradlew"), "./gradlew test", None),
-        (has("pom.xml"), "mvn test", None),
-        (has("mix.exs"), "mix test", Some("mix deps.get")),
-        (has("Package.swift"), "swift test", None),
-    ];
-    guesses.into_iter().find(|(fits, ..)| *fits).map(|(_, check, setup)| (check, setup))
-}

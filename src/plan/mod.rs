@@ -21,7 +21,7 @@ use std::fmt;
 use clap::ValueEnum;
 
 pub use self::draft::{Drafting, ROUNDS};
-pub use self::file::{import_file, likely_check};
+pub use self::file::import_file;
 use self::markdown::Document;
 use crate::base::text;
 use crate::flight::graph::Dag;

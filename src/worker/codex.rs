@@ -92,7 +92,7 @@ impl Agent for Codex<'_> {
             .then(|| format!("projects={{{}={{trust_level=\"trusted\"}}}}", to_json(&root)));
         words.extend(effort.iter().chain(&trust).flat_map(|setting| ["-c", setting]));
         let mut words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
-        words.extend(["--output-schema".into(), assignment.write_schema()?.into()]);
+        words.extend(["--output-schema".into(), assignment.write_strict_schema()?.into()]);
         if let Some(session) = assignment.session {
             // Without -C it would go back to the folder that the session began in.
             words.extend(["-C".into(), folder.into(), "resume".into(), (&session.id).into()]);

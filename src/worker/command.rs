@@ -43,7 +43,7 @@ impl Agent for ShellCommand<'_> {
         let Worker { model, effort, permission_mode, allow_tools, .. } = self.worker.clone();
         let mut launch =
             Launch { input: assignment.packet.into(), ..Launch::new(self.script, folder) };
-        launch.env.push(("CONTRAIL_SCHEMA", assignment.write_schema()?.into()));
+        launch.env.push(("CONTRAIL_SCHEMA", assignment.write_strict_schema()?.into()));
         let options = [
             ("CONTRAIL_MODEL", model),
             ("CONTRAIL_EFFORT", effort),

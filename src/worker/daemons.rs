@@ -12,6 +12,7 @@ use rustix::process::{Signal, kill_process};
 use super::step::{GRACE, wait_until};
 use crate::system::files;
 use crate::system::processes::{self, Process};
+use crate::testing::seam::seam;
 
 pub(super) const MARK: &str = "CONTRAIL_STEP";
 
@@ -29,6 +30,7 @@ pub fn processes_of(folder: &Path) -> Vec<(Process, String)> {
 
 /// Ends the processes of those steps that `is_meant` picks by name: politely, and then not.
 pub async fn end_processes(folder: &Path, is_meant: impl Fn(&str) -> bool) {
+    seam!(|_world| ());
     let left = || processes_of(folder).into_iter().filter(|it| is_meant(&it.1)).map(|it| it.0.id);
     left().for_each(|process| _ = kill_process(process, Signal::TERM));
     if !wait_until(GRACE, || left().next().is_none()).await {

@@ -9,7 +9,10 @@ const KEPT_CHARS: usize = 3000;
 const KEPT_LINES: usize = 60;
 
 /// How test runners and compilers begin the line that reports a failure, and what else it may hold.
-const OPENINGS: [&str; 14] = [
+const OPENINGS: [&str; 17] = [
+    "npm error",
+    "npm ERR!",
+    "ERR_PNPM",
     "not ok",
     "✖",
     "✗",
@@ -32,17 +35,27 @@ const PASSES: [&str; 5] = ["ok ", "✔", "✓", "# Subtest", "--- PASS"];
 
 /// What `step` printed from its first error on; its last lines, if none is recognised.
 pub fn from_first_error(step: &Step) -> String {
-    let lines = transcript::lines(step).into_iter().flatten();
-    excerpt(lines.map(|line| String::from_utf8_lossy(&line).into_owned()))
+    excerpt(plain_lines(step))
 }
 
-fn excerpt(lines: impl Iterator<Item = String>) -> String {
-    let mut lines =
-        lines.map(|line| anstream::adapter::strip_str(text::first(&line, 2000)).to_string());
+/// The lines that `step` printed, without their colours.
+pub fn plain_lines(step: &Step) -> impl Iterator<Item = String> + use<> {
+    transcript::lines(step).into_iter().flatten().map(|line| plain(&String::from_utf8_lossy(&line)))
+}
+
+fn plain(line: &str) -> String {
+    anstream::adapter::strip_str(text::first(line, 2000)).to_string()
+}
+
+fn excerpt(mut lines: impl Iterator<Item = String>) -> String {
     let mut last = VecDeque::new();
     while let Some(line) = lines.next() {
         if is_error(line.trim_start()) {
-            let rest = lines.filter(|line| !is_runtime_frame(line)).take(KEPT_LINES - 1);
+            // npm follows a refusal with its whole manual.
+            let rest = lines.take_while(|line| {
+                !line.starts_with("npm ") || !line.trim_end().ends_with(" Usage:")
+            });
+            let rest = rest.filter(|line| !is_noise(line)).take(KEPT_LINES - 1);
             let said = credential::mask(&joined([line].into_iter().chain(rest)));
             return text::clip(said.trim(), KEPT_CHARS).into_owned();
         }
@@ -62,8 +75,9 @@ fn is_error(line: &str) -> bool {
     !has_passed && (opens(&OPENINGS) || PHRASES.iter().any(|phrase| line.contains(phrase)))
 }
 
-fn is_runtime_frame(line: &str) -> bool {
-    line.contains("node:internal/") || line.contains("node:async_hooks")
+fn is_noise(line: &str) -> bool {
+    let is_runtime_frame = line.contains("node:internal/") || line.contains("node:async_hooks");
+    is_runtime_frame || matches!(line.trim(), "npm error" | "npm ERR!")
 }
 
 #[cfg(test)]
@@ -71,7 +85,7 @@ mod tests {
     use super::*;
 
     fn of(output: &str) -> String {
-        excerpt(output.lines().map(String::from))
+        excerpt(output.lines().map(plain))
     }
 
     #[test]

@@ -13,6 +13,7 @@ mod first_error;
 mod installed;
 mod meter;
 mod ports;
+mod python;
 mod relay;
 mod rollouts;
 mod rules;
@@ -34,10 +35,11 @@ pub use self::answer::{Run, mask};
 pub use self::capped_log::{RELAY, relay};
 pub use self::confine::{Cell, check_apart};
 pub use self::daemons::{end_processes, processes_of};
-pub use self::first_error::from_first_error;
+pub use self::first_error::{from_first_error, plain_lines};
 pub use self::installed::{is_installed, is_on_path, program_of};
 pub use self::meter::Meter;
 pub use self::ports::Ports;
+pub use self::python::python_path;
 pub use self::runtime::{block_on, block_on_with_thread, blocking};
 pub use self::spec::{Byline, Program, Worker};
 pub use self::step::{Ending, Launch, Step};
@@ -74,8 +76,20 @@ impl Assignment<'_> {
         trust::Copy { folder, original: self.original }
     }
 
-    fn write_schema(&self) -> Result<&Path> {
-        std::fs::write(self.schema_file, self.schema).doing("write", self.schema_file)?;
+    /// The schema as a file, for strict modes. They want every property required.
+    fn write_strict_schema(&self) -> Result<&Path> {
+        let schema: serde_json::Value = serde_json::from_str(self.schema).unwrap_or_default();
+        let names = schema["properties"].as_object().into_iter().flat_map(|it| it.keys());
+        let optional = names.filter(|name| {
+            !schema["required"].as_array().is_some_and(|it| it.contains(&name.as_str().into()))
+        });
+        let optional = String::from_iter(optional.map(|name| format!("{name:?},")));
+        // As text, since the order of the properties is the order in which a model writes them.
+        std::fs::write(
+            self.schema_file,
+            self.schema.replacen("\"required\":[", &format!("\"required\":[{optional}"), 1),
+        )
+        .doing("write", self.schema_file)?;
         Ok(self.schema_file)
     }
 

@@ -7,6 +7,14 @@ proved() {
     printf '{"what_proved": "%s"}\n' "$1" > "$CONTRAIL_REPORT"
 }
 
+# Does a leg that has no `run`, as an agent would, and reports it done. `reason` is why it changed a test.
+agent() {
+    reason=
+    "$(echo "$CONTRAIL_NODE" | tr - _)"
+    printf '{"done_condition_met": true, "what_proved": "%s", "tests_changed": "%s", "tokens": 0, "cost_usd": 0}\n' \
+        "The tests pass" "$reason" > "$CONTRAIL_REPORT"
+}
+
 # Whether this attempt is a repair. Its packet, on stdin, says so.
 is_repair() {
     grep -q '"repair":{'
@@ -15,6 +23,11 @@ is_repair() {
 # Two legs add to the changelog at once, so the second to land meets a conflict.
 changed() {
     echo "- $1" >> CHANGELOG.md
+}
+
+# Changes the file $1 by the sed script $2.
+edit() {
+    sed "$2" "$1" > "$1.new" && mv "$1.new" "$1"
 }
 
 sample() {
@@ -28,8 +41,11 @@ sample() {
     proved "The sample has $(grep -c ' 500 [0-9]*$' sample.log) errors"
 }
 
-# The first try forgets the query string, and the test is red.
+# The first try forgets the query string, and a test is red. Its own new test fails without it, and proves it.
 parse() {
+    cat > tests/status.sh <<'END'
+echo '::1 - - [02/Jan/2027:03:04:05 +0000] "GET / HTTP/1.1" 503 9' | awk -f parse.awk | grep -q ' 503$'
+END
     echo '# An access log line becomes: PATH STATUS' > parse.awk
     if is_repair; then
         echo '{ sub(/\?.*/, "", $7); print $7, $9 }' >> parse.awk
@@ -59,13 +75,14 @@ counting() {
         "A site has few distinct paths" "The sample has $distinct" "$gap" "$pick" > "$CONTRAIL_REPORT"
 }
 
-# The first try counts no errors, and deletes the test that would show it.
+# The first try counts no errors, and bends the test that would show it.
 count_in_memory() {
     if ! is_repair; then
         echo "awk '{ n[\$1]++ } END { for (path in n) print path, n[path], 0 }'" > count.sh
-        rm tests/count.sh
+        edit tests/count.sh 's/3 2/3 0/'
         return
     fi
+    edit tests/count.sh 's/3 0/3 2/'
     cat > count.sh <<'END'
 # PATH STATUS lines become: PATH REQUESTS ERRORS
 awk '{ requests[$1]++; errors[$1] += ($2 >= 400) }
@@ -80,6 +97,13 @@ sort | awk 'NR > 1 && $1 != path { print path, requests, errors; requests = erro
             { path = $1; requests++; errors += ($2 >= 400) }
             END { if (NR) print path, requests, errors }'
 END
+}
+
+# This task does need a test changed, and the leg says why.
+server_errors() {
+    edit count.sh 's/>= 400/>= 500/'
+    edit tests/count.sh 's/3 2/3 1/'
+    reason="A 404 is no longer an error, so the test expects one error where it expected two"
 }
 
 counts() {

@@ -93,7 +93,9 @@ impl Sandbox {
         let words = |list: &str| Vec::from_iter(list.split_whitespace().map(String::from));
         Self {
             hidden: places::HIDDEN.iter().map(ToString::to_string).collect(),
-            caches: places::CACHES.map(|(program, paths)| (program.into(), words(paths))).into(),
+            caches: crate::base::toolchain::downloads()
+                .map(|(program, paths)| (program.into(), words(paths)))
+                .collect(),
             guards_secrets: true,
             ..Self::default()
         }

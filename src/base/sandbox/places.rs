@@ -1,4 +1,4 @@
-//! Where programs keep their credentials, their sockets and their downloads.
+//! Where programs keep their credentials and their sockets.
 
 use std::path::PathBuf;
 
@@ -26,33 +26,6 @@ pub const HIDDEN: &[&str] = &[
     "$XDG_RUNTIME_DIR/keyring", "$XDG_RUNTIME_DIR/gcr", "$XDG_RUNTIME_DIR/docker.sock",
     "$XDG_RUNTIME_DIR/podman", "$XDG_CACHE_HOME/git/credential", "~/.git-credential-cache",
     "~/.1password", "~/.colima",
-];
-
-/// A folder ends in a slash, and a lock file does not. None of these is on anybody's `PATH`.
-pub const CACHES: [(&str, &str); 11] = [
-    (
-        "npm",
-        "~/.npm/ $npm_config_cache/ $NPM_CONFIG_CACHE/ $XDG_CACHE_HOME/node-gyp/ $XDG_CACHE_HOME/node/",
-    ),
-    (
-        "pnpm",
-        "$XDG_DATA_HOME/pnpm/store/ $PNPM_HOME/store/ $XDG_CACHE_HOME/pnpm/ $XDG_STATE_HOME/pnpm/ ~/Library/pnpm/store/",
-    ),
-    ("yarn", "$XDG_CACHE_HOME/yarn/ ~/.yarn/berry/ $YARN_CACHE_FOLDER/"),
-    ("bun", "~/.bun/install/cache/"),
-    ("pip", "$XDG_CACHE_HOME/pip/ $PIP_CACHE_DIR/"),
-    ("uv", "$XDG_CACHE_HOME/uv/ $UV_CACHE_DIR/"),
-    ("poetry", "$XDG_CACHE_HOME/pypoetry/cache/ $XDG_CACHE_HOME/pypoetry/artifacts/"),
-    (
-        "cargo",
-        "$CARGO_HOME/registry/ $CARGO_HOME/git/ $CARGO_HOME/.package-cache $CARGO_HOME/.package-cache-mutate",
-    ),
-    ("go", "$GOPATH/pkg/ $GOMODCACHE/ $GOCACHE/ $XDG_CACHE_HOME/go-build/"),
-    ("mvn", "~/.m2/repository/ ~/.m2/wrapper/"),
-    (
-        "gradle",
-        "$GRADLE_USER_HOME/caches/ $GRADLE_USER_HOME/wrapper/ $GRADLE_USER_HOME/daemon/ $GRADLE_USER_HOME/native/ $GRADLE_USER_HOME/.tmp/ $GRADLE_USER_HOME/notifications/ $GRADLE_USER_HOME/workers/",
-    ),
 ];
 
 /// What a variable stands for when it is not set. Programs differ on whether they heed it, so both count.

@@ -5,10 +5,10 @@ use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
 use crate::flight::action::Action;
 
-/// Check and land a failed leg that you have mended, without running its worker again
+/// Let a leg that landed with a doubt stand, or check and land a failed leg that you have mended
 ///
-/// Commit the mend to the branch that keeps the leg's work, which `why` names. Exits 11 if the
-/// leg fails again.
+/// Commit a mend to the branch that keeps the leg's work, which `why` names. Its worker does not run
+/// again. Exits 11 if the leg fails again.
 #[derive(clap::Args)]
 pub struct Args {
     /// The flight

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::cli::config::Config;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
-use crate::flight::graph::Route;
+use crate::flight::graph::{Dag, Route};
 use crate::flight::live::{ArmRequest, Armed, Handle, safeguards};
 use crate::flight::state::settings::Settings;
 
@@ -42,10 +42,18 @@ pub struct Arming {
     /// Start a new flight of this path, which takes over the folder; the old branch is renamed
     #[arg(long, help_heading = "More settings")]
     new: bool,
+    /// Do not use the repository's own test command where the graph names no check
+    #[arg(long, help_heading = "More settings")]
+    no_check: bool,
     #[command(flatten)]
     pub force: Force,
     #[command(flatten)]
     options: Options,
+}
+
+pub fn found_check(graph: &Dag) -> String {
+    let setup = graph.setup.as_ref().map(|setup| format!(", after `{setup}`")).unwrap_or_default();
+    format!("the repository's own, `{}`{setup}", graph.check.as_deref().unwrap_or_default())
 }
 
 /// Who is to fly it.
@@ -83,6 +91,7 @@ impl Arming {
                 settings: settings.clone(),
                 new: self.new,
                 conducted: pilot == Pilot::Conductor,
+                finds_check: !self.no_check,
                 preflight: is_tried.then_some(preflight::announce),
             })? {
                 Armed::New(handle) => {
@@ -90,7 +99,11 @@ impl Arming {
                         "the graph is sound, and is recorded as {}",
                         handle.flight().stream
                     ));
-                    let settings = handle.flight().settings.clone();
+                    let (settings, graph) =
+                        (handle.flight().settings.clone(), &handle.flight().route().plan.dag);
+                    if handle.flight().found_check {
+                        cx.ui.note(format_args!("check: {}", found_check(graph)));
+                    }
                     for (topic, line) in safeguards(&settings, handle.flight().route()) {
                         cx.ui.note(format_args!("{topic}: {line}"));
                     }

@@ -4,14 +4,16 @@ use crate::cli::config::Config;
 use crate::cli::context::Force;
 use crate::cli::ui::BOLD;
 use crate::cli::{Context, Exit, Ui};
+use crate::flight::action::Action;
 use crate::flight::event::{Answer, Decision};
 use crate::flight::graph::Ix;
+use crate::flight::live::Endpoints;
 use crate::flight::live::Handle;
 use crate::flight::state::phase::{NodeStatus, Phase};
 use crate::flight::{Flight, Status};
 use crate::{Error, ErrorKind, Result};
 
-/// On a terminal: decide each parked gate, then resume
+/// On a terminal: decide each parked gate and each doubt, then resume
 ///
 /// For each gate you type what you predicted, what you observed and the gap, and only then pick.
 #[derive(clap::Args)]
@@ -39,6 +41,7 @@ impl Args {
             cx.ui.note("no gate is parked");
         }
         ask_at_gates(cx.ui, &mut handle)?;
+        ask_about_doubts(cx.ui, &mut handle)?;
         let (flight, liveness) = (handle.flight(), handle.liveness());
         if flight.can_resume(liveness) {
             let (settings, endpoints) =
@@ -80,7 +83,32 @@ pub fn ask_at_gates(ui: &Ui, handle: &mut Handle<'_>) -> Result<()> {
     }
 }
 
-pub fn show_parked_gates(ui: &Ui, handle: &Handle<'_>) {
+/// Asks whether each doubt may stand. One that is left stays in the inbox.
+fn ask_about_doubts(ui: &Ui, handle: &mut Handle<'_>) -> Result<()> {
+    let is_open = handle.flight().ended.is_none();
+    for ix in Vec::from_iter(handle.flight().awaiting_acceptance().filter(|_| is_open)) {
+        show_doubts(ui, handle, ix);
+        if ui.choose("Let it stand", &["yes", "later"])? == 0 {
+            let node = handle.flight().route().id(ix).clone();
+            handle.perform(Action::Accept { node }, &Endpoints::default(), &mut ())?;
+        }
+    }
+    Ok(())
+}
+
+fn show_doubts(ui: &Ui, handle: &Handle<'_>, ix: Ix) {
+    let node = handle.flight().node(ix);
+    ui.say("");
+    ui.say_tagged(BOLD, format_args!("{}: {}", node.id, node.title()), "");
+    for doubt in handle.flight().open_doubts(&node.id) {
+        ui.field("doubt", Some(&doubt.message));
+        ui.field("its reason", doubt.reason.as_deref());
+    }
+    handle.doubted_excerpt(ix).iter().for_each(|diff| ui.diff(diff, 4));
+}
+
+pub fn show_what_waits(ui: &Ui, handle: &Handle<'_>) {
+    handle.flight().awaiting_acceptance().for_each(|ix| show_doubts(ui, handle, ix));
     handle.flight().board.with_status(NodeStatus::Parked).for_each(|ix| show_frame(ui, handle, ix));
 }
 

@@ -2,11 +2,13 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use super::arm::found_check;
 use crate::base::error::IoContext;
 use crate::base::json::to_pretty_json;
 use crate::base::{limits, text};
 use crate::cli::{Context, Exit};
 use crate::flight::graph::Dag;
+use crate::flight::live::with_own_check;
 use crate::plan::{self, Format, Imported, Options};
 use crate::system::files::{self, Access};
 use crate::{Error, Result};
@@ -25,9 +27,12 @@ pub struct Args {
     /// Write over that file if it exists
     #[arg(long, requires = "output")]
     force: bool,
-    /// The command that has to pass at every landing, such as 'npm test'
+    /// The command that has to pass at every landing [default: the repository's own test command]
     #[arg(long, value_name = "COMMAND")]
     check: Option<String>,
+    /// Write no check into the graph
+    #[arg(long, conflicts_with = "check")]
+    no_check: bool,
     /// The command that prepares each new folder, such as 'npm ci'
     #[arg(long, value_name = "COMMAND")]
     setup: Option<String>,
@@ -56,7 +61,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let Self { plan, output, force, format, tag, parallel, optional, .. } = self;
+        let Self { plan, output, force, format, tag, parallel, optional, no_check, .. } = self;
         let Self { check, setup, protect, cache, setup_inputs, .. } = self;
         let (ui, workspace) = (cx.ui, cx.flights()?.workspace);
         let output = output.filter(|file| file != Path::new("-"));
@@ -70,29 +75,28 @@ impl Args {
         }
         let options =
             Options { format, check, setup, protect, cache, setup_inputs, tag, parallel, optional };
-        let Imported { dag, format, notes } = plan::import_file(&plan, &workspace, &options)?;
+        let Imported { dag, format, mut notes } = plan::import_file(&plan, &workspace, &options)?;
+        let found =
+            if dag.check.is_none() && !no_check { with_own_check(&dag, &workspace)? } else { None };
+        notes.extend(found.as_ref().map(|dag| format!("the check is {}", found_check(dag))));
+        let dag = found.unwrap_or(dag);
         match &output {
             Some(file) => write_graph(file, &dag, force)?,
             None => ui.verbatim(&graph_text(&dag)?),
         }
         notes.iter().for_each(|note| ui.note(format_args!("note: {}", text::one_line(note))));
         if dag.check.is_none() {
-            let flags = plan::likely_check(&workspace).map_or(
-                "--check COMMAND".into(),
-                |(check, setup)| {
-                    let setup =
-                        setup.filter(|_| dag.setup.is_none()).map(|it| format!(" --setup '{it}'"));
-                    format!("--check '{check}'{}", setup.unwrap_or_default())
-                },
-            );
-            ui.note(format_args!("note: nothing will check the legs' work; add {flags}"));
+            ui.note("note: nothing will check the legs' work; add --check COMMAND");
         }
         let tasks: usize = dag.nodes.iter().map(|node| node.source.len()).sum();
         let (tasks, legs) = (text::count(tasks, "open task"), text::count(dag.nodes.len(), "leg"));
         ui.note(format_args!("read as {format}: {tasks} in {legs}"));
         if let Some(file) = output.map(|file| text::shell_word(file.display())) {
             ui.say(format_args!("wrote {file}; read it, and then fly it:"));
-            ui.say(format_args!("    contrail flight run {file} --path main --worker claude"));
+            let flag = if no_check { " --no-check" } else { "" };
+            ui.say(format_args!(
+                "    contrail flight run {file} --path main --worker claude{flag}"
+            ));
         }
         Ok(Exit::DONE)
     }

@@ -39,7 +39,7 @@ mod why;
 
 use std::path::Path;
 
-pub use self::harvest::{ask_at_gates, show_parked_gates};
+pub use self::harvest::{ask_at_gates, show_what_waits};
 pub use self::options::FlightOptions;
 use self::progress::Progress;
 pub use self::resume::fly;

@@ -263,6 +263,7 @@ impl Options {
         let settings = Settings {
             sandbox: leeway.over(present.sandbox.clone()),
             timeouts: present.timeouts,
+            proof: present.proof,
             cap_per_leg: if lifts_cap { Caps::default() } else { present.cap_per_leg },
             jobs: flight.jobs.or(present.jobs),
             land_jobs: flight.land_jobs.or(present.land_jobs),

@@ -22,6 +22,9 @@ pub struct Args {
     /// The path to try
     #[arg(long)]
     path: Option<String>,
+    /// Do not use the repository's own test command where the graph names no check
+    #[arg(long, help_heading = "More settings")]
+    no_check: bool,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -35,7 +38,8 @@ impl Args {
         let route = Route::of(&graph, &path)?;
         let mut settings =
             self.options.for_arming(&route, &Config::load(&cx.journal, &flights.workspace)?)?;
-        let found = flights.preflight(graph, path, settings.clone(), announce)?;
+        let (found, route) =
+            flights.preflight(graph, path, settings.clone(), !self.no_check, announce)?;
         found.tune(&mut settings);
         if self.format.json {
             cx.ui.json(&found);
@@ -48,7 +52,12 @@ impl Args {
         cx.ui.field("commit", commit.as_deref().map(|commit| text::first(commit, 12)));
         cx.ui.field("copied in", list(included).as_deref());
         for tried in commands {
-            cx.ui.field(tried.name, Some(&format!("passed in {}", tried.took_ms)));
+            let graph = &route.plan.dag;
+            let command = if tried.name == "setup" { &graph.setup } else { &graph.check };
+            let tests = tried.tests.map(|count| format!(", with {count}")).unwrap_or_default();
+            let command = text::one_line(command.as_deref().unwrap_or_default());
+            cx.ui
+                .field(tried.name, Some(&format!("passed in {}{tests}: {command}", tried.took_ms)));
         }
         safeguards(&settings, &route)
             .iter()

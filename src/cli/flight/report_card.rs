@@ -8,6 +8,7 @@ use crate::cli::{Context, Exit, Ui};
 use crate::flight::Status;
 use crate::flight::graph::Id;
 use crate::flight::render::{Charge, CheckpointView, Lesson, ReportCard};
+use crate::flight::state::proof::Grade;
 use crate::worker::{Spend, Usage, Usd};
 
 /// The morning summary: what each leg proved and cost, each decision, and the critical path
@@ -30,9 +31,19 @@ impl Args {
         let summary = Summary::new(ui, &handle);
         summary.headline();
         summary.remarks_up_to(usize::MAX);
-        for (title, checkpoints) in [("Legs", &card.legs), ("Decisions", &card.decisions)] {
+        for (title, checkpoints) in card.legs_by_grade().chain([("Decisions", &card.decisions[..])])
+        {
             heading(ui, title, !checkpoints.is_empty());
-            checkpoints.iter().for_each(|checkpoint| show(ui, checkpoint));
+            for checkpoint in checkpoints {
+                show(ui, checkpoint);
+                let ix = flight
+                    .route()
+                    .find(&checkpoint.node)
+                    .filter(|_| checkpoint.judged.grade == Some(Grade::Doubted));
+                ix.and_then(|ix| handle.doubted_excerpt(ix))
+                    .iter()
+                    .for_each(|diff| ui.diff(diff, 4));
+            }
         }
         // A leg that took one attempt has its cost beside it.
         let is_told = |node: &Id| card.legs.iter().any(|leg| leg.node == *node && leg.attempt == 1);
@@ -79,7 +90,8 @@ fn heading(ui: &Ui, title: &str, has_content: bool) {
 }
 
 fn show(ui: &Ui, checkpoint: &CheckpointView) {
-    let CheckpointView { node, lesson, attempt, took_ms, tokens, cost_usd, .. } = checkpoint;
+    let CheckpointView { node, lesson, judged, attempt, took_ms, tokens, cost_usd, .. } =
+        checkpoint;
     let usage = Usage { tokens: *tokens, microusd: Usd::from_dollars(*cost_usd) };
     let mut costs = vec![Span(*took_ms).to_string()];
     costs.extend((*attempt > 1).then(|| format!("attempt {attempt}")));
@@ -98,10 +110,24 @@ fn show(ui: &Ui, checkpoint: &CheckpointView) {
         } => {
             costs.extend((*changed_lines > 0).then(|| text::count(*changed_lines, "line")));
             costs.extend(mvt_overrun.then(|| "OVERRUN".to_owned()));
-            costs.extend(accepted_by.as_ref().map(|person| format!("accepted by {person}")));
-            ui.say_tagged(BOLD, node, format_args!(": {evidence} ({})", costs.join(", ")));
+            costs.extend(
+                accepted_by
+                    .as_ref()
+                    .or(judged.doubts_accepted_by.as_ref())
+                    .map(|person| format!("accepted by {person}")),
+            );
+            ui.say_tagged(
+                BOLD,
+                node,
+                format_args!(": {} ({})", judged.standing(*evidence), costs.join(", ")),
+            );
+            for doubt in judged.doubts.iter().flatten() {
+                ui.field("doubt", Some(&doubt.message));
+                ui.field("its reason", doubt.reason.as_deref());
+            }
+            ui.field("tests", judged.counts().as_deref());
             ui.field("hypothesis", hypothesis.as_deref());
-            ui.field("proved", what_proved.as_deref());
+            ui.field("reported", what_proved.as_deref());
             let workers = &checkpoint.workers;
             ui.field("by", (!workers.is_empty()).then(|| text::list(workers)).as_deref());
             ui.field("note", checkpoint.note.as_deref());

@@ -35,7 +35,7 @@ fn check_role(event: &FlightEvent, role: Role) -> Result<()> {
         E::GraphAmended { .. } => "amend a flight",
         E::NodeRerouted { .. } => "reroute a flight",
         E::NodeRetried { .. } => "retry a leg",
-        E::LegAccepted { .. } => "accept a leg",
+        E::LegAccepted { .. } | E::DoubtAccepted { .. } => "accept a leg",
         E::LegRevised { .. } => "revise a leg",
         E::BranchSynced { .. } => "sync a flight",
         E::SettingsChanged { .. } => "change a flight's settings",
@@ -51,6 +51,8 @@ fn check_role(event: &FlightEvent, role: Role) -> Result<()> {
         | E::AttemptLost { .. }
         | E::LegDelivered { .. }
         | E::LegApproved { .. }
+        | E::LegJudged { .. }
+        | E::BranchChecked { .. }
         | E::LegDone { .. }
         | E::LegFailed { .. }
         | E::RepairGranted { .. }
@@ -133,7 +135,7 @@ pub(super) fn check_runnable<'a>(
 
 impl Flight {
     #[deny(clippy::wildcard_enum_match_arm)]
-    pub(super) fn admit_next(&self, event: &FlightEvent) -> Result<()> {
+    pub fn admit_next(&self, event: &FlightEvent) -> Result<()> {
         use FlightEvent as E;
         // News of a running attempt is taken even after the flight has ended.
         let is_news = event.subject().is_some();
@@ -217,6 +219,14 @@ impl Flight {
                 require!(self.node(ix).gate.is_none(), "{node} is a gate"; "to decide it again, use `{}`", self.command("fork", None));
                 check_note(note)
             }
+            E::DoubtAccepted { node, .. } => {
+                let ix = self.route().locate(node)?;
+                require!(self.awaiting_acceptance().any(|it| it == ix), "{node} has no doubt that waits to be accepted"; "`{}` says what the flight needs", self.command("why", None));
+                Ok(())
+            }
+            E::BranchChecked { failure, .. } => out_of_turn(
+                self.branch.is_some() && (failure.is_some() || self.checks.warm.is_some()),
+            ),
             E::BranchSynced { .. } => out_of_turn(self.branch.is_some() && self.diverged.is_none()),
             E::NodeRerouted { node, to } => self.admit_reroute(self.route().locate(node)?, to),
             E::QuestionFolded { question, into } => {
@@ -229,6 +239,7 @@ impl Flight {
             }
             E::FlightPaused { reason } => out_of_turn(
                 self.paused != Some(*reason)
+                    && *reason != Pause::Red
                     && (*reason != Pause::Budget || self.is_out_of_budget())
                     && (*reason != Pause::Cap || self.left_to_spend().is_used_up()),
             ),
@@ -277,6 +288,9 @@ impl Flight {
             }
             E::LegApproved { node, attempt, .. } => self.admit_news(node, *attempt, |ix, stage| {
                 stage.is_delivered() && self.awaits_review(ix)
+            }),
+            E::LegJudged { node, attempt, .. } => self.admit_news(node, *attempt, |ix, stage| {
+                stage.is_delivered() && !self.awaits_review(ix)
             }),
             E::LegDone { node, attempt, commit, .. } => {
                 self.admit_news(node, *attempt, |ix, stage| {

@@ -76,6 +76,7 @@ impl Flight {
                 .filter(|kept| above(&new, *kept) == above(old, ix))
                 .map(|kept| new.node(kept));
             let id = node.id.as_str();
+            require!(self.open_doubts(&node.id).is_empty() || new.find(&node.id).is_some(), "{id:?} has landed with a doubt, and cannot be removed"; "put it back");
             match status {
                 NodeStatus::Done | NodeStatus::Running => {
                     require!(

@@ -8,6 +8,7 @@ use super::event::{Arming, FlightEvent, Pause, Wait};
 use super::graph::{Ix, Plan};
 use super::state::board::Board;
 use super::state::history::History;
+use super::state::proof::{Checks, Snapshot};
 use super::state::{Ending, Flight, Line, Status};
 use crate::base::text;
 use crate::journal::Stamp;
@@ -28,7 +29,10 @@ impl Flight {
             rehearsal,
             forked_from,
             graph,
+            found_check,
+            green,
         } = arming;
+        let held = branch.iter().map(|branch| Snapshot::of(&branch.base)).collect();
         let mut flight = Self {
             name,
             stream: stamp.stream.clone(),
@@ -43,6 +47,8 @@ impl Flight {
             branch,
             landed: None,
             diverged: None,
+            checks: Checks { green, held, ..Checks::default() },
+            found_check,
             board: Board::new(Plan::for_path(graph, path.as_str()).ok()?.into()),
             histories: BTreeMap::new(),
             repairs_due: BTreeSet::new(),
@@ -88,6 +94,12 @@ impl Flight {
                 self.say(None, format!("settings changed by {who}"));
             }
             E::GraphAmended { graph } => {
+                let old = &self.route().plan.dag;
+                if (&old.check, &old.setup, &old.workdir)
+                    != (&graph.check, &graph.setup, &graph.workdir)
+                {
+                    self.checks.green = None;
+                }
                 if let Ok(plan) = self.route().plan.amended(graph) {
                     self.board.replan(plan.into());
                 }
@@ -120,12 +132,24 @@ impl Flight {
                 self.diverged = None;
                 self.say(None, "the branch agrees with the journal again".into());
             }
+            E::BranchChecked { failure: None, .. } => {
+                self.checks.warm = None;
+                self.say(None, "the branch is green in a new folder".into());
+            }
+            E::BranchChecked { failure: Some(failure), .. } => {
+                self.say(
+                    None,
+                    format!("paused: {}: {}", Pause::Red.explanation(), failure.message),
+                );
+                (self.paused, self.checks.red) = (Some(Pause::Red), Some(failure));
+            }
             E::BranchSynced { from, commit, relayed_by } => {
                 self.landed = Some(commit);
+                self.checks.warm.take_if(|_| self.board.route.plan.dag.check.is_some());
                 self.say(None, format!("synced with {from} by {}", relayed(who, relayed_by)));
             }
             E::FlightResumed {} => {
-                self.paused = None;
+                (self.paused, self.checks.red) = (None, None);
                 self.downtimes.retain(|downtime| downtime.cause != Wait::Login);
                 self.say(None, "resumed".into());
             }
@@ -177,6 +201,7 @@ impl Pause {
             Self::Budget => "the budget is down to its reserve",
             Self::Login => "the agent is not logged in",
             Self::Cap => "its spending has reached the cap",
+            Self::Red => "the branch itself is red",
         }
     }
 }

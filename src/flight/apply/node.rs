@@ -3,7 +3,7 @@
 use super::{after_colon, relayed};
 use crate::base::text;
 use crate::base::time::Span;
-use crate::flight::event::{Decision, FailureKind, FlightEvent, Receipt, Retry, Wait, Work};
+use crate::flight::event::{Decision, FailureKind, FlightEvent, Green, Receipt, Retry, Wait, Work};
 use crate::flight::graph::{Id, Ix};
 use crate::flight::schedule::repair::Repair;
 use crate::flight::state::history::{Brief, History};
@@ -142,6 +142,19 @@ impl Flight {
                     format!("approved by its reviewer{}", after_colon(findings.as_deref()));
                 (Phase::Running(Stage::Delivered(Box::new(delivery))), message)
             }
+            E::LegJudged { work, .. } => {
+                let Some(delivery) = self.delivery(ix).cloned() else { return };
+                let stage = Stage::Delivered(Box::new(Delivery { work, ..delivery }));
+                return self.board.update(ix, Phase::Running(stage));
+            }
+            E::DoubtAccepted { relayed_by, .. } => {
+                let (who, position) = (relayed(who, relayed_by), self.checks.doubted.remove(&id));
+                self.say(Some(ix), format!("its doubt was accepted by {who}"));
+                position
+                    .into_iter()
+                    .for_each(|at| self.checkpoints[at].doubts_accepted_by = Some(who.clone()));
+                return;
+            }
             E::LegRevised { note, relayed_by, .. } => {
                 let who = relayed(who, relayed_by);
                 let message = format!("changes asked for by {who}{}", after_colon(Some(&note)));
@@ -275,6 +288,7 @@ impl Flight {
             || graph.filled(node).max_changed_lines.is_some_and(|most| work.changed_lines > most);
         self.overruns += usize::from(overrun);
         self.say(Some(ix), format!("done{}", after_colon(work.what_proved.as_deref())));
+        self.note_checks(ix, &work, commit.as_ref(), evidence);
         if commit.is_some() {
             self.landed.clone_from(&commit);
         }
@@ -288,6 +302,24 @@ impl Flight {
             Learned::Leg { work, overrun, evidence, commit, launch, launch_hash },
         );
         self.board.finish(ix, None);
+    }
+
+    /// Takes in what a leg's checks have found. Its checkpoint is about to be added.
+    fn note_checks(&mut self, ix: Ix, work: &Work, commit: Option<&CommitId>, evidence: Evidence) {
+        let node = self.route().id(ix).clone();
+        if self.must_land(ix) && matches!(evidence, Evidence::Check | Evidence::GraphCheck) {
+            self.checks.warm = work.warm.then(|| node.clone());
+        }
+        if let Some(commit) = commit.filter(|_| self.route().plan.dag.check.is_some()) {
+            self.checks.green = Some(Green { commit: commit.clone(), tests: work.tests });
+        }
+        let Some(proof) = &work.proof else { return };
+        commit.into_iter().for_each(|commit| self.checks.hold(proof, commit));
+        self.checks.doubted.remove(&node);
+        for doubt in &proof.doubts {
+            self.checks.doubted.insert(node.clone(), self.checkpoints.len());
+            self.say(Some(ix), format!("a doubt{}", after_colon(Some(&doubt.to_string()))));
+        }
     }
 
     fn decide(&mut self, ix: Ix, decision: Decision, person: Option<&str>) {
@@ -344,6 +376,7 @@ impl Flight {
             records,
             workers,
             note,
+            doubts_accepted_by: None,
         });
     }
 }

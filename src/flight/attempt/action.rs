@@ -1,10 +1,11 @@
 //! What an attempt asks for, and what it is told in return.
 
 use super::packet::Task;
-use super::{Job, succeeded};
+use super::proof::Survey;
+use super::{Job, Trial, Tried, succeeded};
 use crate::base::credential;
 use crate::base::sandbox::Denial;
-use crate::flight::event::{Failure, FailureKind, FlightEvent, Wait};
+use crate::flight::event::{Failure, FailureKind, FlightEvent, Green, Wait};
 use crate::flight::state::bounds::Timeouts;
 use crate::flight::state::settings::Pool;
 use crate::git::facts::{BranchName, Collected, CommitId, Diff, MergeRequest, Merged, TreeId};
@@ -39,13 +40,10 @@ pub enum Action {
         task: Task,
         by_agent: bool,
     },
-    /// Have a pool's worker set `commit` up and run a check on it.
-    DelegateCheck {
-        pool: Pool,
-        commit: CommitId,
-        script: String,
-        is_the_graphs: bool,
-    },
+    /// Set a commit up and check it, here or on a pool.
+    Try(Trial),
+    /// Have the driver record an event before it next gives this attempt its turn.
+    Record(Box<FlightEvent>),
     Git(GitAction),
     /// Tell the landing queue which commit the legs behind may build on: this one, or none of its own.
     Offer(Option<CommitId>),
@@ -96,6 +94,7 @@ pub enum GitAction {
         place: Place,
         commit: CommitId,
         tree: Option<TreeId>,
+        cache: Cache,
     },
     /// Note that `setup` has passed in a folder, and with which inputs.
     NoteSetUp(Place),
@@ -129,6 +128,10 @@ pub enum GitAction {
         to: String,
     },
     Merge(MergeRequest),
+    Survey {
+        tip: CommitId,
+        candidate: CommitId,
+    },
     /// Move the flight's branch, if it is still at `from` and nobody is using it.
     Advance {
         branch: BranchName,
@@ -137,7 +140,24 @@ pub enum GitAction {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a folder that is used again may keep.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cache {
+    pub is_wanted: bool,
+    /// For a trial: the commit that is being judged. The cache is kept only if it was built for that
+    /// one, or for one that has landed.
+    pub candidate: Option<CommitId>,
+}
+
+/// A folder that has been made.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Made {
+    /// Whether it has a cache, and whether that holds all that `setup` would make.
+    pub is_warm: bool,
+    pub is_set_up: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Place {
     /// The worker's folder; in a flight with no branch, the workspace.
     Work,
@@ -145,6 +165,9 @@ pub enum Place {
     Check,
     /// The reviewer's folder.
     Review,
+    /// Where old tests run on a leg's code, and where tests run on the code before it.
+    OldTests,
+    OldCode,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -158,8 +181,11 @@ pub enum Excerpt {
 #[derive(Debug)]
 pub enum Observation {
     Done,
-    /// The folder is made, and has in its cache what `setup` would make.
-    SetUpAlready,
+    Made(Made),
+    Surveyed(Box<Survey>),
+    Tried(Box<Tried>),
+    /// The legs ahead have landed, and this is where the graph's check last passed.
+    Turn(Option<Green>),
     Found(Found),
     /// The events that a pool's worker ended in.
     Returned(Vec<FlightEvent>),
@@ -208,7 +234,17 @@ pub struct Found {
 }
 
 impl Place {
-    pub const ALL: [Self; 3] = [Self::Work, Self::Check, Self::Review];
+    pub const ALL: [Self; 5] =
+        [Self::Work, Self::Check, Self::Review, Self::OldTests, Self::OldCode];
+
+    /// What sets the steps and the log of a trial here apart from the attempt's own.
+    pub fn label(self) -> Option<&'static str> {
+        match self {
+            Self::Work | Self::Check | Self::Review => None,
+            Self::OldTests => Some("old-tests"),
+            Self::OldCode => Some("old-code"),
+        }
+    }
 }
 
 impl Task {
@@ -243,8 +279,8 @@ impl Action {
                 bound(|it| it.agent_secs)
             }
             Self::Work { .. } | Self::Adopt { .. } => timeout_secs.unwrap_or(COMMAND_SECS),
-            // The pool's worker bounds each step, and a leg may wait in its queue for any time.
-            Self::Delegate(_) | Self::DelegateCheck { .. } => u64::MAX,
+            // Each of its steps has its own bound, and it may wait in a pool's queue for any time.
+            Self::Delegate(_) | Self::Try(_) => u64::MAX,
             // Each step of the legs ahead has its own bound.
             Self::AwaitTurn => u64::MAX,
             // It ends when a person has made room, or has stopped the flight.
@@ -263,7 +299,7 @@ impl Observation {
     }
 
     /// What it means when this is not what an action was meant to give.
-    pub(super) fn failure(self, doing: &str) -> Failure {
+    pub fn failure(self, doing: &str) -> Failure {
         let unexpected = Failure::new(FailureKind::Engine, format!("{doing} went wrong"));
         match self {
             Self::Failed(failure) => failure,

@@ -43,8 +43,8 @@ impl Attempt {
             found.is_untouched && packet.repair.is_some() && node.is_mutating();
         if let Verdict::Worked(work) = &mut verdict {
             work.count(&found.changes);
-            let hazard =
-                hazards::in_folder(&found).or_else(|| hazards::protected(packet, &found.changes));
+            let hazard = hazards::in_folder(&found)
+                .or_else(|| hazards::protected(&self.job, &found.changes));
             if let Some(failure) = hazard.filter(|_| node.is_mutating()) {
                 verdict = Verdict::Failed(failure.despite(work));
             }
@@ -130,12 +130,14 @@ impl Attempt {
 
     pub(super) fn seal(&mut self, verdict: Verdict) -> Next {
         let excerpt = match &verdict {
-            Verdict::Failed(failure) if failure.command.is_some() => {
+            Verdict::Failed(failure) | Verdict::BranchChecked(Some(failure))
+                if failure.command.is_some() =>
+            {
                 self.last_command.map(Excerpt::FirstError)
             }
             // These say all that there is to say, and the log would only distract.
             Verdict::Failed(Failure {
-                kind: FailureKind::Protected | FailureKind::Question,
+                kind: FailureKind::Protected | FailureKind::Unproved | FailureKind::Question,
                 ..
             }) => None,
             Verdict::Failed(failure) if failure.review.is_some() => None,
@@ -165,6 +167,18 @@ impl Attempt {
             }
             Verdict::Deferred(Deferral { cause, reason, until }) => {
                 E::AttemptDeferred { node, attempt, until, reason, cause, receipt }
+            }
+            Verdict::BranchChecked(mut failure) => {
+                failure.iter_mut().for_each(|failure| failure.tail += &excerpt);
+                let checked = E::BranchChecked { commit: self.tip(), failure };
+                // An attempt that has delivered its work stays as it is. One that could not begin starts again.
+                let failure = Failure::new(
+                    FailureKind::Lost,
+                    "it could not begin, because the branch is red",
+                );
+                let lost =
+                    self.doubts_tip.then_some(E::AttemptLost { node, attempt, failure, receipt });
+                return Next::End([checked].into_iter().chain(lost).collect());
             }
             Verdict::Failed(mut failure) => {
                 failure.tail += &excerpt;

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path};
 
-use super::packet::Packet;
+use super::Job;
+use crate::base::globs::Globs;
 use crate::base::{credential, text};
 use crate::flight::event::{Failure, FailureKind};
-use crate::flight::graph::Globs;
 use crate::git::facts::{Candidate, Change, Collected, InnerWork};
 
 fn failure(kind: FailureKind, message: String, files: Vec<String>) -> Option<Failure> {
@@ -55,11 +55,15 @@ pub fn in_folder(found: &Collected) -> Option<Failure> {
 }
 
 /// Changes to files that the graph protects, and that the node has no leave to change.
-pub fn protected(packet: &Packet, changes: &[Change]) -> Option<Failure> {
+pub fn protected(Job { packet, terms, .. }: &Job, changes: &[Change]) -> Option<Failure> {
     packet.protect.first()?;
     let (protected, excepted) = (Globs::new(&packet.protect), Globs::new(&packet.node.may_change));
     let is_forbidden = |it: &&Change| {
-        it.before.exists() && protected.matches(&it.path) && !excepted.matches(&it.path)
+        let is_its_own = terms.as_ref().is_some_and(|terms| terms.created.contains(&it.name()));
+        it.before.exists()
+            && protected.matches(&it.path)
+            && !excepted.matches(&it.path)
+            && !is_its_own
     };
     let forbidden: Vec<&Change> = changes.iter().filter(is_forbidden).collect();
     let said = |it: &&Change| {

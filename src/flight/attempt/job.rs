@@ -2,11 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Check;
 use super::packet::{Packet, Task};
+use super::proof::Terms;
 use crate::base::names::names;
 use crate::base::sandbox::Sandbox;
 use crate::base::text;
 use crate::flight::Flight;
+use crate::flight::event::Green;
 use crate::flight::graph::{Id, Ix, Node};
 use crate::flight::schedule::spending::Caps;
 use crate::flight::state::agreement;
@@ -24,6 +27,8 @@ names! {
 
 /// What a sync goes by, where an attempt has its node's id. No node can have this one.
 pub const SYNC: &str = ".sync";
+/// The same for the check of the tip that comes before COMPLETE.
+pub const FINAL_CHECK: &str = ".final";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
@@ -42,7 +47,7 @@ pub struct Job {
     pub strays: usize,
     /// What its folders are called.
     pub folder: AttemptKey,
-    /// What sets its files apart from its attempt's, if it is only one of that attempt's checks.
+    /// What sets its files apart from its attempt's, if it is only one of that attempt's trials.
     pub suffix: String,
     pub agent: Option<Worker>,
     pub byline: Option<Byline>,
@@ -60,6 +65,10 @@ pub struct Job {
     /// Its `cache` and `setup_inputs`.
     pub cache: Vec<String>,
     pub setup_inputs: Vec<String>,
+    /// `None` if its work is not to be proved.
+    pub terms: Option<Terms>,
+    /// Where the graph's check last passed.
+    pub green: Option<Green>,
     pub stall_secs: u64,
     pub sandbox: Option<Sandbox>,
     pub timeouts: Option<Timeouts>,
@@ -90,6 +99,7 @@ impl Job {
             byline: agent.as_ref().map(|agent| flight.settings.byline(agent)),
             agent,
             is_probe: flight.is_probe(ix),
+            terms: Terms::of(flight, ix),
             ..Self::with(flight, Packet::new(flight, ix), flight.history(ix), tip)
         }
     }
@@ -123,6 +133,8 @@ impl Job {
             cache: dag.cache.clone(),
             setup_inputs: dag.setup_inputs.clone(),
             suffix: String::new(),
+            terms: None,
+            green: flight.checks.green.clone(),
             stall_secs: flight.settings.stall_secs,
             sandbox: flight.settings.sandbox.clone(),
             timeouts: flight.settings.timeouts,
@@ -138,6 +150,16 @@ impl Job {
         Self::for_no_node(flight, SYNC, tip)
     }
 
+    /// The job of running the last check again on `tip`, in a new folder.
+    pub fn for_final_check(flight: &Flight, tip: &CommitId) -> Self {
+        let mut job = Self::for_no_node(flight, FINAL_CHECK, tip);
+        let last = flight.checks.warm.as_ref().and_then(|node| flight.route().find(node));
+        job.packet.node.check = last
+            .and_then(|ix| flight.node(ix).check.clone())
+            .filter(|_| job.packet.graph_check.is_none());
+        job
+    }
+
     /// The job of trying the graph's own commands on the commit `base`.
     pub fn for_preflight(flight: &Flight, base: &CommitId) -> Self {
         Self::for_no_node(flight, "preflight", base)
@@ -150,18 +172,9 @@ impl Job {
         Self::with(flight, packet, &History::default(), Some(tip))
     }
 
-    /// The job of running one check on `commit`, for a pool. `name` is unique among this attempt's.
-    pub fn for_check(
-        &self,
-        commit: CommitId,
-        script: String,
-        is_the_graphs: bool,
-        name: &str,
-    ) -> Self {
+    /// The job of making one trial of `commit`, for a pool. `name` is unique among this attempt's.
+    pub fn for_trial(&self, commit: CommitId, name: &str) -> Self {
         let (mut job, suffix) = (self.clone(), format!(".check-{name}"));
-        let Packet { node, graph_check, .. } = &mut job.packet;
-        (node.check, *graph_check) =
-            if is_the_graphs { (None, Some(script)) } else { (Some(script), None) };
         if let Some(branches) = &mut job.branches {
             (branches.tip, branches.earlier) = (commit, None);
             branches.own = branches.own.with_suffix(&suffix);
@@ -184,6 +197,18 @@ impl Job {
     pub fn commands(&self) -> impl Iterator<Item = &str> {
         let Packet { node, graph_check, .. } = &self.packet;
         self.setup.iter().chain(&node.check).chain(graph_check).map(String::as_str)
+    }
+
+    /// The node's own check, and then the graph's. One that is both runs once, as the graph's.
+    pub fn checks(&self) -> Vec<Check> {
+        let Packet { node, graph_check, .. } = &self.packet;
+        let own = node
+            .check
+            .iter()
+            .filter(|own| Some(*own) != graph_check.as_ref())
+            .map(|it| (it, false));
+        let all = own.chain(graph_check.iter().map(|it| (it, true)));
+        all.map(|(script, is_the_graphs)| Check { script: script.clone(), is_the_graphs }).collect()
     }
 
     /// Whether `branch` is one of those that keep this attempt's work.

@@ -1,13 +1,10 @@
-//! Merges delivered work, checks exactly what would land, and lands it.
+//! Merges delivered work, has exactly what would land judged, and lands it.
 
-use super::{
-    Action, Arrival, Attempt, GitAction, Next, Observation, Place, Script, Verdict,
-    command_succeeded, hazards,
-};
+use super::proof::{Judge, Ruling, Survey, Wanted};
+use super::{Action, Arrival, Attempt, GitAction, Next, Observation, Trial, Verdict, hazards};
 use crate::base::{credential, text};
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Work};
 use crate::git::facts::{BranchName, Candidate, CommitId, MergeRequest, Merged};
-use crate::worker::Ending;
 
 /// How often a landing is begun, when the branch moves or git fails just as it is to land.
 const TRIES: u32 = 3;
@@ -18,15 +15,8 @@ pub(super) struct Landing {
     work: Work,
     /// The merged result, unless it is the same as the tip.
     commit: Option<CommitId>,
-    /// The checks that have yet to pass, last first.
-    checks: Vec<Check>,
-    has_turn: bool,
-}
-
-#[derive(Debug)]
-struct Check {
-    script: String,
-    is_the_graphs: bool,
+    /// Whether it has told the legs behind not to build on it.
+    has_withdrawn: bool,
 }
 
 #[derive(Debug)]
@@ -35,14 +25,16 @@ pub(super) enum Step {
     /// Seeing that what was merged is what the reviewer approved.
     Comparing,
     Offering,
-    /// Taking its offer back, because of this failure.
-    Withdrawing(Failure),
+    Surveying,
+    Trying(Box<Judge>, Trial),
+    /// Taking its offer back, before it waits for its turn.
+    Withdrawing(Box<Step>),
+    AwaitingTurn(Box<Judge>),
     /// With the failure that stands if the legs ahead land.
-    AwaitingTurn(Option<Failure>),
-    MakingFolder,
-    SettingUp,
-    CheckingElsewhere,
-    Checking,
+    AwaitingTurnToFail(Failure),
+    OfferingAgain,
+    Recording,
+    AwaitingTurnToLand,
     Advancing,
 }
 
@@ -67,20 +59,7 @@ impl Attempt {
             restore: Vec::new(),
             parent: arrival.parent.clone(),
         });
-        let (node, graphs) = (&job.packet.node, job.packet.graph_check.as_ref());
-        // A check that is the graph's too is run once, by the stricter rules.
-        let own = node.check.as_ref().filter(|own| Some(*own) != graphs);
-        let check =
-            |script: &String, is_the_graphs| Check { script: script.clone(), is_the_graphs };
-        let checks =
-            graphs.map(|it| check(it, true)).into_iter().chain(own.map(|it| check(it, false)));
-        let landing = Box::new(Landing {
-            arrival,
-            work,
-            commit: None,
-            checks: checks.collect(),
-            has_turn: false,
-        });
+        let landing = Box::new(Landing { arrival, work, commit: None, has_withdrawn: false });
         match merge {
             _ if landing.arrival.is_last_chance => {
                 self.was_stopped = true;
@@ -88,7 +67,7 @@ impl Attempt {
                 self.give_up(landing, failure)
             }
             Some(merge) => self.take(landing, Step::Merging, GitAction::Merge(merge)),
-            None => self.next_check(landing),
+            None => self.survey(landing),
         }
     }
 
@@ -111,64 +90,35 @@ impl Attempt {
             }
             (Step::Comparing, O::Diffed(diff)) => {
                 if landing.work.review.as_ref().is_some_and(|review| review.diff == diff.digest) {
-                    return self.offer(landing);
+                    return self.offer(landing, Step::Offering);
                 }
                 let message = "its branch has changed since its reviewer approved it";
                 self.give_up(landing, Failure::new(FailureKind::Review, message))
             }
-            (Step::Offering, O::Done) => self.next_check(landing),
-            (Step::Withdrawing(failure), O::Done) => {
-                self.take(landing, Step::AwaitingTurn(Some(failure)), Action::AwaitTurn)
+            (Step::Offering, O::Done) => self.survey(landing),
+            (Step::Surveying, O::Surveyed(survey)) => self.begin_judging(landing, Some(*survey)),
+            (Step::Trying(mut judge, trial), O::Tried(tried)) => {
+                judge.hear(trial, *tried);
+                self.judge(landing, judge)
             }
-            (Step::AwaitingTurn(failure), O::Done) => {
-                (landing.arrival.is_guess, landing.has_turn) = (false, true);
-                match failure {
-                    Some(failure) => self.give_up(landing, failure),
-                    None => self.next_check(landing),
-                }
+            (Step::Withdrawing(then), O::Done) => self.take(landing, *then, Action::AwaitTurn),
+            (Step::AwaitingTurn(mut judge), O::Turn(green)) => {
+                landing.arrival.is_guess = false;
+                judge.take_turn(green);
+                self.judge(landing, judge)
             }
-            (Step::CheckingElsewhere, O::Returned(mut events)) => match events.pop() {
-                Some(FlightEvent::LegDone { .. }) => {
-                    landing.checks.pop();
-                    self.next_check(landing)
-                }
-                Some(FlightEvent::LegFailed { failure, .. }) => {
-                    let failure = landing.on_merged_result(failure);
-                    self.give_up(landing, failure)
-                }
-                // Its worker was stopped, and another will be asked.
-                _ => Next::End(Vec::new()),
-            },
-            (Step::MakingFolder, O::SetUpAlready) | (Step::SettingUp, O::Done) => {
-                self.run_check(landing, Place::Check)
+            (Step::AwaitingTurnToFail(failure), O::Turn(_)) => {
+                landing.arrival.is_guess = false;
+                self.give_up(landing, failure)
             }
-            // What `setup` made for the worker may not suit the merged result, so it runs again.
-            (Step::MakingFolder, O::Done) => match self.job.setup.clone() {
-                Some(script) => {
-                    let run = Action::Run { script: Script::Setup(script), place: Place::Check };
-                    self.take(landing, Step::SettingUp, run)
-                }
-                None => self.run_check(landing, Place::Check),
-            },
-            (Step::SettingUp, O::Ended(ending)) => {
-                let script = self.job.setup.as_ref();
-                match command_succeeded(ending, "its setup command", script, FailureKind::Setup) {
-                    Ok(()) if self.job.setup_inputs.is_empty() => {
-                        self.run_check(landing, Place::Check)
-                    }
-                    Ok(()) => {
-                        self.take(landing, Step::SettingUp, GitAction::NoteSetUp(Place::Check))
-                    }
-                    Err(failure) => {
-                        let failure = landing.on_merged_result(failure);
-                        self.give_up(landing, failure)
-                    }
-                }
+            (Step::OfferingAgain, O::Done) => self.record(landing),
+            (Step::Recording, O::Done) => {
+                self.take(landing, Step::AwaitingTurnToLand, Action::AwaitTurn)
             }
-            (Step::Checking, O::Ended(ending)) => match landing.judge_check(ending) {
-                Ok(()) => self.next_check(landing),
-                Err(failure) => self.give_up(landing, failure),
-            },
+            (Step::AwaitingTurnToLand, O::Turn(_)) => {
+                landing.arrival.is_guess = false;
+                self.advance(landing)
+            }
             (Step::Advancing, O::Done) => {
                 self.seal(Verdict::Done { work: landing.work, commit: landing.commit })
             }
@@ -199,7 +149,7 @@ impl Attempt {
         let lands = self.job.packet.node.is_mutating();
         let delivery = &landing.arrival.delivery;
         let unless_accepted = hazards::to_checkouts(&candidate)
-            .or_else(|| hazards::protected(&self.job.packet, &candidate.changes))
+            .or_else(|| hazards::protected(&self.job, &candidate.changes))
             .filter(|_| !delivery.accepted);
         if let Some(failure) = hazards::markers(&candidate).or(unless_accepted).filter(|_| lands) {
             return self.give_up(landing, failure);
@@ -211,31 +161,68 @@ impl Attempt {
                 Step::Comparing,
                 GitAction::SaveDiff { from, to: candidate.work.to_string() },
             ),
-            None => self.offer(landing),
+            None => self.offer(landing, Step::Offering),
         }
     }
 
-    fn offer(&mut self, landing: Box<Landing>) -> Next {
+    fn offer(&mut self, landing: Box<Landing>, step: Step) -> Next {
         let commit = landing.commit.clone().filter(|_| self.job.packet.node.is_mutating());
-        self.take(landing, Step::Offering, Action::Offer(commit))
+        self.take(landing, step, Action::Offer(commit))
     }
 
-    /// Each check gets a clean folder, so that none passes on what another has left.
-    fn next_check(&mut self, landing: Box<Landing>) -> Next {
-        if !landing.checks.is_empty() && self.job.branches.is_none() {
-            return self.run_check(landing, Place::Work);
-        } else if let Some(Check { script, is_the_graphs }) = landing.checks.last() {
-            let commit = landing.commit.clone().unwrap_or_else(|| self.tip());
-            if let Some(pool) = self.job.pool.clone().filter(|pool| pool.checks) {
-                let (script, is_the_graphs) = (script.clone(), *is_the_graphs);
-                let delegate = Action::DelegateCheck { pool, commit, script, is_the_graphs };
-                return self.take(landing, Step::CheckingElsewhere, delegate);
+    fn survey(&mut self, landing: Box<Landing>) -> Next {
+        match self.job.terms.as_ref().filter(|it| landing.commit.is_some() || !it.own.is_empty()) {
+            Some(_) => {
+                let (tip, candidate) =
+                    (self.tip(), landing.commit.clone().unwrap_or_else(|| self.tip()));
+                self.take(landing, Step::Surveying, GitAction::Survey { tip, candidate })
             }
-            let make = GitAction::MakeFolder { place: Place::Check, commit, tree: None };
-            return self.take(landing, Step::MakingFolder, make);
-        } else if !landing.has_turn {
-            return self.take(landing, Step::AwaitingTurn(None), Action::AwaitTurn);
+            None => self.begin_judging(landing, None),
         }
+    }
+
+    fn begin_judging(&mut self, landing: Box<Landing>, survey: Option<Survey>) -> Next {
+        let judge = Judge::new(&self.job, &landing.arrival, landing.commit.clone(), survey);
+        self.judge(landing, Box::new(judge))
+    }
+
+    fn judge(&mut self, mut landing: Box<Landing>, judge: Box<Judge>) -> Next {
+        match judge.rule(&landing.work) {
+            Err(Wanted::Trial(trial)) => {
+                self.take(landing, Step::Trying(judge, trial.clone()), Action::Try(trial))
+            }
+            Err(Wanted::Turn { is_red: true }) => self.withdraw(landing, Step::AwaitingTurn(judge)),
+            Err(Wanted::Turn { is_red: false }) => {
+                self.take(landing, Step::AwaitingTurn(judge), Action::AwaitTurn)
+            }
+            Ok(Ruling::Land(_)) if landing.arrival.is_final => {
+                self.seal(Verdict::BranchChecked(None))
+            }
+            Ok(Ruling::Land(work)) => {
+                landing.work = *work;
+                match landing.has_withdrawn {
+                    true => self.offer(landing, Step::OfferingAgain),
+                    false => self.record(landing),
+                }
+            }
+            Ok(Ruling::Fail(failure)) => self.give_up(landing, failure),
+            Ok(Ruling::BranchIsRed(failure)) => self.seal(Verdict::BranchChecked(Some(failure))),
+        }
+    }
+
+    /// A driver that dies just after the branch has moved must not take a doubt with it.
+    fn record(&mut self, landing: Box<Landing>) -> Next {
+        let results =
+            |it: &Work| (it.tests, it.warm, it.flaky.clone(), it.proof.clone().unwrap_or_default());
+        if results(&landing.work) == results(&landing.arrival.delivery.work) {
+            return self.take(landing, Step::AwaitingTurnToLand, Action::AwaitTurn);
+        }
+        let (node, attempt) = (self.job.packet.node.id.clone(), self.job.packet.attempt);
+        let judged = FlightEvent::LegJudged { node, attempt, work: landing.work.clone() };
+        self.take(landing, Step::Recording, Action::Record(Box::new(judged)))
+    }
+
+    fn advance(&mut self, landing: Box<Landing>) -> Next {
         match landing.commit.clone().filter(|_| self.job.packet.node.is_mutating()) {
             Some(to) => {
                 let advance = GitAction::Advance { branch: self.onto(), from: self.tip(), to };
@@ -245,24 +232,22 @@ impl Attempt {
         }
     }
 
-    fn run_check(&mut self, landing: Box<Landing>, place: Place) -> Next {
-        let Some(Check { script, is_the_graphs }) = landing.checks.last() else {
-            return self.next_check(landing);
-        };
-        let is_offline =
-            *is_the_graphs && self.job.sandbox.as_ref().is_some_and(|it| it.checks_offline);
-        let script = Script::Check { text: script.clone(), is_offline };
-        self.take(landing, Step::Checking, Action::Run { script, place })
+    fn withdraw(&mut self, mut landing: Box<Landing>, then: Step) -> Next {
+        landing.has_withdrawn = true;
+        self.take(landing, Step::Withdrawing(Box::new(then)), Action::Offer(None))
     }
 
     fn give_up(&mut self, landing: Box<Landing>, failure: Failure) -> Next {
         // A landing that was only interrupted stays delivered, for the next driver.
         if failure.kind == FailureKind::Lost && !landing.arrival.is_last_chance {
-            return Next::End(Vec::new());
+            Next::End(Vec::new())
         } else if landing.arrival.is_guess {
-            return self.take(landing, Step::Withdrawing(failure), Action::Offer(None));
+            self.withdraw(landing, Step::AwaitingTurnToFail(failure))
+        } else if landing.arrival.is_final {
+            self.seal(Verdict::BranchChecked(Some(failure)))
+        } else {
+            self.turn_down(&landing.arrival.delivery, failure)
         }
-        self.turn_down(&landing.arrival.delivery, failure)
     }
 
     fn take(&mut self, landing: Box<Landing>, step: Step, action: impl Into<Action>) -> Next {
@@ -271,25 +256,5 @@ impl Attempt {
 
     fn onto(&self) -> BranchName {
         self.job.branches.as_ref().map(|branches| branches.flight.clone()).unwrap_or_default()
-    }
-}
-
-impl Landing {
-    /// Takes the check off the list if it has passed.
-    fn judge_check(&mut self, ending: Ending) -> Result<(), Failure> {
-        let Some(Check { script, is_the_graphs }) = self.checks.last() else { return Ok(()) };
-        let what = if *is_the_graphs { "the graph's check" } else { "its check command" };
-        command_succeeded(ending, what, Some(script), FailureKind::Check)
-            .map_err(|failure| self.on_merged_result(failure))?;
-        self.checks.pop();
-        Ok(())
-    }
-
-    fn on_merged_result(&self, failure: Failure) -> Failure {
-        if self.arrival.delivery.branch.is_none() {
-            return failure;
-        }
-        let files = self.work.files.iter().map(|file| file.path.clone()).collect();
-        Failure { message: failure.message + " on the merged result", files, ..failure }
     }
 }

@@ -1,7 +1,7 @@
 //! One attempt at one node, as a pure machine.
 //!
 //! ```text
-//! prepare ─► work ─► collect ─► keep ─┬─► deliver ┄► review ┄► merge ─► check ─► land
+//! prepare ─► work ─► collect ─► keep ─┬─► deliver ┄► review ┄► merge ─► check ─► prove ─► land
 //!                                     └─► check in place, if nothing is to land
 //! ```
 //!
@@ -19,18 +19,23 @@ mod job;
 mod landing;
 pub mod packet;
 mod prompt;
+pub mod proof;
 pub mod report;
 mod review;
 mod shortage;
+mod trial;
 mod working;
 
-pub use self::action::{Action, Excerpt, Found, GitAction, Observation, Place, Script, Seal};
+pub use self::action::{
+    Action, Cache, Excerpt, Found, GitAction, Made, Observation, Place, Script, Seal,
+};
 #[cfg(feature = "temporal")]
 pub use self::job::Branches;
-pub use self::job::{AttemptKey, Job, SYNC, attempt_key, leg_branch, stream_name};
+pub use self::job::{AttemptKey, FINAL_CHECK, Job, SYNC, attempt_key, leg_branch, stream_name};
 use self::landing::Landing;
 use self::packet::Task;
 use self::report::Report;
+pub use self::trial::{Check, Trial, Tried};
 use super::event::{Decision, Failure, FailureKind, FlightEvent, Receipt, Review, Wait, Work};
 use super::state::phase::{Delivery, Stage};
 use crate::git::facts::{CommitId, TreeId};
@@ -66,6 +71,8 @@ pub struct Arrival {
     pub is_last_chance: bool,
     /// For a sync: the commit to merge, history and all.
     pub parent: Option<CommitId>,
+    /// Whether there is no work, and the tip is to be checked in a new folder.
+    pub is_final: bool,
 }
 
 #[derive(Debug)]
@@ -95,6 +102,8 @@ pub struct Attempt {
     /// How often it has waited for the machine, and what that lacked while its worker ran.
     waits: u32,
     shortage: Option<String>,
+    /// Whether `setup` has failed once on a tip that was green.
+    doubts_tip: bool,
     /// Why the driver stopped its agent.
     interruption: Option<Wait>,
 }
@@ -120,6 +129,8 @@ enum Verdict {
     },
     Deferred(Deferral),
     Failed(Failure),
+    /// The branch was checked by itself, and is red if there is a failure.
+    BranchChecked(Option<Failure>),
 }
 
 /// Why an agent cannot work for now.
@@ -194,6 +205,7 @@ impl Attempt {
             waits: 0,
             shortage: None,
             interruption: None,
+            doubts_tip: false,
         };
         let next = attempt.enter(entry);
         (attempt, next)
@@ -224,8 +236,10 @@ impl Attempt {
             (S::MergingKeptWork { then }, O::Merged(merged)) => {
                 self.make_folder(then, Some(merged.into_tree()))
             }
-            (S::MakingFolder { then, tree }, O::Done) => self.set_up(then, tree),
-            (S::MakingFolder { then, tree }, O::SetUpAlready) => self.note_start(then, tree),
+            (S::MakingFolder { then, tree }, O::Made(made)) if made.is_set_up => {
+                self.note_start(then, tree)
+            }
+            (S::MakingFolder { then, tree }, O::Made(_)) => self.set_up(then, tree),
             (S::NotingSetUp { then, tree }, O::Done) => self.note_start(then, tree),
             (S::SettingUp { then, tree }, O::Ended(ending)) => self.was_set_up(then, tree, ending),
             (S::NotingStart { then }, O::Done) => self.prepared(then),

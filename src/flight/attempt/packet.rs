@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::StreamId;
+use crate::base::globs::Globs;
 use crate::base::json::is_default;
-use crate::flight::event::Failure;
+use crate::flight::event::{Failure, FailureKind};
 use crate::flight::graph::{Id, Ix, Node};
 use crate::flight::render::CheckpointView;
 use crate::flight::schedule::repair::Repair;
@@ -45,6 +46,9 @@ pub struct Packet {
     pub protect: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub repair: Option<Repair>,
+    /// Whether its work will be judged by the tests as they were, and by its new ones.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub proof: bool,
     /// Whether its folder starts with an earlier attempt's files, merged with the tip.
     #[serde(default, skip_serializing_if = "is_default")]
     pub from_kept: bool,
@@ -70,6 +74,14 @@ impl Packet {
         }
     }
 
+    /// The protected files that the attempt before this one changed.
+    pub fn files_to_put_back(&self) -> Vec<String> {
+        let failure = self.last_failure.as_ref().filter(|it| it.kind == FailureKind::Protected);
+        let (files, protected) =
+            (failure.iter().flat_map(|it| &it.files), Globs::new(&self.protect));
+        files.filter(|file| protected.matches(file.as_ref())).cloned().collect()
+    }
+
     /// All of a packet that does not depend on the node's place in the route.
     pub fn about(flight: &Flight, node: &Node, history: &History) -> Self {
         Self {
@@ -90,6 +102,10 @@ impl Packet {
                 Vec::new()
             },
             repair: history.brief.repair,
+            proof: flight.settings.proof
+                && flight.branch.is_some()
+                && node.is_mutating()
+                && node.run.is_none(),
             from_kept: history.brief.from_kept && history.earlier_work().is_some(),
             note: history.brief.note.clone(),
             diff: None,

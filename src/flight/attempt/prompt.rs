@@ -12,6 +12,11 @@ use crate::flight::event::FailureKind;
 /// More of a diff than this would crowd out the rest of a model's context.
 const DIFF_CHARS: usize = 200_000;
 
+const TESTS: &str = "The tests as they are now will be run on your code too. No fewer may run, no more may be skipped, and the \
+    commands that run them have to stay the same. Adding tests is welcome: add one that fails without your change. If the task \
+    itself needs an existing test changed or removed, do so and give the reason in tests_changed in your report, for a person to \
+    read. Otherwise leave tests_changed empty.";
+
 impl Packet {
     pub fn prompt(&self) -> String {
         let node = &self.node;
@@ -49,6 +54,7 @@ impl Packet {
             node.max_changed_lines.map(|lines| format!("Change at most {lines} lines.")).as_deref(),
         );
         section("Protected files", self.protection().as_deref());
+        section("The tests", (self.proof && self.task == Task::Leg).then_some(TESTS));
         section("The decision", node.gate.as_ref().map(to_json).as_deref());
         let learned: Vec<String> = self.predecessors.iter().map(to_json).collect();
         section(
@@ -92,6 +98,14 @@ impl Packet {
         let start = match (self.from_kept, failure.kind) {
             (false, _) => {
                 "You start from the build's present tip. If a branch is named here, it holds that attempt's work."
+            }
+            (true, FailureKind::Unproved) => {
+                "The current folder has that attempt's files. Add a test that fails without your change. If none can, as for a \
+                 refactoring, leave the work as it is and report it as done."
+            }
+            (true, FailureKind::Protected) if self.files_to_put_back().is_empty() => {
+                "The current folder has that attempt's files, and `git diff HEAD` shows what it changed. Put the tests back as they \
+                 were and make the code pass them. Only if the task needs them changed, keep that and say why in tests_changed."
             }
             (true, FailureKind::Protected) => {
                 "The current folder has that attempt's files, with the protected ones put back. Do the work without changing those."
@@ -154,7 +168,7 @@ impl Packet {
         }
     }
 
-    /// The JSON Schema of the report. Strict modes want every property required, and no others.
+    /// The JSON Schema of the report.
     pub fn report_schema(&self) -> String {
         let (text, flag) = (json!({ "type": "string" }), json!({ "type": "boolean" }));
         let texts = json!({ "type": "array", "items": text });
@@ -169,6 +183,7 @@ impl Packet {
                 ("mvt_overrun", &flag),
                 ("cold_questions", &texts),
                 ("question", &text),
+                ("tests_changed", &text),
             ],
             Task::Review => vec![("findings", &texts), ("approve", &flag)],
             Task::Gate => {
@@ -176,7 +191,9 @@ impl Packet {
             }
             Task::Artifact => vec![("html", &text)],
         };
-        let required = to_json(&fields.iter().map(|(name, _)| name).collect::<Vec<_>>());
+        let required = to_json(&Vec::from_iter(
+            fields.iter().map(|it| it.0).filter(|it| *it != "tests_changed"),
+        ));
         let properties: Vec<String> =
             fields.iter().map(|(name, schema)| format!("\"{name}\":{schema}")).collect();
         format!(

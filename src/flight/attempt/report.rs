@@ -23,6 +23,8 @@ pub struct Report {
     pub cold_questions: Vec<String>,
     /// What it cannot go on without.
     pub question: Option<String>,
+    /// Why the task needs a change to the tests.
+    pub tests_changed: Option<String>,
     /// A reviewer's verdict.
     pub approve: Option<bool>,
     pub findings: Vec<String>,
@@ -52,6 +54,7 @@ impl Report {
             "mvt_overrun",
             "cold_questions",
             "question",
+            "tests_changed",
             "approve",
             "findings",
             "tokens",
@@ -83,6 +86,7 @@ impl Report {
             mvt_overrun: fields.flag("mvt_overrun").unwrap_or(false),
             cold_questions,
             question,
+            tests_changed: fields.text("tests_changed").map(statement).filter(|it| is_a_reason(it)),
             approve: fields.flag("approve"),
             findings: list("findings"),
             usage: Usage::reported(&fields),
@@ -96,7 +100,7 @@ impl Report {
     ///
     /// An agent exits 0 even when it gives up, so it has to say that it succeeded, and how it knows.
     pub fn work(&self, from_agent: bool) -> Result<Work, Failure> {
-        let Self { done_condition_met, what_proved, mvt_overrun, .. } = self.clone();
+        let Self { done_condition_met, what_proved, mvt_overrun, tests_changed, .. } = self.clone();
         if let Some(question) = &self.question {
             let message = format!("its worker asks: {question}");
             return Err(Failure { what_proved, ..Failure::new(FailureKind::Question, message) });
@@ -111,7 +115,7 @@ impl Report {
             (_, None) if from_agent => {
                 "its agent claims success and gives no evidence in `what_proved`".into()
             }
-            _ => return Ok(Work { what_proved, mvt_overrun, ..Work::default() }),
+            _ => return Ok(Work { what_proved, mvt_overrun, tests_changed, ..Work::default() }),
         };
         Err(Failure::new(FailureKind::Report, problem))
     }
@@ -125,6 +129,12 @@ impl Report {
         check_worker_decision(gate, &self.decision).map_err(|error| unusable(error.to_string()))?;
         Ok(self.decision.clone())
     }
+}
+
+/// A model that has to fill in every field writes such words where it has nothing to say.
+fn is_a_reason(text: &str) -> bool {
+    let word = text.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+    !matches!(word.as_str(), "" | "no" | "none" | "n/a" | "null" | "false" | "true" | "yes")
 }
 
 /// What is missing comes out blank, for the flight's rules to refuse.

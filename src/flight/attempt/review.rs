@@ -2,7 +2,7 @@
 
 use super::packet::Task;
 use super::working::Setback;
-use super::{Action, Attempt, Deferral, GitAction, Next, Observation, Place, Verdict};
+use super::{Action, Attempt, Cache, Deferral, GitAction, Next, Observation, Place, Verdict};
 use crate::base::{limits, text};
 use crate::flight::event::{Failure, FailureKind, Review};
 use crate::flight::state::phase::Delivery;
@@ -44,7 +44,7 @@ impl Attempt {
             (Step::Diffing { has_reviewer }, O::Diffed(diff)) => {
                 self.diffed(delivery, diff, has_reviewer)
             }
-            (Step::MakingFolder(digest), O::Done) => {
+            (Step::MakingFolder(digest), O::Made(_)) => {
                 let work = Action::Work { task, script: None, resume: false };
                 self.ask(delivery, Step::Reading { digest, adopted: None }, work)
             }
@@ -91,8 +91,8 @@ impl Attempt {
             return self.ask(delivery, Step::Reading { digest, adopted: Some(diff) }, adopt);
         }
         let commit = delivery.start.clone().unwrap_or_else(|| self.tip());
-        let make =
-            GitAction::MakeFolder { place: Place::Review, commit, tree: Some(diff.commit.tree()) };
+        let (tree, cache) = (Some(diff.commit.tree()), Cache { is_wanted: true, candidate: None });
+        let make = GitAction::MakeFolder { place: Place::Review, commit, tree, cache };
         self.ask(delivery, Step::MakingFolder(digest), make)
     }
 

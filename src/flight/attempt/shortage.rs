@@ -3,6 +3,7 @@
 use super::report::Report;
 use super::{Action, Attempt, Next, Observation, Step};
 use crate::Timestamp;
+use crate::flight::event::FailureKind;
 use crate::worker::Ending;
 
 /// An action that runs the machine short this often is the cause, and no victim.
@@ -27,10 +28,10 @@ impl Attempt {
         seen: Observation,
         now: Timestamp,
     ) -> Next {
-        let is_here = !matches!(
-            action,
-            Action::Delegate(_) | Action::DelegateCheck { .. } | Action::Rescue | Action::Seal(_)
-        );
+        let is_here = match action {
+            Action::Try(_) => !self.job.pool.as_ref().is_some_and(|pool| pool.checks),
+            _ => !matches!(action, Action::Delegate(_) | Action::Rescue | Action::Seal(_)),
+        };
         if !(is_here && self.waits < WAITS && has_gone_wrong(&seen)) {
             return self.go_on(step, seen, now);
         }
@@ -78,7 +79,8 @@ fn has_gone_wrong(seen: &Observation) -> bool {
             }
             _ => true,
         },
-        Observation::Failed(_) => true,
+        Observation::Failed(failure) => failure.kind != FailureKind::Lost,
+        Observation::Tried(tried) => tried.failure.is_some(),
         _ => seen.ending().is_some_and(|ending| ending != Ending::SUCCESS),
     }
 }

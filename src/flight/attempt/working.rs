@@ -3,7 +3,7 @@
 use super::packet::Task;
 use super::report::Report;
 use super::{
-    Action, Attempt, Deferral, Entry, Found, GitAction, Next, Place, Purpose, Script, Step,
+    Action, Attempt, Cache, Deferral, Entry, Found, GitAction, Next, Place, Purpose, Script, Step,
     Verdict, command_succeeded, succeeded,
 };
 use crate::base::{credential, text};
@@ -113,16 +113,19 @@ impl Attempt {
         let Some(earlier) = branches.earlier.clone() else { return self.make_folder(then, None) };
         let (tip, onto) = (branches.tip.clone(), branches.flight.clone());
         // A worker that may run no git command could not put a protected file back.
-        let failure = self.job.packet.last_failure.as_ref();
-        let protected = failure.filter(|failure| failure.kind == FailureKind::Protected);
-        let restore = protected.map(|failure| failure.files.clone()).unwrap_or_default();
+        let restore = self.job.packet.files_to_put_back();
         let merge = MergeRequest { tip, onto, branch: earlier, restore, ..MergeRequest::default() };
         self.act(Step::MergingKeptWork { then }, GitAction::Merge(merge))
     }
 
     pub(super) fn make_folder(&mut self, then: Purpose, tree: Option<TreeId>) -> Next {
-        let make =
-            GitAction::MakeFolder { place: Place::Work, commit: self.tip(), tree: tree.clone() };
+        let cache = Cache { is_wanted: !self.doubts_tip, candidate: None };
+        let make = GitAction::MakeFolder {
+            place: Place::Work,
+            commit: self.tip(),
+            tree: tree.clone(),
+            cache,
+        };
         self.act(Step::MakingFolder { then, tree }, make)
     }
 
@@ -145,6 +148,18 @@ impl Attempt {
             // Kept work may be what breaks it, as with conflict markers in a manifest.
             Err(failure) if failure.kind == FailureKind::Setup && tree.is_some() => {
                 self.note_start(then, tree)
+            }
+            // On a tip that was green, it is the branch that has turned red, if it fails in a new folder too.
+            Err(failure)
+                if failure.kind != FailureKind::Lost
+                    && tree.is_none()
+                    && self.job.green.is_some()
+                    && !self.job.is_remote =>
+            {
+                match std::mem::replace(&mut self.doubts_tip, true) {
+                    true => self.seal(Verdict::BranchChecked(Some(failure))),
+                    false => self.make_folder(then, tree),
+                }
             }
             Err(failure) => self.fail(failure),
         }

@@ -64,7 +64,10 @@ impl FlightEvent {
             | E::BranchDiverged(_)
             | E::BranchMended {}
             | E::BranchSynced { .. } => 2,
-            E::UnrecordedWorkKept { .. } => 3,
+            E::UnrecordedWorkKept { .. }
+            | E::LegJudged { .. }
+            | E::DoubtAccepted { .. }
+            | E::BranchChecked { .. } => 3,
         };
         own.max(self.receipt().map_or(1, Receipt::format))
     }
@@ -82,10 +85,12 @@ impl Arming {
             branch,
             settings,
             graph,
+            found_check,
+            green,
         } = self;
         let branch =
             branch.as_ref().map_or(1, |Branch { name: _, base: _, from }| newest!(from => 2));
-        newest!(branch, settings.format(), graph.format())
+        newest!(branch, settings.format(), graph.format(), found_check => 3, green => 3)
     }
 }
 
@@ -102,9 +107,10 @@ impl Dag {
             workdir,
             protect,
             defaults,
+            tests,
         } = self;
         let nodes = nodes.iter().map(Node::format).max().unwrap_or(1);
-        newest!(nodes, cache => 2, setup_inputs => 2, check => 2, workdir => 2, protect => 2, defaults => 2)
+        newest!(nodes, cache => 2, setup_inputs => 2, check => 2, workdir => 2, protect => 2, defaults => 2, tests => 3)
     }
 }
 
@@ -154,13 +160,14 @@ impl Settings {
             caps,
             cap_per_leg,
             timeouts,
+            proof,
         } = self;
         newest!(
             worker.as_ref().map_or(1, |worker| worker.format()),
             &pool.as_ref().is_some_and(|pool| pool.checks) => 2,
             sandbox.as_ref().map_or(1, Sandbox::format),
             repair => 2, reviewer => 2, land_jobs => 2, profiles => 2,
-            fallbacks => 2, escalate => 2, caps => 2, cap_per_leg => 3, timeouts => 3,
+            fallbacks => 2, escalate => 2, caps => 2, cap_per_leg => 3, timeouts => 3, proof => 3,
         )
     }
 }
@@ -216,8 +223,16 @@ impl Work {
             accepted_by,
             review,
             waited_secs,
+            tests_changed,
+            tests,
+            warm,
+            flaky,
+            proof,
         } = self;
-        newest!(files => 2, needed_ignored => 2, accepted_by => 2, review => 2, waited_secs => 2)
+        newest!(
+            files => 2, needed_ignored => 2, accepted_by => 2, review => 2, waited_secs => 2,
+            tests_changed => 3, tests => 3, warm => 3, flaky => 3, proof => 3,
+        )
     }
 }
 
@@ -245,6 +260,7 @@ impl Failure {
             | K::Engine
             | K::Lost => 1,
             K::Unfinished | K::Unsafe | K::Protected | K::Review | K::Question => 2,
+            K::Unproved => 3,
         };
         newest!(kind, command => 2, what_proved => 2, review => 2, denials => 3)
     }
@@ -264,6 +280,7 @@ impl Pause {
         match self {
             Self::Interrupted | Self::Budget | Self::Login => 1,
             Self::Cap => 2,
+            Self::Red => 3,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod format;
 mod outcome;
+mod proof;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::outcome::{Failure, FailureKind, FileChange, Receipt, Review, Work};
+pub use self::proof::{Doubt, DoubtKind, Green, Proof};
 use super::graph::{Dag, Id};
 use super::state::settings::Settings;
 use crate::base::json::is_default;
@@ -105,6 +107,12 @@ pub enum FlightEvent {
         review: Review,
         receipt: Receipt,
     },
+    /// Delivered work has passed its checks, with these results. It comes before the branch moves.
+    LegJudged {
+        node: Id,
+        attempt: u32,
+        work: Work,
+    },
     /// The leg met its done condition. `commit` is what it landed.
     LegDone {
         node: Id,
@@ -142,6 +150,13 @@ pub enum FlightEvent {
         /// The branch to land, if it is not the one that the last failure names.
         #[serde(default, skip_serializing_if = "is_default")]
         branch: Option<BranchName>,
+    },
+
+    /// A person has seen a leg's doubts, and lets it stand.
+    DoubtAccepted {
+        node: Id,
+        #[serde(default, skip_serializing_if = "is_default")]
+        relayed_by: Option<String>,
     },
 
     /// An attempt that the journal does not know of left work, as when an older journal is put back.
@@ -191,6 +206,12 @@ pub enum FlightEvent {
     /// The flight's branch does not agree with the journal. Nothing starts or lands until it does.
     BranchDiverged(Divergence),
     BranchMended {},
+    /// The branch was checked with no leg on it and no cache. A `failure` pauses the flight.
+    BranchChecked {
+        commit: CommitId,
+        #[serde(default, skip_serializing_if = "is_default")]
+        failure: Option<Failure>,
+    },
     /// A person had `from` merged into the flight's branch, which is now at `commit`.
     BranchSynced {
         from: String,
@@ -234,6 +255,12 @@ pub struct Arming {
     /// The flight whose history up to `version` the next events repeat.
     pub forked_from: Option<Origin>,
     pub graph: Arc<Dag>,
+    /// Whether the graph's check is the repository's own, because the person's graph named none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub found_check: bool,
+    /// What preflight found, if it ran the graph's check.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub green: Option<Green>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -346,6 +373,8 @@ pub enum Pause {
     Login,
     /// `--max-usd` or `--max-tokens` has been reached.
     Cap,
+    /// The check fails on the branch itself, so no leg could land.
+    Red,
 }
 
 /// What a deferred attempt waits for.
@@ -375,6 +404,7 @@ impl FlightEvent {
             | Self::AttemptLost { node, attempt, .. }
             | Self::LegDelivered { node, attempt, .. }
             | Self::LegApproved { node, attempt, .. }
+            | Self::LegJudged { node, attempt, .. }
             | Self::LegDone { node, attempt, .. }
             | Self::LegFailed { node, attempt, .. }
             | Self::GateDecided { node, attempt, .. }
@@ -392,6 +422,7 @@ impl FlightEvent {
             | Self::RepairGranted { node, .. }
             | Self::WorkerChanged { node, .. }
             | Self::LegRevised { node, .. }
+            | Self::DoubtAccepted { node, .. }
             | Self::UnrecordedWorkKept { node, .. }
             | Self::NodeRetried(Retry { node, .. })
             | Self::NodeRerouted { node, .. } => Some(node),
@@ -421,6 +452,7 @@ impl FlightEvent {
             Self::GateAnswered(Answer { relayed_by, .. })
             | Self::NodeRetried(Retry { relayed_by, .. })
             | Self::LegRevised { relayed_by, .. }
+            | Self::DoubtAccepted { relayed_by, .. }
             | Self::BranchSynced { relayed_by, .. } => Some(relayed_by),
             _ => None,
         }

@@ -3,9 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Proof;
 use crate::Digest;
 use crate::base::json::is_default;
 use crate::base::sandbox::Denial;
+use crate::base::toolchain::Count;
 use crate::base::{credential, text};
 use crate::git::facts::{BranchName, Change};
 use crate::worker::{Byline, Session, Unknown, Usage};
@@ -70,7 +72,7 @@ pub struct Work {
     /// The files that it changed; of very many, a thousand, those that shrank first.
     #[serde(skip_serializing_if = "is_default")]
     pub files: Vec<FileChange>,
-    /// The ignored paths without which its check did not pass. They have not landed.
+    /// In format 2 only: the ignored paths without which its check did not pass.
     #[serde(skip_serializing_if = "is_default")]
     pub needed_ignored: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -81,6 +83,20 @@ pub struct Work {
     /// How long it waited, behind other legs, for its checks to begin.
     #[serde(skip_serializing_if = "is_default")]
     pub waited_secs: u64,
+    /// The worker's reason for changing the tests.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tests_changed: Option<String>,
+    /// The runner's count, in the last check that it passed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tests: Option<Count>,
+    /// Whether that check ran in a folder with a cache.
+    #[serde(skip_serializing_if = "is_default")]
+    pub warm: bool,
+    /// The checks that were red at first, and green when they ran again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub flaky: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub proof: Option<Box<Proof>>,
 }
 
 /// What a reviewer said of one diff.
@@ -192,8 +208,10 @@ pub enum FailureKind {
     Unfinished,
     /// The work would harm the checkout that merges it, or a fresh clone could not follow it.
     Unsafe,
-    /// It changed a file that the graph protects.
+    /// It changed a file that the graph protects, or changed the tests and gave no reason.
     Protected,
+    /// None of its new tests is red on the old code.
+    Unproved,
     /// The reviewer did not approve it.
     Review,
     /// Its worker cannot go on without a person's answer.

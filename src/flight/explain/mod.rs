@@ -94,6 +94,7 @@ impl Flight {
         let nodes = statuses
             .into_iter()
             .flat_map(|status| self.board.with_status(status))
+            .chain(self.awaiting_acceptance())
             .filter(|_| self.ended.is_none());
         self.whole_flight_hold(liveness)
             .into_iter()
@@ -106,7 +107,8 @@ impl Flight {
         let is_listed = |ix: Ix| {
             use NodeStatus as S;
             self.ended.is_none()
-                && matches!(self.board[ix].status(), S::Failed | S::Parked | S::Running)
+                && (matches!(self.board[ix].status(), S::Failed | S::Parked | S::Running)
+                    || !self.open_doubts(self.route().id(ix)).is_empty())
         };
         let has_kept =
             |ix: Ix| !self.history(ix).kept.is_empty() || self.history(ix).patch.is_some();
@@ -145,6 +147,19 @@ impl Flight {
             return Some(Hold { node: None, status: None, reason, details: Vec::new(), commands });
         }
         let resume = self.command("resume", None);
+        if let Some(red) = self.checks.red.as_ref().filter(|_| self.status() == Status::Paused) {
+            let reason =
+                format!("{}: {}, with no leg's work on it", Pause::Red.explanation(), red.message);
+            let advice = "mend the cause, or commit a fix to the branch; the work that is waiting lands then".into();
+            let commands = vec![if self.conducted { self.command("next", None) } else { resume }];
+            return Some(Hold {
+                node: None,
+                status: None,
+                reason,
+                details: [red.evidence(), vec![advice]].concat(),
+                commands,
+            });
+        }
         // A conductor's flight has no driver to resume, so its settings change by arming it again.
         let with_flags = match self.conducted {
             true => {
@@ -237,7 +252,21 @@ impl Flight {
         let command = |verb| self.command(verb, Some(&node.id));
         let offered = |verb| self.commands_for(verb, ix, self.name.as_str());
         let (mut details, mut commands) = (Vec::new(), Vec::new());
+        let doubts = self.open_doubts(&node.id);
         let reason = match &self.board[ix] {
+            Phase::Done { .. } | Phase::Pruned(_) if !doubts.is_empty() => {
+                details.extend(
+                    doubts
+                        .iter()
+                        .filter_map(|it| Some(format!("its worker says: {}", it.reason.as_ref()?))),
+                );
+                commands.push(command("diff"));
+                commands.extend([&action::ACCEPT, &action::REVISE].into_iter().flat_map(offered));
+                format!(
+                    "landed with a doubt: {}",
+                    Vec::from_iter(doubts.iter().map(|it| it.message.as_str())).join("; ")
+                )
+            }
             Phase::Pending
                 if self.board.is_clear(ix) && self.staffing(ix, now) == Staffing::Waiting =>
             {

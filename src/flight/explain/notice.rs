@@ -88,6 +88,10 @@ impl Notice {
             (Status::Blocked, ..) => {
                 (text::list(flight.board.with_status(NodeStatus::Failed).map(failure)), "why")
             }
+            (Status::NeedsInput, ..) if flight.board.count(NodeStatus::Parked) == 0 => {
+                let legs = text::list(flight.doubted().into_iter().map(|it| &it.node));
+                (format!("all is done, with doubts about {legs}"), "report-card")
+            }
             (Status::NeedsInput, ..) => (
                 text::list(
                     flight.board.with_status(NodeStatus::Parked).map(|ix| flight.route().id(ix)),

@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use serde::Serialize;
 
 use crate::base::text;
+use crate::base::toolchain::Role;
 use crate::flight::event::FileChange;
 use crate::flight::graph::{Id, Ix};
 use crate::flight::state::kept::What;
@@ -25,6 +26,8 @@ pub struct Remark {
 pub enum RemarkKind {
     /// The leg deleted or shrank a test, or changed a file that its check names.
     WeakenedTests,
+    /// A check was red, and then green on the same commit.
+    Flaky,
     /// The branch lacks something that the leg's check needed.
     NeededIgnored,
     /// The leg was meant to change files, and changed none.
@@ -43,6 +46,7 @@ impl RemarkKind {
     pub fn title(self) -> &'static str {
         match self {
             Self::WeakenedTests => "tests may be weaker",
+            Self::Flaky => "flaky check",
             Self::NeededIgnored => "not in a fresh clone",
             Self::ChangedNothing => "nothing landed",
             Self::ChangedOutside => "outside its folder",
@@ -60,16 +64,10 @@ impl Flight {
         use RemarkKind as K;
         let (node, history, mut said) = (self.node(ix), self.history(ix), Vec::new());
         // A revision does not take back what the leg landed before.
-        let is_its = |it: &&Checkpoint| it.node == node.id;
-        let landings = match history.checkpoint.map(|at| &self.checkpoints[..=at]) {
-            Some(all @ [.., last]) if last.note.is_some() => all,
-            Some([.., last]) => std::slice::from_ref(last),
-            _ => &[],
-        };
-        for checkpoint in landings.iter().filter(is_its) {
-            if let Learned::Leg { work, commit: Some(_), .. } = &checkpoint.learned {
-                said.extend(self.weakened_by(ix, &work.files).map(|text| (K::WeakenedTests, text)));
-            }
+        for (_, work, _) in
+            self.landings_of(ix).filter(|(checkpoint, ..)| checkpoint.doubts().is_empty())
+        {
+            said.extend(self.weakened_by(ix, &work.files).map(|text| (K::WeakenedTests, text)));
         }
         if let Some(Checkpoint { learned: Learned::Leg { work, commit, .. }, .. }) =
             self.checkpoint(ix)
@@ -78,7 +76,11 @@ impl Flight {
                 let paths = text::list(&work.needed_ignored);
                 said.push((K::NeededIgnored, format!("needed ignored files: {paths}")));
             }
-            if commit.is_none() && node.is_mutating() && self.branch.is_some() {
+            let flaky = |check: &String| {
+                format!("saw `{}` fail once, and pass in a new folder", text::one_line(check))
+            };
+            said.extend(work.flaky.iter().map(|check| (K::Flaky, flaky(check))));
+            if commit.is_none() && self.must_land(ix) && work.proof.is_none() {
                 said.push((K::ChangedNothing, "changed nothing".into()));
             }
         }
@@ -119,8 +121,9 @@ impl Flight {
                 workdir.join(word).components().filter(|it| *it != Component::CurDir).collect()
             })
             .collect();
-        let (shrunk, others): (Vec<_>, Vec<_>) =
-            files.iter().partition(|it| is_test(&it.path) && (it.deleted || it.removed > it.added));
+        let (shrunk, others): (Vec<_>, Vec<_>) = files.iter().partition(|it| {
+            Role::of(it.path.as_ref()).is_test() && (it.deleted || it.removed > it.added)
+        });
         let is_named = |file: &&FileChange| !file.created && named.contains(Path::new(&file.path));
         [
             ("shrank tests", shrunk),
@@ -130,14 +133,4 @@ impl Flight {
         .filter(|(_, files)| !files.is_empty())
         .map(|(what, files)| format!("{what}: {}", text::list(files)))
     }
-}
-
-/// Whether a file is where projects usually keep tests, as in `tests/a.rs`, `a_test.go` or `ATest.java`.
-fn is_test(path: &str) -> bool {
-    const WORDS: [&str; 7] = ["test", "tests", "spec", "specs", "testdata", "conftest", "e2e"];
-    let is_test_word = |word: &str| {
-        WORDS.iter().any(|it| word.eq_ignore_ascii_case(it))
-            || ["Test", "Tests", "Spec"].iter().any(|it| word.ends_with(it))
-    };
-    path.split(['/', '.', '_', '-']).any(is_test_word)
 }

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Dag, Edge, Gate, Globs, Id, Ix, Link, Node, Plan, Route};
+use super::{Dag, Edge, Gate, Id, Ix, Link, Node, Plan, Route};
+use crate::base::globs::Globs;
 use crate::base::parse::Findings;
 use crate::base::{limits, text};
 
@@ -29,6 +30,7 @@ pub fn check(dag: &Dag, findings: &mut Findings) {
         checker.findings.fault("workdir", problem, hint);
     }
     checker.globs("protect", &dag.protect);
+    checker.globs("tests", &dag.tests);
     checker.globs("cache", &dag.cache);
     checker.globs("setup_inputs", &dag.setup_inputs);
     if !dag.setup_inputs.is_empty() && (dag.setup.is_none() || dag.cache.is_empty()) {

@@ -1,7 +1,7 @@
 //! The graph of milestones: its types, reading it from `dag.json`, checking it, and routes.
 
 mod check;
-mod globs;
+
 mod menu;
 mod read;
 mod route;
@@ -14,13 +14,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::check::{check, id_problem};
-pub use self::globs::Globs;
-pub use self::menu::menu;
-pub use self::read::read;
-pub use self::route::{Ix, Link, Plan, Route};
 use crate::base::json::is_default;
 use crate::base::text;
 use crate::{Error, Result};
+
+pub use self::menu::menu;
+pub use self::read::read;
+pub use self::route::{Ix, Link, Plan, Route};
 
 /// The id of a node or a path.
 #[derive(
@@ -78,6 +78,9 @@ pub struct Dag {
     /// Globs, as in `.gitignore`. A leg may add files that match, and may change none that is there.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub protect: Vec<String>,
+    /// Globs of further files that are tests. One that begins with `!` says that a file is code.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<String>,
     /// What a node has unless it says otherwise.
     #[serde(default, skip_serializing_if = "is_default")]
     pub defaults: Defaults,
@@ -135,7 +138,7 @@ pub struct Node {
     /// How many further attempts it may have by itself. This outranks `--repair`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repair: Option<u32>,
-    /// Globs of the protected files that it may change all the same.
+    /// Globs of the protected files and the tests that it may change, with no doubt.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub may_change: Vec<String>,
     /// `false` lets it land without the flight's reviewer.
@@ -248,6 +251,18 @@ impl Dag {
             repair: node.repair.or(defaults.repair.filter(|_| is_leg)),
             ..node.clone()
         }
+    }
+
+    /// This graph with `other`'s check. Unless it has a `setup`, it takes that and the cache too.
+    pub fn checked_as(&self, other: &Self) -> Self {
+        let mut graph = Self { check: other.check.clone(), ..self.clone() };
+        if self.setup.is_none() {
+            graph.setup.clone_from(&other.setup);
+        }
+        if self.cache.is_empty() && graph.setup == other.setup {
+            (graph.cache, graph.setup_inputs) = (other.cache.clone(), other.setup_inputs.clone());
+        }
+        graph
     }
 
     pub fn path(&self, id: &str) -> Result<&Path> {

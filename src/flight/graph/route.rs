@@ -193,6 +193,14 @@ impl Route {
             .filter(move |node| node.needs_agent() || makes_page(node))
     }
 
+    /// The legs that would land on their worker's word alone.
+    pub fn unchecked_legs(&self) -> impl Iterator<Item = &Node> {
+        let is_unchecked = |node: &&Node| {
+            node.is_mutating() && node.check.is_none() && self.plan.dag.check.is_none()
+        };
+        self.agent_nodes().filter(is_unchecked)
+    }
+
     /// Every node after all of its ancestors.
     pub fn top_down(&self) -> Vec<Ix> {
         let mut order: Vec<Ix> = self.nodes().collect();

@@ -91,6 +91,13 @@ impl FlightDir {
         Step { status: self.scratch(key, name), log: self.log(key) }
     }
 
+    pub fn step_at(&self, key: &str, place: Place, name: &str) -> Step {
+        place.label().map_or(self.step(key, name), |label| Step {
+            status: self.scratch(key, &format!("{label}-{name}")),
+            log: self.log(&format!("{key}.{label}")),
+        })
+    }
+
     /// The steps of the attempt `key` whose shells are alive.
     pub fn running_steps(&self, key: &str) -> Vec<Step> {
         let own = self.scratch_files().filter(|(owner, _)| *owner == key);
@@ -152,6 +159,8 @@ impl FlightDir {
             Place::Work => "worktrees",
             Place::Check => "checks",
             Place::Review => "reviews",
+            Place::OldTests => "old-tests",
+            Place::OldCode => "old-code",
         }
     }
 

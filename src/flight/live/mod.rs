@@ -15,6 +15,7 @@ pub use self::commands::clean::{Cleaning, Kind as LeftoverKind, Leftover};
 pub use self::commands::conductor::Claim;
 pub use self::commands::perform::{Outcome, read_graph};
 pub use self::commands::preflight::{Announce, Preflight, safeguards};
+pub use self::commands::recipe::with_own_check;
 pub use self::driver::Observer;
 pub use self::driver::signals::leave_signals_alone;
 use self::flight_dir::FlightDir;

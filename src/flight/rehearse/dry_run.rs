@@ -29,6 +29,8 @@ impl DryRun {
             rehearsal: Rehearsed::default(),
             forked_from: None,
             graph: Arc::clone(dag),
+            found_check: false,
+            green: None,
         };
         let (actor, stream) = (Actor::person("rehearsal"), "flight/rehearsal".parse()?);
         let flight =

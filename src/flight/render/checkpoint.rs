@@ -5,10 +5,12 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::base::json::is_default;
-use crate::flight::event::{FailureKind, FileChange, Review};
+use crate::base::toolchain::Count;
+use crate::flight::event::{Doubt, FailureKind, FileChange, Review};
 use crate::flight::graph::Id;
 use crate::flight::schedule::repair::Repair;
 use crate::flight::state::history::AttemptRecord;
+use crate::flight::state::proof::Grade;
 use crate::flight::state::{Checkpoint, Evidence, Flight, Learned};
 use crate::git::facts::CommitId;
 use crate::worker::{Byline, Spend, Unknown, Usage, Usd};
@@ -18,6 +20,8 @@ pub struct CheckpointView {
     pub node: Id,
     #[serde(flatten)]
     pub lesson: Lesson,
+    #[serde(flatten)]
+    pub judged: Judged,
     pub attempt: u32,
     pub wave: u32,
     pub took_ms: u64,
@@ -41,6 +45,59 @@ pub struct CheckpointView {
     /// What a person had told it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub note: Option<String>,
+}
+
+/// What a leg's checks and its proof found.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Judged {
+    /// `None` for a gate.
+    #[serde(skip)]
+    pub grade: Option<Grade>,
+    /// These two are there for each leg that was held to a proof.
+    #[serde(skip_serializing_if = "is_default")]
+    pub proved: Option<bool>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub doubts: Option<Vec<Doubt>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub doubts_accepted_by: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub tests: Option<Count>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub tests_before: Option<Count>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub flaky: Vec<String>,
+}
+
+impl Judged {
+    fn of(flight: &Flight, checkpoint: &Checkpoint) -> Self {
+        let Some(work) = checkpoint.work() else { return Self::default() };
+        let proof = work.proof.as_deref();
+        Self {
+            grade: flight.grade(checkpoint),
+            proved: proof.map(|it| it.proved),
+            doubts: proof.map(|it| it.doubts.clone()),
+            doubts_accepted_by: checkpoint.doubts_accepted_by.clone(),
+            tests: work.tests,
+            tests_before: proof.and_then(|it| it.before),
+            flaky: work.flaky.clone(),
+        }
+    }
+
+    /// The count after the leg, with the one before it if that was another.
+    pub fn counts(&self) -> Option<String> {
+        let before = self.tests_before.filter(|before| Some(*before) != self.tests);
+        let before = before.map(|count| format!(", from {count}")).unwrap_or_default();
+        self.tests.map(|count| format!("{count}{before}"))
+    }
+
+    /// What stands behind the leg, in words.
+    pub fn standing(&self, evidence: Evidence) -> String {
+        match self.proved {
+            Some(true) => "proved by a test that fails without it".into(),
+            _ => evidence.to_string(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -129,8 +186,9 @@ impl CheckpointView {
     }
 
     pub fn of(flight: &Flight, checkpoint: &Checkpoint) -> Self {
-        let Checkpoint { node, attempt, wave, took, learned, usage, records, workers, note } =
-            checkpoint.clone();
+        let Checkpoint {
+            node, attempt, wave, took, learned, usage, records, workers, note, ..
+        } = checkpoint.clone();
         let lesson = match learned {
             Learned::Leg { work, overrun, evidence, commit, .. } => Lesson::Leg {
                 hypothesis: flight
@@ -161,6 +219,7 @@ impl CheckpointView {
         let mut unknown = Unknown::default();
         records.iter().for_each(|record| unknown |= record.unknown);
         Self {
+            judged: Judged::of(flight, checkpoint),
             unknown,
             workers,
             changed_outside: history.iter().flat_map(|it| it.changed_outside.clone()).collect(),

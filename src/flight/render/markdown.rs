@@ -106,7 +106,8 @@ fn checkpoint(checkpoint: &CheckpointView) -> [String; 2] {
             ("hypothesis", hypothesis.as_deref().map(markdown)),
             ("what_proved", what_proved.as_deref().map(markdown)),
             ("mvt_overrun", Some(mvt_overrun.to_string())),
-            ("evidence", Some(evidence.to_string())),
+            ("evidence", Some(checkpoint.judged.standing(*evidence))),
+            ("tests", checkpoint.judged.counts()),
             ("commit", commit.as_deref().map(code_span)),
             ("changes that did not land", patch.as_deref().map(code_span)),
             ("review", review.as_ref().map(|review| markdown(&review.approval()))),
@@ -122,10 +123,16 @@ fn checkpoint(checkpoint: &CheckpointView) -> [String; 2] {
     let present =
         fields.into_iter().filter_map(|(name, value)| Some(format!("{name}: {}", value?)));
     let note = checkpoint.note.iter().map(|note| format!("note: {}", markdown(note)));
+    let doubts = checkpoint
+        .judged
+        .doubts
+        .iter()
+        .flatten()
+        .map(|it| format!("doubt: {}", markdown(&it.to_string())));
     let story = checkpoint.repaired.iter().map(|attempt| markdown(&attempt.to_string()));
     [
         format!("### {}", markdown(checkpoint.node.as_str())),
-        bullets(present.chain(note).chain(story)),
+        bullets(present.chain(doubts).chain(note).chain(story)),
     ]
 }
 

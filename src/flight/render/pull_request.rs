@@ -7,6 +7,7 @@ use crate::Head;
 use crate::base::secrets::Masker;
 use crate::base::text;
 use crate::flight::state::phase::NodeStatus;
+use crate::flight::state::proof::Grade;
 use crate::flight::state::{Flight, Status};
 use crate::worker::{Spend, Usage, Usd};
 
@@ -109,13 +110,16 @@ fn sections(flight: &Flight, masker: &Masker) -> Vec<(&'static str, Vec<String>)
         .done_in_plan
         .chunks(20)
         .map(|ids| ids.iter().map(|it| code(masker, it)).collect::<Vec<_>>().join(", "));
+    let legs = |is_doubted: bool| {
+        let legs =
+            card.legs.iter().filter(|it| (it.judged.grade == Some(Grade::Doubted)) == is_doubted);
+        legs.map(|it| checkpoint(flight, masker, it)).collect()
+    };
     vec![
+        ("Doubts", legs(true)),
         ("Not done", left.collect()),
         ("Look closely", remarks.chain(overruns).collect()),
-        (
-            "What each leg proved",
-            card.legs.iter().map(|it| checkpoint(flight, masker, it)).collect(),
-        ),
+        ("What each leg proved", legs(false)),
         ("Decisions", card.decisions.iter().map(|it| checkpoint(flight, masker, it)).collect()),
         ("Open questions", questions.collect()),
         ("Done in the plan", done.collect()),
@@ -132,13 +136,24 @@ fn checkpoint(flight: &Flight, masker: &Masker, view: &CheckpointView) -> String
     let mut add = |label: &str, value: Option<String>| entry += &detail(label, value);
     match &view.lesson {
         Lesson::Leg { hypothesis, what_proved, evidence, accepted_by, review, files, .. } => {
+            for doubt in view.judged.doubts.iter().flatten() {
+                add("Doubt", Some(said(masker, &doubt.message, 1000)));
+                add("Its worker says", doubt.reason.as_ref().map(|it| said(masker, it, 1000)));
+            }
             add("Hypothesis", hypothesis.as_ref().map(|it| said(masker, it, 500)));
-            add("Proved", what_proved.as_ref().map(|it| said(masker, it, 1000)));
+            add("Reported", what_proved.as_ref().map(|it| said(masker, it, 1000)));
             let check = node
                 .and_then(|node| node.check.as_ref())
                 .map(|it| format!(", {}", code(masker, it)));
-            add("How", Some(format!("{evidence}{}", check.unwrap_or_default())));
-            add("Accepted by", accepted_by.as_ref().map(|it| said(masker, it, 100)));
+            add("How", Some(view.judged.standing(*evidence) + &check.unwrap_or_default()));
+            add("Tests", view.judged.counts());
+            add(
+                "Accepted by",
+                accepted_by
+                    .as_ref()
+                    .or(view.judged.doubts_accepted_by.as_ref())
+                    .map(|it| said(masker, it, 100)),
+            );
             add("Review", review.as_ref().map(|it| said(masker, &it.approval(), 500)));
             add("Note", view.note.as_ref().map(|it| said(masker, it, 500)));
             for attempt in view.repaired.iter().filter(|it| it.message.is_some()).take(5) {

@@ -9,6 +9,7 @@ use crate::base::text;
 use crate::base::time::Span;
 use crate::flight::explain::remarks::Remark;
 use crate::flight::graph::{Id, Ix};
+use crate::flight::state::proof::Grade;
 use crate::flight::state::{ColdQuestion, Flight, Learned, Stats, Status};
 use crate::worker::{Spend, Unknown};
 
@@ -26,6 +27,7 @@ pub struct ReportCard<'a> {
     pub is_confined: bool,
     /// Every attempt on which an agent worked, failed ones too.
     pub attempts: Vec<Charge<'a>>,
+    /// Those that most deserve reading come first.
     pub legs: Vec<CheckpointView>,
     pub decisions: Vec<CheckpointView>,
     pub overruns: Vec<Id>,
@@ -91,8 +93,9 @@ impl fmt::Display for QueueTime {
 impl<'a> ReportCard<'a> {
     pub fn of(flight: &'a Flight) -> Self {
         let is_leg = |checkpoint: &CheckpointView| matches!(checkpoint.lesson, Lesson::Leg { .. });
-        let (legs, decisions): (Vec<_>, Vec<_>) =
+        let (mut legs, decisions): (Vec<_>, Vec<_>) =
             CheckpointView::all(flight).into_iter().partition(is_leg);
+        legs.sort_by_key(|leg| leg.judged.grade);
         let overran =
             |leg: &&CheckpointView| matches!(leg.lesson, Lesson::Leg { mvt_overrun: true, .. });
         let (critical_path, critical_path_ms) = critical_path(flight);
@@ -116,6 +119,19 @@ impl<'a> ReportCard<'a> {
             queue: QueueTime::of(flight),
             cold: &flight.cold,
         }
+    }
+}
+
+impl ReportCard<'_> {
+    /// The legs of each grade, under its title.
+    pub fn legs_by_grade(&self) -> impl Iterator<Item = (&'static str, &[CheckpointView])> {
+        let groups = self.legs.chunk_by(|one, other| one.judged.grade == other.judged.grade);
+        groups.map(|legs| match legs[0].judged.grade {
+            Some(Grade::Checked) if legs.iter().all(|leg| leg.judged.proved.is_none()) => {
+                ("Legs", legs)
+            }
+            grade => (grade.map_or("Legs", Grade::title), legs),
+        })
     }
 }
 

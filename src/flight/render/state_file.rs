@@ -30,6 +30,9 @@ pub struct StateFile<'a> {
     commit: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     diverged: Option<&'a Divergence>,
+    /// Why the branch itself is red, while the flight is paused for that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    red: Option<&'a Failure>,
     stats: Stats,
     tokens: u64,
     cost_usd: f64,
@@ -40,6 +43,9 @@ pub struct StateFile<'a> {
     checkpoints: Vec<CheckpointView>,
     parked: Vec<Parked<'a>>,
     failed: Vec<Failed<'a>>,
+    /// The legs whose doubts are open.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    doubted: Vec<&'a Id>,
     cold: &'a [ColdQuestion],
     log: &'a VecDeque<Line>,
 }
@@ -95,6 +101,8 @@ impl<'a> StateFile<'a> {
             branch: flight.branch.as_ref().map(|branch| branch.name.as_str()),
             commit: flight.tip().map(CommitId::as_str),
             diverged: flight.diverged.as_ref(),
+            red: flight.checks.red.as_ref(),
+            doubted: flight.doubted().into_iter().map(|it| &it.node).collect(),
             stats: flight.stats(),
             tokens: flight.spent.tokens,
             cost_usd: flight.spent.microusd.dollars(),

@@ -159,7 +159,7 @@ impl Flight {
                 Stage::Delivered(delivery) => queue.push((delivery.version, ix)),
             }
         }
-        if self.diverged.is_none() || self.ended.is_some() {
+        if self.diverged.is_none() && self.checks.red.is_none() || self.ended.is_some() {
             queue.sort();
             pending_effects.extend(queue.into_iter().map(|(_, ix)| (ix, PendingEffect::Land)));
         }
@@ -188,7 +188,7 @@ impl Flight {
         let still_holds = match self.paused? {
             Pause::Budget => self.is_out_of_budget(),
             Pause::Cap => self.left_to_spend().is_used_up(),
-            Pause::Interrupted | Pause::Login => false,
+            Pause::Interrupted | Pause::Login | Pause::Red => false,
         };
         (!still_holds && self.ended.is_none()).then_some(FlightEvent::FlightResumed {})
     }

@@ -34,22 +34,30 @@ pub enum NoRepair {
 impl Flight {
     /// The repair that the latest failure of node `ix` has earned.
     pub fn repair_for(&self, ix: Ix) -> Result<Repair, NoRepair> {
+        let (history, next) = (self.history(ix), self.next_repair(ix));
+        let failure = history.last_failure.as_ref().filter(|_| next != Err(NoRepair::NotAllowed));
+        let failure = failure.ok_or(NoRepair::NotAllowed)?;
+        if !failure.is_repairable() {
+            return Err(NoRepair::NotRepairable);
+        }
+        let (next, signature) = (next?, failure.signature());
+        let setbacks = history.records.iter().filter_map(|record| record.setback.as_ref());
+        let repeats = setbacks.filter(|setback| setback.signature == signature).count();
+        if repeats >= REPEATS { Err(NoRepair::Repeated) } else { Ok(next) }
+    }
+
+    /// The repair that node `ix` would get for a new failure that can be repaired.
+    pub fn next_repair(&self, ix: Ix) -> Result<Repair, NoRepair> {
         let (history, of) =
             (self.history(ix), self.settings.repairs_for(&self.route().plan.dag, self.node(ix)));
-        let failure = history.last_failure.as_ref().filter(|_| of > 0);
-        let failure = failure.ok_or(NoRepair::NotAllowed)?;
-        let signature = failure.signature();
-        let setbacks = history.records.iter().filter_map(|record| record.setback.as_ref());
-        if !failure.is_repairable()
-            || history.kept_in_line().any(|kept| matches!(kept.what, What::Rescued { .. }))
-        {
+        if of == 0 {
+            Err(NoRepair::NotAllowed)
+        } else if history.kept_in_line().any(|kept| matches!(kept.what, What::Rescued { .. })) {
             Err(NoRepair::NotRepairable)
         } else if history.unchanged {
             Err(NoRepair::ChangedNothing)
         } else if history.repairs >= of {
             Err(NoRepair::UsedUp(history.repairs))
-        } else if setbacks.filter(|setback| setback.signature == signature).count() >= REPEATS {
-            Err(NoRepair::Repeated)
         } else {
             Ok(Repair { number: history.repairs + 1, of })
         }
@@ -66,15 +74,17 @@ impl Flight {
 }
 
 impl Failure {
-    /// Whether the worker could mend it from what it is told. Its own word that it cannot stands.
+    /// Whether a repair may help. A failure that the worker itself reported is not repaired.
     fn is_repairable(&self) -> bool {
         use FailureKind as K;
         match self.kind {
-            K::Check | K::Conflict | K::Protected | K::Unfinished | K::Timeout => true,
-            K::Review => self.review.is_some(),
-            K::Setup | K::Worker | K::Report | K::Unsafe | K::Question | K::Engine | K::Lost => {
-                false
+            K::Check | K::Conflict | K::Protected | K::Unproved | K::Unfinished | K::Timeout => {
+                true
             }
+            // It names the leg's files only if it was on those that it failed, as with a stale lock file.
+            K::Setup => !self.files.is_empty(),
+            K::Review => self.review.is_some(),
+            K::Worker | K::Report | K::Unsafe | K::Question | K::Engine | K::Lost => false,
         }
     }
 

@@ -174,6 +174,10 @@ impl Flight {
         let (mut flight, actor) = (Cow::Borrowed(self), Actor::person("audit"));
         for event in events.filter(|it| matches!(it, FlightEvent::LegDone { commit: Some(_), .. }))
         {
+            // A commit that seemed to fail may have recorded it already.
+            if flight.admit_next(event).is_err() {
+                continue;
+            }
             let stamp = Stamp::unrecorded(
                 event.format(),
                 &self.stream,

@@ -46,6 +46,7 @@ impl Settings {
             sandbox: self.sandbox.or_else(|| Some(Sandbox::standard())),
             timeouts: Some(Timeouts::STANDARD),
             cap_per_leg: CAP_PER_LEG,
+            proof: true,
             ..self
         }
     }
@@ -56,7 +57,9 @@ impl Settings {
         route: &Route,
         change: impl Fn(&Self) -> Result<Self>,
     ) -> Result<Self> {
-        let changed = change(self)?;
+        // An outside conductor's legs are proved too, though no agent runs here.
+        let proof = self.proof || route.agent_nodes().any(|node| node.is_mutating());
+        let changed = Self { proof, ..change(self)? };
         if changed.agents_on(route).is_empty() {
             Ok(changed)
         } else {
@@ -120,7 +123,11 @@ impl Flight {
         change: impl Fn(&Settings) -> Result<Settings>,
     ) -> Result<Settings> {
         match self.settings.agents_on(self.route()).is_empty() {
-            true => self.settings.for_first_agent(self.route(), change),
+            true => {
+                let changed = self.settings.for_first_agent(self.route(), change)?;
+                let is_guarded = changed.timeouts.is_some();
+                Ok(Settings { proof: self.settings.proof || is_guarded, ..changed })
+            }
             false => change(&self.settings),
         }
     }
@@ -161,6 +168,14 @@ impl Settings {
             }
             None => lines
                 .extend(has_agent.then(|| ("not confined", "every command runs as you".into()))),
+        }
+        let unchecked = Vec::from_iter(route.unchecked_legs().map(|node| &node.id));
+        if !unchecked.is_empty() {
+            let line = format!(
+                "there is only their agent's word for {}; give the graph a \"check\"",
+                text::list(unchecked)
+            );
+            lines.insert(0, ("no check", line));
         }
         if has_agent {
             let amounts = caps

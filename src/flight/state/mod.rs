@@ -6,6 +6,7 @@ pub mod bounds;
 pub mod history;
 pub mod kept;
 pub mod phase;
+pub mod proof;
 pub mod settings;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -18,9 +19,10 @@ use serde::{Deserialize, Serialize};
 use self::board::Board;
 use self::history::{AttemptRecord, History};
 use self::phase::{Delivery, NodeStatus, Phase, Stage};
+use self::proof::Checks;
 use self::settings::Settings;
 use super::event::{Branch, Decision, Divergence, FlightEvent, Origin, Pause, Work};
-use super::graph::{Id, Ix, Node, Route};
+use super::graph::{Dag, Id, Ix, Node, Route};
 use super::schedule::spending::Caps;
 use super::schedule::workers::Downtime;
 use super::{admit, render};
@@ -50,6 +52,9 @@ pub struct Flight {
     pub landed: Option<CommitId>,
     /// Why the branch does not agree with the journal, while it does not.
     pub diverged: Option<Divergence>,
+    pub checks: Checks,
+    /// Whether the graph's check is the repository's own, which stays through an amendment that names none.
+    pub found_check: bool,
     pub board: Board,
     pub histories: BTreeMap<Id, History>,
     /// The legs whose failure is the latest thing to have happened to them, and may be repaired.
@@ -91,6 +96,8 @@ pub struct Checkpoint {
     /// What a person had told it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub note: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub doubts_accepted_by: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -243,7 +250,8 @@ impl Flight {
     pub fn status(&self) -> Status {
         let board = &self.board;
         let can_start = board.first_ready().map(|ix| board.wave_for(ix) <= self.settings.max_waves);
-        let can_fly = board.running().len() > 0 || can_start == Some(true);
+        let can_fly =
+            board.running().len() > 0 || can_start == Some(true) || self.owes_final_check();
         if matches!(self.ended, Some(Ending::Superseded { complete: true, .. })) {
             Status::Complete
         } else if self.ended.is_some() {
@@ -258,7 +266,7 @@ impl Flight {
             Status::Error
         } else if board.count(NodeStatus::Failed) > 0 {
             Status::Blocked
-        } else if board.count(NodeStatus::Parked) > 0 {
+        } else if board.count(NodeStatus::Parked) > 0 || !self.checks.doubted.is_empty() {
             Status::NeedsInput
         } else {
             Status::Complete
@@ -274,6 +282,14 @@ impl Flight {
             overruns: self.overruns,
             max_wave_width: self.max_wave_width,
             cold_questions: self.cold.len(),
+        }
+    }
+
+    /// A person's `graph`, with the check that was found for this flight if it names none.
+    pub fn as_flown(&self, graph: &Dag) -> Dag {
+        match self.found_check && graph.check.is_none() {
+            true => graph.checked_as(&self.route().plan.dag),
+            false => graph.clone(),
         }
     }
 
@@ -324,7 +340,7 @@ impl Flight {
 
 impl Machine for Flight {
     const KIND: &'static str = "flight";
-    const PROJECTION: u32 = 3;
+    const PROJECTION: u32 = 4;
     type Event = FlightEvent;
     type Summary = Summary;
 

@@ -60,6 +60,9 @@ pub struct Settings {
     /// Without them, each command has a day.
     #[serde(default, skip_serializing_if = "is_default")]
     pub timeouts: Option<Timeouts>,
+    /// Whether each leg that a worker lands is judged by the tests as they were, and by its new ones.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub proof: bool,
 }
 
 /// Machines that take legs from a Temporal queue, and the git remote that they share with the driver.
@@ -122,6 +125,7 @@ impl Default for Settings {
             caps: Caps::default(),
             cap_per_leg: Caps::default(),
             timeouts: None,
+            proof: false,
         }
     }
 }

@@ -47,6 +47,8 @@ impl Record {
 impl Pilot {
     pub fn arm(dag: &Dag, settings: Settings) -> Self {
         let arming = Arming {
+            found_check: false,
+            green: None,
             name: PATH.into(),
             path: PATH.into(),
             workspace: "/project".into(),

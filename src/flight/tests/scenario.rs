@@ -191,6 +191,7 @@ pub fn graph(mut nodes: Vec<Node>, edges: Vec<Edge>) -> Dag {
         cache: Vec::new(),
         setup_inputs: Vec::new(),
         protect: Vec::new(),
+        tests: Vec::new(),
         defaults: Default::default(),
         setup: None,
         check: None,

@@ -23,6 +23,10 @@ pub enum Fault {
     Outage,
     /// It leaves a file beside which every check is red.
     WorkerBreaksChecks,
+    /// It changes the tests so that they pass beside such a file.
+    WorkerBendsTests,
+    /// It adds a test that passes without its work too.
+    WorkerTestsNothing,
     ReviewerRefuses,
     GitHangs,
     /// A worker changes a file that a person changes on the flight's branch meanwhile.
@@ -35,7 +39,7 @@ pub enum Fault {
 pub type Tally = BTreeMap<Fault, u64>;
 
 impl Fault {
-    pub const ALL: [Self; 18] = [
+    pub const ALL: [Self; 20] = [
         Self::Crash,
         Self::CrashAtEffect,
         Self::PowerCut,
@@ -49,6 +53,8 @@ impl Fault {
         Self::QuotaStop,
         Self::Outage,
         Self::WorkerBreaksChecks,
+        Self::WorkerBendsTests,
+        Self::WorkerTestsNothing,
         Self::ReviewerRefuses,
         Self::GitHangs,
         Self::Conflict,
@@ -62,7 +68,7 @@ impl Fault {
             Self::Crash | Self::PowerCut | Self::IoError | Self::FullDisk => 250,
             Self::CrashAtEffect | Self::ClockRunsBackwards => 25,
             Self::GitHangs => 60,
-            Self::ReviewerRefuses | Self::WorkerBreaksChecks => 2,
+            Self::ReviewerRefuses | Self::WorkerBreaksChecks | Self::WorkerBendsTests => 2,
             _ => 6,
         }
     }

@@ -10,7 +10,7 @@ use std::process::{Command, ExitStatus, Output};
 use fastrand::Rng;
 
 use crate::git::facts::{
-    Candidate, Change, Collected, CommitId, Entry, MergeRequest, Merged, TreeId,
+    Candidate, Change, Collected, CommitId, Edit, Edits, Entry, MergeRequest, Merged, TreeId,
 };
 use crate::{Error, Result};
 
@@ -22,7 +22,10 @@ pub const BRANCH: &str = "refs/heads/flight/main";
 const SHARED: &str = "shared";
 
 /// What a file holds that makes checks red.
-const BROKEN: &str = "broken";
+pub const BROKEN: &str = "broken";
+/// The person's test, and what it holds when it no longer minds a broken file.
+const SUITE: &str = "test/suite";
+const BENT: &str = "bent";
 
 #[derive(Default)]
 pub struct Git {
@@ -40,6 +43,8 @@ pub struct Git {
     unsynced: Vec<String>,
     /// Whether every landing is checked, so that a broken file cannot land.
     pub has_graph_check: bool,
+    /// Whether the flight's legs are proved.
+    pub has_proof: bool,
     /// The trees on which a check has passed.
     pub passed: BTreeSet<Tree>,
 }
@@ -60,7 +65,8 @@ struct Folder {
 
 impl Git {
     pub fn new() -> Self {
-        Self { commits: vec![Commit::default()], ..Self::default() }
+        let tree = [(SUITE.into(), "strict".into())].into();
+        Self { commits: vec![Commit { tree, ..Commit::default() }], ..Self::default() }
     }
 
     pub fn changes_something(command: &Command) -> bool {
@@ -102,16 +108,33 @@ impl Git {
     }
 
     pub fn break_checks(&mut self, folder: &Path, step: &str) {
+        self.write(folder, step, BROKEN);
+    }
+
+    pub fn bend_tests(&mut self, folder: &Path) {
+        self.write(folder, SUITE, BENT);
+    }
+
+    /// Adds a test. With `bites`, it needs the file that `step` has made.
+    pub fn add_test(&mut self, folder: &Path, step: &str, bites: bool) {
+        self.write(folder, &format!("test/{step}"), if bites { step } else { SUITE });
+    }
+
+    fn write(&mut self, folder: &Path, file: &str, content: &str) {
         self.folders
             .get_mut(folder)
             .into_iter()
-            .for_each(|it| _ = it.files.insert(step.into(), BROKEN.into()));
+            .for_each(|it| _ = it.files.insert(file.into(), content.into()));
     }
 
     /// The steps whose files make a check in `folder` red.
     pub fn culprits(&self, folder: &Path) -> Vec<&str> {
-        let files = self.folders.get(folder).into_iter().flat_map(|folder| &folder.files);
-        files.filter(|(_, content)| *content == BROKEN).map(|(step, _)| step.as_str()).collect()
+        let Some(Folder { files, .. }) = self.folders.get(folder) else { return Vec::new() };
+        let is_red = |(file, content): &(&String, &String)| match file.starts_with("test/") {
+            true => *file != SUITE && !files.contains_key(*content),
+            false => *content == BROKEN && files[SUITE] != BENT,
+        };
+        files.iter().filter(is_red).map(|(file, _)| file.trim_start_matches("test/")).collect()
     }
 
     pub fn pass(&mut self, folder: &Path) {
@@ -203,6 +226,21 @@ impl Git {
         Merged::Clean(Candidate { work: id, tree, commit, changes, marked, ..Candidate::default() })
     }
 
+    pub fn changes(&self, from: &str, to: &str) -> Vec<Change> {
+        changes(self.tree(from), self.tree(to))
+    }
+
+    pub fn edited(&mut self, tree: &str, edits: &Edits) -> TreeId {
+        let mut tree = self.tree(tree).clone();
+        for (file, edit) in edits.iter().map(|(path, edit)| (path.display().to_string(), edit)) {
+            match edit {
+                Edit::Entry(entry) if entry.exists() => tree.insert(file, entry.id.to_string()),
+                _ => tree.remove(&file),
+            };
+        }
+        self.store(tree)
+    }
+
     pub fn run(&mut self, command: &Command) -> Output {
         let words: Vec<&str> = command.get_args().map(|word| word.to_str().unwrap()).collect();
         let (settings, rest) = words.split_at(words.iter().position(|word| *word == "-C").unwrap());
@@ -284,11 +322,15 @@ impl Git {
 }
 
 fn changes(from: &Tree, to: &Tree) -> Vec<Change> {
-    let change = |(file, id): (&String, &String)| Change {
+    let entry =
+        |id: Option<&String>| id.map(|id| Entry { mode: Entry::FILE, id: id.as_str().into() });
+    let change = |file: &String| Change {
         path: file.into(),
-        after: Entry { mode: 0o100_644, id: id.as_str().into() },
-        added: 1,
-        ..Change::default()
+        before: entry(from.get(file)).unwrap_or_default(),
+        after: entry(to.get(file)).unwrap_or_default(),
+        added: to.contains_key(file).into(),
+        removed: from.contains_key(file).into(),
     };
-    to.iter().filter(|(file, id)| from.get(*file) != Some(id)).map(change).collect()
+    let files = BTreeSet::from_iter(from.keys().chain(to.keys()));
+    files.into_iter().filter(|file| from.get(*file) != to.get(*file)).map(change).collect()
 }

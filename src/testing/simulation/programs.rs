@@ -33,6 +33,7 @@ pub struct Programs {
     pub done_twice: Vec<String>,
     /// A node for each check that was red through that node's own fault.
     pub deserved_reds: Vec<String>,
+    pub has_failed_by_chance: bool,
     /// When no worker can reach its model.
     pub outage_millis: Range<i64>,
     /// How long each step takes, by its name, where a story does not leave that to chance.
@@ -64,6 +65,7 @@ impl Programs {
             seats_opened: 0,
             done_twice: Vec::new(),
             deserved_reds: Vec::new(),
+            has_failed_by_chance: false,
             outage_millis: 0..0,
             step_millis: None,
         }
@@ -96,7 +98,7 @@ impl Programs {
             code: Some(0),
         };
 
-        let is_check = step.ends_with("@check");
+        let is_check = step.ends_with("check");
         let fault = faults.strike(match (is_check, variable("CONTRAIL_SCHEMA")) {
             (true, _) => &[WorkerFails, WorkerHangs],
             (false, None) => &[WorkerFails, WorkerHangs, WorkerDies, WorkerReportsLate],
@@ -120,7 +122,7 @@ impl Programs {
             if !approves || fault.is_some() {
                 self.paid_for.remove(&task);
             }
-        } else if step.ends_with("@setup") {
+        } else if step.ends_with("setup") {
             // It makes nothing, and may be run any number of times.
         } else if !is_check {
             let is_at_work =
@@ -129,7 +131,19 @@ impl Programs {
                 self.done_twice
                     .push(format!("{step} was launched for work that was running or done"));
             }
-            let report = self.report(&task, variable("CONTRAIL_ROLE"));
+            let mut report = self.report(&task, variable("CONTRAIL_ROLE"));
+            if git.has_graph_check && git.has_proof && variable("CONTRAIL_SCHEMA").is_some() {
+                match faults.strike(&[WorkerBendsTests, WorkerTestsNothing]) {
+                    Some(WorkerBendsTests) => git.bend_tests(&launch.folder),
+                    fault if fault.is_some() || self.rng.bool() => {
+                        git.add_test(&launch.folder, step, fault.is_none())
+                    }
+                    _ => {}
+                }
+                if variable("CONTRAIL_ROLE").is_none() && self.rng.u8(..3) == 0 {
+                    report["tests_changed"] = "The task needs it".into();
+                }
+            }
             (shell.task, shell.report) =
                 (Some(task), variable("CONTRAIL_REPORT").map(|file| (file.into(), report)));
             if git.has_graph_check && faults.strike(&[WorkerBreaksChecks]).is_some() {
@@ -137,10 +151,15 @@ impl Programs {
             }
         } else {
             let culprits = git.culprits(&launch.folder);
+            // A leg may go back for what any trial of its proof finds.
+            if step.contains("@old-") {
+                self.paid_for.remove(&task);
+            }
             if fault.is_some() || culprits.iter().any(|it| it.starts_with(&format!("{task}."))) {
                 self.paid_for.remove(&task);
                 self.deserved_reds.push(task);
             }
+            self.has_failed_by_chance |= fault.is_some();
             match (fault, culprits.is_empty()) {
                 (None, true) => git.pass(&launch.folder),
                 _ => shell.code = Some(1),

@@ -18,7 +18,7 @@ use super::faults::{Fault, Faults};
 use super::git::{BRANCH, Git};
 use super::programs::Programs;
 use super::stage;
-use crate::git::facts::{Collected, MergeRequest, Merged};
+use crate::git::facts::{Change, Collected, Edits, MergeRequest, Merged, TreeId};
 use crate::worker::{Ending, Launch, Step, Watch};
 use crate::{Head, Result, Timestamp};
 
@@ -217,6 +217,14 @@ impl World {
 
     pub fn collect(&self, path: &Path) -> Result<Collected> {
         self.effect(|host| host.git.collect(path))
+    }
+
+    pub fn changes(&self, from: &str, to: &str) -> Vec<Change> {
+        self.host().git.changes(from, to)
+    }
+
+    pub fn edited(&self, tree: &str, edits: &Edits) -> TreeId {
+        self.host().git.edited(tree, edits)
     }
 
     pub fn merge(&self, request: &MergeRequest, work: &str) -> Merged {

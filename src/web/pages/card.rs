@@ -3,13 +3,13 @@
 use maud::{Markup, html};
 
 use super::flight::View;
-use super::graph;
+use super::{diff, graph};
 use crate::Timestamp;
 use crate::base::text;
 use crate::base::time::Span;
 use crate::flight::Status;
 use crate::flight::explain::Hold;
-use crate::flight::graph::Id;
+use crate::flight::graph::{Id, Ix};
 use crate::flight::render::{Charge, CheckpointView, Lesson, ReportCard};
 use crate::flight::state::phase::{NodeStatus, Phase, Stage};
 use crate::web::actions::anchor;
@@ -51,10 +51,22 @@ fn hold(view: &View<'_>, Hold { node, status, reason, commands, .. }: &Hold) -> 
         li id={ "hold-" (anchor(&format!("{node:?}"))) } class={ "card slim " (tone.class()) } {
             p.about { (badge(tone, word)) " " @if let Some(node) = node { (name(view, node)) " " } (text::clip(reason, 600)) }
             @match ix {
-                Some(ix) => { div.actions { (view.visit.flight_buttons(view.handle, Some(ix))) } }
+                Some(ix) => { (doubts(view, ix)) div.actions { (view.visit.flight_buttons(view.handle, Some(ix))) } }
                 None if view.then.diverged.is_some() || view.then.conducted => { @for way in commands { (view.command(way)) } }
                 None => {}
             }
+        }
+    }
+}
+
+/// The reason for each of a node's open doubts, beside the diff that they are about.
+pub fn doubts(view: &View<'_>, ix: Ix) -> Markup {
+    let (flight, node) = (view.then, view.then.route().id(ix));
+    let doubts = flight.open_doubts(node);
+    html! {
+        @for reason in doubts.iter().filter_map(|it| it.reason.as_ref()) { p.prose { "Its worker says: " (reason) } }
+        @if doubts.iter().any(|it| !it.files.is_empty()) {
+            (diff::by_file(&format!("doubt {node}"), view.handle.doubted_changes(flight, ix), view.command(&flight.command("diff", Some(node)))))
         }
     }
 }
@@ -137,7 +149,9 @@ fn name(view: &View<'_>, node: &Id) -> Markup {
 fn outcome(checkpoint: &CheckpointView) -> Markup {
     match &checkpoint.lesson {
         Lesson::Leg { evidence, files, what_proved, .. } => html! {
-            (evidence) @if !files.is_empty() { ", " (text::count(files.len(), "file")) }
+            (checkpoint.judged.standing(*evidence))
+            @if let Some(counts) = checkpoint.judged.counts() { ", " (counts) }
+            @if !files.is_empty() { ", " (text::count(files.len(), "file")) }
             @if let Some(proved) = what_proved { span.faint { ": " (text::clip(&text::one_line(proved), 140)) } }
         },
         Lesson::Gate { decision, answered_by, .. } => {

@@ -13,8 +13,8 @@ const ALL_BYTES: usize = 1 << 20;
 /// So few are shown unfolded.
 const FEW: usize = 3;
 
-/// `command` prints all of it.
-pub fn by_file(diff: Result<Vec<u8>>, command: Markup) -> Markup {
+/// `key` tells it from the page's other diffs, and `command` prints all of it.
+pub fn by_file(key: &str, diff: Result<Vec<u8>>, command: Markup) -> Markup {
     let diff = match diff {
         Ok(diff) => format!("\n{}", String::from_utf8_lossy(&diff)),
         Err(error) => return problem(&error),
@@ -28,12 +28,12 @@ pub fn by_file(diff: Result<Vec<u8>>, command: Markup) -> Markup {
         ends.clone().last() > Some(ALL_BYTES) || files.iter().any(|file| file.len() > FILE_CHARS);
     html! {
         @if files.is_empty() { p.faint { "No file changed." } }
-        @for (place, (patch, end)) in files.iter().zip(ends).enumerate() { (file(patch, place, files.len() <= FEW, end <= ALL_BYTES)) }
+        @for (place, (patch, end)) in files.iter().zip(ends).enumerate() { (file(patch, &format!("{key}{place}"), files.len() <= FEW, end <= ALL_BYTES)) }
         @if is_cut { p.faint { "Some of it is left out here. This prints all of it:" } (command) }
     }
 }
 
-fn file(patch: &str, place: usize, is_open: bool, is_shown: bool) -> Markup {
+fn file(patch: &str, place: &str, is_open: bool, is_shown: bool) -> Markup {
     let (header, hunks) = patch.split_at(patch.find("\n@@ ").unwrap_or(patch.len()));
     let named = |prefix: &str| header.lines().find_map(|line| line.strip_prefix(prefix));
     let first = header.lines().next().unwrap_or_default();

@@ -101,7 +101,7 @@ fn evidence(visit: &Visit<'_>, handle: &Handle<'_>, node: &Node, shown: &Shown) 
             iframe sandbox="allow-scripts" tabindex="0" title="The gate's artifact" src={ (page) "?digest=" (digest) } {}
         } @else if flight.branch.is_some() {
             p.faint { "This gate has no artifact. This is what the flight has changed so far." }
-            (diff::by_file(handle.changes(Detail::Patch), pasteable(handle, &flight.command("diff", None))))
+            (diff::by_file("", handle.changes(Detail::Patch), pasteable(handle, &flight.command("diff", None))))
         } @else {
             p.faint { "This gate has no artifact. The flight's page has each leg's checkpoint and output." }
         }

@@ -6,7 +6,7 @@ use super::{episodes, missions, tracker};
 use crate::base::text;
 use crate::flight::live::Handle;
 use crate::inbox::{self, Item, Need};
-use crate::web::layout::{Tone, ago, badge, command};
+use crate::web::layout::{Tone, ago, badge, command, verbatim};
 use crate::web::message::Reply;
 use crate::web::routes::Visit;
 use crate::{Result, StreamId};
@@ -49,6 +49,7 @@ fn card(visit: &Visit<'_>, item: &Item, flight: Option<&Handle<'_>>) -> Markup {
     let (name, node) = (item.stream.name(), item.node.as_deref().unwrap_or_default());
     let tone = match item.kind {
         Need::ParkedGate
+        | Need::Doubt
         | Need::DriverlessFlight
         | Need::PausedFlight
         | Need::MissionToLaunch
@@ -84,6 +85,7 @@ fn card(visit: &Visit<'_>, item: &Item, flight: Option<&Handle<'_>>) -> Markup {
                 p.meta { (badge(tone, item.kind.label())) (ago(item.since)) span { (item.workspace.display()) } }
                 h2 { a href=(page) { (item.subject) @if !node.is_empty() { span.faint { " › " } (node) } } }
                 p { (item.summary) }
+                @if let Some(diff) = &item.diff { (verbatim(diff)) }
                 div.actions {
                     (actions)
                     (visit.buttons(["inbox", &item.id], &item.offers()))

@@ -130,7 +130,7 @@ fn attempt(view: &View<'_>, ix: Ix, bar: &Bar) -> Markup {
         }
         div #transcript { h3 { "Transcript" } (transcript(view, ix, bar.attempt)) }
         @if !view.handle.is_imported() && (flight.branch.is_some() && bar.outcome != NodeStatus::Running || flight.delivery(ix).is_some()) {
-            div #changes { h3 { "Changes" } (diff::by_file(changes, view.command(&flight.command("diff", Some(&node.id))))) }
+            div #changes { h3 { "Changes" } (diff::by_file("", changes, view.command(&flight.command("diff", Some(&node.id))))) }
         }
     }
 }
@@ -170,12 +170,25 @@ fn transcript(view: &View<'_>, ix: Ix, attempt: u32) -> Markup {
     }
 }
 
-fn checkpoint(CheckpointView { lesson, wave, took_ms, note, .. }: CheckpointView) -> Markup {
+fn checkpoint(
+    CheckpointView { lesson, judged, wave, took_ms, note, .. }: CheckpointView,
+) -> Markup {
     let learned = match lesson {
         Lesson::Leg { what_proved, evidence, mvt_overrun, commit, .. } => vec![
             ("Note", note),
-            ("Proved", what_proved),
-            ("Evidence", Some(evidence.to_string())),
+            ("Reported", what_proved),
+            ("Evidence", Some(judged.standing(evidence))),
+            ("Tests", judged.counts()),
+            (
+                "Doubt",
+                judged
+                    .doubts
+                    .iter()
+                    .flatten()
+                    .map(ToString::to_string)
+                    .reduce(|all, doubt| format!("{all}; {doubt}")),
+            ),
+            ("Accepted by", judged.doubts_accepted_by.clone()),
             ("Overrun", mvt_overrun.then(|| "it went past its smallest test".into())),
             ("Commit", commit.map(|commit| text::first(&commit, 12).into())),
         ],

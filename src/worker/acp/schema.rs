@@ -8,8 +8,10 @@ pub fn misfit(report: &Value, schema: &Value) -> Option<String> {
     if let Some(unknown) = report.keys().find(|key| !properties.contains_key(*key)) {
         return Some(format!("the schema has no {unknown:?}"));
     }
+    let is_required =
+        |key: &str| schema["required"].as_array().is_some_and(|it| it.contains(&key.into()));
     properties.iter().find_map(|(key, schema)| match report.get(key) {
-        None => Some(format!("{key:?} is missing")),
+        None => is_required(key).then(|| format!("{key:?} is missing")),
         Some(value) => (!fits(value, schema)).then(|| format!("{key:?} has to fit {schema}")),
     })
 }

@@ -21,6 +21,7 @@ const AGENT: &str = r#"echo $$ $(readlink /proc/self/ns/pid) > "$SANDBOX/agent-i
          {\"kind\": \"reject_once\", \"name\": \"-\", \"optionId\": \"no\"}]}" | tr -d '\n'; echo; }
     end() { answer '{"stopReason": "end_turn", "usage": {"totalTokens": 100, "inputTokens": 90, "outputTokens": 10}}'; }
     succeed() {
+        [ -z "$CONTRAIL_NODE" ] || [ -e file ] || echo work > file
         say 'Done, {as asked}. {"what_proved": "It works", "done_condition_met": tr'
         say 'ue, "mvt_overrun": false, "cold_questions": [], "question": ""}'; end
     }

@@ -63,7 +63,7 @@ impl Sandbox {
         let script = r#"echo "$CONTRAIL_NODE" >> "$SANDBOX/launches"
             printf '%s\n' "$@" > "$SANDBOX/arguments"
             cat > "$SANDBOX/prompt"
-            echo hello > hello.txt
+            echo hello > hello.txt; [ "$CONTRAIL_NODE" != b ] || touch b
             cat "$SANDBOX/output""#;
         self.install(agent, &format!("{script}\n{ending}"));
     }

@@ -97,7 +97,11 @@ fn the_graphs_check_follows_the_nodes_at_each_landing_and_stops_a_later_leg_that
     let dag = graph(&nodes, &[("a", "looks"), ("looks", "breaks")]);
     let check = format!("{}; test -e needed", note("graph"));
     sandbox.fly_graph(&with(dag, json!({"check": check})), 11);
-    assert_eq!(sandbox.until_written("checks"), "own a\ngraph a\ngraph breaks\n");
+    // A red check runs again, and then on the branch without the leg.
+    assert_eq!(
+        sandbox.until_written("checks"),
+        format!("own a\ngraph a\n{}", "graph breaks\n".repeat(3))
+    );
     assert_eq!(sandbox.landed_files(), ["needed"]);
     sandbox.run("flight accept p breaks").exits(11);
     assert_eq!(sandbox.landed_files(), ["needed"]);

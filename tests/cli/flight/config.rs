@@ -42,7 +42,7 @@ fn relative_commands_are_found_from_the_files_folder() {
     sandbox.plan(&[agent_leg("a")], &[]);
     sandbox.install(
         "mine",
-        r#"echo '{"done_condition_met": true, "what_proved": "x"}' > "$CONTRAIL_REPORT""#,
+        r#"touch a; echo '{"done_condition_met": true, "what_proved": "x"}' > "$CONTRAIL_REPORT""#,
     );
     let file =
         "flight.notify = 'push'\nworker.name = './mine --fast'\nnotify.command = 'cat > told'";

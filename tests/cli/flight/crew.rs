@@ -91,11 +91,11 @@ fn a_fallback_takes_over_a_leg_with_its_files() {
 fn new_legs_go_to_the_fallback_until_the_first_worker_is_back() {
     for (secs, second_leg) in [(3600, "second b.1"), (1, "worker b.1")] {
         let work = format!(
-            r#"[ $CONTRAIL_NODE != a ] || {{ report '{{"retry_after_secs": {secs}}}'; exit 75; }}"#
+            r#"touch $CONTRAIL_NODE; [ $CONTRAIL_NODE != a ] || {{ report '{{"retry_after_secs": {secs}}}'; exit 75; }}"#
         );
         let legs = [agent_leg("a"), mutating("pause", "sleep 1"), agent_leg("b")];
         let sandbox = Sandbox::scripted(&graph(&legs, &[("a", "pause"), ("pause", "b")]), &work);
-        sandbox.put_worker("second", "");
+        sandbox.put_worker("second", "touch $CONTRAIL_NODE");
         sandbox.fly_scripted("--fallback second", 0);
         assert_eq!(
             Vec::from_iter(sandbox.launches().into_iter().filter(|it| it.ends_with("b.1"))),

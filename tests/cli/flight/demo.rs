@@ -3,37 +3,27 @@
 use crate::sandbox::Sandbox;
 
 #[test]
-fn the_commands_that_the_demo_prints_land_a_working_program() {
+fn the_demo_mends_proves_and_doubts_and_the_commands_that_it_prints_land_a_working_program() {
     let sandbox = Sandbox::new();
-    let parked = sandbox.run("demo").ok().says("NEEDS_INPUT").says("csv: Commas, for programs");
-    let (_, commands) = parked.stdout.split_once("To answer it and land:").unwrap();
-    let trial = format!("{commands}\ngit merge -q flight/thin\n./logstat sample.log");
-    sandbox.sh(&trial).ok().says("COMPLETE").says("/login");
-}
-
-#[test]
-fn the_demo_mends_a_red_leg_and_a_conflict_and_stops_a_cheat() {
-    let sandbox = Sandbox::new();
-    sandbox.run("demo trial").ok();
-    let mut kinds: Vec<String> =
-        sandbox.recorded("leg_failed").iter().map(|it| it["failure"]["kind"].to_string()).collect();
+    let parked =
+        sandbox.run("demo trial").ok().says("NEEDS_INPUT").says("csv: Commas, for programs");
+    let mut kinds = sandbox.failure_kinds();
     kinds.sort();
-    assert_eq!(kinds, [r#""check""#, r#""conflict""#, r#""protected""#]);
-    let landed =
-        sandbox.sh("cd trial; git show flight/thin:CHANGELOG.md flight/thin:tests/count.sh");
-    landed.ok().says("A sample log").says("A README").says("counts as an error");
-}
+    assert_eq!(kinds, ["check", "conflict", "protected"]);
+    let card = sandbox.sh("cd trial; contrail flight report-card thin").ok();
+    card.says("parse: proved by a test")
+        .says("Doubts\nserver-errors")
+        .says("A 404 is no longer an error");
 
-#[test]
-fn the_demo_goes_on_in_its_own_folder_and_starts_afresh_once_that_is_deleted() {
-    let sandbox = Sandbox::new();
-    sandbox.run("demo trial").ok();
     let head = sandbox.head();
     sandbox.run("demo trial").ok().says("NEEDS_INPUT");
-    assert_eq!(sandbox.head(), head);
+    assert_eq!(sandbox.head(), head, "it goes on in its own folder");
 
+    let (_, commands) = parked.stdout.split_once("To answer it and land:").unwrap();
+    let trial =
+        format!("{commands}\ngit merge -q flight/thin\n./logstat sample.log; cat CHANGELOG.md");
+    sandbox.sh(&trial).ok().says("COMPLETE").says("/login").says("A sample log").says("A README");
     sandbox.sh("rm -rf trial && contrail demo trial").ok().says("sample: done");
-    sandbox.sh("cd trial && git show flight/thin:count.sh").ok().says("requests");
 }
 
 #[test]

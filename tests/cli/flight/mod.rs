@@ -30,6 +30,7 @@ mod output;
 pub mod plans;
 mod preflight;
 pub mod process;
+mod proof;
 mod protecting;
 mod pull_requests;
 pub mod queue;

@@ -75,7 +75,6 @@ fn import_writes_over_nothing_unasked_and_says_what_it_guessed() {
     assert!(!sandbox.exists("dag.json"));
 
     sandbox.write(".taskmaster/state.json", r#"{"currentTag": "web"}"#);
-    sandbox.write("Cargo.toml", "");
     sandbox.write("dag.json", "mine");
     sandbox.refuses(&format!("{import} -o dag.json"), 2).says("--force");
     assert_eq!(sandbox.read("dag.json"), "mine");
@@ -83,9 +82,10 @@ fn import_writes_over_nothing_unasked_and_says_what_it_guessed() {
         .refuses(&format!("{import} -o .taskmaster/tasks/tasks.json --force"), 2)
         .says("the plan");
     let forced = sandbox.run(&format!("{import} -o dag.json --force")).ok();
-    forced.says("took the tag \"web\"").says("add --check 'cargo test'");
+    forced.says("took the tag \"web\"").says("nothing will check the legs' work");
     assert!(sandbox.read("dag.json").contains("Page"));
     sandbox.refuses(&format!("{import} --check ' '"), 2).says("blank");
+    sandbox.write("Cargo.toml", "");
     sandbox.refuses("flight import Cargo.toml", 2).says("userStories");
     assert_eq!(
         sandbox.run_with_input("flight import -", "* [ ] Dig").ok().json()["nodes"][0]["source"],

@@ -115,7 +115,7 @@ fn listed_ignored_files_reach_every_folder_and_never_land() {
     assert_eq!(sandbox.git_says("ls-tree -r --name-only flight/p"), "a");
     assert_eq!(sandbox.read("api/.env"), "DB_PASS=plum-orchard-71\n");
     sandbox.run("flight logs p a").says("DB_PASS=***************");
-    assert_eq!(sandbox.until_written("tries").len(), 1, "copies are no reason for a second try");
+    assert_eq!(sandbox.until_written("tries").len(), 2, "a red check runs once more");
 
     sandbox.write(".worktreeinclude", "ok\n{a\n");
     sandbox.run(PREFLIGHT).exits(4).says(".worktreeinclude: line 2");

@@ -60,7 +60,7 @@ fn a_repair_finds_the_protected_files_put_back_and_its_other_work_in_place() {
 #[test]
 fn protect_that_matches_nothing_is_warned_of() {
     let sandbox =
-        Sandbox::scripted(&with(one_leg(json!({})), json!({"protect": ["tset/"]})), "true");
+        Sandbox::scripted(&with(one_leg(json!({})), json!({"protect": ["tset/"]})), "touch a");
     sandbox.fly_scripted("", 0).says("no file matches `protect` yet");
 }
 

@@ -24,6 +24,7 @@ fn the_demos_files_come_back_byte_for_byte_anywhere() {
     let sandbox = Sandbox::new();
     sandbox.run("demo .").ok();
     sandbox.run(&format!("flight answer thin format --pick csv {REASONS}")).ok();
+    sandbox.run("flight accept thin server-errors").ok();
     let landed = sandbox.run("flight resume thin --json").ok().json();
     let (stream, written) =
         (landed["stream"].as_str().unwrap(), files(&sandbox, ".ai/flight/thin"));

@@ -55,7 +55,7 @@ fn one_log_of_three_agents_and_a_check_reads_as_steps() {
         calls("3", "Bash", json!({"command": "sleep 999"})),
     ]);
     let key = ["-----BEGIN ", "PRIVATE KEY-----\nMIIB\n-----END PRIVATE KEY-----"].concat();
-    let mut sandbox = Sandbox::scripted(&one_leg(json!({})), r#"cat "$SANDBOX/output""#);
+    let mut sandbox = Sandbox::scripted(&one_leg(json!({})), r#"touch a; cat "$SANDBOX/output""#);
     sandbox.write("../output", format!("{output}{key}\nno line break"));
     sandbox.variables.push(("DB_PASS", "sesame-4242".into()));
     sandbox.fly_scripted("", 0);

@@ -59,7 +59,7 @@ fn a_revision_lands_a_further_commit_and_what_has_not_started_waits() {
         gate("g", &[("on", "c"), ("off", "ABANDON")]),
         agent_leg("c"),
     ];
-    let work = "case $CONTRAIL_NODE in c) cp a c ;; *) echo try-$N >> $CONTRAIL_NODE ;; esac";
+    let work = "case $CONTRAIL_NODE in c) cat a >> c ;; *) echo try-$N >> $CONTRAIL_NODE ;; esac";
     let sandbox = Sandbox::scripted(&graph(&nodes, &[("a", "b"), ("b", "g")]), work);
     sandbox.fly_scripted("", 10);
     sandbox.refuses("flight revise p c --note More", 4).says("only a done node");

@@ -64,7 +64,7 @@ fn the_demo_asks_for_its_answer_and_lands() {
     let Some(terminal) = Terminal::open(&sandbox, "contrail demo .") else { return };
     terminal.give_reasons();
     terminal.reply("Your pick (1 table, 2 csv, 3 stop)?", "2");
-    assert!(terminal.shows("exit 0.").contains("COMPLETE"));
+    assert!(terminal.shows("exit 0.").contains("flight accept thin server-errors"));
     sandbox
         .sh("git merge -q flight/thin && ./logstat sample.log")
         .ok()

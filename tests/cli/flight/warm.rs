@@ -98,7 +98,7 @@ fn setup_runs_again_only_when_its_inputs_or_its_cache_are_not_as_it_left_them() 
     sandbox.run(&format!("{RUN} --no-preflight")).ok();
     assert_eq!(
         Vec::from_iter(sandbox.read("../setups").lines()),
-        ["first", "first", "bumps", "bumped", "cleaned"]
+        ["first", "first", "bumps", "bumped", "cleaned", ".final"]
     );
 }
 

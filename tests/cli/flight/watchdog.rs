@@ -168,7 +168,11 @@ fn waiting_for_quota_says_until_when_and_keeps_its_work() {
 #[test]
 fn a_login_error_stops_launching_and_charges_no_attempt() {
     let sandbox = Sandbox::with_repository();
-    let run = plan_for_agent(&sandbox, &["a", "b"], r#"[ -e "$SANDBOX/go-login" ] || exit 77"#);
+    let run = plan_for_agent(
+        &sandbox,
+        &["a", "b"],
+        r#"[ -e "$SANDBOX/go-login" ] || exit 77; touch $CONTRAIL_NODE"#,
+    );
     sandbox.run(&format!("{run} --jobs 1")).exits(12).says("not logged in").says(RESUME);
     assert_eq!(sandbox.launches(), ["a.1"]);
     sandbox.release("login");

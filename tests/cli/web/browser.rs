@@ -23,13 +23,17 @@ fn a_person_answers_the_demo_sees_it_land_and_drags_the_slider_back() {
     }
     browser.click("[name=pick][value=table]");
     browser.click("button[value=resume]");
+    browser.until_shows("#summary", "9 done");
+    browser.until_shows("main", "A 404 is no longer an error");
+    browser.until_shows("main", "+expected='/a 3 1'");
+    sandbox.run("flight accept thin server-errors").ok();
     browser.until_shows("#summary", "COMPLETE");
     let shown = &sandbox.events("--type gate_answered")[0]["data"]["shown"];
     assert_eq!(shown["artifact"], sandbox.events("--type gate_parked")[0]["data"]["artifact"]);
     sandbox.sh(&format!("git merge-base --is-ancestor {} flight/thin", shown["commit"])).ok();
 
     browser.click("[data-node=parse] rect");
-    browser.until_shows("#node", "confirmed by the graph's check");
+    browser.until_shows("#node", "proved by a test");
     browser.until_shows("#changes", "parse.awk");
     browser.until_shows("#flagged", "repaired");
     browser.until_shows("#landed", "git merge flight/thin");

@@ -1,5 +1,6 @@
 #!/bin/sh
-# A status of 400 or more counts as an error. It passes until there is a counter.
+# Which statuses count as errors. It passes until there is a counter.
 [ -e count.sh ] || exit 0
-got=$(printf '/a 200\n/a 500\n' | sh count.sh)
-[ "$got" = "/a 2 1" ] || { echo "error: expected /a 2 1, got $got"; exit 1; }
+expected='/a 3 2'
+got=$(printf '/a 200\n/a 404\n/a 500\n' | sh count.sh)
+[ "$got" = "$expected" ] || { echo "error: expected $expected, got $got"; exit 1; }

@@ -15,6 +15,7 @@ use crate::flight::live::Handle;
 impl Handle<'_> {
     /// Gives each difference in words.
     pub fn amend(&mut self, graph: Arc<Dag>) -> Result<Vec<String>> {
+        let graph = Arc::new(self.flight().as_flown(&graph));
         let before = Route::from(self.flight().route().plan.clone());
         let (present, after) =
             (&self.flight().settings, Route::from(before.plan.amended(Arc::clone(&graph))?));

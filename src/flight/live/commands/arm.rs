@@ -1,14 +1,15 @@
 //! Arming: from a graph and a path to a flight in the journal.
 
 use std::fs::File;
-use std::path::Path;
 use std::sync::Arc;
 
+use super::recipe::with_own_check;
 use crate::base::error::require;
+use crate::base::globs::Globs;
 use crate::base::json::to_json;
 use crate::base::text;
 use crate::flight::event::{Arming, Branch, FlightEvent, Rehearsed};
-use crate::flight::graph::{Dag, Globs, Id, Route};
+use crate::flight::graph::{Dag, Id, Route};
 use crate::flight::live::{Announce, Flights, Handle, Listed};
 use crate::flight::rehearse::Rehearsal;
 use crate::flight::state::settings::Settings;
@@ -28,6 +29,8 @@ pub struct ArmRequest {
     /// Start a new flight even if this path has one.
     pub new: bool,
     pub conducted: bool,
+    /// Whether a graph that names no check gets the repository's own.
+    pub finds_check: bool,
     /// With this, a new flight whose graph has a `check` has to pass a preflight first.
     pub preflight: Option<Announce>,
 }
@@ -42,7 +45,7 @@ pub enum Armed<'a> {
 
 impl<'a> Flights<'a> {
     pub fn arm(&self, request: ArmRequest) -> Result<Armed<'a>> {
-        let ArmRequest { graph, path, settings, new, conducted, preflight } = request;
+        let ArmRequest { graph, path, settings, new, conducted, finds_check, preflight } = request;
         let route = Route::of(&graph, &path)?;
         if self.workspace.to_str().is_none() {
             return Err(
@@ -58,16 +61,17 @@ impl<'a> Flights<'a> {
         if rehearsal.waves > settings.max_waves {
             return Ok(Armed::TooManyWaves(rehearsal.waves));
         }
-        let mut arming =
-            Arming { rehearsal, ..draft(&self.workspace, &route, settings, conducted) };
-        arming = self.complete(arming, &route)?;
+        let (draft, route) = self.draft(route, settings, conducted, finds_check)?;
+        let mut arming = self.complete(Arming { rehearsal, ..draft }, &route)?;
         if old.is_some() {
             require!(self.journal.actor.role() == Role::Person, "only a person may replace a flight"; "leave that to a person");
         }
-        if let Some(announce) = preflight.filter(|_| graph.check.is_some() && !conducted) {
+        if let Some(announce) = preflight.filter(|_| arming.graph.check.is_some() && !conducted) {
             // It may take long, and other flights must not wait to be armed.
             drop(turn);
-            self.try_out(&arming, &route, announce)?.tune(&mut arming.settings);
+            let found = self.try_out(&arming, &route, announce)?;
+            found.tune(&mut arming.settings);
+            arming.green = found.green();
             turn = self.arming_turn()?;
             old = match self.newest(path.as_str())? {
                 Some(old) if !new => return same_route(old, &graph, &path).map(Armed::Existing),
@@ -77,6 +81,43 @@ impl<'a> Flights<'a> {
         let armed = self.create(arming, old, new, |_| Ok(())).map(Armed::New);
         drop(turn);
         armed
+    }
+
+    /// The arming of a route before anything has been checked, and the route as it will be flown.
+    pub fn draft(
+        &self,
+        mut route: Route,
+        settings: Settings,
+        conducted: bool,
+        finds_check: bool,
+    ) -> Result<(Arming, Route)> {
+        let path = route.plan.path().id.clone();
+        let mutates = route.nodes().any(|ix| route.node(ix).is_mutating());
+        // A conductor with no repository looks after its own files.
+        let uses_git = (mutates || settings.pool.is_some())
+            && (!conducted || self.workspace.join(".git").exists());
+        let lacks_check = finds_check && uses_git && route.unchecked_legs().next().is_some();
+        let found =
+            if lacks_check { with_own_check(&route.plan.dag, &self.workspace)? } else { None };
+        let found_check = found.is_some();
+        if let Some(graph) = found {
+            route = Route::of(&Arc::new(graph), &path)?;
+        }
+        let branch = Branch { name: branch_name(&path), base: CommitId::default(), from: None };
+        let arming = Arming {
+            name: path.clone(),
+            path,
+            workspace: self.workspace.clone(),
+            branch: uses_git.then_some(branch),
+            conducted,
+            settings,
+            rehearsal: Rehearsed::default(),
+            forked_from: None,
+            graph: Arc::clone(&route.plan.dag),
+            found_check,
+            green: None,
+        };
+        Ok((arming, route))
     }
 
     /// Gives a draft the commit that it starts from.
@@ -312,31 +353,6 @@ impl<'a> Flights<'a> {
     }
 }
 
-/// The arming of a route, before anything has been checked.
-pub fn draft(workspace: &Path, route: &Route, settings: Settings, conducted: bool) -> Arming {
-    let (graph, path) = (Arc::clone(&route.plan.dag), route.plan.path().id.clone());
-    let mutates = route.nodes().any(|ix| route.node(ix).is_mutating());
-    // A conductor with no repository looks after its own files.
-    let uses_git =
-        (mutates || settings.pool.is_some()) && (!conducted || workspace.join(".git").exists());
-    let branch = uses_git.then(|| Branch {
-        name: branch_name(&path),
-        base: CommitId::default(),
-        from: None,
-    });
-    Arming {
-        name: path.clone(),
-        path,
-        workspace: workspace.into(),
-        branch,
-        conducted,
-        settings,
-        rehearsal: Rehearsed::default(),
-        forked_from: None,
-        graph,
-    }
-}
-
 fn same_route<'a>(old: Handle<'a>, graph: &Dag, path: &Id) -> Result<Handle<'a>> {
     let flight = old.flight();
     let flown = &flight.route().plan.path().id;
@@ -346,7 +362,7 @@ fn same_route<'a>(old: Handle<'a>, graph: &Dag, path: &Id) -> Result<Handle<'a>>
         "`{}` goes on with the fork, and --new replaces it", flight.command("resume", None)
     );
     require!(
-        *flight.route().plan.dag == *graph,
+        *flight.route().plan.dag == flight.as_flown(graph),
         "flight {:?} was armed with another version of this graph", flight.name.as_str();
         "`{} DAG` takes the changes into it, and `{}` goes on without them", flight.command("amend", None), flight.command("resume", None);
         "add --new to start again"

@@ -9,5 +9,6 @@ pub mod fork;
 pub mod mend;
 pub mod perform;
 pub mod preflight;
+pub mod recipe;
 pub mod steer;
 pub mod sync;

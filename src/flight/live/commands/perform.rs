@@ -64,6 +64,14 @@ impl Handle<'_> {
                 return self.amend(read_graph(&graph)?).map(Outcome::Amended);
             }
             Action::Sync { from } => return self.sync(from),
+            Action::Accept { node }
+                if self
+                    .flight()
+                    .awaiting_acceptance()
+                    .any(|ix| *self.flight().route().id(ix) == node) =>
+            {
+                self.decide([FlightEvent::DoubtAccepted { node, relayed_by: None }])
+            }
             Action::Accept { node } => {
                 self.accept(&node, endpoints, observer)?;
                 let (flight, ix) = (self.flight(), self.flight().route().locate(&node)?);

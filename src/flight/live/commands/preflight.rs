@@ -6,12 +6,14 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use super::arm;
 use super::steer::GLANCE;
 use crate::base::text;
 use crate::base::time::Span;
-use crate::flight::attempt::{Action, Excerpt, GitAction, Job, Observation, Place, Script, Seal};
-use crate::flight::event::Arming;
+use crate::base::toolchain::Count;
+use crate::flight::attempt::{
+    Action, Cache, Excerpt, GitAction, Job, Observation, Place, Script, Seal,
+};
+use crate::flight::event::{Arming, Green};
 use crate::flight::graph::{Dag, Id, Route};
 use crate::flight::live::Flights;
 use crate::flight::live::driver::cleanup::Leftovers;
@@ -54,12 +56,19 @@ pub struct Tried {
     pub took_ms: Span,
     /// Whether it passed with only a loopback of its own.
     pub is_offline: bool,
+    /// The runner's count, if the check's output has one.
+    pub tests: Option<Count>,
 }
 
 impl Preflight {
+    pub fn green(&self) -> Option<Green> {
+        let check = self.commands.iter().find(|it| it.name == "check")?;
+        Some(Green { commit: self.commit.clone()?, tests: check.tests })
+    }
+
     /// Fits a new flight's sandbox and timeouts to what was found.
     pub fn tune(&self, settings: &mut Settings) {
-        for Tried { name, took_ms, is_offline } in &self.commands {
+        for Tried { name, took_ms, is_offline, .. } in &self.commands {
             if let Some(timeouts) = &mut settings.timeouts {
                 let secs = if *name == "setup" {
                     &mut timeouts.setup_secs
@@ -81,12 +90,12 @@ impl Flights<'_> {
         graph: Arc<Dag>,
         path: Id,
         settings: Settings,
+        finds_check: bool,
         announce: Announce,
-    ) -> Result<Preflight> {
-        let route = Route::of(&graph, &path)?;
-        let draft = arm::draft(&self.workspace, &route, settings, false);
+    ) -> Result<(Preflight, Route)> {
+        let (draft, route) = self.draft(Route::of(&graph, &path)?, settings, false, finds_check)?;
         let tried = self.complete(draft, &route).and_then(|it| self.try_out(&it, &route, announce));
-        tried.map_err(as_refusal)
+        Ok((tried.map_err(as_refusal)?, route))
     }
 
     pub fn try_out(&self, arming: &Arming, route: &Route, announce: Announce) -> Result<Preflight> {
@@ -114,7 +123,12 @@ impl Flights<'_> {
                 text::list(&found.unlisted)
             );
         }
-        found.commands = self.try_commands(arming, &branch.base, announce)?;
+        found.commands = self.try_commands(arming, &branch.base, announce).map_err(|error| {
+match arming.graph.check.as_ref().filter(|_| arming.found_check) {
+Some(check) => error.hint(format!("`{check}` was taken for the repository's test command; name another as the graph's \"check\", or add --no-check")),
+None => error,
+}
+})?;
         Ok(found)
     }
 
@@ -141,7 +155,7 @@ impl Flights<'_> {
             AttemptRunner::new(&context, Job::for_preflight(&flight, commit), Arc::default());
         let trying = async {
             let tried = runner.try_commands(&arming.graph, commit, announce).await;
-            runner.end_service().await;
+            runner.end_service(Place::Work).await;
             tried
         };
         let tried = runner.until_signal(trying).flatten();
@@ -183,7 +197,12 @@ impl AttemptRunner {
                 match (ended, self.try_action(Action::Seal(Some(Excerpt::FirstError(name)))).await?)
                 {
                     (Observation::Ended(Ending::SUCCESS), _) => {
-                        tried.push(Tried { name, took_ms, is_offline })
+                        let tests = if name == "check" {
+                            self.count(Place::Work).await?.count()
+                        } else {
+                            None
+                        };
+                        tried.push(Tried { name, took_ms, is_offline, tests })
                     }
                     (Observation::Ended(Ending::Exited(_) | Ending::TimedOut(_)), _)
                         if is_offline => {}
@@ -201,7 +220,9 @@ impl AttemptRunner {
     }
 
     async fn make_folder(&self, commit: &CommitId) -> Result<()> {
-        let make = GitAction::MakeFolder { place: Place::Work, commit: commit.clone(), tree: None };
+        let cache = Cache { is_wanted: false, candidate: None };
+        let make =
+            GitAction::MakeFolder { place: Place::Work, commit: commit.clone(), tree: None, cache };
         match self.try_action(make.into()).await? {
             Observation::Ended(ending) => {
                 Err(Error::refused(format!("making a leg's folder {ending}"))

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::flight::attempt::{AttemptKey, Place, SYNC, attempt_key, leg_branch};
+use crate::flight::attempt::{AttemptKey, FINAL_CHECK, Place, SYNC, attempt_key, leg_branch};
 use crate::flight::graph::Ix;
 use crate::flight::live::runner::{AttemptRunner, RunContext};
 use crate::flight::state::kept::What;
@@ -59,7 +59,7 @@ impl Leftovers {
 
 impl AttemptRunner {
     pub async fn tidy(&self, leftovers: Leftovers, is_done: bool) {
-        self.end_service().await;
+        self.end_service(Place::Work).await;
         self.forget_steps();
         let Some(repository) = self.context.repository.clone() else { return };
         if is_done {
@@ -110,9 +110,10 @@ impl RunContext {
         let Some(repository) = &self.repository else { return };
         let present: BTreeSet<AttemptKey> =
             Place::ALL.into_iter().flat_map(|it| self.dir.checkouts(it)).collect();
-        let folder = attempt_key(&SYNC.into(), 0);
-        if present.contains(&folder) {
-            self.remove(repository, &Leftovers { folder, ..Leftovers::default() });
+        for folder in [SYNC, FINAL_CHECK].map(|id| attempt_key(&id.into(), 0)) {
+            if present.contains(&folder) {
+                self.remove(repository, &Leftovers { folder, ..Leftovers::default() });
+            }
         }
         // Only the folders of recorded attempts: a worker may have made others beside its own.
         for ix in flight.route().nodes().filter(|_| !present.is_empty()) {

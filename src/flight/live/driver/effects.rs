@@ -175,7 +175,9 @@ impl<'a> Effects<'a> {
         let controls = |node| self.runs.get(node).map(|run| &run.controls).into_iter();
         match &order {
             Order::Stop(node) => controls(node).for_each(|it| _ = it.stop.send_replace(true)),
-            Order::GiveTurn(node) => controls(node).for_each(|it| _ = it.turn.send_replace(true)),
+            Order::GiveTurn(node, green) => {
+                controls(node).for_each(|it| _ = it.turn.send_replace(Some(green.clone())))
+            }
             Order::Interrupt(node, cause) => {
                 controls(node).for_each(|it| _ = it.interruption.send_replace(Some(*cause)))
             }

@@ -6,9 +6,11 @@ use serde_json::json;
 use super::{GitHub, owner_in};
 use crate::base::error::require;
 use crate::base::text;
+use crate::flight::event::DoubtKind;
 use crate::flight::live::Handle;
 use crate::flight::live::driver::audit::audit;
 use crate::flight::render::PullRequest;
+use crate::flight::state::Checkpoint;
 use crate::git::Repository;
 use crate::git::facts::BranchName;
 use crate::{Error, Result, Role};
@@ -51,6 +53,13 @@ impl Handle<'_> {
         if repository.tip_of(&branch.name)?.is_some() {
             audit(&repository, flight).map_err(|divergence| divergence.refusal())?;
         }
+        for Checkpoint { node, .. } in flight.doubted() {
+            require!(
+                flight.open_doubts(node).iter().all(|doubt| doubt.kind != DoubtKind::ChangedWorkflows),
+                "{node} changed the CI workflows, which would run with the repository's secrets once they are pushed";
+                "read `{}`, and then run `{}`", flight.command("diff", Some(node)), flight.command("accept", Some(node))
+            );
+        }
         let name = proposal.head.as_ref().unwrap_or(&branch.name);
         if !repository.is_branch_name(name)? {
             return Err(
@@ -88,7 +97,9 @@ impl Handle<'_> {
             }
         }
         let PullRequest { title, body } = self.pull_request("")?;
-        let fields = json!({"title": title, "body": body, "head": head, "base": base, "draft": proposal.draft});
+        let draft = proposal.draft || !flight.doubted().is_empty();
+        let fields =
+            json!({"title": title, "body": body, "head": head, "base": base, "draft": draft});
         Ok((Proposed::Opened, github.open(&fields)?.html_url))
     }
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::base::error::IoContext;
+use crate::base::text;
 use crate::flight::Flight;
 use crate::flight::graph::Ix;
 use crate::flight::live::Handle;
@@ -109,6 +110,35 @@ impl Handle<'_> {
             }
         }
         Ok(all)
+    }
+
+    /// What a node has changed, over all its landings, in the files that its open doubts name.
+    pub fn doubted_changes(&self, then: &Flight, ix: Ix) -> Result<Vec<u8>> {
+        self.refuse_imported()?;
+        let doubts = then.open_doubts(then.route().id(ix));
+        let files = Vec::from_iter(doubts.iter().flat_map(|doubt| doubt.files.clone()));
+        let (repository, mut all) = (Repository::at(&self.workspace), Vec::new());
+        for (.., commit) in then.landings_of(ix).filter(|_| !files.is_empty()) {
+            let commit = existing(&repository, commit)?;
+            all.extend(repository.difference_in(&format!("{commit}^"), &commit, &files)?);
+        }
+        self.masked(all)
+    }
+
+    /// The start of [`doubted_changes`](Self::doubted_changes), to show beside the doubt.
+    pub fn doubted_excerpt(&self, ix: Ix) -> Option<String> {
+        const LINES: usize = 40;
+        let diff = self.doubted_changes(self.flight(), ix).ok().filter(|diff| !diff.is_empty())?;
+        let diff = String::from_utf8_lossy(&diff);
+        let mut lines = diff
+            .lines()
+            .filter(|line| !line.starts_with("diff --git ") && !line.starts_with("index "));
+        let mut shown = Vec::from_iter(
+            lines.by_ref().take(LINES).map(|line| text::clip(line, 200).into_owned()),
+        );
+        let command = self.flight().command("diff", Some(self.flight().route().id(ix)));
+        shown.extend(lines.next().map(|_| format!("… `{command}` shows the rest")));
+        Some(shown.join("\n"))
     }
 
     /// The branch that has the flight's result already, by a merge, a rebase or a squash.

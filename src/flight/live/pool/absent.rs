@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::RemoteAssignment;
+use crate::flight::attempt::{Trial, Tried};
 use crate::flight::event::Failure;
 use crate::flight::live::runner::{AttemptRunner, Outcome};
 use crate::flight::state::settings::Pool;
@@ -36,6 +37,10 @@ pub fn is_polled(_: &Pool) -> Result<bool> {
 }
 
 pub async fn fly(_: &AttemptRunner, _: RemoteAssignment) -> Result<Outcome, Failure> {
+    Ok(absent()?)
+}
+
+pub async fn try_out(_: &AttemptRunner, _: RemoteAssignment, _: Trial) -> Result<Tried, Failure> {
     Ok(absent()?)
 }
 

@@ -9,7 +9,7 @@ pub use super::pool_worker::serve;
 use super::temporal::Server;
 use crate::base::json::to_json;
 use crate::base::{credential, text};
-use crate::flight::attempt::{Branches, GitAction, Job, Observation};
+use crate::flight::attempt::{Branches, GitAction, Job, Observation, Trial, Tried};
 use crate::flight::event::{Failure, FailureKind, FlightEvent};
 use crate::flight::live::runner::{AttemptRunner, Outcome};
 use crate::flight::state::settings::Pool;
@@ -41,13 +41,33 @@ pub async fn fly(
     runner: &AttemptRunner,
     mut assignment: RemoteAssignment,
 ) -> Result<Outcome, Failure> {
+    let parcel = send(runner, &mut assignment, None).await?;
+    Ok(take_home(runner, assignment, parcel).await?)
+}
+
+pub async fn try_out(
+    runner: &AttemptRunner,
+    mut assignment: RemoteAssignment,
+    trial: Trial,
+) -> Result<Tried, Failure> {
+    let mut parcel = send(runner, &mut assignment, Some(trial)).await?;
+    let tried = parcel.tried.take();
+    take_home(runner, assignment, parcel).await?;
+    tried.unwrap_or_else(|| Err(Error::failed("its worker made no trial").into()))
+}
+
+async fn send(
+    runner: &AttemptRunner,
+    assignment: &mut RemoteAssignment,
+    trial: Option<Trial>,
+) -> Result<Parcel, Failure> {
     // Every driver of this launch comes up with the same id, and so finds what the last one started.
     let id = format!("{}/{}@{}", runner.job.packet.stream, runner.key, runner.job.launch);
     let (address, mut stop) = (assignment.pool.address.clone(), runner.stop.clone());
     let followed = tokio::select! {
         biased;
         Ok(()) = async { stop.wait_for(|stop| *stop).await.map(drop) } => None,
-        followed = follow(runner, &mut assignment, &id) => Some(followed?),
+        followed = follow(runner, assignment, &id, trial) => Some(followed?),
     };
     let lost = |how: &str| Failure::new(FailureKind::Lost, how);
     let parcel = match followed {
@@ -67,7 +87,7 @@ pub async fn fly(
             "its worker's reply cannot be read ({cause}); run the same contrail everywhere"
         ))
     })?;
-    Ok(take_home(runner, assignment, parcel).await?)
+    Ok(parcel)
 }
 
 /// Waits for the execution's end, through any outage of the server.
@@ -75,10 +95,11 @@ async fn follow(
     runner: &AttemptRunner,
     assignment: &mut RemoteAssignment,
     id: &str,
+    trial: Option<Trial>,
 ) -> Result<Option<String>> {
     let Pool { address, queue, remote, lost_after_secs, .. } = assignment.pool.clone();
     let job = Job { pool: None, is_remote: true, ..Job::clone(&runner.job) };
-    let json = to_json(&Order { job, remote: remote.clone() });
+    let json = to_json(&Order { job, remote: remote.clone(), trial });
     crate::base::limits::check_size("the packet", json.len(), MOST_BYTES)?;
     // One that a worker has taken up is known to have started, and must not start again if Temporal has forgotten it.
     let (mut is_started, mut has_warned) = (assignment.worker.is_some(), false);
@@ -145,7 +166,7 @@ fn branches(runner: &AttemptRunner) -> Result<&Branches> {
 async fn take_home(
     runner: &AttemptRunner,
     mut assignment: RemoteAssignment,
-    Parcel { worker, outcome, log_tail }: Parcel,
+    Parcel { worker, outcome, log_tail, .. }: Parcel,
 ) -> Result<Outcome> {
     note_worker(runner, &mut assignment, &worker);
     let log = runner.context.dir.log(&runner.key);

@@ -30,7 +30,7 @@ use super::runner::{AttemptRunner, Outcome};
 use crate::base::error::require;
 use crate::base::json::to_json;
 use crate::base::text;
-use crate::flight::attempt::{Job, attempt_key};
+use crate::flight::attempt::{Trial, Tried, attempt_key};
 use crate::flight::event::Failure;
 use crate::flight::explain::Hold;
 use crate::flight::graph::{Id, Ix};
@@ -80,17 +80,21 @@ impl AttemptRunner {
         dispatch::fly(self, assignment).await
     }
 
-    /// Has `pool` run the check that `job` is. Its output joins this attempt's, and nothing else is kept.
-    pub async fn delegate_check(&self, pool: Pool, job: Job) -> Result<Outcome, Failure> {
-        let check = self.beside(job);
-        let outcome = check.delegate(Some(pool)).await;
-        check.tidy_remote().await;
-        let dir = &self.context.dir;
-        let (output, log) = (dir.log(&check.key), dir.log(&self.key));
+    /// Has `pool` make a trial. Its output joins this attempt's, and nothing else is kept.
+    pub async fn delegate_trial(&self, pool: Pool, trial: Trial) -> Result<Tried, Failure> {
+        let other = self.beside(
+            self.job.for_trial(trial.commit.clone(), &format!("{:08x}", fastrand::u32(..))),
+        );
+        let (dir, log) = (&self.context.dir, self.step_at(trial.place, "check").log);
+        let assignment = RemoteAssignment { pool, launch: self.job.launch, worker: None };
+        assignment.write(dir, &other.key)?;
+        let tried = dispatch::try_out(&other, assignment, trial).await;
+        other.tidy_remote().await;
+        let output = dir.log(&other.key);
         let appended = fs::read(&output)
             .and_then(|it| files::private().append(true).open(log)?.write_all(&it));
-        let _ = (appended, fs::remove_file(output), fs::remove_file(dir.assignment(&check.key)));
-        outcome
+        let _ = (appended, fs::remove_file(output), fs::remove_file(dir.assignment(&other.key)));
+        tried
     }
 
     /// Clears up the remote once a leg that ran elsewhere is done.

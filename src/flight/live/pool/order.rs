@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::flight::attempt::Job;
-use crate::flight::event::FlightEvent;
+use crate::flight::attempt::{Job, Trial, Tried};
+use crate::flight::event::{Failure, FlightEvent};
 use crate::flight::live::runner::Outcome;
 use crate::git::facts::BranchName;
 
@@ -15,6 +15,8 @@ pub struct Order {
     pub job: Job,
     /// Has the job's tip and its earlier work, under the attempt's [`remote_ref`]s.
     pub remote: String,
+    /// With one, the job is only to make it.
+    pub trial: Option<Trial>,
 }
 
 /// What a worker says in each heartbeat.
@@ -31,6 +33,7 @@ pub struct Parcel {
     pub worker: String,
     /// The events that the attempt ended in, or why the worker could not do its own part.
     pub outcome: Result<Outcome, String>,
+    pub tried: Option<Result<Tried, Failure>>,
     pub log_tail: String,
 }
 

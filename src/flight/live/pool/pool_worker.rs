@@ -14,7 +14,7 @@ use super::order::{self, BASE, Beat, EARLIER, Order, Parcel, remote_ref};
 use super::temporal::Server;
 use crate::base::json::to_json;
 use crate::base::text;
-use crate::flight::attempt::{Arrival, Branches, Entry, Place};
+use crate::flight::attempt::{Arrival, Branches, Entry, Place, Trial};
 use crate::flight::event::{FlightEvent, Wait};
 use crate::flight::live::driver::cleanup::Leftovers;
 use crate::flight::live::flight_dir::FlightDir;
@@ -82,8 +82,12 @@ impl PoolWorker {
         controls: Arc<Controls>,
         beat: &watch::Sender<Beat>,
     ) -> String {
-        let mut parcel =
-            Parcel { worker: self.name.clone(), outcome: Ok(Vec::new()), log_tail: String::new() };
+        let mut parcel = Parcel {
+            worker: self.name.clone(),
+            outcome: Ok(Vec::new()),
+            tried: None,
+            log_tail: String::new(),
+        };
         parcel.outcome = match serde_json::from_str(job) {
             Ok(job) => self
                 .see_through(job, controls, beat, &mut parcel)
@@ -100,7 +104,7 @@ impl PoolWorker {
 
     async fn see_through(
         &self,
-        Order { job, remote }: Order,
+        Order { job, remote, trial }: Order,
         controls: Arc<Controls>,
         beat: &watch::Sender<Beat>,
         parcel: &mut Parcel,
@@ -116,15 +120,17 @@ impl PoolWorker {
         let repository = Some(Repository::at(&workspace).traced_in(dir.git_traces()));
         let context = Arc::new(RunContext::new(dir, &workspace, repository));
         let runner = AttemptRunner::new(&context, job, controls).reporting_to(listener, false);
-        runner.controls.turn.send_replace(true);
 
         let flown = async {
             fetch(&runner, &remote, &branches).await?;
-            // A check is a landing that has nothing to merge.
-            let is_check = !runner.job.suffix.is_empty();
-            let outcome = runner
-                .run(if is_check { Entry::Land(Arrival::default()) } else { Entry::Launch })
-                .await;
+            let mut outcome = Outcome::new();
+            match trial {
+                Some(trial) => {
+                    parcel.tried =
+                        Some(runner.try_here(&Trial { place: Place::Check, ..trial }).await)
+                }
+                None => outcome = runner.run(Entry::Launch).await,
+            }
             parcel.log_tail =
                 worker::last_bytes(&context.dir.log(&runner.key), LOG_BYTES, &context.secrets()?);
             send_back(&runner, &remote, &branches, &outcome).await.map(|()| outcome)

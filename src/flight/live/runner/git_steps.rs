@@ -10,8 +10,9 @@ use tokio::sync::watch;
 use super::{AttemptRunner, RunContext};
 use crate::base::text;
 use crate::flight::Flight;
+use crate::flight::attempt::proof::{Survey, Trees};
 use crate::flight::attempt::{GitAction, Job, Observation, Place};
-use crate::git::facts::Merged;
+use crate::git::facts::{Change, CommitId, Edits, Merged};
 use crate::git::{Checkout, Repository};
 use crate::system::process::Deadline;
 use crate::testing::seam::seam;
@@ -24,6 +25,22 @@ const GRACE: Duration = Duration::from_secs(15);
 impl AttemptRunner {
     pub fn checkout(&self, place: Place) -> Option<Checkout> {
         Some(self.context.checkout(self.context.repository.as_ref()?, place, &self.job.folder))
+    }
+
+    /// Does `action`, once nothing that a command has left running could interfere.
+    pub async fn change_files(&self, action: GitAction, limit_secs: u64) -> Result<Observation> {
+        match action {
+            // A node that lands nothing is checked in its own folder, after this.
+            GitAction::Collect if self.job.packet.node.is_mutating() => {
+                self.end_service(Place::Work).await
+            }
+            GitAction::MakeFolder { place, .. } => {
+                self.end_service(place).await;
+                self.remove_temporary(place);
+            }
+            _ => {}
+        }
+        self.perform_in_git(action, limit_secs).await
     }
 
     pub async fn perform_in_git(&self, action: GitAction, limit_secs: u64) -> Result<Observation> {
@@ -88,6 +105,8 @@ impl RunContext {
             Place::Work => "",
             Place::Check => "check-",
             Place::Review => "reviewed-",
+            Place::OldTests => "old-tests-",
+            Place::OldCode => "old-code-",
         };
         let notes = self.dir.scratch(key, prefix);
         Checkout::at(repository, self.dir.checkout(place, key), notes)
@@ -103,8 +122,17 @@ impl RunContext {
         let (key, node) = (&job.packet.key(), &job.packet.node.id);
         let work = || job.confine_git(self.checkout(repository, Place::Work, &job.folder), false);
         match action {
-            A::MakeFolder { place, commit, tree } => {
-                return self.make_folder(repository, job, place, &commit, tree.as_deref());
+            A::MakeFolder { place, commit, tree, cache } => {
+                return self
+                    .make_folder(repository, job, place, (&commit, tree.as_deref()), &cache)
+                    .map(O::Made);
+            }
+            A::Survey { tip, candidate } => {
+                let survey = job
+                    .terms
+                    .as_ref()
+                    .map(|terms| Survey::of(job, terms, &tip, &candidate, repository));
+                return Ok(O::Surveyed(Box::new(survey.transpose()?.unwrap_or_default())));
             }
             A::NoteSetUp(place) => self.note_set_up(repository, job, place)?,
             A::NoteStart { commit, tree, was_set_up } => {
@@ -143,6 +171,24 @@ impl RunContext {
             },
         }
         Ok(O::Done)
+    }
+}
+
+impl Trees for Repository {
+    fn has(&self, commit: &CommitId) -> Result<bool> {
+        self.commit_of(commit).map(|found| found.is_some())
+    }
+
+    fn changes(&self, from: &CommitId, to: &CommitId) -> Result<Vec<Change>> {
+        self.changes(from, to)
+    }
+
+    fn texts(&self, names: &[String]) -> Result<Vec<Option<String>>> {
+        self.texts(names)
+    }
+
+    fn commit_with(&self, base: &CommitId, edits: &Edits) -> Result<CommitId> {
+        self.commit(&self.edited(base, edits)?, std::slice::from_ref(base), "To try")
     }
 }
 

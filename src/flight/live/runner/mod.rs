@@ -3,50 +3,41 @@
 
 pub mod artifacts;
 pub mod git_steps;
-
+mod processes;
 pub mod sandbox;
 pub mod secrets;
 pub mod shortage;
+mod trial;
 pub mod warm;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 
 use super::driver::signals::Signals;
 use super::flight_dir::FlightDir;
 use crate::base::error::IoContext;
-use crate::base::json::to_json;
-use crate::base::sandbox::Role;
 use crate::flight::Flight;
-use crate::flight::attempt::packet::{Packet, Task};
+use crate::flight::attempt::packet::Task;
 use crate::flight::attempt::{
-    Action, Attempt, AttemptKey, Entry, Excerpt, Found, GitAction, Job, Next, Observation, Place,
-    Script, Seal,
+    Action, Attempt, AttemptKey, Entry, Excerpt, Found, Job, Next, Observation, Place, Script, Seal,
 };
-use crate::flight::event::{Failure, FlightEvent, Wait};
+use crate::flight::event::{Failure, FlightEvent, Green, Wait};
 use crate::flight::graph::Id;
 use crate::flight::schedule::dispatcher::Seen;
 use crate::git::Repository;
 use crate::system::resources;
-use crate::worker::{
-    self, Assignment, Cell, Ending, Launch, Meter, Ports, Pulse, Reply, Run, Step, Usage, Watch,
-    block_on, blocking,
-};
-use crate::{Digest, Error, Result, Timestamp};
+use crate::worker::{self, Cell, Ending, Ports, Pulse, Step, Watch, block_on, blocking};
+use crate::{Digest, Result, Timestamp};
 
 /// The events that end an attempt.
 pub type Outcome = Vec<FlightEvent>;
 
 /// The graph's own commands, by the names of their steps.
 const COMMANDS: [&str; 2] = ["setup", "check"];
-
-/// How often an agent's spending is read. That is far less than a model takes to reply.
-const METER_TICK: Duration = Duration::from_millis(40);
 
 /// What all the runners of one driver share.
 pub struct RunContext {
@@ -58,6 +49,8 @@ pub struct RunContext {
     pub dotenv_files: OnceLock<Vec<PathBuf>>,
     /// Whether folders are kept for another attempt to use.
     pub reuses_folders: bool,
+    /// Trials share this, but for one that has to run alone.
+    pub trials: tokio::sync::RwLock<()>,
 }
 
 impl RunContext {
@@ -70,6 +63,7 @@ impl RunContext {
             repository,
             dotenv_files,
             reuses_folders: false,
+            trials: Default::default(),
         }
     }
 }
@@ -81,8 +75,8 @@ pub struct Controls {
     pub stop: watch::Sender<bool>,
     /// Stop the agent, so that the attempt waits for this cause.
     pub interruption: watch::Sender<Option<Wait>>,
-    /// Land, or fail.
-    pub turn: watch::Sender<bool>,
+    /// Land, or fail. With it comes where the graph's check last passed.
+    pub turn: watch::Sender<Option<Option<Green>>>,
 }
 
 pub struct AttemptRunner {
@@ -101,14 +95,6 @@ pub struct AttemptRunner {
     inherited: OnceLock<Vec<Step>>,
     /// The confined command that ran last, with its step and its folder.
     last_cell: Mutex<Option<(Cell, Step, PathBuf)>>,
-}
-
-/// The packet as a command reads it.
-#[derive(serde::Serialize)]
-struct Input<'a> {
-    #[serde(flatten)]
-    packet: &'a Packet,
-    prompt: &'a str,
 }
 
 impl AttemptRunner {
@@ -178,7 +164,13 @@ impl AttemptRunner {
             Action::Inspect => Observation::Found(self.inspect().await),
             Action::Delegate(pool) => Observation::Returned(self.delegate(pool).await?),
             Action::Run { script, place } => {
-                Observation::Ended(self.run_script(script, place, limit_secs).await?)
+                let (step, folder) = (self.step_at(place, script.name()), self.workdir(place));
+                self.note_cell(self.script_cell(&script, place).as_ref(), &step, &folder);
+                let ending = self.run_script(&script, place, limit_secs).await?;
+                if matches!(script, Script::Check { .. }) {
+                    self.end_service(place).await;
+                }
+                Observation::Ended(ending)
             }
             Action::Work { task, script, resume } => {
                 let launch = self.worker_launch(task, script.as_deref(), resume)?;
@@ -186,27 +178,17 @@ impl AttemptRunner {
             }
             Action::Adopt { task, by_agent } => self.work(task, by_agent, None, limit_secs).await?,
             Action::AwaitResources { reported } => self.await_resources(reported).await,
-            Action::DelegateCheck { pool, commit, script, is_the_graphs } => {
-                let name = format!("{:08x}", fastrand::u32(..));
-                let job = self.job.for_check(commit, script, is_the_graphs, &name);
-                Observation::Returned(self.delegate_check(pool, job).await?)
+            Action::Try(trial) => self.take_trial(trial).await?,
+            Action::Record(event) => {
+                self.report(|_| Seen::News(event));
+                Observation::Done
             }
             Action::Offer(commit) => {
                 self.report(|node| Seen::Offered(node, commit));
                 Observation::Done
             }
             Action::AwaitTurn => self.await_turn().await,
-            Action::Git(action) => {
-                // A node that lands nothing is checked in its own folder, after this.
-                if self.job.packet.node.is_mutating() && action == GitAction::Collect {
-                    self.end_service().await;
-                }
-                if let GitAction::MakeFolder { place, .. } = action {
-                    self.end_service().await;
-                    self.remove_temporary(place);
-                }
-                self.perform_in_git(action, limit_secs).await?
-            }
+            Action::Git(action) => self.change_files(action, limit_secs).await?,
             Action::SavePage { html } => {
                 let (context, draft) = (Arc::clone(&self.context), self.scratch("page"));
                 html.iter().try_for_each(|html| fs::write(&draft, html).doing("write", &draft))?;
@@ -228,37 +210,14 @@ impl AttemptRunner {
                 }
                 worker::mask(vec![self.context.dir.log(&self.key)], self.secrets()).await?;
                 let (excerpt, denials) =
-                    excerpt.map(|it| (self.excerpt(it), self.denials())).unwrap_or_default();
+                    excerpt.map(|it| (self.excerpt(it), self.last_denials())).unwrap_or_default();
                 Observation::Sealed(Seal { log: self.log_digest().await, excerpt, denials })
             }
         })
     }
 
-    async fn run_script(&self, script: Script, place: Place, limit_secs: u64) -> Result<Ending> {
-        let (step, folder, tell) =
-            (self.step(script.name()), self.workdir(place), |pulse| self.tell(pulse));
-        let (text, cell) = match &script {
-            Script::Setup(text) => (text, self.cell(Role::Setup, place)),
-            Script::Check { text, is_offline } => (
-                text,
-                self.cell(Role::Check, place).map(|cell| Cell { is_offline: *is_offline, ..cell }),
-            ),
-        };
-        step.forget();
-        self.note_cell(cell.as_ref(), &step, &folder);
-        let mut launch = Launch::new(text, &folder);
-        launch.env.push(("CONTRAIL_REPORT", self.report_file(Task::Leg).into()));
-        let ending = step
-            .run(self.equip(&step, launch, cell).await?, self.watch(&folder, limit_secs, &tell))
-            .await?;
-        if matches!(script, Script::Check { .. }) {
-            self.end_service().await;
-        }
-        Ok(ending)
-    }
-
     async fn inspect(&self) -> Found {
-        for step in COMMANDS.map(|name| self.step(name)).iter().filter(|step| step.exists()) {
+        for step in self.command_steps().filter(|step| step.exists()) {
             // A confined `setup` is outside its shell's process group.
             if step.is_running() && self.job.sandbox.is_some() {
                 step.cut_short().await
@@ -299,6 +258,18 @@ impl AttemptRunner {
         self.context.dir.step(&self.key, name)
     }
 
+    /// A trial of the proof has steps and a log of its own.
+    pub fn step_at(&self, place: Place, name: &str) -> Step {
+        self.context.dir.step_at(&self.key, place, name)
+    }
+
+    fn command_steps(&self) -> impl Iterator<Item = Step> {
+        let places = Place::ALL.into_iter().filter(|it| {
+            *it == Place::Work || it.label().is_some() && self.context.repository.is_some()
+        });
+        places.flat_map(|place| COMMANDS.map(|name| self.step_at(place, name)))
+    }
+
     pub fn step_of(&self, task: Task) -> Step {
         match task {
             Task::Artifact => self.step("artifact"),
@@ -316,89 +287,13 @@ impl AttemptRunner {
         Place::ALL.into_iter().for_each(|place| self.remove_temporary(place));
         self.step_of(self.job.packet.task).forget();
         if self.job.packet.node.check.is_some() || self.context.repository.is_some() {
-            COMMANDS.iter().for_each(|name| self.step(name).forget());
+            self.command_steps().for_each(|step| step.forget());
         }
-    }
-
-    /// The process that does `task`: the given script, or else the agent.
-    fn worker_launch(&self, task: Task, script: Option<&str>, resume: bool) -> Result<Launch> {
-        let (mut packet, folder) =
-            (Packet { task, ..self.job.packet.clone() }, self.workdir(task.place()));
-        if task == Task::Review {
-            let file = self.scratch("diff");
-            let diff = String::from_utf8_lossy(&fs::read(&file).doing("read", &file)?).into_owned();
-            packet = Packet { diff: Some(diff), continued: false, repair: None, ..packet };
-        }
-        if let Some(checkout) = self.checkout(Place::Work).filter(|_| packet.continued) {
-            checkout.unlock();
-        }
-        let mut launch = match (script, self.job.agent_for(task)) {
-            (Some(script), _) => {
-                let redirect =
-                    if task == Task::Artifact { "exec >\"$CONTRAIL_ARTIFACT\"\n" } else { "" };
-                let script = format!("{redirect}{script}");
-                Launch { input: to_json(&packet) + "\n", ..Launch::new(&script, &folder) }
-            }
-            (None, Some(agent)) => {
-                let (prompt, schema) = (&packet.prompt(), &packet.report_schema());
-                let packet = &(to_json(&Input { packet: &packet, prompt }) + "\n");
-                let schema_file = &self.scratch("schema");
-                let session = self.job.session.as_ref().filter(|_| resume);
-                let original = &self
-                    .job
-                    .workdir
-                    .iter()
-                    .fold(self.context.workspace.clone(), |root, it| root.join(it));
-                let agent = if self.job.sandbox.is_some() {
-                    &agent.allowed_to_run(self.job.commands())
-                } else {
-                    agent
-                };
-                agent.launch(
-                    &Assignment {
-                        prompt,
-                        packet,
-                        schema,
-                        schema_file,
-                        session,
-                        max_usd: self.job.share.microusd,
-                        original,
-                    },
-                    &folder,
-                )?
-            }
-            (None, None) => return Err(Error::failed("there is no `run` command and no worker")),
-        };
-        if task == Task::Artifact {
-            launch.env.push(("CONTRAIL_ARTIFACT", self.scratch("page").into()));
-        }
-
-        Ok(launch)
     }
 
     pub fn report_file(&self, task: Task) -> PathBuf {
         let suffix = if task == Task::Review { ".review" } else { "" };
         self.report_named(&format!("{}{suffix}", self.key))
-    }
-
-    /// Gives a process what every step of the attempt has.
-    async fn equip(&self, step: &Step, mut launch: Launch, cell: Option<Cell>) -> Result<Launch> {
-        let Packet { flight, node, attempt, .. } = &self.job.packet;
-
-        let ports = match self.ports.get() {
-            Some(ports) => ports,
-            None => {
-                Ports::take(&self.context.dir.ports()).map(|it| self.ports.get_or_init(|| it))?
-            }
-        };
-        launch.env.extend([
-            ("CONTRAIL_PORT", ports.lend_to(step).to_string().into()),
-            ("CONTRAIL_FLIGHT", flight.as_str().into()),
-            ("CONTRAIL_NODE", node.id.as_str().into()),
-            ("CONTRAIL_ATTEMPT", attempt.to_string().into()),
-            ("CONTRAIL_WORKSPACE", self.context.workspace.clone().into()),
-        ]);
-        self.enclose(Launch { is_tethered: self.listener.is_none(), ..launch }, cell).await
     }
 
     /// A failure whose message holds no secret. If the secrets cannot be read, it says only that.
@@ -410,68 +305,18 @@ impl AttemptRunner {
     }
 
     async fn await_turn(&self) -> Observation {
+        if self.listener.is_none() && !*self.stop.borrow() {
+            return Observation::Turn(self.job.green.clone());
+        }
+        // Each turn is given after a fresh look at the journal.
+        self.controls.turn.send_replace(None);
         self.report(Seen::AwaitsTurn);
         let (mut turn, mut stop) = (self.controls.turn.subscribe(), self.stop.clone());
         tokio::select! {
             biased;
             _ = stop.wait_for(|stop| *stop) => Observation::Ended(Ending::Stopped),
-            _ = turn.wait_for(|turn| *turn || self.listener.is_none()) => Observation::Done,
+            Ok(turn) = turn.wait_for(Option::is_some) => Observation::Turn(turn.clone().flatten()),
         }
-    }
-
-    /// Sees the process that does `task` to its end. Without a `launch`, an earlier driver started it.
-    async fn work(
-        &self,
-        task: Task,
-        by_agent: bool,
-        launch: Option<Launch>,
-        limit_secs: u64,
-    ) -> Result<Observation> {
-        let (agent, step) = (self.job.agent_for(task).filter(|_| by_agent), &self.step_of(task));
-        let (folder, tell) = (self.workdir(task.place()), |pulse| self.tell(pulse));
-        let resumed = self.job.session.as_ref().filter(|_| matches!(task, Task::Leg | Task::Gate));
-        let run = Run { agent, step, report: &self.report_file(task), resumed };
-        let cell = self.worker_cell(task, by_agent)?;
-        self.note_cell(cell.as_ref(), step, &folder);
-        let launch = match launch {
-            Some(launch) => Some(self.equip(step, launch, cell).await?),
-            None => None,
-        };
-        let watch = self.watch(&folder, limit_secs, &tell);
-        let Some(agent) = agent else {
-            let (ending, reply) = run.answer(launch, watch, self.secrets()).await?;
-            return Ok(Observation::Replied(ending, Box::new(reply)));
-        };
-
-        let interruption = || self.controls.interruption.borrow().filter(|_| !*self.stop.borrow());
-        let must_stop = || *self.stop.borrow() || interruption().is_some();
-        let (stop, stopped) = watch::channel(must_stop());
-        let meter = async {
-            let (mut meter, mut told) =
-                (Meter::new(agent, step, resumed, run.report), Usage::default());
-            loop {
-                tokio::time::sleep(METER_TICK).await;
-                let spent = meter.read();
-                if std::mem::replace(&mut told, spent) != spent {
-                    self.report(|node| Seen::Spent(node, spent));
-                    tokio::task::yield_now().await;
-                }
-                stop.send_if_modified(|stop| !std::mem::replace(stop, must_stop()) && *stop);
-            }
-        };
-        let answer = run.answer(launch, Watch { stop: &stopped, ..watch }, self.secrets());
-        let (ending, reply) =
-            tokio::select! { biased; answer = answer => answer?, never = meter => never };
-        // Its last reply may be what brought the interruption on. An interrupted agent can exit 0 too.
-        let is_whole = match agent.bills_on_interrupt() {
-            true => reply.as_ref().is_ok_and(Reply::is_whole),
-            false => step.has_succeeded(),
-        };
-        Ok(match interruption().filter(|_| ending == Ending::Stopped) {
-            Some(_) if is_whole => Observation::Replied(Ending::SUCCESS, Box::new(reply)),
-            Some(cause) => Observation::Interrupted(cause, Box::new(reply)),
-            None => Observation::Replied(ending, Box::new(reply)),
-        })
     }
 
     pub fn watch<'a>(

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::base::error::IoContext;
 use crate::base::sandbox::{Denial, Role};
 use crate::flight::attempt::packet::Task;
-use crate::flight::attempt::{Job, Place};
+use crate::flight::attempt::{Job, Place, Script};
 use crate::git::Checkout;
 use crate::system::confine::{Backend, this_machine};
 use crate::system::files::{self, Access};
@@ -22,8 +22,17 @@ impl AttemptRunner {
             Cell::new(sandbox, role, dir.home(), workspace, dir.temporary(&self.key, place));
         // With no branch it runs in the workspace, which is not its own.
         cell.writable.extend(repository.as_ref().map(|_| self.folder(place)));
-        cell.service_lease = (role == Role::Setup).then(|| self.step("setup").status);
+        cell.service_lease = (role == Role::Setup).then(|| self.step_at(place, "setup").status);
         Some(cell)
+    }
+
+    pub fn script_cell(&self, script: &Script, place: Place) -> Option<Cell> {
+        match script {
+            Script::Setup(_) => self.cell(Role::Setup, place),
+            Script::Check { is_offline, .. } => {
+                self.cell(Role::Check, place).map(|cell| Cell { is_offline: *is_offline, ..cell })
+            }
+        }
     }
 
     /// The cell of the process that does `task`, which may write its report and its page too.
@@ -63,18 +72,30 @@ impl AttemptRunner {
         }
     }
 
-    /// What the sandbox has refused the command that ran last.
-    pub fn denials(&self) -> Vec<Denial> {
+    /// What the sandbox has refused the worker or the command that ran last.
+    pub fn last_denials(&self) -> Vec<Denial> {
         let last = self.last_cell.lock().ok().and_then(|it| it.clone());
-        let Some((mut cell, step, folder)) = last else { return Vec::new() };
-        cell.hidden = self.context.dotenv_files.get().cloned().unwrap_or_default();
-        cell.denials_in(&worker::end_of_output(&step), &folder)
+        last.map(|(cell, step, folder)| self.denials(cell, &step, &folder)).unwrap_or_default()
     }
 
-    /// Ends whatever `setup` has left running in the sandbox.
-    pub async fn end_service(&self) {
-        if self.job.sandbox.is_some() && self.job.setup.is_some() {
-            self.step("setup").end_service().await;
+    pub fn denials(&self, mut cell: Cell, step: &Step, folder: &Path) -> Vec<Denial> {
+        cell.hidden = self.context.dotenv_files.get().cloned().unwrap_or_default();
+        cell.denials_in(&worker::end_of_output(step), folder)
+    }
+
+    /// Ends whatever has been left running at `place`, so that no later check is answered by it.
+    pub async fn end_service(&self, place: Place) {
+        let (job, setup) = (&self.job, self.step_at(place, "setup"));
+        if job.sandbox.is_some() {
+            // In the sandbox, only `setup` can leave anything.
+            return setup.end_service().await;
+        }
+        let steps = [setup, self.step_at(place, "check"), self.step_of(job.packet.task)];
+        let is_checked =
+            job.branches.is_some() && job.packet.node.is_mutating() && !job.checks().is_empty();
+        if is_checked && steps.iter().any(Step::exists) {
+            let is_meant = |name: &str| steps.iter().any(|step| step.status.ends_with(name));
+            worker::end_processes(&self.context.dir.steps(), is_meant).await;
         }
     }
 

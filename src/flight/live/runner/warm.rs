@@ -13,10 +13,11 @@ use serde::{Deserialize, Serialize};
 
 use super::RunContext;
 use crate::base::error::IoContext;
+use crate::base::globs::Globs;
 use crate::base::json::to_json;
-use crate::flight::attempt::{Job, Observation, Place};
-use crate::flight::graph::Globs;
+use crate::flight::attempt::{Cache, Job, Made, Place};
 use crate::flight::live::flight_dir::FlightDir;
+use crate::git::facts::CommitId;
 use crate::git::{Checkout, Repository};
 use crate::system::files::{self, Access};
 use crate::system::{input, resources};
@@ -37,6 +38,9 @@ struct Label {
     set_up: Option<Digest>,
     /// What `setup` had put in the cache. A worker may well run `git clean`.
     made: Vec<PathBuf>,
+    /// The commit that was being judged when a trial last built here.
+    #[serde(default)]
+    built_for: Option<CommitId>,
 }
 
 impl Label {
@@ -135,12 +139,12 @@ impl RunContext {
         repository: &Repository,
         job: &Job,
         place: Place,
-        commit: &str,
-        tree: Option<&str>,
-    ) -> Result<Observation> {
+        (commit, tree): (&str, Option<&str>),
+        Cache { is_wanted, candidate }: &Cache,
+    ) -> Result<Made> {
         let checkout = || job.confine_git(self.checkout(repository, place, &job.folder), true);
         if !self.reuses_folders {
-            return checkout()?.create(commit, tree).map(|()| Observation::Done);
+            return checkout()?.create(commit, tree).map(|()| Made::default());
         }
         let folder = self.dir.lend(place, &job.folder)?;
         let (checkout, index) = (checkout()?, folder.with_extension("index"));
@@ -151,29 +155,38 @@ impl RunContext {
         // Until the folder is whole again, its label vouches for nothing.
         Label { key: before.key.clone(), ..Label::default() }.write(&folder)?;
 
-        let is_cached = |path: &Path, is_folder| cache.names(path, is_folder);
-        let is_reset = before.boot == boot && checkout.reset(commit, tree, &index, &is_cached);
-        if !is_reset {
+        let has_landed = |built: &CommitId| {
+            job.branches
+                .as_ref()
+                .is_some_and(|it| repository.is_ancestor(built, &it.tip).unwrap_or(false))
+        };
+        let is_kept = *is_wanted
+            && !job.cache.is_empty()
+            && (before.built_for == *candidate
+                || before.built_for.as_ref().is_some_and(has_landed));
+        let is_cached = |path: &Path, is_folder| is_kept && cache.names(path, is_folder);
+        let reset = (before.boot == boot)
+            .then(|| checkout.reset(commit, tree, &index, &is_cached))
+            .flatten();
+        let is_warm = reset == Some(true);
+        if reset.is_none() {
             checkout.create(commit, tree)?;
         }
         checkout.keep_index(&index)?;
         let given = inputs();
-        let is_set_up = is_reset
+        let is_set_up = is_warm
             && is_as_set_up
             && given == before.given
             && before.made.iter().all(|it| folder.join(it).exists());
-        Label { boot, given, set_up: given.filter(|_| is_set_up), ..before }.write(&folder)?;
-        Ok(if is_set_up && place != Place::Review {
-            Observation::SetUpAlready
-        } else {
-            Observation::Done
-        })
+        let (set_up, built_for) = (given.filter(|_| is_set_up), candidate.clone());
+        Label { boot, given, set_up, built_for, ..before }.write(&folder)?;
+        Ok(Made { is_warm, is_set_up })
     }
 
     pub fn note_set_up(&self, repository: &Repository, job: &Job, place: Place) -> Result<()> {
         // A service ends with its folder's command, so the `setup` that starts one is never skipped.
-        let has_service =
-            job.sandbox.is_some() && files::is_locked(&self.dir.scratch(&job.key(), "setup"));
+        let has_service = job.sandbox.is_some()
+            && files::is_locked(&self.dir.step_at(&job.key(), place, "setup").status);
         if !self.reuses_folders || has_service {
             return Ok(());
         }
@@ -185,8 +198,9 @@ impl RunContext {
             path.to_str().is_some()
                 && cache.names(path.components().as_path(), folder.join(path).is_dir())
         });
-        // With nothing of it in the cache, there is nothing to skip it for.
-        let set_up = job.setup_digest(&checkout, &index).filter(|_| !made.is_empty());
+        // With nothing of it in the cache, there is nothing to skip it for. No cache keeps a submodule.
+        let is_kept = !made.is_empty() && !checkout.has_submodules_out(&index)?;
+        let set_up = job.setup_digest(&checkout, &index).filter(|_| is_kept);
         Label { set_up, made, ..Label::of(&folder) }.write(&folder)
     }
 }

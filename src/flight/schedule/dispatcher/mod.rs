@@ -23,7 +23,7 @@ use super::next::Launcher;
 use super::queue::LandingQueue;
 use super::spending::Caps;
 use crate::base::time::Span;
-use crate::flight::event::{FlightEvent, Pause, Wait};
+use crate::flight::event::{FlightEvent, Green, Pause, Wait};
 use crate::flight::explain::notice::Notice;
 use crate::flight::graph::Id;
 use crate::flight::state::agreement::{Agreement, BranchView};
@@ -105,7 +105,8 @@ pub enum Order {
     Stop(Id),
     /// Stop a run's agent, so that its attempt waits.
     Interrupt(Id, Wait),
-    GiveTurn(Id),
+    /// With where the graph's check last passed.
+    GiveTurn(Id, Option<Green>),
     Retire(Retirement),
     /// Let go of every run, as if the driver had died. Their processes go on.
     LetGo,

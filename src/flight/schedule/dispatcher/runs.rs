@@ -1,8 +1,7 @@
 //! What is under way for each node: starting it, metering it, stopping it and retiring it.
 
 use super::{Dispatcher, Order, Replica, Request, Scope};
-use crate::Timestamp;
-use crate::flight::attempt::{Arrival, AttemptKey, Entry, Job, Place};
+use crate::flight::attempt::{Arrival, AttemptKey, Entry, FINAL_CHECK, Job, Place};
 use crate::flight::event::{FlightEvent, Wait};
 use crate::flight::graph::{Id, Ix};
 use crate::flight::schedule::next::PendingEffect;
@@ -12,6 +11,7 @@ use crate::flight::state::phase::{NodeStatus, Phase, Stage};
 use crate::flight::{Flight, Status};
 use crate::git::facts::{BranchName, CommitId};
 use crate::worker::{Usage, Usd};
+use crate::{Digest, Timestamp};
 
 /// Take up an attempt at `entry`.
 #[derive(Debug)]
@@ -46,6 +46,8 @@ pub(super) struct Run {
     is_stopped: bool,
     has_turn: bool,
     awaits_turn: bool,
+    /// What its landing is judged by.
+    rules: Option<Digest>,
     bill: Bill,
 }
 
@@ -72,6 +74,23 @@ struct Bill {
 }
 
 impl Run {
+    fn of(job: &Job, effect: PendingEffect, entry: &Entry) -> Self {
+        let arrival = if let Entry::Land(arrival) = entry { Some(arrival) } else { None };
+        Self {
+            effect,
+            attempt: job.packet.attempt,
+            launch: job.launch,
+            folder: job.folder.clone(),
+            delivered: arrival.and_then(|it| it.delivery.branch.clone()),
+            state: State::Running,
+            is_stopped: false,
+            has_turn: arrival.is_some_and(|it| !it.is_guess),
+            awaits_turn: false,
+            rules: None,
+            bill: Bill::default(),
+        }
+    }
+
     pub fn is_idle(&self) -> bool {
         matches!(self.state, State::Idle)
     }
@@ -122,12 +141,22 @@ impl Dispatcher {
         }
         if is_audited {
             orders.extend(self.line_up(flight, line, now));
+            orders.extend((!is_stopping).then(|| self.final_check(flight)).flatten());
         }
         if is_stopping {
             orders.extend(self.stop_all());
         }
         orders.extend(self.enforce_caps());
         orders
+    }
+
+    fn final_check(&mut self, flight: &Flight) -> Option<Order> {
+        let is_due =
+            flight.owes_final_check() && flight.is_open() && !self.runs.contains_key(FINAL_CHECK);
+        let job = Job::for_final_check(flight, self.tip(flight).filter(|_| is_due)?);
+        let entry = Entry::Land(Arrival { is_final: true, ..Arrival::default() });
+        self.runs.insert(FINAL_CHECK.into(), Run::of(&job, PendingEffect::Land, &entry));
+        Some(Order::Start(Box::new(Start { job, entry, is_stalled: false })))
     }
 
     /// The nodes that this driver has claimed for a conductor, and whose folders it has to make.
@@ -200,7 +229,7 @@ impl Dispatcher {
                         is_guess: !has_turn,
                         tries: earlier_turns,
                         is_last_chance: flight.ended.is_some(),
-                        parent: None,
+                        ..Arrival::default()
                     };
                     orders.push(self.start(
                         flight,
@@ -216,10 +245,20 @@ impl Dispatcher {
                 queue::Order::Cancel(node) => orders.push(Order::Stop(node)),
             }
         }
-        // The journal has just been read, so no redaction can have overtaken what is to land.
-        for (node, run) in self.runs.iter_mut().filter(|_| matches!(self.replica, Replica::Fresh)) {
-            if run.has_turn && std::mem::take(&mut run.awaits_turn) {
-                orders.push(Order::GiveTurn(node.clone()));
+        let is_live = |run: &Run| matches!(run.state, State::Running) && !run.is_stopped;
+        for (node, run) in
+            self.runs.iter_mut().filter(|(_, run)| run.rules.is_some() && is_live(run))
+        {
+            if run.rules != flight.route().find(node).map(|ix| flight.rules_for(ix)) {
+                // It begins again once it has stopped.
+                run.is_stopped = true;
+                orders.push(Order::Stop(node.clone()));
+            } else if matches!(self.replica, Replica::Fresh)
+                && run.has_turn
+                && std::mem::take(&mut run.awaits_turn)
+            {
+                // The journal has just been read, so no redaction or amendment can have overtaken it.
+                orders.push(Order::GiveTurn(node.clone(), flight.checks.green.clone()));
             }
         }
         orders
@@ -247,19 +286,8 @@ impl Dispatcher {
                 ..Bill::default()
             },
         };
-        let arrival = if let Entry::Land(arrival) = &entry { Some(arrival) } else { None };
-        let run = Run {
-            effect,
-            attempt: job.packet.attempt,
-            launch: job.launch,
-            folder: job.folder.clone(),
-            delivered: arrival.and_then(|it| it.delivery.branch.clone()),
-            state: State::Running,
-            is_stopped: false,
-            has_turn: arrival.is_some_and(|it| !it.is_guess),
-            awaits_turn: false,
-            bill,
-        };
+        let rules = matches!(entry, Entry::Land(_)).then(|| flight.rules_for(ix));
+        let run = Run { bill, rules, ..Run::of(&job, effect, &entry) };
         self.runs.insert(job.packet.node.id.clone(), run);
         let is_stalled =
             matches!(&flight.board[ix], Phase::Running(it) if it.stalled_since().is_some());
@@ -348,7 +376,7 @@ impl Dispatcher {
                 _ if is_over => true,
                 Place::Work => ix.is_some_and(|ix| flight.delivery(ix).is_some()),
                 Place::Review => !ix.is_some_and(|ix| flight.awaits_review(ix)),
-                Place::Check => false,
+                Place::Check | Place::OldTests | Place::OldCode => false,
             };
             (run.state, run.bill) =
                 (if is_over { State::Tidying } else { State::Idle }, Bill::default());

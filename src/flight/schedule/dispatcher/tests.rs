@@ -59,7 +59,7 @@ impl Bench {
                 Order::Audit { .. } => vec!["audit".into()],
                 Order::Stop(node) => vec![format!("stop {node}")],
                 Order::Interrupt(node, _) => vec![format!("interrupt {node}")],
-                Order::GiveTurn(node) => vec![format!("turn {node}")],
+                Order::GiveTurn(node, _) => vec![format!("turn {node}")],
                 Order::Exit(exit) => vec![format!("exit {}", exit.is_ok())],
                 Order::LetGo => vec!["let go".into()],
                 _ => Vec::new(),

@@ -11,6 +11,7 @@ use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::{Story, Turn, World, episodes};
+use crate::flight::action::Action;
 use crate::flight::event::{Answer, FailureKind, FlightEvent as E, Retry};
 use crate::flight::live::{ArmRequest, Armed, Endpoints, Flights};
 use crate::flight::schedule::spending::Caps;
@@ -21,6 +22,7 @@ use crate::flight::tests::pilot::decision;
 use crate::flight::tests::scenario::{PATH, Picks, Scenario, scenarios};
 use crate::flight::{Flight, Status};
 use crate::journal::typed;
+use crate::testing::simulation::git::BROKEN;
 use crate::worker::Worker;
 use crate::{Draft, ErrorKind, Event, Result, Role};
 
@@ -31,6 +33,7 @@ struct Plan {
     begins_in_format_one: bool,
     repair: u32,
     is_reviewed: bool,
+    is_proved: bool,
     land_jobs: Option<u32>,
     /// Whether it has a fallback, which also makes the last repairs.
     has_second_worker: bool,
@@ -77,10 +80,12 @@ pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
         begins_in_format_one,
         repair: if is_new { rng.u32(..3) } else { 0 },
         is_reviewed: is_new && rng.bool(),
+        is_proved: is_new && rng.u8(..4) > 0,
         land_jobs: rng.choice(widths).copied().flatten().filter(|_| is_new),
         has_second_worker: is_new && rng.bool(),
         allowance: rng.choice([None, None, Some(1), Some(3)]).flatten().filter(|_| is_new),
     });
+    world.host().git.has_proof = plan.is_proved;
     fs::create_dir_all(plan.workspace.join(".git")).unwrap();
     vec![Box::new(Driver(Rc::clone(&plan))), Box::new(Person(plan))]
 }
@@ -110,6 +115,7 @@ impl Story for Driver {
             escalate: second,
             stall_secs: 1,
             max_waves: 1000,
+            proof: self.0.is_proved,
             ..Settings::default()
         };
         let (graph, path) = (Arc::new(scenario.dag.clone()), PATH.into());
@@ -119,6 +125,7 @@ impl Story for Driver {
             settings: settings.clone(),
             new: false,
             conducted: false,
+            finds_check: false,
             preflight: None,
         };
         let (Armed::New(mut handle) | Armed::Existing(mut handle)) =
@@ -149,6 +156,7 @@ impl Story for Driver {
         let (mut model, mut landed, mut accepted) =
             (Model::new(&scenario.dag), vec![0], Vec::new());
         let (mut repairs, mut approved) = (Vec::new(), Vec::new());
+        let (mut doubted, mut has_leave) = (BTreeSet::new(), false);
         for recorded in events.iter().filter(|event| event.stream.kind() == "flight") {
             let event = typed::<Flight>(recorded).unwrap();
             if self.0.begins_in_format_one && recorded.version == 1 {
@@ -190,7 +198,14 @@ impl Story for Driver {
                     assert!(had <= self.0.repair as usize, "rules: {node} is repaired too often");
                 }
                 E::LegApproved { node, attempt, .. } => approved.push((node.clone(), *attempt)),
-                E::LegDone { node, attempt, commit, .. } => {
+                E::DoubtAccepted { node, .. } => {
+                    assert!(doubted.remove(node) && recorded.actor.role == Role::Person, "rules")
+                }
+                E::LegDone { node, attempt, commit, work, .. } => {
+                    let proof = work.proof.clone().unwrap_or_default();
+                    doubted.extend((!proof.doubts.is_empty()).then(|| node.clone()));
+                    has_leave |= !(proof.doubts.is_empty() && proof.lapsed.is_empty())
+                        || accepted.contains(node);
                     let is_cleared =
                         approved.contains(&(node.clone(), *attempt)) || accepted.contains(node);
                     let needs_review = self.0.is_reviewed && model.node(node).is_reviewed();
@@ -206,6 +221,22 @@ impl Story for Driver {
                     );
                     let (tree, key) =
                         (&git.commits[*landed.last().unwrap()].tree, format!("{node}.{attempt}"));
+                    // A command's leg is not proved, so it may land under a test that another has bent.
+                    has_leave |=
+                        model.node(node).run.is_some() && tree.values().any(|it| it == BROKEN);
+                    assert!(
+                        has_leave || tree.values().all(|it| it != BROKEN),
+                        "proof: {node} has landed broken, with no doubt"
+                    );
+                    let bites = |(file, needs): (&String, &String)| {
+                        file.starts_with(&format!("test/{node}.")) && needs.contains('@')
+                    };
+                    assert!(
+                        !proof.proved
+                            || tree.iter().any(bites)
+                            || host.programs.has_failed_by_chance,
+                        "proof: {node} is proved by nothing"
+                    );
                     let has_landed = git.made_by(&key).count() > 0
                         && git.made_by(&key).all(|file| tree.contains_key(file));
                     let should_have = model.node(node).is_mutating();
@@ -218,6 +249,7 @@ impl Story for Driver {
             }
             model.observe(&event);
         }
+        assert_eq!(doubted, BTreeSet::new(), "proof: it is complete with doubts");
         landed.reverse();
         let ours = git.log().filter(|id| *id == 0 || !git.commits[*id].message.is_empty());
         assert_eq!(Vec::from_iter(ours), landed, "once only: the branch's commits");
@@ -239,12 +271,15 @@ impl Story for Person {
         let first = |status| {
             flight.board.with_status(status).next().map(|ix| flight.route().id(ix).clone())
         };
+        let doubted = flight.awaiting_acceptance().next().map(|ix| flight.route().id(ix).clone());
         if flight.diverged.is_some() {
             let recorded = flight.tip().unwrap().parse().unwrap();
             World::current().unwrap().host().git.set_by_hand(recorded);
         } else if let Some(gate) = first(NodeStatus::Parked) {
             let decision = decision(&self.0.scenario.fates[&gate].pick);
             handle.answer(vec![Answer::new(gate, decision)])?;
+        } else if let Some(leg) = doubted {
+            handle.perform(Action::Accept { node: leg }, &Endpoints::default(), &mut ())?;
         } else if let Some(leg) = first(NodeStatus::Failed) {
             // The work of a rescued leg is on no branch, so it cannot be accepted.
             let is_rescued = flight.histories[&leg].kept.iter().any(|kept| kept.branch().is_none());

@@ -38,6 +38,7 @@ impl<Check: Fn(&[Event], &World)> Story for Night<Check> {
             settings: self.settings.clone(),
             new: false,
             conducted: false,
+            finds_check: false,
             preflight: None,
         };
         let flights = Flights { journal, workspace: self.workspace.clone() };

@@ -8,15 +8,21 @@ pub struct Globs(Gitignore);
 
 impl Globs {
     /// A glob with a [`problem`](Self::problem) matches nothing. No graph is armed with one.
-    pub fn new<'a>(globs: impl IntoIterator<Item = &'a String>) -> Self {
+    pub fn new(globs: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let mut builder = GitignoreBuilder::new("");
-        globs.into_iter().for_each(|glob| _ = builder.add_line(None, glob));
+        globs.into_iter().for_each(|glob| _ = builder.add_line(None, glob.as_ref()));
         Self(builder.build().unwrap_or_else(|_| Gitignore::empty()))
     }
 
     /// `file` is given from the repository's root.
     pub fn matches(&self, file: &Path) -> bool {
-        file.is_relative() && self.0.matched_path_or_any_parents(file, false).is_ignore()
+        self.verdict(file) == Some(true)
+    }
+
+    /// Whether a glob takes `file` in, or one with a `!` takes it out. `None` if none speaks of it.
+    pub fn verdict(&self, file: &Path) -> Option<bool> {
+        let found = file.is_relative().then(|| self.0.matched_path_or_any_parents(file, false))?;
+        (!found.is_none()).then(|| found.is_ignore())
     }
 
     /// Whether a glob names this very file or folder, and not only a folder above it.
