@@ -20,6 +20,7 @@ mod pool;
 #[cfg(feature = "temporal")]
 #[path = "../../tests/cli/port.rs"]
 mod port;
+mod proof;
 mod sandbox;
 mod steps;
 mod table;
@@ -48,6 +49,9 @@ const GROUPS: &[Group] = &[
     ("tracker", tracker::run),
 ];
 
+/// These print findings in place of timings, and run only when they are named.
+const TRIALS: &[Group] = &[("commits", proof::commits), ("cheats", proof::cheats)];
+
 fn main() -> ExitCode {
     let (flags, asked): (Vec<String>, Vec<String>) =
         std::env::args().skip(1).partition(|word| word.starts_with('-'));
@@ -55,13 +59,13 @@ fn main() -> ExitCode {
     if !flags.iter().any(|flag| flag == "--bench") {
         return ExitCode::SUCCESS;
     }
-    let names: Vec<&str> = GROUPS.iter().map(|(name, _)| *name).collect();
+    let names: Vec<&str> = GROUPS.iter().chain(TRIALS).map(|(name, _)| *name).collect();
     if let Some(unknown) = asked.iter().find(|word| !names.contains(&word.as_str())) {
         eprintln!("there is no group {unknown:?}; the groups are {}", names.join(", "));
         return ExitCode::from(2);
     }
     let mut table = Table::begin();
-    for (name, run) in GROUPS {
+    for (name, run) in GROUPS.iter().chain(TRIALS.iter().filter(|_| !asked.is_empty())) {
         if asked.is_empty() || asked.iter().any(|word| word == name) {
             run(&mut table);
         }

@@ -22,7 +22,7 @@ impl Scratch {
     pub fn new() -> Self {
         let scratch = Self(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
         // Without this, contrail would take the repository around `target` for its workspace.
-        std::fs::create_dir(scratch.path(".git")).unwrap();
+        cost(scratch.program("git").args(["init", "--quiet"]));
         scratch
     }
 

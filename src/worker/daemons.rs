@@ -30,7 +30,7 @@ pub fn processes_of(folder: &Path) -> Vec<(Process, String)> {
 
 /// Ends the processes of those steps that `is_meant` picks by name: politely, and then not.
 pub async fn end_processes(folder: &Path, is_meant: impl Fn(&str) -> bool) {
-    seam!(|_world| ());
+    seam!(|_world| Default::default());
     let left = || processes_of(folder).into_iter().filter(|it| is_meant(&it.1)).map(|it| it.0.id);
     left().for_each(|process| _ = kill_process(process, Signal::TERM));
     if !wait_until(GRACE, || left().next().is_none()).await {

@@ -8,7 +8,7 @@ pub struct Toolchain {
     /// A project has one of these files if it uses the toolchain. With none, `commands` decides.
     pub marks: &'static str,
     /// The setup and the check, unless the project has no test command of this kind.
-    pub commands: fn(&Project<'_>) -> Option<(Option<String>, String)>,
+    pub commands: fn(&Project<'_>) -> Commands,
     /// The caches that all projects share. A folder ends in a slash, and a lock file does not.
     pub downloads: &'static str,
     pub language: &'static Language,

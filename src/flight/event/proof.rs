@@ -48,6 +48,7 @@ pub struct Doubt {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::enum_variant_names, reason = "the names are those of the journal")]
 pub enum DoubtKind {
     ChangedTests,
     ChangedNothing,

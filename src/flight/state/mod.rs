@@ -101,6 +101,7 @@ pub struct Checkpoint {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "most nodes are legs")]
 pub enum Learned {
     Leg {
         #[serde(default, skip_serializing_if = "is_default")]

@@ -68,7 +68,8 @@ impl Fault {
             Self::Crash | Self::PowerCut | Self::IoError | Self::FullDisk => 250,
             Self::CrashAtEffect | Self::ClockRunsBackwards => 25,
             Self::GitHangs => 60,
-            Self::ReviewerRefuses | Self::WorkerBreaksChecks | Self::WorkerBendsTests => 2,
+            Self::ReviewerRefuses | Self::WorkerBreaksChecks => 2,
+            Self::WorkerBendsTests | Self::WorkerTestsNothing => 2,
             _ => 6,
         }
     }

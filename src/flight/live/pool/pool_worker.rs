@@ -14,7 +14,7 @@ use super::order::{self, BASE, Beat, EARLIER, Order, Parcel, remote_ref};
 use super::temporal::Server;
 use crate::base::json::to_json;
 use crate::base::text;
-use crate::flight::attempt::{Arrival, Branches, Entry, Place, Trial};
+use crate::flight::attempt::{Branches, Entry, Place, Trial};
 use crate::flight::event::{FlightEvent, Wait};
 use crate::flight::live::driver::cleanup::Leftovers;
 use crate::flight::live::flight_dir::FlightDir;
