@@ -35,6 +35,11 @@ pub fn run(table: &mut Table) {
             "OpenSpec",
             grouped(&|n| format!("\n## {n}. Part\n\n"), &|n| format!("{}.{n}", n.div_ceil(10))),
         ),
+        ("a checklist", each(&|n| format!("- [ ] {TEXT} {n}"), "\n")),
+        (
+            "steps in prose",
+            each(&|n| format!("## Step {n}: Part {n}\n{TEXT}\n### Done when\n{TEXT}"), "\n"),
+        ),
         ("beads", each(&|n| issue(n).to_string(), "\n")),
         ("Ralph", format!(r#"{{"userStories": [{}]}}"#, each(&|n| story(n).to_string(), ","))),
     ];

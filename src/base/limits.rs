@@ -13,6 +13,8 @@ pub const GRAPH_NODES: usize = 100_000;
 pub const GRAPH_PATHS: usize = 100;
 /// The edges of a graph that is made from a plan.
 pub const PLAN_EDGES: usize = 500_000;
+/// What a plan has around its tasks, which every leg's prompt repeats.
+pub const CONTEXT_CHARS: usize = 100_000;
 /// All the lines of one `append --batch`, which are held in memory until they commit.
 pub const BATCH_BYTES: usize = 256 * MIB;
 /// A worker's report, a file of answers, a settings file, and one line of an agent's output.

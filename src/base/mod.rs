@@ -11,5 +11,6 @@ pub mod parse;
 pub mod sandbox;
 pub mod secrets;
 pub mod text;
+pub mod ticks;
 pub mod time;
 pub mod toolchain;

@@ -49,6 +49,22 @@ pub fn clip_at_word(text: &str, chars: usize) -> Cow<'_, str> {
     }
 }
 
+/// Breaks a line between words, where it can. The further lines are indented, so none is taken for a trailer.
+pub fn wrapped(line: &str, chars: usize) -> String {
+    let (mut all, mut column) = (String::new(), 0);
+    for word in line.split_whitespace() {
+        let length = word.chars().count();
+        let gap = match column {
+            0 => "",
+            _ if column + length < chars => " ",
+            _ => "\n  ",
+        };
+        column = if gap.starts_with('\n') { 2 } else { column + gap.len() } + length;
+        all.extend([gap, word]);
+    }
+    all
+}
+
 /// The first paragraph of `text`, on one line.
 pub fn headline(text: &str) -> String {
     let lines = text.trim_start().lines().take_while(|line| !line.trim().is_empty());
@@ -147,6 +163,12 @@ pub fn markdown_lines(text: &str, indent: &str) -> String {
         }
         None => markdown(text),
     }
+}
+
+/// A stranger's text for a prompt. Every line is marked, so none can pass for a heading or for the end of the quotation.
+pub fn quoted_block(text: &str) -> String {
+    let text = unix_lines(text);
+    Vec::from_iter(text.trim_end().lines().map(|line| format!("> {}", printable(line)))).join("\n")
 }
 
 /// A Markdown code span that holds `text`, whatever backticks are in it.

@@ -53,13 +53,22 @@ impl Timestamp {
 
     /// Reads what a person types: a timestamp, or an age such as `90m` counted back from `now`.
     pub(crate) fn parse_relative(text: &str, now: Self) -> Result<Self> {
-        let age_secs = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400)].into_iter().find_map(
-            |(unit, secs)| Some(i64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * secs),
-        );
-        match age_secs {
+        match length_secs(text) {
             Some(secs) => Ok(Self::from_unix_millis(now.0 - secs * 1000)),
             None => text.parse().map_err(|error: Error| error.hint("or give an age, such as 2h")),
         }
+    }
+
+    /// Reads the next time of day such as `07:00`, by the local clock, or a length of time from `now`.
+    pub(crate) fn parse_ahead(text: &str, now: Self) -> Result<Self> {
+        let today = now.local().0.date();
+        let times = today.iter_days().take(3).filter_map(|day| Day(day).at(text)?.in_local_zone());
+        let later =
+            length_secs(text.trim()).map(|secs| Self::from_unix_millis(now.0 + secs * 1000));
+        later.into_iter().chain(times).find(|time| *time > now).ok_or_else(|| {
+            Error::input(format!("{text:?} is no time that is yet to come"))
+                .hint("give a time of day such as 07:00, or a length of time such as 90m")
+        })
     }
 
     pub(crate) fn from_unix_secs(secs: f64) -> Self {
@@ -84,6 +93,13 @@ impl Timestamp {
     fn utc(self) -> DateTime<Utc> {
         DateTime::from_timestamp_millis(self.0).expect("every constructor clamps to chrono's range")
     }
+}
+
+/// The seconds in a length of time such as `90m`.
+fn length_secs(text: &str) -> Option<i64> {
+    let in_unit =
+        |(unit, secs)| Some(i64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * secs);
+    [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400)].into_iter().find_map(in_unit)
 }
 
 impl fmt::Display for Timestamp {

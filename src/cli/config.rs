@@ -11,6 +11,7 @@ use super::worker_options::{Profiles, WorkerOptions};
 use crate::base::limits;
 use crate::base::sandbox::Leeway;
 use crate::flight::live::Endpoints;
+use crate::system::files::{self, Access};
 use crate::system::input;
 use crate::worker::{Program, Worker};
 use crate::{Error, Journal, Result};
@@ -118,4 +119,16 @@ impl Config {
         }
         Ok(())
     }
+}
+
+/// Makes `name` the worker of every workspace that names none. The file is outside any repository.
+pub fn remember_worker(journal: &Journal, name: &str) -> Result<()> {
+    let path = journal.store.home().join("contrail.toml");
+    let text = path.exists().then(|| input::read_text(&path, limits::REPORT_BYTES)).transpose()?;
+    let mut document: toml_edit::DocumentMut = text.unwrap_or_default().parse().map_err(|_| {
+        Error::input(format!("{} is not valid TOML", path.display())).hint("correct it")
+    })?;
+    document.entry("worker").or_insert(toml_edit::table())["name"] = toml_edit::value(name);
+    files::create_dir(journal.store.home(), Access::Private)?;
+    files::replace(&path, document.to_string().as_bytes(), Access::Private)
 }

@@ -46,6 +46,7 @@ impl Args {
         // The worker is contrail's own script, so it may run on a machine that can confine nothing.
         settings.sandbox.take_if(|sandbox| sandbox.check_here(cx.journal.store.home()).is_err());
         let request = ArmRequest {
+            base: None,
             preflight: None,
             graph,
             path: PATH.into(),

@@ -47,8 +47,7 @@ const HELP_TEMPLATE: &str = "{about}\n\n{usage-heading} {usage}\n\n{before-help}
 const A_NIGHT: &str = "\
 A night:
   demo            See one, with no key or network
-  flight import   Turn the plan that you have into a graph
-  flight run      Fly it while you sleep
+  night           Fly the plan that you have while you sleep
   inbox           In the morning, see what needs you. `contrail` alone does the same
   flight pr       Open a pull request";
 
@@ -71,6 +70,8 @@ struct Cli {
 enum Command {
     /// Fly an example that builds a small program in a scratch repository
     Demo(demo::Args),
+    /// Fly a plan, a task or GitHub's issues tonight, with everything else worked out
+    Night(Box<flight::night::Args>),
     /// Show what needs you, in every workspace, with the command that deals with each
     Inbox(inbox::Args),
     /// Serve the inbox, the flights and the journal as a web page, on this machine only
@@ -167,6 +168,7 @@ impl Command {
     fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         match self {
             Self::Demo(args) => args.run(cx),
+            Self::Night(args) => args.run(cx),
             Self::Inbox(args) => args.run(cx),
             Self::Serve(args) => args.run(cx),
             Self::Flight(command) => command.run(cx),

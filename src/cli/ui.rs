@@ -131,6 +131,22 @@ impl Ui {
         }
     }
 
+    /// Asks until the answer is yes or no. The end of the input is a no.
+    pub fn confirm(&self, question: &str) -> bool {
+        loop {
+            match self
+                .ask(&format!("{question} (y or n)"))
+                .unwrap_or("n".into())
+                .to_lowercase()
+                .as_str()
+            {
+                "y" | "yes" => return true,
+                "n" | "no" => return false,
+                _ => {}
+            }
+        }
+    }
+
     /// Asks for one of `choices`, by name or by number. None is the default.
     pub fn choose(&self, question: &str, choices: &[&str]) -> Result<usize> {
         let numbered: Vec<String> = choices

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::base::names::names;
+use crate::base::ticks::TaskKey;
 
 names! {
     /// A commit's whole id.
@@ -133,6 +134,17 @@ pub struct MergeRequest {
     pub restore: Vec<String>,
     /// Merge this commit, and keep it as a second parent. `branch` is then only what it is called.
     pub parent: Option<CommitId>,
+    pub plan: Option<Ticking>,
+}
+
+/// What a merge does to the ticks in a plan.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ticking {
+    pub file: String,
+    /// Each task to tick or to reopen, if the merge changes anything else.
+    pub marks: Vec<(TaskKey, bool)>,
+    /// Whether the ticks in the work count. A worker's own do not.
+    pub keeps_theirs: bool,
 }
 
 #[derive(Clone, Debug)]

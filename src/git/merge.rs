@@ -17,13 +17,19 @@ const HUNK_LINES: usize = 200;
 
 impl Repository {
     pub fn merge(&self, request: &MergeRequest) -> Result<Merged> {
-        let MergeRequest { tip, onto, branch, start, message, restore, parent } = request;
+        let MergeRequest { tip, onto, branch, start, message, restore, parent, plan } = request;
         let work = self.commit_of(
             &parent.as_deref().map(String::from).unwrap_or_else(|| branch_ref(branch)),
         )?;
         let work = work.ok_or_else(|| Error::failed(format!("the branch {branch} is gone")))?;
         seam!(|world| Ok(world.merge(request, &work)));
-        let mut sides = [tip.clone(), work.clone()];
+        let (mut sides, mut lifted) = ([tip.clone(), work.clone()], Vec::new());
+        if let Some(plan) = plan
+            && let Some(base) =
+                start.clone().map_or_else(|| self.merge_base(tip, &work), |it| Ok(Some(it)))?
+        {
+            lifted = self.lift_ticks(plan, &base, &mut sides)?;
+        }
         // A rewritten branch, or a worker's own merges, would make git choose another base.
         if let Some(start) = start
             && self.git(["merge-base", "--all"]).args(&sides).commit()?.as_ref() != Some(start)
@@ -43,6 +49,9 @@ impl Repository {
             rows.next().ok_or_else(|| Error::failed(format!("git cannot merge {branch}")))?;
         let tree =
             if restore.is_empty() { tree.into() } else { self.restored(&tree, tip, restore)? };
+        let (file, marks) =
+            plan.as_ref().map(|it| (it.file.as_str(), it.marks.as_slice())).unwrap_or_default();
+        let tree = self.ticked(tree, file, &lifted)?;
         if code == 1 {
             let files: Vec<String> = rows.collect();
             let hunks =
@@ -52,12 +61,16 @@ impl Repository {
         let mut candidate =
             Candidate { changes: self.changes(tip, &tree)?, tree, work, ..Candidate::default() };
         if let Some((message, parent)) = message.as_ref().zip(parent.as_ref()) {
-            candidate.commit =
-                Some(self.commit(&candidate.tree, &[tip.clone(), parent.clone()], message)?);
+            candidate.commit = Some(self.commit_to_land(
+                &candidate.tree,
+                &[tip.clone(), parent.clone()],
+                message,
+            )?);
         } else if let Some(message) = message.as_ref().filter(|_| !candidate.changes.is_empty()) {
             self.examine(tip, &mut candidate)?;
+            let tree = self.ticked(candidate.tree.clone(), file, marks)?;
             candidate.commit =
-                Some(self.commit(&candidate.tree, std::slice::from_ref(tip), message)?);
+                Some(self.commit_to_land(&tree, std::slice::from_ref(tip), message)?);
         }
         Ok(Merged::Clean(candidate))
     }

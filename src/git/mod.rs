@@ -7,6 +7,7 @@ mod checkout;
 mod collect;
 mod commits;
 mod confined;
+mod customs;
 pub mod facts;
 mod ignored;
 mod included;
@@ -17,6 +18,7 @@ mod outgoing;
 mod outside;
 mod refs;
 mod reset;
+mod ticks;
 #[cfg(any(test, feature = "temporal"))]
 mod transfer;
 mod trees;
@@ -28,6 +30,7 @@ use std::time::Duration;
 use self::call::Call;
 pub use self::checkout::Checkout;
 pub use self::confined::confined_settings;
+pub use self::customs::Customs;
 use self::facts::CommitId;
 pub use self::ignored::{dotenv_files, secrets_of};
 pub use self::outgoing::Detail;
@@ -126,15 +129,26 @@ impl Repository {
 
     /// Makes a commit that no branch has yet.
     pub fn commit(&self, tree: &str, parents: &[CommitId], message: &str) -> Result<CommitId> {
+        self.commit_call(tree, parents, message, &[]).name()
+    }
+
+    fn commit_call(
+        &self,
+        tree: &str,
+        parents: &[CommitId],
+        message: &str,
+        flags: &[&str],
+    ) -> Call<'_> {
         let parents = parents.iter().flat_map(|parent| ["-p", parent.as_str()]);
-        let mut call = self.git(["commit-tree", "-m", message]).args(parents).args([tree]);
+        let mut call =
+            self.git(["commit-tree", "-m", message]).args(flags).args(parents).args([tree]);
         if !self.has_identity() {
             for role in ["AUTHOR", "COMMITTER"] {
                 call = call.env(&format!("GIT_{role}_NAME"), "contrail");
                 call = call.env(&format!("GIT_{role}_EMAIL"), "contrail@localhost");
             }
         }
-        call.name()
+        call
     }
 
     fn git<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Call<'_> {

@@ -55,6 +55,34 @@ impl Repository {
             .collect())
     }
 
+    /// The commits on the way from `base` to `tip` that change one of `files`, newest first.
+    pub fn commits_touching(&self, base: &str, tip: &str, files: &[&str]) -> Result<Vec<CommitId>> {
+        let call = self.git([
+            "--literal-pathspecs",
+            "rev-list",
+            "--ignore-missing",
+            "--first-parent",
+            tip,
+            &format!("^{base}"),
+            "--",
+        ]);
+        Ok(call.args(files).text()?.lines().map(CommitId::from).collect())
+    }
+
+    /// The remote's branch that `branch` follows, as `origin/main`, and where that was last seen.
+    pub fn upstream_of(&self, branch: &str) -> Result<Option<(String, CommitId)>> {
+        let asked = self.git([
+            "rev-parse",
+            "--abbrev-ref",
+            "--verify",
+            "--end-of-options",
+            &format!("{branch}@{{upstream}}"),
+        ]);
+        let (0, name) = asked.exiting(&[0, 1, 128])? else { return Ok(None) };
+        let name = String::from_utf8_lossy(&name).trim().to_owned();
+        Ok(self.commit_of(&name)?.map(|commit| (name, commit)))
+    }
+
     /// Whether merging `commit` into `target` would change nothing, as after a squash.
     pub fn adds_nothing(&self, commit: &str, target: &str) -> Result<bool> {
         if self.is_ancestor(commit, target)? {

@@ -6,10 +6,12 @@ use serde_json::Value;
 
 use super::json;
 use super::outline::{Outline, State, Step, paragraphs};
+use crate::Timestamp;
 
-/// The types of issue that beads uses for its own bookkeeping.
-const NOT_WORK: [&str; 7] =
-    ["merge-request", "gate", "molecule", "message", "agent", "role", "rig"];
+/// The types of issue that beads uses for its own bookkeeping. While one is open, it blocks like any other.
+const NOT_WORK: [&str; 6] = ["merge-request", "gate", "message", "agent", "role", "rig"];
+/// The types that only stand for their children.
+const GROUPS: [&str; 3] = ["epic", "milestone", "molecule"];
 /// No real epics are nested this deep, and a file may have a loop of them.
 const MOST_NESTING: usize = 100;
 
@@ -30,35 +32,49 @@ pub fn fits(values: &[Value]) -> bool {
 }
 
 /// Where an issue is in the outline. An epic is two junctions, with its children between them.
+/// Just before `start` is a junction for all that blocks the issue, since that blocks its children too.
 #[derive(Clone, Copy)]
 struct Place {
     start: usize,
     end: usize,
 }
 
-pub fn read(values: &[Value]) -> Outline {
+pub fn read(values: &[Value], now: Timestamp) -> Outline {
     let mut outline = Outline::default();
     let issues = issues(lines(values), &mut outline);
     let (mut places, mut skipped) = (BTreeMap::new(), BTreeMap::<String, Vec<&str>>::new());
     for (id, issue) in &issues {
         let (kind, status) = (json::keyword(issue, "issue_type"), json::keyword(issue, "status"));
-        let state = match status.as_str() {
-            "closed" | "tombstone" => State::Finished,
-            _ if kind == "epic" || NOT_WORK.contains(&kind.as_str()) => State::Junction,
-            "deferred" => State::Deferred,
-            _ => State::Open,
+        let flag = ["pinned", "is_template", "ephemeral"]
+            .into_iter()
+            .find(|it| json::keyword(issue, it) == "true");
+        let is_put_off =
+            json::text(issue, "defer_until").parse().is_ok_and(|until: Timestamp| until > now);
+        let is_group = GROUPS.contains(&kind.as_str());
+        let (state, why) = match (status.as_str(), flag) {
+            ("closed" | "tombstone", _) => (State::Finished, None),
+            // What is pinned stays open for ever, and so blocks nothing.
+            ("pinned", _) => (State::Finished, Some(status.clone())),
+            (_, Some(flag)) => (State::Deferred, Some(flag.replace("is_", "a "))),
+            ("deferred" | "hooked" | "blocked", _) => (State::Deferred, Some(status.clone())),
+            _ if is_put_off => (State::Deferred, Some("deferred until later".into())),
+            _ if is_group => (State::Junction, Some(format!("of the type {kind}"))),
+            _ if NOT_WORK.contains(&kind.as_str()) => {
+                (State::Deferred, Some(format!("of the type {kind}")))
+            }
+            _ => (State::Open, None),
         };
-        if let State::Junction | State::Deferred = state {
-            let why = if state == State::Junction { format!("of the type {kind}") } else { status };
-            skipped.entry(why).or_default().push(id);
-        }
+        outline.done += usize::from(status == "closed");
+        why.into_iter().for_each(|why| skipped.entry(why).or_default().push(id));
+        let blockers = if state == State::Deferred { state } else { State::Junction };
+        let waits_for = vec![outline.add(Step { state: blockers, ..Step::default() })];
         let start = outline.add(match state {
-            State::Open => step(id, issue),
-            _ => Step { state, ..Step::default() },
+            State::Open => Step { waits_for, ..step(id, issue) },
+            _ => Step { state, waits_for, ..Step::default() },
         });
-        let end = match kind.as_str() {
-            "epic" => outline.add(Step { state, waits_for: vec![start], ..Step::default() }),
-            _ => start,
+        let end = match is_group {
+            true => outline.add(Step { state, waits_for: vec![start], ..Step::default() }),
+            false => start,
         };
         places.insert(id.as_str(), Place { start, end });
     }
@@ -99,12 +115,15 @@ fn step(id: &str, issue: &Value) -> Step {
         ]),
         done_condition: json::text(issue, "acceptance_criteria"),
         source: vec![id.into()],
-        waits_for: Vec::new(),
+        ..Step::default()
     }
+    .known_as(id)
 }
 
 fn link(issues: &[(String, &Value)], places: &BTreeMap<&str, Place>, outline: &mut Outline) {
     let (mut epic_of, mut blocks, mut dangling) = (BTreeMap::new(), Vec::new(), Vec::new());
+    let (mut children, mut gathers, mut conditional) =
+        (BTreeMap::<String, Vec<usize>>::new(), Vec::new(), Vec::new());
     for (own, issue) in issues {
         for link in json::list(issue, "dependencies") {
             let id = Some(json::text(link, "issue_id")).filter(|id| !id.is_empty());
@@ -117,12 +136,31 @@ fn link(issues: &[(String, &Value)], places: &BTreeMap<&str, Place>, outline: &m
                     outline.steps[child.start].waits_for.push(epic.start);
                     outline.steps[epic.end].waits_for.push(child.end);
                     epic_of.insert(*id, *other);
+                    children.entry(other.to_string()).or_default().push(child.end);
+                }
+                ("parent-child", Some(((_, child), (_, parent)))) => {
+                    outline.steps[child.start].waits_for.push(parent.start - 1);
+                    children.entry(other.clone()).or_default().push(child.end);
                 }
                 ("blocks" | "", Some(((id, _), (other, _)))) => blocks.push((*id, *other)),
+                ("waits-for", Some(((_, place), _))) => gathers.push((place.start, other.clone())),
+                // It is to run only if the other fails, and a leg that fails holds back what waits for it.
+                ("conditional-blocks", Some(((id, place), (_, first))))
+                    if outline.steps[first.start].state != State::Finished =>
+                {
+                    if outline.steps[place.start].state == State::Open {
+                        outline.steps[place.start].state = State::Deferred;
+                        conditional.push(format!("{id} on {other}"));
+                    }
+                }
                 ("blocks" | "", None) => dangling.push(format!("{id} on {other}")),
                 _ => {}
             }
         }
+    }
+    for (waiter, spawner) in gathers {
+        let others = children.get(&spawner).into_iter().flatten().filter(|it| **it != waiter);
+        outline.steps[waiter].waits_for.extend(others);
     }
     let is_within = |id: &str, epic: &str| {
         let above = std::iter::successors(epic_of.get(id), |epic| epic_of.get(*epic));
@@ -132,9 +170,10 @@ fn link(issues: &[(String, &Value)], places: &BTreeMap<&str, Place>, outline: &m
     for (id, other) in blocks {
         match is_within(id, other) || is_within(other, id) {
             true => circular.push(format!("{id} on {other}")),
-            false => outline.steps[places[id].start].waits_for.push(places[other].end),
+            false => outline.steps[places[id].start - 1].waits_for.push(places[other].end),
         }
     }
+    outline.note_all("left out, because they run only if another fails", conditional);
     outline.note_all("dependencies on issues that are not there", dangling);
     outline
         .note_all("dependencies between an epic and its own child, which order nothing", circular);

@@ -7,12 +7,6 @@ use crate::Result;
 use crate::base::parse::{same_key, syntax_error};
 use crate::base::text;
 
-/// Whether `plan` is meant as JSON. Markdown may open with a bracket too.
-pub fn opens(plan: &str) -> bool {
-    let plan = plan.trim_start();
-    plan.strip_prefix('[').unwrap_or(plan).trim_start().starts_with('{')
-}
-
 /// The one value of a JSON file, or one for each line of JSON Lines.
 pub fn values(plan: &str) -> Result<Vec<Value>> {
     let values = serde_json::Deserializer::from_str(plan).into_iter();

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::markdown::{Document, Task};
+use super::markdown::{Document, Part, Role, Task};
 use super::outline::{Outline, State, Step};
-use super::{Options, json};
+use super::wording::name_for;
+use super::{Options, Setting, json};
 
 pub fn fits(document: &Document) -> bool {
     let is_top = |at: &usize| document.items[*at].parent.is_none();
@@ -15,21 +16,22 @@ pub fn fits(document: &Document) -> bool {
         && top.iter().filter(|task| task.number().is_some()).count() * 2 >= top.len()
 }
 
-pub fn read(mut document: Document, options: &Options) -> Outline {
-    let mut outline = document.settle(options.optional);
+pub fn read(mut document: Document, options: &Options, setting: &Setting) -> Outline {
+    let mut outline = document.settle(options.optional, &setting.landed);
     let (heads, group_of) = groups(&document);
     let mut lines = vec![Vec::new(); heads.len()];
     for (at, line) in document.lines.iter().enumerate() {
         line.item.and_then(|item| group_of[item]).into_iter().for_each(|it| lines[it].push(at));
     }
-    for (head, lines) in heads.into_iter().zip(lines) {
-        let (text, source) = document.open_part(lines);
+    for (head, lines) in heads.into_iter().zip(&lines) {
+        let Part { text, source, tasks, .. } = document.open_part(lines.iter().copied());
         outline.add(Step {
-            name: head.id.as_ref().map_or(head.source.clone(), |id| format!("task-{id}")),
+            name: head.id.as_ref().map_or_else(|| name_for(&head.title), |id| format!("task-{id}")),
             state: if source.is_empty() { State::Finished } else { State::Open },
             title: head.subject().into(),
             text,
             source,
+            tasks,
             ..Step::default()
         });
     }
@@ -47,6 +49,8 @@ pub fn read(mut document: Document, options: &Options) -> Outline {
         }
     }
     outline.order(layers(&spans));
+    document.place(lines.concat());
+    outline.context = document.context();
     outline
 }
 
@@ -56,7 +60,7 @@ fn groups(document: &Document) -> (Vec<&Task>, Vec<Option<usize>>) {
     let (mut heads, mut group_of) = (Vec::<&Task>::new(), Vec::<Option<usize>>::new());
     for item in &document.items {
         let group = item.parent.and_then(|parent| group_of[parent]).or_else(|| {
-            let task = item.task.as_ref()?;
+            let task = item.task.as_ref().filter(|it| it.role == Role::Work)?;
             let is_part = task.number().is_some() && task.number() != task.id.as_deref();
             if !is_part || heads.last().is_none_or(|head| head.id.as_deref() != task.number()) {
                 heads.push(task);

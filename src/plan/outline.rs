@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Options, Setting};
+use super::{Landed, Options, Setting};
 use crate::base::parse::Findings;
+use crate::base::ticks::TaskKey;
 use crate::base::{limits, text};
-use crate::flight::graph::{self, Dag, Edge, Id, Node, Path};
+use crate::flight::graph::{self, Dag, Edge, Id, Node, Path, Task};
 use crate::{Error, Result};
 
 /// Following order through finished work is quadratic at worst.
@@ -32,6 +33,11 @@ pub struct Step {
     pub text: String,
     pub done_condition: String,
     pub source: Vec<String>,
+    /// Its tasks as later nights will know them, and the further boxes that its landing ticks.
+    pub tasks: Vec<Task>,
+    pub also_ticks: Vec<TaskKey>,
+    /// The issue on GitHub that it is.
+    pub issue: Option<u64>,
     /// Positions in the outline.
     pub waits_for: Vec<usize>,
 }
@@ -40,7 +46,28 @@ pub struct Step {
 pub struct Outline {
     pub thesis: String,
     pub steps: Vec<Step>,
+    /// What every leg is told.
+    pub context: String,
     pub notes: Vec<String>,
+    /// How many tasks the plan itself has as done.
+    pub done: usize,
+    /// The open tasks that each earlier flight has landed.
+    pub landed: BTreeMap<Id, Vec<String>>,
+}
+
+impl Step {
+    /// This step, known by `key` and by all of its text.
+    pub fn known_as(self, key: &str) -> Self {
+        let task = Task::new(
+            TaskKey::of(key),
+            &paragraphs([&self.title, &self.text, &self.done_condition]),
+        );
+        Self { tasks: vec![task], ..self }
+    }
+
+    pub fn has_landed(&self, landed: &Landed) -> bool {
+        !self.tasks.is_empty() && self.tasks.iter().all(|task| landed.flight_of(task).is_some())
+    }
 }
 
 impl Outline {
@@ -70,6 +97,22 @@ impl Outline {
                 layer.iter().for_each(|at| self.steps[*at].waits_for.extend(before));
                 before = Some(self.add(Step { waits_for: layer, ..Step::default() }));
             }
+        }
+    }
+
+    fn leave_out_landed(&mut self, landed: &Landed) {
+        for step in
+            self.steps.iter_mut().filter(|it| it.state == State::Open && it.has_landed(landed))
+        {
+            step.state = State::Finished;
+            let flight = landed.flight_of(&step.tasks[0]).cloned().unwrap_or_default();
+            self.landed.entry(flight).or_default().extend(step.source.first().cloned());
+        }
+        for (flight, tasks) in std::mem::take(&mut self.landed) {
+            self.note(format!(
+                "left out, because the flight {flight} has them already: {}",
+                text::list(tasks)
+            ));
         }
     }
 
@@ -127,25 +170,25 @@ impl Outline {
         Ok(edges)
     }
 
+    /// With nothing open, the graph has no node.
     pub fn into_graph(
         mut self,
         options: &Options,
         setting: &Setting,
     ) -> Result<(Dag, Vec<String>)> {
+        self.leave_out_landed(&setting.landed);
         self.hold_back();
         let open: Vec<usize> =
             (0..self.steps.len()).filter(|at| self.steps[*at].state == State::Open).collect();
-        if open.is_empty() {
-            let notes: String = self.notes.iter().map(|note| format!("\n  {note}")).collect();
-            return Err(Error::refused(format!("nothing in this plan is open{notes}"))
-                .hint("there is nothing to fly; add a task, or reopen one"));
-        }
         if open.len() > limits::GRAPH_NODES {
             let most = limits::GRAPH_NODES;
             return Err(Error::input(format!("it has more than the limit of {most} nodes"))
                 .hint("split the plan"));
         }
-        let mut taken = Taken::default();
+        let mut taken = Taken {
+            ids: setting.taken_ids.iter().map(|id| id.as_str().to_lowercase()).collect(),
+            ..Taken::default()
+        };
         let ids: BTreeMap<usize, Id> =
             open.iter().map(|at| (*at, taken.id_for(&self.steps[*at].name))).collect();
         let edges = self.edges(&open)?.into_iter();
@@ -159,6 +202,9 @@ impl Outline {
                 description: paragraphs([&title.unwrap_or(id.to_string()), &step.text, &pointers]),
                 done_condition: Some(step.done_condition).filter(|it| !it.trim().is_empty()),
                 source: step.source,
+                tasks: step.tasks,
+                also_ticks: step.also_ticks,
+                closes: step.issue,
                 ..Node::default()
             }
         };
@@ -171,19 +217,24 @@ impl Outline {
             edges,
             ..Path::default()
         };
-        let Options { check, setup, protect, cache, setup_inputs, .. } = options.clone();
-        let dag = Dag {
-            check,
-            setup,
-            protect,
-            cache,
-            setup_inputs,
+        let context = text::first(&self.context, limits::CONTEXT_CHARS).to_owned();
+        if context.len() < self.context.len() {
+            self.note(format!(
+                "each leg is told only the first {} characters of what is around the tasks",
+                limits::CONTEXT_CHARS
+            ));
+        }
+        let dag = options.over(Dag {
+            plan: setting.file.clone(),
+            context: Some(context).filter(|it| !it.trim().is_empty()),
             nodes,
             paths: vec![path],
             ..Dag::default()
-        };
+        });
         let mut findings = Findings::default();
-        graph::check(&dag, &mut findings);
+        if !dag.nodes.is_empty() {
+            graph::check(&dag, &mut findings);
+        }
         match findings.faults.as_slice() {
             [] => Ok((dag, self.notes)),
             cycles if cycles.iter().all(|fault| fault.place == "paths[0]") => {
@@ -216,7 +267,7 @@ impl Setting {
             documents => format!(" For background, read {}.", documents.join(", ")),
         };
         format!(
-            "This is one part of the plan in {file}. Do only this part, and do not change that file.{beside}"
+            "This is one part of the plan in {file}. Do only this part, and do not change that file: its tasks are ticked for you.{beside}"
         )
     }
 }

@@ -31,15 +31,19 @@ pub fn read(file: &Value) -> Outline {
         positions.insert(id.clone(), at);
         let passes = json::keyword(story, "passes");
         unsure.extend((passes != "true" && passes != "false").then(|| id.clone()));
-        outline.add(Step {
-            name: id.clone(),
-            state: if passes == "true" { State::Finished } else { State::Open },
-            title: story.as_str().map_or_else(|| json::text(story, "title"), String::from),
-            text: json::all_text(story, &["description"], KNOWN),
-            done_condition: json::text(story, "acceptanceCriteria"),
-            source: vec![id],
-            waits_for: Vec::new(),
-        });
+        outline.add(
+            Step {
+                name: id.clone(),
+                state: if passes == "true" { State::Finished } else { State::Open },
+                title: story.as_str().map_or_else(|| json::text(story, "title"), String::from),
+                text: json::all_text(story, &["description"], KNOWN),
+                done_condition: json::text(story, "acceptanceCriteria"),
+                source: vec![id.clone()],
+                ..Step::default()
+            }
+            .known_as(&id),
+        );
+        outline.done += usize::from(passes == "true");
     }
     outline.note_all("named by their place, because their id is missing or repeated", renamed);
     outline.note_all(r#"taken as open, because "passes" is neither true nor false"#, unsure);

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::outline::{Outline, State, Step, paragraphs};
 use super::{Options, Setting, json};
 use crate::base::text;
+use crate::base::ticks::TaskKey;
 use crate::{Error, Result};
 
 /// The keys that tell a leg nothing, or that are read for themselves.
@@ -45,6 +46,9 @@ pub fn fits(values: &[Value]) -> bool {
 pub fn read(file: &Value, options: &Options, setting: &Setting) -> Result<Outline> {
     let mut reader = Reader::default();
     let tag = reader.choose_tag(file, options, setting)?;
+    let mut members = file.as_object().into_iter().flatten();
+    reader.tag =
+        members.find(|it| std::ptr::eq(it.1, tag)).map(|it| it.0.clone()).unwrap_or_default();
     let about = json::get(tag, "metadata").map(|it| json::text(it, "description"));
     // Task Master writes these two for a tag that was given no description.
     let is_own = |it: &String| !it.starts_with("Tasks for ") && !it.starts_with("Tag created on");
@@ -69,6 +73,8 @@ pub fn read(file: &Value, options: &Options, setting: &Setting) -> Result<Outlin
 #[derive(Default)]
 struct Reader<'a> {
     outline: Outline,
+    /// Blank in a file that has no tags.
+    tag: String,
     entries: Vec<Entry<'a>>,
     positions: BTreeMap<String, usize>,
     remarks: BTreeMap<&'static str, Vec<String>>,
@@ -76,6 +82,8 @@ struct Reader<'a> {
 
 struct Entry<'a> {
     id: String,
+    /// What its `status` is found by, to be ticked.
+    key: String,
     value: &'a Value,
     parent: Option<usize>,
 }
@@ -125,8 +133,15 @@ impl<'a> Reader<'a> {
         }
         self.positions.insert(id.clone(), at);
         let state = match json::keyword(value, "status").as_str() {
-            "pending" | "in-progress" | "review" | "blocked" => State::Open,
-            "done" | "completed" | "complete" => State::Finished,
+            "pending" | "in-progress" | "blocked" => State::Open,
+            "done" | "completed" | "complete" => {
+                self.outline.done += 1;
+                State::Finished
+            }
+            "review" => {
+                self.remark("left out, because they are in review", &id);
+                State::Finished
+            }
             "cancelled" | "canceled" => {
                 self.remark("left out as cancelled", &id);
                 State::Finished
@@ -152,7 +167,9 @@ impl<'a> Reader<'a> {
             source: vec![id.clone()],
             ..Step::default()
         };
-        self.entries.push(Entry { id, value, parent });
+        let above = parent.map_or(&self.tag, |parent| &self.entries[parent].key);
+        let key = if above.is_empty() { own } else { format!("{above}/{own}") };
+        self.entries.push(Entry { id, key, value, parent });
         self.outline.add(step)
     }
 
@@ -213,6 +230,7 @@ impl<'a> Reader<'a> {
                 json::titled("To test it", &strategy(part)),
             ]));
             source.push(id.clone());
+            steps[at].also_ticks.push(TaskKey::of(&self.entries[part].key));
             waits_for.extend(waits);
             (steps[part].state, steps[part].waits_for) = (State::Junction, vec![at]);
         }
@@ -223,6 +241,7 @@ impl<'a> Reader<'a> {
             task.text = paragraphs([text_of(at)].into_iter().chain(texts));
             task.done_condition = strategy(at);
             task.source.extend(source);
+            *task = std::mem::take(task).known_as(&self.entries[at].key);
         }
     }
 }

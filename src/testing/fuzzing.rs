@@ -52,7 +52,13 @@ pub fn plan(bytes: &[u8]) {
         let options =
             plan::Options { format, parallel: flag, optional: flag, ..Default::default() };
         let import = |text: &str| plan::import(text, &options, &plan::Setting::default());
-        let Ok(imported) = import(&text) else { continue };
+        let Some(imported) = import(&text).ok().filter(|it| !it.dag.nodes.is_empty()) else {
+            continue;
+        };
+        let ticks =
+            imported.dag.nodes.iter().flat_map(|node| node.ticks()).map(|key| (key.clone(), true));
+        let ticked = crate::base::ticks::set(&text, &Vec::from_iter(ticks));
+        assert_eq!(ticked.lines().count(), text.lines().count());
         let (dag, findings) = flight::graph::read(&to_json(&imported.dag)).expect("it is a graph");
         assert!(findings.faults.is_empty() && findings.warnings.is_empty(), "{findings:?}");
         let mut seen = std::collections::BTreeSet::new();

@@ -59,6 +59,7 @@ const DATA: &[&str] = &[
     "crate::worker::Unknown",
     "crate::worker::Usage",
     "crate::worker::Usd",
+    "crate::worker::Week",
     "crate::worker::Worker",
 ];
 

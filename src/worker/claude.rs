@@ -13,7 +13,7 @@ use super::confine::homes::{CLAUDE, Home};
 use super::installed::ask;
 use super::story::{Call, Narrator, Outcome, StoryStep, changed_lines, text_of};
 use super::{
-    Assignment, Ending, Launch, Reply, Session, Trouble, Unknown, Usage, Usd, Worker, rules,
+    Assignment, Ending, Launch, Reply, Session, Trouble, Unknown, Usage, Usd, Week, Worker, rules,
 };
 use crate::base::sandbox::Machine;
 use crate::system::confine::{Backend, this_machine};
@@ -186,6 +186,25 @@ struct RateLimit {
     resets_at: Option<u64>,
     /// Paid usage has taken over, so a window that is used up stops nothing.
     is_using_overage: bool,
+    unified_windows: BTreeMap<String, Option<Window>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Window {
+    /// From 0 to 1.
+    utilization: Option<f64>,
+    resets_at: Option<u64>,
+}
+
+impl Window {
+    fn week(self) -> Option<Week> {
+        let percent_left = (100.0 - self.utilization? * 100.0 + 1e-6) as u8;
+        Some(Week {
+            percent_left,
+            resets_at: Timestamp::EPOCH.plus_secs(self.resets_at.unwrap_or(u64::MAX)),
+        })
+    }
 }
 
 #[derive(Default)]
@@ -197,6 +216,7 @@ struct Output {
     /// The `error` of the latest message.
     cause: Option<String>,
     resets_at: Option<Timestamp>,
+    week: Option<Week>,
 }
 
 impl Reader for Output {
@@ -210,7 +230,13 @@ impl Reader for Output {
                 self.cause = line.error;
             }
             "rate_limit_event" => {
-                let RateLimit { status, resets_at, is_using_overage } = line.rate_limit_info;
+                let RateLimit { status, resets_at, is_using_overage, mut unified_windows } =
+                    line.rate_limit_info;
+                self.week = unified_windows
+                    .remove("seven_day")
+                    .flatten()
+                    .and_then(Window::week)
+                    .or(self.week);
                 let resets_at = resets_at.filter(|_| status == "rejected" && !is_using_overage);
                 self.resets_at = resets_at.map(|secs| Timestamp::EPOCH.plus_secs(secs));
             }
@@ -230,10 +256,17 @@ impl Reader for Output {
         let Some(result) = &self.result else {
             // It was cut short, and its bill with it. What it had used by then is still spent.
             let unknown = Unknown { tokens: true, cost: true };
-            return Ok(Reply { usage, unknown, session: self.session, ..Reply::default() });
+            return Ok(Reply {
+                usage,
+                unknown,
+                session: self.session,
+                week: self.week,
+                ..Reply::default()
+            });
         };
         Ok(Reply {
             trouble: self.trouble(result),
+            week: self.week,
             report: result.structured_output.as_ref().map(|report| report.get().to_owned()),
             usage,
             unknown: Unknown { tokens: !has_bill, cost: !has_bill },

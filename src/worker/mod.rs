@@ -47,7 +47,7 @@ pub use self::story::{Story, StoryStep};
 #[cfg(feature = "temporal")]
 pub use self::transcript::last_bytes;
 pub use self::transcript::{end_of_output, tail};
-pub use self::usage::{Session, Spend, Unknown, Usage, Usd};
+pub use self::usage::{Session, Spend, Unknown, Usage, Usd, Week};
 pub use self::watchdog::{Pulse, Watch};
 use crate::base::error::IoContext;
 use crate::base::limits;
@@ -110,6 +110,7 @@ pub struct Reply {
     pub denied_tools: Vec<String>,
     pub trouble: Option<Trouble>,
     pub session: Option<Session>,
+    pub week: Option<Week>,
 }
 
 /// Why a worker could not do what it was asked.
@@ -213,6 +214,26 @@ impl Worker {
             }
             _ => Ok(()),
         }
+    }
+
+    /// The agents on this machine that are logged in. With none, the error says what each lacks.
+    pub fn ready_here(folder: &Path) -> Result<Vec<Self>> {
+        let known = ["claude", "codex", "acp:gemini", "acp:opencode"].into_iter();
+        let installed =
+            known.filter(|name| is_on_path(name.trim_start_matches(acp::PREFIX))).map(Self::of);
+        let (ready, faults): (Vec<_>, Vec<_>) =
+            installed.map(|it| it.check_ready(folder).map(|()| it)).partition(Result::is_ok);
+        if !ready.is_empty() {
+            return ready.into_iter().collect();
+        }
+        let none = || {
+            Error::input("no coding agent is installed: contrail looked for claude, codex, gemini and opencode").hint("install one, as with `npm install -g @anthropic-ai/claude-code`, and log in")
+        };
+        Err(faults
+            .into_iter()
+            .find_map(Result::err)
+            .unwrap_or_else(none)
+            .hint("or name a worker with --worker"))
     }
 
     /// Fails unless it is installed, new enough and logged in. No turn is paid for.

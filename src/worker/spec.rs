@@ -94,6 +94,11 @@ impl Worker {
         self.agent().limits_its_cost()
     }
 
+    /// Whether it says how much of the subscription's week is left.
+    pub fn tells_quota(&self) -> bool {
+        self.program == Program::Claude
+    }
+
     /// Whether SIGINT makes it say what it has spent before it goes.
     pub fn bills_on_interrupt(&self) -> bool {
         self.agent().bills_on_interrupt()

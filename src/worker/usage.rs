@@ -139,3 +139,11 @@ impl fmt::Display for Usage {
         Spend(*self, Unknown::default()).fmt(f)
     }
 }
+
+/// How much of a subscription's week is left.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Week {
+    pub percent_left: u8,
+    pub resets_at: crate::Timestamp,
+}

@@ -1,5 +1,5 @@
 use super::relay::Relay;
-use super::steer;
+use super::{Target, steer};
 use crate::Result;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
@@ -8,8 +8,8 @@ use crate::flight::action::Action;
 /// End a flight, and stop its legs
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     /// Why, for the record
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     reason: Option<String>,
@@ -25,6 +25,6 @@ impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.relay.apply(cx);
         self.force.apply(cx);
-        steer(cx, &self.flight, &self.format, Action::Abandon { reason: self.reason })
+        steer(cx, self.target.open(cx)?, &self.format, Action::Abandon { reason: self.reason })
     }
 }

@@ -1,5 +1,5 @@
 use super::relay::Relay;
-use super::steer;
+use super::{Target, steer};
 use crate::Result;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
@@ -11,10 +11,10 @@ use crate::flight::action::Action;
 /// again. Exits 11 if the leg fails again.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     /// The leg
-    node: String,
+    node: Option<String>,
     #[command(flatten)]
     relay: Relay,
     #[command(flatten)]
@@ -24,6 +24,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.relay.apply(cx);
-        steer(cx, &self.flight, &self.format, Action::Accept { node: self.node.as_str().into() })
+        let (handle, node) = self.target.open_node(cx, self.node)?;
+        steer(cx, handle, &self.format, Action::Accept { node })
     }
 }

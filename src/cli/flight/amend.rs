@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::relay::Relay;
-use super::steer;
+use super::{Target, steer};
 use crate::Result;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
@@ -12,10 +12,10 @@ use crate::flight::action::Action;
 /// A parked gate cannot be removed or made cheap.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     /// The changed graph; - is stdin
-    dag: PathBuf,
+    dag: Option<PathBuf>,
     #[command(flatten)]
     relay: Relay,
     #[command(flatten)]
@@ -28,6 +28,10 @@ impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.relay.apply(cx);
         self.force.apply(cx);
-        steer(cx, &self.flight, &self.format, Action::Amend { graph: self.dag })
+        let (target, graph) = self.target.before(self.dag);
+        let graph = graph.ok_or_else(|| {
+            crate::Error::input("no graph is named").hint("give the changed graph's file")
+        })?;
+        steer(cx, target.open(cx)?, &self.format, Action::Amend { graph })
     }
 }

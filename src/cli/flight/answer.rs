@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::relay::Relay;
-use super::steer;
+use super::{Target, steer};
 use crate::Result;
 use crate::base::limits;
 use crate::cli::context::{Force, Format};
@@ -17,10 +17,9 @@ use crate::system::input;
 /// driver takes it up within a second, and otherwise `resume` does. A bad answer exits 4.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     /// The gate
-    #[arg(required_unless_present = "file")]
     node: Option<String>,
     /// The label of the option that you choose
     #[arg(long, value_name = "LABEL", allow_hyphen_values = true)]
@@ -48,19 +47,21 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.force.apply(cx);
+        self.relay.apply(cx);
+        let (handle, node) = self.target.open_near(cx, self.node)?;
         let answers = match &self.file {
             Some(file) => {
                 read_answers(&input::read_text(file, limits::REPORT_BYTES)?, &input::name(file))?
             }
             None => {
-                let [node, pick, predicted, observed, gap] =
-                    [self.node, self.pick, self.predicted, self.observed, self.gap]
+                let node = node.map_or_else(|| super::target::only_node(&handle), Ok)?;
+                let [pick, predicted, observed, gap] =
+                    [self.pick, self.predicted, self.observed, self.gap]
                         .map(Option::unwrap_or_default);
                 let decision = Decision { pick: pick.trim().into(), predicted, observed, gap };
-                vec![Answer::new(node.trim().into(), decision)]
+                vec![Answer::new(node, decision)]
             }
         };
-        self.relay.apply(cx);
-        steer(cx, &self.flight, &self.format, Action::Answer(answers))
+        steer(cx, handle, &self.format, Action::Answer(answers))
     }
 }

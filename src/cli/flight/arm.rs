@@ -90,6 +90,7 @@ impl Arming {
                 path,
                 settings: settings.clone(),
                 new: self.new,
+                base: None,
                 conducted: pilot == Pilot::Conductor,
                 finds_check: !self.no_check,
                 preflight: is_tried.then_some(preflight::announce),

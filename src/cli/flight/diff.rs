@@ -1,3 +1,4 @@
+use super::Target;
 use crate::cli::{Context, Exit};
 use crate::git::Detail;
 use crate::{ErrorKind, Result};
@@ -7,8 +8,8 @@ use crate::{ErrorKind, Result};
 /// For a leg that has not landed, that is the work which was kept.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     /// One leg
     node: Option<String>,
     /// Only the files, and how much each changed
@@ -18,12 +19,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let handle = cx.flight(&self.flight)?;
+        let (handle, node) = self.target.open_near(cx, self.node)?;
         let (flight, detail) =
             (handle.flight(), if self.stat { Detail::Stat } else { Detail::Patch });
-        let changes = match &self.node {
+        let changes = match &node {
             Some(node) => {
-                let ix = flight.route().locate(&node.as_str().into());
+                let ix = flight.route().locate(node);
                 handle.changes_of(
                     flight,
                     ix.map_err(|it| it.with_kind(ErrorKind::NotFound))?,
@@ -33,9 +34,10 @@ impl Args {
             None => handle.changes(detail)?,
         };
         match changes.is_empty() {
-            true => {
-                cx.ui.note(format_args!("{} has changed nothing", self.node.unwrap_or(self.flight)))
-            }
+            true => cx.ui.note(format_args!(
+                "{} has changed nothing",
+                node.as_ref().unwrap_or(&flight.name)
+            )),
             false => cx.ui.verbatim_bytes(&changes),
         }
         Ok(Exit::DONE)

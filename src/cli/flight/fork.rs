@@ -1,4 +1,4 @@
-use super::Summary;
+use super::{Summary, Target};
 use crate::Result;
 use crate::cli::context::{Force, Format};
 use crate::cli::journal::point;
@@ -9,8 +9,8 @@ use crate::cli::{Context, Exit};
 /// `contrail replay flight/PATH --steps` shows the versions to choose from.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     /// The point to branch from
     #[arg(long, value_name = "VERSION|TIME")]
     at: String,
@@ -26,7 +26,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.force.apply(cx);
-        let handle = cx.flight(&self.flight)?.fork(point(&self.at)?, &self.name.as_str().into())?;
+        let handle = self.target.open(cx)?.fork(point(&self.at)?, &self.name.as_str().into())?;
         if let Some(origin) = &handle.flight().forked_from {
             let (fork, from, version) = (&handle.flight().stream, &origin.stream, origin.version);
             cx.ui.note(format_args!("forked {fork} from {from} at version {version}"));

@@ -1,3 +1,4 @@
+use super::Target;
 use crate::Result;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
@@ -6,8 +7,8 @@ use crate::flight::render;
 /// Draw a flight, with each node's status
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     /// The diagram's language
     #[arg(long = "format", value_name = "FORMAT", default_value = "mermaid", ignore_case = true)]
     language: Language,
@@ -23,7 +24,7 @@ enum Language {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let handle = cx.flight(&self.flight)?;
+        let handle = self.target.open(cx)?;
         let diagram = render::Diagram::of(handle.flight());
         match self.language {
             _ if self.format.json => cx.ui.json(&diagram),

@@ -1,4 +1,4 @@
-use super::{Summary, fly, progress};
+use super::{Summary, Target, fly, progress};
 use crate::base::text;
 use crate::cli::config::Config;
 use crate::cli::context::Force;
@@ -7,8 +7,7 @@ use crate::cli::{Context, Exit, Ui};
 use crate::flight::action::Action;
 use crate::flight::event::{Answer, Decision};
 use crate::flight::graph::Ix;
-use crate::flight::live::Endpoints;
-use crate::flight::live::Handle;
+use crate::flight::live::{Endpoints, Handle};
 use crate::flight::state::phase::{NodeStatus, Phase};
 use crate::flight::{Flight, Status};
 use crate::{Error, ErrorKind, Result};
@@ -18,8 +17,8 @@ use crate::{Error, ErrorKind, Result};
 /// For each gate you type what you predicted, what you observed and the gap, and only then pick.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     #[command(flatten)]
     force: Force,
 }
@@ -27,13 +26,13 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.force.apply(cx);
-        let mut handle = cx.flight(&self.flight)?;
+        let mut handle = self.target.open(cx)?;
         handle.refuse_imported()?;
         if !cx.ui.is_interactive() {
             return Err(Error::input("harvest asks questions, and there is no terminal").hint(
                 format!(
                     "use `contrail flight answer {} --file ANSWERS`, or one `answer` for each gate",
-                    crate::base::text::shell_word(&self.flight)
+                    crate::base::text::shell_word(&handle.flight().name)
                 ),
             ));
         }

@@ -6,6 +6,7 @@ use super::arm::found_check;
 use crate::base::error::IoContext;
 use crate::base::json::to_pretty_json;
 use crate::base::{limits, text};
+use crate::cli::config::Config;
 use crate::cli::{Context, Exit};
 use crate::flight::graph::Dag;
 use crate::flight::live::with_own_check;
@@ -27,12 +28,18 @@ pub struct Args {
     /// Write over that file if it exists
     #[arg(long, requires = "output")]
     force: bool,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+#[derive(clap::Args)]
+pub struct Reading {
     /// The command that has to pass at every landing [default: the repository's own test command]
     #[arg(long, value_name = "COMMAND")]
     check: Option<String>,
-    /// Write no check into the graph
+    /// Have no check, so that there is only the agent's word for its work
     #[arg(long, conflicts_with = "check")]
-    no_check: bool,
+    pub no_check: bool,
     /// The command that prepares each new folder, such as 'npm ci'
     #[arg(long, value_name = "COMMAND")]
     setup: Option<String>,
@@ -43,7 +50,7 @@ pub struct Args {
     #[arg(long, value_name = "GLOB")]
     cache: Vec<String>,
     /// Run the setup again only when such a file changes, such as package.json; may be repeated
-    #[arg(long = "setup-input", value_name = "GLOB", requires = "setup")]
+    #[arg(long = "setup-input", value_name = "GLOB")]
     setup_inputs: Vec<String>,
     /// The plan's format [default: told from its content]
     #[arg(long, ignore_case = true)]
@@ -59,11 +66,40 @@ pub struct Args {
     optional: bool,
 }
 
+impl Reading {
+    /// The flags, over `contrail.toml`.
+    pub fn options(self, config: &Config) -> Options {
+        let Self {
+            format,
+            check,
+            no_check,
+            setup,
+            protect,
+            cache,
+            setup_inputs,
+            tag,
+            parallel,
+            optional,
+        } = self;
+        let options = config.flight.under(Options {
+            format,
+            check,
+            setup,
+            protect,
+            cache,
+            setup_inputs,
+            tag,
+            parallel,
+            optional,
+        });
+        Options { check: options.check.filter(|_| !no_check), ..options }
+    }
+}
+
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let Self { plan, output, force, format, tag, parallel, optional, no_check, .. } = self;
-        let Self { check, setup, protect, cache, setup_inputs, .. } = self;
-        let (ui, workspace) = (cx.ui, cx.flights()?.workspace);
+        let Self { plan, output, force, reading } = self;
+        let (ui, flights, no_check) = (cx.ui, cx.flights()?, reading.no_check);
         let output = output.filter(|file| file != Path::new("-"));
         if let Some(file) = &output {
             if files::resolve(file)? == files::resolve(&plan)? {
@@ -73,11 +109,19 @@ impl Args {
             }
             refuse_taken(file, force)?;
         }
-        let options =
-            Options { format, check, setup, protect, cache, setup_inputs, tag, parallel, optional };
-        let Imported { dag, format, mut notes } = plan::import_file(&plan, &workspace, &options)?;
-        let found =
-            if dag.check.is_none() && !no_check { with_own_check(&dag, &workspace)? } else { None };
+        let options = reading.options(&Config::load(&cx.journal, &flights.workspace)?);
+        let imported = plan::import_file(&plan, &flights, &options)?;
+        let (mut notes, Imported { dag, format, .. }) = (imported.all_notes(), imported);
+        if dag.nodes.is_empty() {
+            let notes = String::from_iter(notes.iter().map(|note| format!("\n  {note}")));
+            return Err(Error::refused(format!("nothing in this plan is open{notes}"))
+                .hint("there is nothing to fly; add a task, or reopen one"));
+        }
+        let found = if dag.check.is_none() && !no_check {
+            with_own_check(&dag, &flights.workspace)?
+        } else {
+            None
+        };
         notes.extend(found.as_ref().map(|dag| format!("the check is {}", found_check(dag))));
         let dag = found.unwrap_or(dag);
         match &output {
@@ -90,7 +134,9 @@ impl Args {
         }
         let tasks: usize = dag.nodes.iter().map(|node| node.source.len()).sum();
         let (tasks, legs) = (text::count(tasks, "open task"), text::count(dag.nodes.len(), "leg"));
-        ui.note(format_args!("read as {format}: {tasks} in {legs}"));
+        format
+            .iter()
+            .for_each(|format| ui.note(format_args!("read as {format}: {tasks} in {legs}")));
         if let Some(file) = output.map(|file| text::shell_word(file.display())) {
             ui.say(format_args!("wrote {file}; read it, and then fly it:"));
             let flag = if no_check { " --no-check" } else { "" };

@@ -3,6 +3,7 @@ use std::io::{Seek, SeekFrom};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use super::Target;
 use crate::base::error::IoContext;
 use crate::base::secrets::Masker;
 use crate::cli::ui::{BAD, DIM, Ui};
@@ -21,10 +22,10 @@ const QUIET: Duration = Duration::from_secs(1);
 /// On a terminal, an agent's output is shown as steps. A pipe gets it as it was printed.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     /// The node
-    node: String,
+    node: Option<String>,
     /// An earlier attempt, counting from 1 [default: the latest]
     #[arg(long, value_name = "N")]
     attempt: Option<u32>,
@@ -53,7 +54,7 @@ enum Shown {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let (mut handle, id) = (cx.flight(&self.flight)?, self.node.as_str().into());
+        let (mut handle, id) = self.target.open_node(cx, self.node.clone())?;
         let (ui, mut attempt, mut log) = (cx.ui, self.attempt, None);
         loop {
             let flight = handle.flight();

@@ -17,6 +17,7 @@ mod logs;
 mod menu;
 mod new;
 mod next;
+pub mod night;
 mod options;
 mod pause;
 mod pr;
@@ -34,6 +35,7 @@ mod run;
 mod status;
 mod summary;
 mod sync;
+mod target;
 mod validate;
 mod why;
 
@@ -44,6 +46,7 @@ pub use self::options::FlightOptions;
 use self::progress::Progress;
 pub use self::resume::fly;
 pub use self::summary::Summary;
+use self::target::Target;
 use super::config::Config;
 use super::context::Format;
 use super::{Context, Exit};
@@ -54,20 +57,18 @@ use crate::flight::Status;
 use crate::flight::action::Action;
 use crate::flight::graph::Dag;
 pub use crate::flight::live::read_graph;
-use crate::flight::live::{Endpoints, Observer, Outcome};
+use crate::flight::live::{Endpoints, Handle, Observer, Outcome};
 use crate::system::input;
 
 const A_NIGHT: &str = "\
-A night:
-  import        Turn the plan that you have into a graph; `new` and `draft` need no plan
-  run           Fly it
-  report-card   In the morning, read what landed; `why` explains what did not
+After `contrail night`:
+report-card   In the morning, read what landed; `why` explains what did not
   retry         Give a failed leg another try; `harvest` asks you for the parked decisions
   resume        Fly on
   pr            Open a pull request; `clean` then removes what is left over
 
-A FLIGHT is a path's id, which means the newest flight of that path in this workspace. The name that
-`list` gives works from any folder.";
+With no FLIGHT, a command takes this workspace's newest. The long name that `list` gives works from any
+folder. For a NODE, the start of its id will do.";
 
 /// Fly a graph of milestones in parallel, parking only the decisions that a person must make
 #[derive(clap::Subcommand)]
@@ -161,8 +162,12 @@ impl From<Status> for Exit {
 }
 
 /// Carries out a person's action, and then says what came of it and where that leaves the flight.
-fn steer(cx: &Context<'_>, flight: &str, format: &Format, action: Action) -> Result<Exit> {
-    let mut handle = cx.flight(flight)?;
+fn steer(
+    cx: &Context<'_>,
+    mut handle: Handle<'_>,
+    format: &Format,
+    action: Action,
+) -> Result<Exit> {
     let endpoints = match action {
         Action::Accept { .. } => Config::load(&cx.journal, handle.workspace())?.notify,
         _ => Endpoints::default(),

@@ -1,3 +1,4 @@
+use super::Target;
 use crate::Result;
 use crate::cli::config::Config;
 use crate::cli::{Context, Exit};
@@ -9,8 +10,8 @@ use crate::flight::live::Claim;
 /// Prints {"status", "packets"} as JSON. Expensive gates are parked, and never handed out.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     /// End a pause. Without this, a paused flight hands out nothing
     #[arg(long)]
     resume: bool,
@@ -27,7 +28,7 @@ struct Claimed {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let mut handle = cx.flight(&self.flight)?;
+        let mut handle = self.target.open(cx)?;
         let packets =
             handle.claim(self.resume, &Config::load(&cx.journal, handle.workspace())?.notify)?;
         cx.ui.json(&Claimed { status: handle.flight().status(), packets });

@@ -13,8 +13,8 @@ use crate::flight::graph::Route;
 use crate::flight::live::pool;
 use crate::flight::schedule::spending::Caps;
 use crate::flight::state::settings::{Budget, Notify, Pool, Settings};
-use crate::worker::Usd;
-use crate::{Error, ErrorKind, Result};
+use crate::worker::{Usd, Worker};
+use crate::{Error, ErrorKind, Result, Timestamp, plan};
 
 #[derive(Clone, Default, clap::Args)]
 pub struct Options {
@@ -149,6 +149,12 @@ pub struct FlightOptions {
     /// Stop the running legs, and pause, when the flight's agents have cost this many US dollars; `none` lifts the cap [default: 10 a leg]
     #[arg(long, value_name = "DOLLARS", help_heading = None)]
     max_usd: Option<Limit<f64>>,
+    /// Pause at this time of day, such as 07:00, or after this long, such as 90m. Running legs keep their files and sessions
+    #[arg(long, value_name = "TIME", help_heading = None)]
+    until: Option<String>,
+    /// Start nothing once less than this percentage of the subscription's week is left; for Claude Code
+    #[arg(long, value_name = "PERCENT", help_heading = "Spending")]
+    keep_quota: Option<u8>,
     /// How much of a budget is kept for the legs that are already running [default: 10]
     #[arg(long, value_name = "PERCENT", help_heading = "Spending")]
     reserve_percent: Option<u8>,
@@ -176,6 +182,17 @@ pub struct FlightOptions {
     allow_read: Vec<PathBuf>,
     #[arg(skip)]
     pass_env: Vec<String>,
+    /// These are for `contrail.toml` too, and go into the graph that is made from a plan.
+    #[arg(skip)]
+    setup: Option<String>,
+    #[arg(skip)]
+    check: Option<String>,
+    #[arg(skip)]
+    cache: Vec<String>,
+    #[arg(skip)]
+    setup_inputs: Vec<String>,
+    #[arg(skip)]
+    protect: Vec<String>,
     /// Only `run` has this flag, so it declares it itself.
     #[arg(skip)]
     pub no_preflight: bool,
@@ -194,14 +211,34 @@ impl FlightOptions {
         anchored(Leeway { is_confined, allow_write, allow_read, pass_env }, folder)
     }
 
+    /// `given`, with these options for what it leaves out.
+    pub fn under(&self, given: plan::Options) -> plan::Options {
+        let Self { setup, check, cache, setup_inputs, protect, .. } = self.clone();
+        plan::Options {
+            setup: given.setup.or(setup),
+            check: given.check.or(check),
+            cache: or(given.cache, cache),
+            setup_inputs: or(given.setup_inputs, setup_inputs),
+            protect: or(given.protect, protect),
+            ..given
+        }
+    }
+
     pub fn or(self, defaults: Self) -> Self {
         Self {
+            setup: self.setup.or(defaults.setup),
+            check: self.check.or(defaults.check),
+            cache: or(self.cache, defaults.cache),
+            setup_inputs: or(self.setup_inputs, defaults.setup_inputs),
+            protect: or(self.protect, defaults.protect),
+            until: self.until.or(defaults.until),
+            keep_quota: self.keep_quota.or(defaults.keep_quota),
             jobs: self.jobs.or(defaults.jobs),
             land_jobs: self.land_jobs.or(defaults.land_jobs),
             max_waves: self.max_waves.or(defaults.max_waves),
             repair: self.repair.or(defaults.repair),
             reviewer: self.reviewer.or(defaults.reviewer),
-            fallback: if self.fallback.is_empty() { defaults.fallback } else { self.fallback },
+            fallback: or(self.fallback, defaults.fallback),
             escalate: self.escalate.or(defaults.escalate),
             max_tokens: self.max_tokens.or(defaults.max_tokens),
             max_usd: self.max_usd.or(defaults.max_usd),
@@ -217,7 +254,28 @@ impl FlightOptions {
     }
 }
 
+fn or(given: Vec<String>, defaults: Vec<String>) -> Vec<String> {
+    if given.is_empty() { defaults } else { given }
+}
+
 impl Options {
+    /// These, with what a night has where neither they nor `contrail.toml` say.
+    pub fn for_a_night(mut self, config: &Config) -> Self {
+        self.flight.repair =
+            self.flight.repair.or(config.flight.repair).or(Some(plan::Night::REPAIRS));
+        self
+    }
+
+    /// These, with the limits that `contrail.toml` sets on every night.
+    pub fn for_another_night(mut self, config: &Config) -> Self {
+        self.flight.until = self.flight.until.or(config.flight.until.clone());
+        self
+    }
+
+    pub fn with_worker(self, worker: Worker) -> Self {
+        Self { worker: self.worker.or(worker.into()), ..self }
+    }
+
     /// The settings of a new flight: the flags, over `contrail.toml`, over the defaults.
     pub fn for_arming(self, route: &Route, config: &Config) -> Result<Settings> {
         let (leeway, Self { flight, worker, pool, sandbox }) =
@@ -264,6 +322,12 @@ impl Options {
             sandbox: leeway.over(present.sandbox.clone()),
             timeouts: present.timeouts,
             proof: present.proof,
+            until: flight
+                .until
+                .map(|it| Timestamp::parse_ahead(&it, Timestamp::now()))
+                .transpose()?
+                .or(present.until),
+            keep_quota: flight.keep_quota.unwrap_or(present.keep_quota),
             cap_per_leg: if lifts_cap { Caps::default() } else { present.cap_per_leg },
             jobs: flight.jobs.or(present.jobs),
             land_jobs: flight.land_jobs.or(present.land_jobs),

@@ -1,4 +1,4 @@
-use super::steer;
+use super::{Target, steer};
 use crate::Result;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
@@ -9,8 +9,8 @@ use crate::flight::action::Action;
 /// This is Ctrl-C for a flight that is in the background.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     /// Stop the running legs too. Their work is kept on branches, and `resume` starts them again
     #[arg(long)]
     now: bool,
@@ -20,6 +20,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        steer(cx, &self.flight, &self.format, if self.now { Action::Stop } else { Action::Pause })
+        steer(
+            cx,
+            self.target.open(cx)?,
+            &self.format,
+            if self.now { Action::Stop } else { Action::Pause },
+        )
     }
 }

@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use super::Target;
 use crate::Result;
 use crate::cli::context::{Format, not_blank};
 use crate::cli::{Context, Exit};
@@ -10,8 +11,8 @@ use crate::flight::live::{Proposal, Proposed};
 /// It never forces a push. If it cannot go on, it says why, and prints the text for you to use.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     /// Open it as a draft
     #[arg(long)]
     draft: bool,
@@ -33,8 +34,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let Self { flight, draft, base, head, remote, dry_run, format } = self;
-        let (handle, ui) = (cx.flight(&flight)?, cx.ui);
+        let Self { target, draft, base, head, remote, dry_run, format } = self;
+        let (handle, ui) = (target.open(cx)?, cx.ui);
         let text = handle.pull_request("")?;
         let print = || match format.json {
             true => ui.json(&text),

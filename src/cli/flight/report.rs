@@ -1,6 +1,7 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
+use super::Target;
 use crate::Result;
 use crate::base::limits;
 use crate::cli::config::Config;
@@ -15,10 +16,10 @@ use crate::system::input;
 /// report is whatever is piped in. One on an attempt that is no longer the running one exits 4.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     /// The node
-    node: String,
+    node: Option<String>,
     /// The report, as JSON: inline, from a file, or from stdin
     #[arg(long, value_name = "JSON|@FILE|-")]
     data: Option<String>,
@@ -38,11 +39,11 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         let report = self.report()?;
-        let mut handle = cx.flight(&self.flight)?;
+        let (mut handle, node) = self.target.open_node(cx, self.node.clone())?;
         let before = handle.flight().version;
         let report = Report::read(&handle.secrets()?.mask_json(&report))?;
         let endpoints = Config::load(&cx.journal, handle.workspace())?.notify;
-        let (node, failed) = (self.node.as_str().into(), self.failed.as_deref());
+        let failed = self.failed.as_deref();
         handle.hand_back(&node, self.attempt, &report, failed, &endpoints)?;
         super::progress::recount(handle.flight(), before);
         super::Summary::new(cx.ui, &handle).print_as(self.format.json);

@@ -1,4 +1,4 @@
-use super::Summary;
+use super::{Summary, Target};
 use crate::Result;
 use crate::base::text;
 use crate::base::time::Span;
@@ -14,15 +14,15 @@ use crate::worker::{Spend, Usage, Usd};
 /// The morning summary: what each leg proved and cost, each decision, and the critical path
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     #[command(flatten)]
     format: Format,
 }
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let (handle, ui) = (cx.flight(&self.flight)?, cx.ui);
+        let (handle, ui) = (self.target.open(cx)?, cx.ui);
         let (flight, card) = (handle.flight(), ReportCard::of(handle.flight()));
         if self.format.json {
             ui.json(&card);

@@ -1,5 +1,5 @@
 use super::relay::Relay;
-use super::steer;
+use super::{Target, steer};
 use crate::Result;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
@@ -11,10 +11,10 @@ use crate::flight::action::Action;
 /// abandoned flight.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     /// The node to give up
-    node: String,
+    node: Option<String>,
     /// A node that the graph lists under "pruned" as its sibling
     #[arg(long, value_name = "ID")]
     to: String,
@@ -27,7 +27,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.relay.apply(cx);
-        let (node, to) = (self.node.as_str().into(), self.to.as_str().into());
-        steer(cx, &self.flight, &self.format, Action::Reroute { node, to })
+        let ((handle, node), to) = (self.target.open_node(cx, self.node)?, self.to.as_str().into());
+        steer(cx, handle, &self.format, Action::Reroute { node, to })
     }
 }

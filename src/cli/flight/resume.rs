@@ -1,6 +1,6 @@
-use super::Summary;
 use super::options::Options;
 use super::progress::Progress;
+use super::{Summary, Target};
 use crate::Result;
 use crate::cli::config::Config;
 use crate::cli::context::{Force, Format};
@@ -15,9 +15,8 @@ use crate::flight::state::settings::Settings;
 /// already has a driver.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    #[arg(required_unless_present = "all")]
-    flight: Option<String>,
+    #[command(flatten)]
+    target: Target,
     /// Detach every flight that was flying and has lost its driver, as after a reboot, in any workspace
     #[arg(long, conflicts_with_all = ["flight", "supervise"])]
     all: bool,
@@ -35,8 +34,10 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.force.apply(cx);
-        let Some(name) = &self.flight else { return self.resume_all(cx) };
-        let mut handle = cx.flight(name)?;
+        if self.all {
+            return self.resume_all(cx);
+        }
+        let mut handle = self.target.open(cx)?;
         if self.supervise {
             let endpoints = Config::load(&cx.journal, handle.workspace())?.notify;
             let has_returned = |code| matches!(code, 0 | 3 | 10..=14);
@@ -79,9 +80,9 @@ impl Args {
 pub struct Flying {
     /// Fly in the background, and restart the driver if it dies
     #[arg(long)]
-    detach: bool,
+    pub detach: bool,
     #[command(flatten)]
-    format: Format,
+    pub format: Format,
 }
 
 impl Flying {

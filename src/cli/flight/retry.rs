@@ -1,5 +1,5 @@
 use super::relay::Relay;
-use super::steer;
+use super::{Target, steer};
 use crate::Result;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
@@ -11,10 +11,10 @@ use crate::flight::action::Action;
 /// starts from the work that was kept, in the same agent session.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     /// The legs
-    #[arg(value_name = "NODE", required_unless_present = "all")]
+    #[arg(value_name = "NODE")]
     nodes: Vec<String>,
     /// Every failed leg
     #[arg(long, conflicts_with = "nodes")]
@@ -37,10 +37,13 @@ impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.relay.apply(cx);
         self.force.apply(cx);
-        let nodes = self.nodes.iter().map(|node| node.as_str().into()).collect();
+        let (handle, mut nodes) = self.target.open_at(cx, self.nodes)?;
+        if nodes.is_empty() && !self.all {
+            nodes.push(super::target::only_node(&handle).map_err(|it| it.hint("or add --all"))?);
+        }
         steer(
             cx,
-            &self.flight,
+            handle,
             &self.format,
             Action::Retry { nodes, note: self.note, from_kept: self.from_kept },
         )

@@ -1,5 +1,5 @@
 use super::relay::Relay;
-use super::steer;
+use super::{Target, steer};
 use crate::Result;
 use crate::cli::context::{Force, Format};
 use crate::cli::{Context, Exit};
@@ -11,10 +11,10 @@ use crate::flight::action::Action;
 /// is below the leg and has not started waits for it.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     /// The leg
-    node: String,
+    node: Option<String>,
     /// What should change
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     note: String,
@@ -30,11 +30,7 @@ impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.relay.apply(cx);
         self.force.apply(cx);
-        steer(
-            cx,
-            &self.flight,
-            &self.format,
-            Action::Revise { node: self.node.as_str().into(), note: self.note },
-        )
+        let (handle, node) = self.target.open_node(cx, self.node)?;
+        steer(cx, handle, &self.format, Action::Revise { node, note: self.note })
     }
 }

@@ -1,4 +1,4 @@
-use super::Summary;
+use super::{Summary, Target};
 use crate::Result;
 use crate::base::text;
 use crate::cli::context::Format;
@@ -8,15 +8,15 @@ use crate::flight::state::phase::NodeStatus;
 /// Show where a flight stands, and whether it is flying, stalled or has no driver
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     #[command(flatten)]
     format: Format,
 }
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let handle = cx.flight(&self.flight)?;
+        let handle = self.target.open(cx)?;
         let (flight, summary) = (handle.flight(), Summary::new(cx.ui, &handle));
         if self.format.json {
             summary.print_as(true);

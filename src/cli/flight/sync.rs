@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use super::relay::Relay;
-use super::steer;
+use super::{Target, steer};
 use crate::base::text;
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
@@ -16,8 +16,8 @@ use crate::{Error, Result};
 /// 3 while the flight has a driver.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     /// Another branch, or any commit
     #[arg(long, value_name = "REF")]
     from: Option<String>,
@@ -30,7 +30,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         self.relay.apply(cx);
-        steer(cx, &self.flight, &self.format, Action::Sync { from: self.from })
+        steer(cx, self.target.open(cx)?, &self.format, Action::Sync { from: self.from })
     }
 }
 

@@ -1,4 +1,4 @@
-use super::Summary;
+use super::{Summary, Target};
 use crate::cli::context::Format;
 use crate::cli::{Context, Exit};
 use crate::{ErrorKind, Result, Timestamp};
@@ -6,8 +6,8 @@ use crate::{ErrorKind, Result, Timestamp};
 /// Say what holds a flight or a node back, and the command that frees it
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flight
-    flight: String,
+    #[command(flatten)]
+    target: Target,
     /// One node
     node: Option<String>,
     #[command(flatten)]
@@ -16,9 +16,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let handle = cx.flight(&self.flight)?;
+        let (handle, node) = self.target.open_near(cx, self.node)?;
         let (flight, liveness, now) = (handle.flight(), handle.liveness(), Timestamp::now());
-        let node = self.node.map(|node| flight.route().locate(&node.as_str().into())).transpose();
+        let node = node.map(|node| flight.route().locate(&node)).transpose();
         let mut holds = match node.map_err(|error| error.with_kind(ErrorKind::NotFound))? {
             Some(ix) => flight.holds_on(ix, liveness, now),
             None => [flight.holds(liveness, now), flight.kept_elsewhere(now)]

@@ -10,6 +10,7 @@ use super::state::board::Board;
 use super::state::history::History;
 use super::state::proof::{Checks, Snapshot};
 use super::state::{Ending, Flight, Line, Status};
+use crate::Role;
 use crate::base::text;
 use crate::journal::Stamp;
 use crate::worker::{Unknown, Usage};
@@ -58,6 +59,7 @@ impl Flight {
             spent: Usage::default(),
             unknown: Unknown::default(),
             downtimes: Vec::new(),
+            week: None,
             tranches: 1,
             consent_used: false,
             overruns: 0,
@@ -77,6 +79,8 @@ impl Flight {
         use FlightEvent as E;
         (self.version, self.updated_at) = (stamp.version, stamp.at);
         let who = stamp.actor.name();
+        // Whoever acts after the time that `--until` gave is up, and wants the flight to go on.
+        let is_up = stamp.actor.role() == Role::Person || matches!(event, E::FlightResumed {});
         match event {
             E::FlightArmed(_) => {}
             E::SettingsChanged { settings } => {
@@ -175,6 +179,7 @@ impl Flight {
                 }
             }
         }
+        self.settings.until.take_if(|until| is_up && *until <= stamp.at);
     }
 
     fn work_out_caps(&mut self) {
@@ -202,6 +207,8 @@ impl Pause {
             Self::Login => "the agent is not logged in",
             Self::Cap => "its spending has reached the cap",
             Self::Red => "the branch itself is red",
+            Self::Morning => "the time that --until gave has come",
+            Self::Quota => "the week's quota is down to what --keep-quota keeps",
         }
     }
 }
@@ -213,7 +220,7 @@ impl Wait {
             Self::Quota => "is out of quota",
             Self::Outage => "cannot reach its model",
             Self::Login => "is not logged in",
-            Self::Cap | Self::Machine => "has to wait",
+            Self::Cap | Self::Machine | Self::Morning => "has to wait",
         }
     }
 }

@@ -250,6 +250,7 @@ impl Flight {
     fn charge(&mut self, ix: Ix, receipt: &Receipt) {
         self.spent += receipt.usage;
         self.unknown |= receipt.unknown;
+        self.week = receipt.week.or(self.week);
         let history = self.history_mut(ix);
         history.charge(receipt);
         let is_retry = history.attempt > 1;

@@ -39,8 +39,10 @@ impl Attempt {
             return self.store(verdict.spoiled_by(failure), actions);
         }
         let (packet, node) = (&self.job.packet, &self.job.packet.node);
-        self.receipt.unchanged =
-            found.is_untouched && packet.repair.is_some() && node.is_mutating();
+        self.receipt.unchanged = found.is_untouched
+            && packet.repair.is_some()
+            && node.is_mutating()
+            && packet.last_failure.as_ref().is_none_or(|it| it.kind != FailureKind::Message);
         if let Verdict::Worked(work) = &mut verdict {
             work.count(&found.changes);
             let hazard = hazards::in_folder(&found)
@@ -54,7 +56,7 @@ impl Attempt {
         let has_work = has_changes || parents != [start.clone()];
         let branch = self.own_branch();
         let keep = |what_proved: &Option<String>| {
-            let message = self.job.commit_message(what_proved.as_deref());
+            let message = self.job.commit_message(None, what_proved.as_deref());
             let (branch, tree, parents) = (branch.clone(), tree.clone(), parents.clone());
             Action::from(GitAction::Keep { branch, tree, parents, message })
         };

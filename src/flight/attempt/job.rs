@@ -9,14 +9,14 @@ use crate::base::names::names;
 use crate::base::sandbox::Sandbox;
 use crate::base::text;
 use crate::flight::Flight;
-use crate::flight::event::Green;
+use crate::flight::event::{Green, Work};
 use crate::flight::graph::{Id, Ix, Node};
 use crate::flight::schedule::spending::Caps;
 use crate::flight::state::agreement;
 use crate::flight::state::bounds::Timeouts;
 use crate::flight::state::history::History;
 use crate::flight::state::settings::Pool;
-use crate::git::facts::{BranchName, CommitId};
+use crate::git::facts::{BranchName, CommitId, Ticking};
 use crate::worker::{Byline, Session, Worker};
 use crate::{Digest, Head, StreamId};
 
@@ -65,6 +65,10 @@ pub struct Job {
     /// Its `cache` and `setup_inputs`.
     pub cache: Vec<String>,
     pub setup_inputs: Vec<String>,
+    /// The file of the graph's plan.
+    pub plan: Option<String>,
+    /// The command that runs the repository's `commit-msg` hook on the commit that is checked out.
+    pub hook: Option<String>,
     /// `None` if its work is not to be proved.
     pub terms: Option<Terms>,
     /// Where the graph's check last passed.
@@ -133,6 +137,8 @@ impl Job {
             cache: dag.cache.clone(),
             setup_inputs: dag.setup_inputs.clone(),
             suffix: String::new(),
+            plan: dag.plan.clone(),
+            hook: None,
             terms: None,
             green: flight.checks.green.clone(),
             stall_secs: flight.settings.stall_secs,
@@ -219,19 +225,32 @@ impl Job {
         rest.is_some_and(|rest| rest.is_empty() || is_stray(rest))
     }
 
+    /// A merge that leaves the plan's ticks as the tip has them.
+    pub fn ticking(&self) -> Option<Ticking> {
+        self.plan.clone().map(|file| Ticking { file, ..Ticking::default() })
+    }
+
     /// The message of a commit that holds this attempt's work.
-    pub(super) fn commit_message(&self, what_proved: Option<&str>) -> String {
+    pub(super) fn commit_message(
+        &self,
+        subject: Option<&str>,
+        what_proved: Option<&str>,
+    ) -> String {
         let Packet { flight, node, .. } = &self.packet;
         // A message reaches GitHub too, where a worker's "fixes #1" would close that issue.
         let line = |text: &str| text::unlinked(&text::clip(&text::one_line(text), 2000));
-        let proved = what_proved.map(|proved| format!("Proved: {}\n\n", line(proved)));
-        let subject = text::unlinked(&text::clip_at_word(&node.title(), 72));
+        let proved = what_proved
+            .map(|proved| text::wrapped(&format!("Proved: {}", line(proved)), 72) + "\n\n");
+        let subject = text::unlinked(
+            &subject
+                .map_or_else(|| text::clip_at_word(&node.title(), 72).into_owned(), String::from),
+        );
         let proved = proved.unwrap_or_default();
         format!("{subject}\n\n{proved}Contrail-Flight: {flight}\n{}{}", agreement::NODE, node.id)
     }
 
     /// The message of the commit that lands it. Only that one names the event.
-    pub(super) fn landing_message(&self, what_proved: Option<&str>) -> String {
+    pub(super) fn landing_message(&self, work: &Work) -> String {
         let event = format!("{}{}@{}", agreement::EVENT, self.packet.stream, self.launch);
         let hash = format!("{}{}", agreement::HASH, self.launch_hash);
         let workers = self
@@ -241,7 +260,7 @@ impl Job {
         let anchor = self.anchor.map(|head| format!("\n{}{head}", agreement::HEAD));
         format!(
             "{}\n{event}\n{hash}{}",
-            self.commit_message(what_proved),
+            self.commit_message(work.subject.as_deref(), work.what_proved.as_deref()),
             anchor.into_iter().chain(workers).collect::<String>()
         )
     }

@@ -4,7 +4,7 @@ use super::proof::{Judge, Ruling, Survey, Wanted};
 use super::{Action, Arrival, Attempt, GitAction, Next, Observation, Trial, Verdict, hazards};
 use crate::base::{credential, text};
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Work};
-use crate::git::facts::{BranchName, Candidate, CommitId, MergeRequest, Merged};
+use crate::git::facts::{BranchName, Candidate, CommitId, MergeRequest, Merged, Ticking};
 
 /// How often a landing is begun, when the branch moves or git fails just as it is to land.
 const TRIES: u32 = 3;
@@ -50,7 +50,7 @@ impl Attempt {
         let merge = merge.map(|(branch, branches)| MergeRequest {
             message: Some(match arrival.parent {
                 Some(_) => format!("Merge {branch} into {}", branches.flight),
-                None => job.landing_message(work.what_proved.as_deref()),
+                None => job.landing_message(&work),
             }),
             tip: branches.tip.clone(),
             onto: branches.flight.clone(),
@@ -58,6 +58,11 @@ impl Attempt {
             start: arrival.delivery.start.clone(),
             restore: Vec::new(),
             parent: arrival.parent.clone(),
+            plan: job.ticking().map(|plan| Ticking {
+                marks: job.packet.node.ticks().map(|key| (key.clone(), true)).collect(),
+                keeps_theirs: arrival.parent.is_some(),
+                ..plan
+            }),
         });
         let landing = Box::new(Landing { arrival, work, commit: None, has_withdrawn: false });
         match merge {

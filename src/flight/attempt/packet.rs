@@ -32,6 +32,12 @@ pub struct Packet {
     pub wave: u32,
     pub node: Node,
     pub thesis: Option<String>,
+    /// What the plan has around its tasks.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub context: Option<String>,
+    /// The subjects of the project's latest commits, whose style its own is to have.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub recent_subjects: Vec<String>,
     /// The checkpoints of the nodes directly above it.
     pub predecessors: Vec<CheckpointView>,
     /// What went wrong in the attempt before this one.
@@ -92,6 +98,8 @@ impl Packet {
             wave: 0,
             node: flight.route().plan.dag.filled(node),
             thesis: flight.route().plan.path().thesis.clone(),
+            context: flight.route().plan.dag.context.clone(),
+            recent_subjects: Vec::new(),
             predecessors: Vec::new(),
             last_failure: history.last_failure.clone(),
             continued: history.deferrals > 0,

@@ -35,6 +35,10 @@ impl Packet {
             }
         };
         section("The build's thesis", self.thesis.as_deref());
+        section(
+            "What the plan says around its tasks (background, and not yours to carry out)",
+            self.context.as_deref(),
+        );
         section("The milestone", Some(&node.description));
         section("Its hypothesis", node.hypothesis.as_deref());
         let ceiling = node.mvt.as_ref().map(|mvt| format!("{mvt}\n\nThis is a ceiling, not a floor. Build the least that gives this signal, then stop."));
@@ -55,6 +59,14 @@ impl Packet {
         );
         section("Protected files", self.protection().as_deref());
         section("The tests", (self.proof && self.task == Task::Leg).then_some(TESTS));
+        let style = format!(
+            "Report a `subject`: the first line of the commit of your work, in the style of the project's latest ones.\n{}",
+            to_json(&self.recent_subjects)
+        );
+        section(
+            "The commit",
+            (self.task == Task::Leg && !self.recent_subjects.is_empty()).then_some(&style),
+        );
         section("The decision", node.gate.as_ref().map(to_json).as_deref());
         let learned: Vec<String> = self.predecessors.iter().map(to_json).collect();
         section(
@@ -98,6 +110,9 @@ impl Packet {
         let start = match (self.from_kept, failure.kind) {
             (false, _) => {
                 "You start from the build's present tip. If a branch is named here, it holds that attempt's work."
+            }
+            (true, FailureKind::Message) => {
+                "The current folder has that attempt's files, which have passed the check. Leave them, and report the work as done with a `subject` that the hook takes."
             }
             (true, FailureKind::Unproved) => {
                 "The current folder has that attempt's files. Add a test that fails without your change. If none can, as for a \
@@ -184,6 +199,7 @@ impl Packet {
                 ("cold_questions", &texts),
                 ("question", &text),
                 ("tests_changed", &text),
+                ("subject", &text),
             ],
             Task::Review => vec![("findings", &texts), ("approve", &flag)],
             Task::Gate => {
@@ -192,7 +208,7 @@ impl Packet {
             Task::Artifact => vec![("html", &text)],
         };
         let required = to_json(&Vec::from_iter(
-            fields.iter().map(|it| it.0).filter(|it| *it != "tests_changed"),
+            fields.iter().map(|it| it.0).filter(|it| !["tests_changed", "subject"].contains(it)),
         ));
         let properties: Vec<String> =
             fields.iter().map(|(name, schema)| format!("\"{name}\":{schema}")).collect();

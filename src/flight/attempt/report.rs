@@ -25,6 +25,8 @@ pub struct Report {
     pub question: Option<String>,
     /// Why the task needs a change to the tests.
     pub tests_changed: Option<String>,
+    /// The first line of the commit that lands its work.
+    pub subject: Option<String>,
     /// A reviewer's verdict.
     pub approve: Option<bool>,
     pub findings: Vec<String>,
@@ -55,6 +57,7 @@ impl Report {
             "cold_questions",
             "question",
             "tests_changed",
+            "subject",
             "approve",
             "findings",
             "tokens",
@@ -87,6 +90,10 @@ impl Report {
             cold_questions,
             question,
             tests_changed: fields.text("tests_changed").map(statement).filter(|it| is_a_reason(it)),
+            subject: fields
+                .text("subject")
+                .map(|it| kept(text::headline(&text::printable(&it)), 120))
+                .filter(|it| is_a_reason(it)),
             approve: fields.flag("approve"),
             findings: list("findings"),
             usage: Usage::reported(&fields),
@@ -100,7 +107,8 @@ impl Report {
     ///
     /// An agent exits 0 even when it gives up, so it has to say that it succeeded, and how it knows.
     pub fn work(&self, from_agent: bool) -> Result<Work, Failure> {
-        let Self { done_condition_met, what_proved, mvt_overrun, tests_changed, .. } = self.clone();
+        let Self { done_condition_met, what_proved, mvt_overrun, tests_changed, subject, .. } =
+            self.clone();
         if let Some(question) = &self.question {
             let message = format!("its worker asks: {question}");
             return Err(Failure { what_proved, ..Failure::new(FailureKind::Question, message) });
@@ -115,7 +123,15 @@ impl Report {
             (_, None) if from_agent => {
                 "its agent claims success and gives no evidence in `what_proved`".into()
             }
-            _ => return Ok(Work { what_proved, mvt_overrun, tests_changed, ..Work::default() }),
+            _ => {
+                return Ok(Work {
+                    what_proved,
+                    mvt_overrun,
+                    tests_changed,
+                    subject,
+                    ..Work::default()
+                });
+            }
         };
         Err(Failure::new(FailureKind::Report, problem))
     }

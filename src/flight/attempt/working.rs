@@ -114,7 +114,14 @@ impl Attempt {
         let (tip, onto) = (branches.tip.clone(), branches.flight.clone());
         // A worker that may run no git command could not put a protected file back.
         let restore = self.job.packet.files_to_put_back();
-        let merge = MergeRequest { tip, onto, branch: earlier, restore, ..MergeRequest::default() };
+        let merge = MergeRequest {
+            tip,
+            onto,
+            branch: earlier,
+            restore,
+            plan: self.job.ticking(),
+            ..MergeRequest::default()
+        };
         self.act(Step::MergingKeptWork { then }, GitAction::Merge(merge))
     }
 
@@ -232,6 +239,7 @@ impl Attempt {
         let reply = reply.unwrap_or_default();
         let tidy = |text: &str| credential::excerpt(text, 300);
         self.receipt.usage += reply.usage;
+        self.receipt.week = reply.week;
         if !was_turned_away(&reply) {
             self.receipt.unknown |= reply.unknown;
         }
@@ -276,6 +284,9 @@ impl Attempt {
             Some(Trouble::Login(message)) => (Wait::Login, message.as_str(), now),
             _ if interruption == Some(Wait::Cap) => {
                 (Wait::Cap, "it was stopped at the flight's cap", now.plus_secs(CAP_SECS))
+            }
+            _ if interruption == Some(Wait::Morning) => {
+                (Wait::Morning, "it was stopped at the time that --until gave", now)
             }
             Some(Trouble::OverBudget) => {
                 (Wait::Cap, "it has spent its share of the flight's cap", now)

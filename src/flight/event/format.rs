@@ -108,9 +108,11 @@ impl Dag {
             protect,
             defaults,
             tests,
+            plan,
+            context,
         } = self;
         let nodes = nodes.iter().map(Node::format).max().unwrap_or(1);
-        newest!(nodes, cache => 2, setup_inputs => 2, check => 2, workdir => 2, protect => 2, defaults => 2, tests => 3)
+        newest!(nodes, cache => 2, setup_inputs => 2, check => 2, workdir => 2, protect => 2, defaults => 2, tests => 3, plan => 3, context => 3)
     }
 }
 
@@ -135,8 +137,11 @@ impl Node {
             review,
             worker,
             sandbox,
+            tasks,
+            also_ticks,
+            closes,
         } = self;
-        newest!(source => 2, repair => 2, may_change => 2, review => 2, worker => 2, sandbox => 3)
+        newest!(tasks => 3, also_ticks => 3, closes => 3, source => 2, repair => 2, may_change => 2, review => 2, worker => 2, sandbox => 3)
     }
 }
 
@@ -161,8 +166,10 @@ impl Settings {
             cap_per_leg,
             timeouts,
             proof,
+            until,
+            keep_quota,
         } = self;
-        newest!(
+        newest!(until => 3, keep_quota => 3,
             worker.as_ref().map_or(1, |worker| worker.format()),
             &pool.as_ref().is_some_and(|pool| pool.checks) => 2,
             sandbox.as_ref().map_or(1, Sandbox::format),
@@ -203,8 +210,9 @@ impl Receipt {
             changed_outside,
             session,
             unchanged,
+            week,
         } = self;
-        newest!(
+        newest!(week => 3,
             unknown => 2, worker => 2, branch => 2, strays => 2, rescued => 2, patch => 2,
             changed_outside => 2, session => 2, unchanged => 2,
         )
@@ -228,8 +236,9 @@ impl Work {
             warm,
             flaky,
             proof,
+            subject,
         } = self;
-        newest!(
+        newest!(subject => 3,
             files => 2, needed_ignored => 2, accepted_by => 2, review => 2, waited_secs => 2,
             tests_changed => 3, tests => 3, warm => 3, flaky => 3, proof => 3,
         )
@@ -260,7 +269,7 @@ impl Failure {
             | K::Engine
             | K::Lost => 1,
             K::Unfinished | K::Unsafe | K::Protected | K::Review | K::Question => 2,
-            K::Unproved => 3,
+            K::Unproved | K::Message => 3,
         };
         newest!(kind, command => 2, what_proved => 2, review => 2, denials => 3)
     }
@@ -271,6 +280,7 @@ impl Wait {
         match self {
             Self::Quota => 1,
             Self::Outage | Self::Login | Self::Cap | Self::Machine => 2,
+            Self::Morning => 3,
         }
     }
 }
@@ -280,7 +290,7 @@ impl Pause {
         match self {
             Self::Interrupted | Self::Budget | Self::Login => 1,
             Self::Cap => 2,
-            Self::Red => 3,
+            Self::Red | Self::Morning | Self::Quota => 3,
         }
     }
 }

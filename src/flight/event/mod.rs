@@ -375,6 +375,10 @@ pub enum Pause {
     Cap,
     /// The check fails on the branch itself, so no leg could land.
     Red,
+    /// The time that `--until` gave has come.
+    Morning,
+    /// Less of the subscription's week is left than `--keep-quota` keeps.
+    Quota,
 }
 
 /// What a deferred attempt waits for.
@@ -390,6 +394,8 @@ pub enum Wait {
     Cap,
     /// The machine was short of something, such as disk space, while it ran.
     Machine,
+    /// The time that `--until` gave has come.
+    Morning,
 }
 
 impl FlightEvent {

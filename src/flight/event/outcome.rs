@@ -10,7 +10,7 @@ use crate::base::sandbox::Denial;
 use crate::base::toolchain::Count;
 use crate::base::{credential, text};
 use crate::git::facts::{BranchName, Change};
-use crate::worker::{Byline, Session, Unknown, Usage};
+use crate::worker::{Byline, Session, Unknown, Usage, Week};
 
 /// What an attempt left behind and used up since its last event, however it ended.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -53,6 +53,9 @@ pub struct Receipt {
     /// Whether it was a repair, and left every file as it was given.
     #[serde(skip_serializing_if = "is_default")]
     pub unchanged: bool,
+    /// What its agent last said of the subscription's week.
+    #[serde(skip_serializing_if = "is_default")]
+    pub week: Option<Week>,
 }
 
 /// What a leg achieved.
@@ -86,6 +89,9 @@ pub struct Work {
     /// The worker's reason for changing the tests.
     #[serde(skip_serializing_if = "is_default")]
     pub tests_changed: Option<String>,
+    /// The first line of its commit, if its worker gave one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub subject: Option<String>,
     /// The runner's count, in the last check that it passed.
     #[serde(skip_serializing_if = "is_default")]
     pub tests: Option<Count>,
@@ -212,6 +218,8 @@ pub enum FailureKind {
     Protected,
     /// None of its new tests is red on the old code.
     Unproved,
+    /// The repository's `commit-msg` hook refused the message of its commit.
+    Message,
     /// The reviewer did not approve it.
     Review,
     /// Its worker cannot go on without a person's answer.

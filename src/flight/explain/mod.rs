@@ -196,6 +196,15 @@ impl Flight {
             (_, Status::Paused, Some(pause @ Pause::Login)) => {
                 (format!("{}; log it in, then resume", pause.explanation()), vec![resume])
             }
+            (_, Status::Paused, Some(pause @ Pause::Quota)) => {
+                let week = self
+                    .week
+                    .map(|it| format!("; {}% is left until {}", it.percent_left, it.resets_at));
+                (
+                    format!("{}{}", pause.explanation(), week.unwrap_or_default()),
+                    vec![resume.clone(), resume + " --keep-quota 0"],
+                )
+            }
             (_, Status::Paused, Some(pause)) if self.conducted => {
                 (pause.explanation().into(), vec![self.command("next", None) + " --resume"])
             }
@@ -304,7 +313,9 @@ impl Flight {
                             history.shortage.as_deref().unwrap_or_default()
                         )
                     }
-                    Stage::Deferred { cause: Wait::Cap, reason, .. } => text::one_line(reason),
+                    Stage::Deferred { cause: Wait::Cap | Wait::Morning, reason, .. } => {
+                        text::one_line(reason)
+                    }
                     Stage::Working => format!(
                         "attempt {}{} started {} ago",
                         history.attempt,

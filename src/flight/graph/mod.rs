@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use self::check::{check, id_problem};
 use crate::base::json::is_default;
 use crate::base::text;
+use crate::base::ticks::TaskKey;
 use crate::{Error, Result};
 
 pub use self::menu::menu;
@@ -60,6 +61,12 @@ impl fmt::Display for Id {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Dag {
+    /// The file of the plan that it was imported from, in which each landing ticks its tasks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
+    /// What every leg is told, such as the plan's goal and its conventions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
     /// A shell command that prepares each new folder, such as `npm ci`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub setup: Option<String>,
@@ -112,6 +119,15 @@ pub struct Node {
     /// The ids of the tasks that it covers, in the plan that it was imported from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub source: Vec<String>,
+    /// Those tasks, as later nights know them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tasks: Vec<Task>,
+    /// Further boxes of the plan that its landing ticks, such as its criteria.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also_ticks: Vec<TaskKey>,
+    /// The issue on GitHub that it is a part of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closes: Option<u64>,
     /// The riskiest assumption that this milestone tests.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hypothesis: Option<String>,
@@ -155,6 +171,23 @@ pub struct Node {
     pub queue: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gate: Option<Box<Gate>>,
+}
+
+/// One task of a plan.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Task {
+    pub key: TaskKey,
+    /// The start of the digest of its text.
+    pub text: String,
+}
+
+impl Task {
+    /// How `text` is wrapped and indented does not count.
+    pub fn new(key: TaskKey, text: &str) -> Self {
+        let digest = crate::Digest::of(text::one_line(text).as_bytes()).to_string();
+        Self { key, text: text::first(&digest, 16).into() }
+    }
 }
 
 /// A fork in a path.
@@ -284,6 +317,11 @@ impl Node {
     /// The first paragraph of its description.
     pub fn title(&self) -> String {
         text::headline(&self.description)
+    }
+
+    /// The marks that its landing sets in the plan.
+    pub fn ticks(&self) -> impl Iterator<Item = &TaskKey> {
+        self.tasks.iter().map(|task| &task.key).chain(&self.also_ticks)
     }
 
     pub fn is_mutating(&self) -> bool {

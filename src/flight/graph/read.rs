@@ -1,10 +1,12 @@
 //! Reads a `dag.json` as people write it. What is missing comes out blank, for `check` to report.
 
 use super::{
-    Artifact, Choice, Dag, Defaults, Edge, Gate, Id, Node, Path, Reversibility, Sibling, check,
+    Artifact, Choice, Dag, Defaults, Edge, Gate, Id, Node, Path, Reversibility, Sibling, Task,
+    check,
 };
 use crate::base::limits;
 use crate::base::parse::{self, Fields, Findings, Spot};
+use crate::base::ticks::TaskKey;
 use crate::{Error, Result};
 
 /// The graph in `text`, and everything that is wrong with it.
@@ -49,6 +51,8 @@ fn leading_comment() -> Error {
 fn dag(top: Spot<'_>) -> Result<Dag> {
     let fields = top.fields(&[
         "$schema",
+        "plan",
+        "context",
         "setup",
         "check",
         "workdir",
@@ -67,6 +71,8 @@ fn dag(top: Spot<'_>) -> Result<Dag> {
         return Err(Error::input(problem).hint("split it into several flights"));
     }
     let mut dag = Dag {
+        plan: fields.text("plan"),
+        context: fields.text("context"),
         setup: command(&fields, "setup"),
         check: command(&fields, "check"),
         workdir: fields.text("workdir"),
@@ -111,6 +117,9 @@ fn node(spot: Spot<'_>) -> Node {
         "id",
         "description",
         "source",
+        "tasks",
+        "also_ticks",
+        "closes",
         "hypothesis",
         "mvt",
         "done_condition",
@@ -131,6 +140,9 @@ fn node(spot: Spot<'_>) -> Node {
         id: id(fields.get("id")),
         description: fields.text("description").unwrap_or_default(),
         source: texts(&fields, "source"),
+        tasks: fields.list("tasks").map(task).collect(),
+        also_ticks: fields.list("also_ticks").map(task_key).collect(),
+        closes: fields.count("closes"),
         hypothesis: fields.text("hypothesis"),
         mvt: fields.text("mvt"),
         done_condition: fields.text("done_condition"),
@@ -147,6 +159,20 @@ fn node(spot: Spot<'_>) -> Node {
         queue: fields.text("queue").map(|queue| queue.trim().into()),
         gate: fields.get("gate").map(gate).map(Box::new),
     }
+}
+
+fn task(spot: Spot<'_>) -> Task {
+    let fields = spot.fields(&["key", "text"]);
+    Task {
+        key: fields.need("key").map(task_key).unwrap_or_default(),
+        text: fields.text("text").unwrap_or_default(),
+    }
+}
+
+fn task_key(spot: Spot<'_>) -> TaskKey {
+    let fields = spot.fields(&["title", "under", "repeats"]);
+    let [title, under] = ["title", "under"].map(|key| fields.text(key).unwrap_or_default());
+    TaskKey { title, under, repeats: fields.flag("repeats").unwrap_or(false) }
 }
 
 fn gate(spot: Spot<'_>) -> Gate {

@@ -241,6 +241,20 @@ impl Route {
         })
     }
 
+    /// The id that `start` is the start of. One that fits no node comes back as it is.
+    pub fn complete(&self, start: &str) -> Result<Id> {
+        let start = Id::from(start.trim());
+        let ids = self.places.range(start.clone()..).map(|(id, _)| id);
+        match Vec::from_iter(ids.take_while(|id| id.as_str().starts_with(start.as_str())))[..] {
+            [only] if !start.as_str().is_empty() => Ok(only.clone()),
+            ref several @ [first, _, ..] if *first != start => {
+                Err(Error::input(format!("{:?} is the start of more than one id", start.as_str()))
+                    .hint(format!("name one of {}", text::quoted_list(several))))
+            }
+            _ => Ok(start),
+        }
+    }
+
     /// Where an option leads; nowhere if it abandons.
     pub fn target(&self, option: &Choice) -> Option<Ix> {
         self.find(self.plan.stand_in(&option.leads_to))

@@ -10,7 +10,7 @@ mod runner;
 
 use std::path::{Path, PathBuf};
 
-pub use self::commands::arm::{ArmRequest, Armed};
+pub use self::commands::arm::{ArmRequest, Armed, branch_name};
 pub use self::commands::clean::{Cleaning, Kind as LeftoverKind, Leftover};
 pub use self::commands::conductor::Claim;
 pub use self::commands::perform::{Outcome, read_graph};
@@ -30,8 +30,10 @@ use crate::journal::{Author, Editor, Machine, OpenStream, StreamSummary};
 use crate::{Error, Journal, Result, StreamId, Timestamp};
 
 pub use self::driver::notify::Endpoints;
+pub use self::github::issues::{Issue, issues};
 pub use self::github::pull_request::{Proposal, Proposed};
 pub use self::inspect::daemons::Daemon;
+pub use self::inspect::fate::Fate;
 pub use self::inspect::proofs::kept_files;
 
 /// The flights of one workspace.
@@ -71,6 +73,31 @@ impl<'a> Flights<'a> {
         }
         let name = name.strip_prefix("flight/").unwrap_or(name);
         self.newest(name)?.ok_or_else(|| self.not_found(name))
+    }
+
+    /// The flights that have their names in this workspace, oldest first.
+    pub fn here(&self) -> Result<Vec<Listed>> {
+        let mut all = self.list()?;
+        all.retain(|listed| listed.workspace.as_ref() == Some(&self.workspace));
+        Ok(all)
+    }
+
+    /// The flight that a person means who names none: the newest, unless an older one is unfinished.
+    pub fn current(&self) -> Result<Handle<'a>> {
+        let mut older = self.here()?;
+        let newest = older.pop().ok_or_else(|| {
+            Error::not_found(format!("there is no flight in {}", self.workspace.display()))
+                .hint("`contrail night PLAN.md` starts one")
+        })?;
+        older.retain(|it| {
+            !matches!(it.entry.summary.status, super::Status::Complete | super::Status::Abandoned)
+        });
+        if !older.is_empty() {
+            let names = older.iter().chain([&newest]).map(|it| &it.entry.summary.name);
+            return Err(Error::input("more than one flight here could be meant")
+                .hint(format!("name one of {}", text::quoted_list(names))));
+        }
+        Handle::open(self.journal, newest.entry.stream)
     }
 
     pub fn liveness_of(&self, flight: &Flight) -> Liveness {

@@ -54,7 +54,7 @@ impl PullRequest {
             code(masker, head)
         );
         let room = MOST_BYTES.saturating_sub(opening.len() + closing.len());
-        let title = thesis.map_or_else(|| format!("Flight {}", flight.name), |it| masker.mask(it));
+        let title = masker.mask(&flight.title());
         Self {
             title: text::unlinked(&text::clip_at_word(&text::headline(&title), 72)),
             body: [opening, fit(&sections(flight, masker), room), closing].concat(),

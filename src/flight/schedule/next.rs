@@ -4,9 +4,9 @@ use super::workers::Staffing;
 use crate::flight::admit::check_runnable;
 use crate::flight::event::{FlightEvent, Pause, Wait};
 use crate::flight::graph::Ix;
-use crate::flight::state::Flight;
 use crate::flight::state::phase::{Delivery, NodeStatus, Stage};
 use crate::flight::state::settings::Settings;
+use crate::flight::state::{Flight, Status};
 use crate::{Result, Timestamp};
 
 /// Who would run a node that started now.
@@ -43,6 +43,10 @@ impl Flight {
         if self.is_open() && self.lacks_login(now) {
             return Some(FlightEvent::FlightPaused { reason: Pause::Login });
         }
+        if self.settings.until.is_some_and(|until| until <= now) && self.status() == Status::Flying
+        {
+            return Some(FlightEvent::FlightPaused { reason: Pause::Morning });
+        }
         if launcher == Launcher::Nobody || !self.is_open() {
             return None;
         }
@@ -53,6 +57,9 @@ impl Flight {
         let can_start = self.board.first_ready().is_some_and(|ix| self.fits_the_waves(ix));
         if (!waiting.is_empty() || can_start) && self.left_to_spend().is_used_up() {
             return Some(FlightEvent::FlightPaused { reason: Pause::Cap });
+        }
+        if (is_due || can_start) && self.is_short_of_quota(now) {
+            return Some(FlightEvent::FlightPaused { reason: Pause::Quota });
         }
         if self.is_out_of_budget() {
             return (is_due || can_start).then(|| match self.has_second_tranche() {
@@ -136,6 +143,12 @@ impl Flight {
         self.settings.land_jobs.filter(|_| is_wide).unwrap_or(1) as usize
     }
 
+    fn is_short_of_quota(&self, now: Timestamp) -> bool {
+        self.week.is_some_and(|week| {
+            week.percent_left < self.settings.keep_quota && now < week.resets_at
+        })
+    }
+
     fn fits_the_waves(&self, ix: Ix) -> bool {
         self.board.wave_for(ix) <= self.settings.max_waves
     }
@@ -188,7 +201,7 @@ impl Flight {
         let still_holds = match self.paused? {
             Pause::Budget => self.is_out_of_budget(),
             Pause::Cap => self.left_to_spend().is_used_up(),
-            Pause::Interrupted | Pause::Login | Pause::Red => false,
+            Pause::Interrupted | Pause::Login | Pause::Red | Pause::Morning | Pause::Quota => false,
         };
         (!still_holds && self.ended.is_none()).then_some(FlightEvent::FlightResumed {})
     }

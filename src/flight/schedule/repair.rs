@@ -78,9 +78,13 @@ impl Failure {
     fn is_repairable(&self) -> bool {
         use FailureKind as K;
         match self.kind {
-            K::Check | K::Conflict | K::Protected | K::Unproved | K::Unfinished | K::Timeout => {
-                true
-            }
+            K::Check
+            | K::Message
+            | K::Conflict
+            | K::Protected
+            | K::Unproved
+            | K::Unfinished
+            | K::Timeout => true,
             // It names the leg's files only if it was on those that it failed, as with a stale lock file.
             K::Setup => !self.files.is_empty(),
             K::Review => self.review.is_some(),

@@ -102,6 +102,8 @@ impl Settings {
     /// Stored events are not judged by this, since formats 1 and 2 allowed such limits.
     pub fn check_limits_bind(&self, route: &Route) -> Result<()> {
         let agents = self.agents_on(route);
+        let mute = agents.iter().find(|it| self.keep_quota > 0 && !it.tells_quota());
+        require!(mute.is_none(), "{} does not say how much quota is left, so --keep-quota would never stop it", mute.map(|it| it.byline().name).unwrap_or_default(); "use --max-usd or --max-tokens, or --worker claude");
         let Some(silent) = agents.iter().find(|it| !it.promises_cost()) else { return Ok(()) };
         for (flag, Caps { tokens, microusd }) in
             [("max", self.caps), ("budget", self.budget.limits())]
@@ -188,6 +190,12 @@ impl Settings {
                 amounts.reduce(|usd, tokens| format!("{usd} or {tokens}")).unwrap_or("none".into()),
             ));
         }
+        lines.extend((self.keep_quota > 0).then(|| {
+            (
+                "quota",
+                format!("nothing starts once less than {}% of the week is left", self.keep_quota),
+            )
+        }));
         lines
     }
 }

@@ -31,7 +31,7 @@ use crate::base::time::Span;
 use crate::base::{limits, text};
 use crate::git::facts::CommitId;
 use crate::journal::{Machine, Place, Projection, Stamp};
-use crate::worker::{Byline, Unknown, Usage};
+use crate::worker::{Byline, Unknown, Usage, Week};
 use crate::{Digest, Result, StreamId, Timestamp};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -66,6 +66,8 @@ pub struct Flight {
     pub spent: Usage,
     pub unknown: Unknown,
     pub downtimes: Vec<Downtime>,
+    /// What an agent last said of the subscription's week.
+    pub week: Option<Week>,
     /// How many times the present budget may be spent, and whether consent to a second is used up.
     pub tranches: u8,
     pub consent_used: bool,
@@ -240,6 +242,11 @@ impl Flight {
         self.settings.reviewer.is_some() && self.delivery(ix).is_some_and(|it| it.needs_review)
     }
 
+    /// Whether the leg has been done, even if changes to it have been asked for since.
+    pub fn has_landed(&self, ix: Ix) -> bool {
+        self.history(ix).checkpoint.is_some() && self.board[ix].status() != NodeStatus::Pruned
+    }
+
     /// The newest commit that a node has landed.
     pub fn last_landing(&self, node: &Id) -> Option<&CommitId> {
         self.checkpoints.iter().rev().find_map(|checkpoint| match &checkpoint.learned {
@@ -294,6 +301,16 @@ impl Flight {
         }
     }
 
+    /// What it is about, in a line: its thesis, or else what its first legs are called.
+    pub fn title(&self) -> String {
+        let route = self.route();
+        let titles = || {
+            Vec::from_iter(route.top_down().into_iter().take(5).map(|ix| route.node(ix).title()))
+                .join("; ")
+        };
+        route.plan.path().thesis.as_deref().map_or_else(titles, text::headline)
+    }
+
     pub fn is_out_of_budget(&self) -> bool {
         self.settings.budget.is_tripped(self.spent, self.tranches)
     }
@@ -341,7 +358,7 @@ impl Flight {
 
 impl Machine for Flight {
     const KIND: &'static str = "flight";
-    const PROJECTION: u32 = 4;
+    const PROJECTION: u32 = 5;
     type Event = FlightEvent;
     type Summary = Summary;
 

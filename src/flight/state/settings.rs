@@ -6,7 +6,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::bounds::Timeouts;
-use crate::Result;
 use crate::base::error::require;
 use crate::base::json::is_default;
 use crate::base::sandbox::Sandbox;
@@ -14,6 +13,7 @@ use crate::base::{limits, text};
 use crate::flight::graph::{Dag, Node};
 use crate::flight::schedule::spending::Caps;
 use crate::worker::{Usage, Usd, Worker};
+use crate::{Result, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -63,6 +63,12 @@ pub struct Settings {
     /// Whether each leg that a worker lands is judged by the tests as they were, and by its new ones.
     #[serde(default, skip_serializing_if = "is_default")]
     pub proof: bool,
+    /// When the flight pauses, with its agents' files and sessions kept.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub until: Option<Timestamp>,
+    /// Nothing new starts once less than this percentage of the subscription's week is left.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep_quota: u8,
 }
 
 /// Machines that take legs from a Temporal queue, and the git remote that they share with the driver.
@@ -126,6 +132,8 @@ impl Default for Settings {
             cap_per_leg: Caps::default(),
             timeouts: None,
             proof: false,
+            until: None,
+            keep_quota: 0,
         }
     }
 }
@@ -165,6 +173,7 @@ impl Settings {
         require!(self.land_jobs.is_none_or(|jobs| (1..=most).contains(&jobs)), "land_jobs must be from 1 to {most}"; "change --land-jobs");
         require!(self.max_waves > 0 && self.stall_secs > 0, "max_waves and stall_secs must be at least 1"; "raise them");
         require!(self.budget.reserve_percent < 100, "the reserve must be less than 100 percent"; "lower --reserve-percent");
+        require!(self.keep_quota < 100, "the quota to keep must be less than 100 percent"; "lower --keep-quota");
         let gives_cost = self.worker.as_ref().is_none_or(Worker::gives_cost);
         require!(
             gives_cost || self.budget.microusd.is_none() || self.budget.tokens.is_some(),

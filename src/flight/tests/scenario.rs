@@ -188,6 +188,8 @@ pub fn graph(mut nodes: Vec<Node>, edges: Vec<Edge>) -> Dag {
     let ids = nodes.iter().map(|node| node.id.clone()).collect();
     nodes.extend(SPARES.map(leg));
     Dag {
+        plan: None,
+        context: None,
         cache: Vec::new(),
         setup_inputs: Vec::new(),
         protect: Vec::new(),

@@ -37,7 +37,7 @@ fn a_bad_answer_changes_nothing() {
     let sandbox = Sandbox::parked_at_store();
     for (arguments, cause) in [
         (format!("store --pick sqlit {REASONS}"), r#"the options are "sqlite", "files", "stop""#),
-        (format!("stor --pick files {REASONS}"), r#"did you mean "store"?"#),
+        (format!("stroe --pick files {REASONS}"), r#"did you mean "store"?"#),
         (format!("index --pick files {REASONS}"), "only a parked node"),
         ("store --pick files".into(), "lacks predicted, observed, gap"),
         ("store --pick files --predicted a --observed ' \t' --gap c".into(), "lacks observed"),

@@ -24,6 +24,7 @@ mod kills;
 mod landing;
 pub mod loopback;
 pub mod model;
+mod night;
 mod notify;
 mod outages;
 mod output;

@@ -125,7 +125,7 @@ impl Model {
             };
             let events = (dialect.answer)(act, &format!("{}_{}", asked.round, asked.turn));
             let stream: String = events.iter().map(frame).collect();
-            response(200, "content-type: text/event-stream", &stream)
+            response(200, &stream_headers(), &stream)
         }))
     }
 
@@ -265,4 +265,15 @@ fn google(act: Act, _id: &str) -> Vec<Value> {
                        "candidatesTokenCount": 50, "totalTokenCount": 1250});
     let answer = json!({"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"});
     vec![json!({"candidates": [answer], "usageMetadata": usage})]
+}
+
+/// An answer's headers. They tell a subscriber that 15 percent of the week is left.
+fn stream_headers() -> String {
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let (hour, day) = ((now / 3600 + 2) * 3600, (now / 86_400 + 2) * 86_400);
+    let limits = format!(
+        "status: allowed,5h-utilization: 0.1,5h-reset: {hour},7d-utilization: 0.85,7d-reset: {day}"
+    );
+    let limits = limits.split(',').map(|it| format!("\r\nanthropic-ratelimit-unified-{it}"));
+    "content-type: text/event-stream".to_owned() + &String::from_iter(limits)
 }

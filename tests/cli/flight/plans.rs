@@ -89,7 +89,7 @@ fn import_writes_over_nothing_unasked_and_says_what_it_guessed() {
     sandbox.refuses("flight import Cargo.toml", 2).says("userStories");
     assert_eq!(
         sandbox.run_with_input("flight import -", "* [ ] Dig").ok().json()["nodes"][0]["source"],
-        json!(["line 1"])
+        json!(["Dig"])
     );
 }
 

@@ -61,8 +61,9 @@ impl Sandbox {
                 .join("ns/pid")
                 .read_link()
                 .is_ok_and(|it| it.to_string_lossy().ends_with(namespace))
-                && status
-                    .lines()
+                // A namespace's number is given out again once it has ended.
+&& std::fs::read(process.join("environ")).is_ok_and(|it| String::from_utf8_lossy(&it).contains(self.root.to_str().unwrap()))
+&& status.lines()
                     .any(|line| line.starts_with("NSpid:") && line.ends_with(&format!("\t{id}")))
         };
         // No process has the largest id, so that stands for one that has ended.

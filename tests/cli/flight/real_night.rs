@@ -119,3 +119,34 @@ fn three_agents_land_three_legs_and_one_hands_over_in_mid_leg() {
         );
     });
 }
+
+#[test]
+fn one_command_flies_a_plan_within_the_weeks_quota_and_then_only_what_is_new() {
+    with_real_agents(|agents| {
+        let model = Model::start(|asked| {
+            let (node, test) = (
+                &asked.node,
+                format!("require('node:test')('it', () => require('../{}'))\n", asked.node),
+            );
+            vec![
+                Act::write(format!("{node}.js"), "\n"),
+                Act::write(format!("test/{node}.js"), test),
+                Act::done("It loads"),
+            ]
+        });
+        let Some(mut sandbox) = agents.sandbox(&model).with_programs(&["npm"]) else { return };
+        sandbox.variables.retain(|(name, _)| *name != "ANTHROPIC_API_KEY");
+        sandbox.variables.push(("CLAUDE_CODE_OAUTH_TOKEN", "dummy".into()));
+        sandbox.write("package.json", json!({"scripts": {"test": "node --test"}}).to_string());
+        sandbox.write("test/base.js", "require('node:test')('it', () => {})\n");
+        sandbox.write("PLAN.md", "# Modules\n## Step 1: One\n## Step 2: Two\n");
+        sandbox.sh("rm ../bin/codex ../bin/gemini; git add .; git commit -qm Base").ok();
+
+        sandbox.run("night PLAN.md --yes --wait --keep-quota 20").exits(12).says("15% is left");
+        sandbox.run("flight resume").exits(12).says("1 of 2 done");
+        sandbox.run("flight resume --keep-quota 10").ok();
+        sandbox.sh("git merge -q --squash flight/modules; git commit -qm Modules; echo '## Step 3: Three' >> PLAN.md").ok();
+        sandbox.run("night PLAN.md --yes --wait").ok().says("modules-night-2: 1 of 1 done");
+        sandbox.run("flight report-card").ok().says("Proved\nthree");
+    });
+}

@@ -40,7 +40,7 @@ impl<'a> Terminal<'a> {
     }
 
     #[track_caller]
-    fn reply(&self, question: &str, line: &str) {
+    pub fn reply(&self, question: &str, line: &str) {
         self.shows(question);
         self.tmux(&["send-keys", line, "Enter"]).ok();
     }

@@ -252,14 +252,14 @@ fn an_agent_imports_a_plan_and_relays_the_ways_out_of_blocked() {
     assert!(tried.unwrap_err().contains("not installed"));
     sandbox.run(r#"flight run dag.json --path main --worker 'sh "$SANDBOX/worker"'"#).exits(11);
 
-    assert_eq!(client.call("flight_why", json!({"flight": "main"}))["holds"][0]["node"], "task-1");
-    let diff = client.call("flight_diff", json!({"flight": "main", "node": "task-1"}));
-    assert!(diff.as_str().unwrap().ends_with("+task-1"), "{diff}");
+    assert_eq!(client.call("flight_why", json!({"flight": "main"}))["holds"][0]["node"], "dig");
+    let diff = client.call("flight_diff", json!({"flight": "main", "node": "dig"}));
+    assert!(diff.as_str().unwrap().ends_with("+dig"), "{diff}");
     sandbox.write("dag.json", sandbox.read("dag.json").replace("! test", "test"));
     client.call("flight_amend", json!({"flight": "main", "dag": "dag.json", "person": "ops"}));
     let accepted =
-        client.call("flight_accept", json!({"flight": "main", "node": "task-1", "person": "ops"}));
-    assert_eq!(accepted["nodes"]["task-1"], "done");
+        client.call("flight_accept", json!({"flight": "main", "node": "dig", "person": "ops"}));
+    assert_eq!(accepted["nodes"]["dig"], "done");
     let reroute = json!({"flight": "main", "node": "task-2", "to": "other", "person": "ops"});
     assert!(client.try_call("flight_reroute", reroute).unwrap_err().contains("other"));
     assert_eq!(

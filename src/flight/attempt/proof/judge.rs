@@ -21,6 +21,8 @@ pub struct Judge {
     pub(super) is_accepted: bool,
     pub(super) green: Option<Green>,
     pub(super) place: Place,
+    /// The repository's `commit-msg` hook, which a person's word overrides.
+    hook: Option<Check>,
     checks_offline: bool,
     /// Whether it is no leg that lands, so that no final check would follow a warm one.
     is_cold: bool,
@@ -58,6 +60,11 @@ impl Judge {
         let tip = job.branches.as_ref().map(|it| it.tip.clone()).unwrap_or_default();
         Self {
             checks: job.checks(),
+            hook: job
+                .hook
+                .clone()
+                .filter(|_| candidate.is_some() && !arrival.delivery.accepted)
+                .map(|script| Check { script, is_the_graphs: false }),
             candidate: candidate.unwrap_or_else(|| tip.clone()),
             tip,
             proof: job.terms.clone().map(|terms| (terms, survey.unwrap_or_default())),
@@ -92,6 +99,23 @@ impl Judge {
                 return self.blame(check, failure, &work);
             }
             (work.tests, work.warm) = (tried.count, tried.was_warm);
+        }
+        if let Some(hook) = &self.hook
+            && let Some(refusal) =
+                &self.result(self.trial(hook, &self.candidate, self.place))?.failure
+        {
+            let subject = work
+                .subject
+                .as_ref()
+                .map(|it| format!(", whose subject is {it:?}"))
+                .unwrap_or_default();
+            let (kind, message) = (
+                FailureKind::Message,
+                format!("the repository's commit-msg hook refuses its commit's message{subject}"),
+            );
+            return self
+                .turn(true)
+                .map(|()| Ruling::Fail(Failure { kind, message, ..refusal.clone() }));
         }
         match self.prove(&work)? {
             Ok(proof) => work.proof = proof.map(Box::new),

@@ -64,6 +64,8 @@ struct Difference {
 struct Surveyor<'a> {
     trees: &'a dyn Trees,
     split: Split,
+    /// The plan's file, whose ticks are neither tests nor code.
+    plan: Option<&'a str>,
     /// The names of the package scripts that the check reaches, before the leg or after it.
     scripts: BTreeSet<(PathBuf, String)>,
 }
@@ -84,7 +86,8 @@ impl Survey {
             [&before, &Snapshot::of(candidate)].map(|it| reach(job, it, &changes, trees));
         let (old, new) = (old?, new?);
         let scripts = old.commands.keys().chain(new.commands.keys()).cloned().collect();
-        let surveyor = Surveyor { trees, split: Split::of(job, &old), scripts };
+        let surveyor =
+            Surveyor { trees, split: Split::of(job, &old), plan: job.plan.as_deref(), scripts };
         let may_change = Globs::new(&job.packet.node.may_change);
         let is_allowed =
             |it: &Difference| may_change.matches(&it.change.path) && it.role != Role::Workflow;
@@ -143,7 +146,8 @@ impl Survey {
 }
 
 impl Surveyor<'_> {
-    fn read(&self, changes: Vec<Change>) -> Result<Vec<Difference>> {
+    fn read(&self, mut changes: Vec<Change>) -> Result<Vec<Difference>> {
+        changes.retain(|it| it.path.to_str() != self.plan);
         let is_mixed = |change: &Change| match self.split.role(&change.path) {
             Role::Manifest(_) | Role::Rust => true,
             _ => change.path.extension() == Some("rs".as_ref()),

@@ -29,6 +29,8 @@ pub struct ArmRequest {
     /// Start a new flight even if this path has one.
     pub new: bool,
     pub conducted: bool,
+    /// The commit to start from, if not `HEAD`.
+    pub base: Option<CommitId>,
     /// Whether a graph that names no check gets the repository's own.
     pub finds_check: bool,
     /// With this, a new flight whose graph has a `check` has to pass a preflight first.
@@ -45,7 +47,8 @@ pub enum Armed<'a> {
 
 impl<'a> Flights<'a> {
     pub fn arm(&self, request: ArmRequest) -> Result<Armed<'a>> {
-        let ArmRequest { graph, path, settings, new, conducted, finds_check, preflight } = request;
+        let ArmRequest { graph, path, settings, new, conducted, base, finds_check, preflight } =
+            request;
         let route = Route::of(&graph, &path)?;
         if self.workspace.to_str().is_none() {
             return Err(
@@ -63,6 +66,7 @@ impl<'a> Flights<'a> {
         }
         let (draft, route) = self.draft(route, settings, conducted, finds_check)?;
         let mut arming = self.complete(Arming { rehearsal, ..draft }, &route)?;
+        arming.branch.iter_mut().zip(base).for_each(|(branch, base)| branch.base = base);
         if old.is_some() {
             require!(self.journal.actor.role() == Role::Person, "only a person may replace a flight"; "leave that to a person");
         }
@@ -147,7 +151,7 @@ impl<'a> Flights<'a> {
             .hint("give it from the repository's root"));
         }
         if let Some(branch) = &mut arming.branch {
-            branch.base = self.base_commit()?;
+            branch.base = self.base_commit(arming.graph.plan.as_deref())?;
             branch.from = Repository::at(&self.workspace).current_branch()?;
             self.warn_of_idle_globs(&arming.graph.protect, &branch.base)?;
         } else if arming.graph.setup.is_some() || arming.graph.check.is_some() {
@@ -212,6 +216,7 @@ impl<'a> Flights<'a> {
             is_imported: false,
         };
         handle.project();
+        handle.hide_from_git();
         if let Some((branch, tip)) = handle.flight().branch.as_ref().zip(handle.flight().tip()) {
             Repository::at(&self.workspace).move_branch(&branch.name, tip, None)?;
         }
@@ -240,7 +245,8 @@ impl<'a> Flights<'a> {
         Ok(())
     }
 
-    fn base_commit(&self) -> Result<CommitId> {
+    /// The graph has all of its `plan`, so that need not be committed.
+    fn base_commit(&self, plan: Option<&str>) -> Result<CommitId> {
         let place = self.workspace.display();
         if !self.workspace.join(".git").exists() {
             return Err(Error::input(format!(
@@ -257,7 +263,7 @@ impl<'a> Flights<'a> {
                 .hint("make one; `git commit --allow-empty -m Start` will do")
         })?;
         let mut uncommitted = repository.uncommitted()?;
-        uncommitted.retain(|file| !file.starts_with(".ai/"));
+        uncommitted.retain(|file| !file.starts_with(".ai/") && Some(file.as_str()) != plan);
         if !uncommitted.is_empty() {
             tracing::warn!(
                 "the legs start from HEAD, and will not see this checkout's uncommitted changes: {}",
@@ -350,6 +356,19 @@ impl<'a> Flights<'a> {
             );
         }
         Ok(())
+    }
+}
+
+impl Handle<'_> {
+    /// A `.gitignore` that ignores itself too keeps the projections out of `git status`.
+    fn hide_from_git(&self) {
+        let file = self.folder().with_file_name(".gitignore");
+        if self.workspace.join(".git").exists()
+            && !file.exists()
+            && let Err(error) = files::replace(&file, b"*\n", Access::Shared)
+        {
+            tracing::warn!("{error}");
+        }
     }
 }
 

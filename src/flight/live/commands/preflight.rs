@@ -125,7 +125,7 @@ impl Flights<'_> {
         }
         found.commands = self.try_commands(arming, &branch.base, announce).map_err(|error| {
 match arming.graph.check.as_ref().filter(|_| arming.found_check) {
-Some(check) => error.hint(format!("`{check}` was taken for the repository's test command; name another as the graph's \"check\", or add --no-check")),
+Some(check) => error.hint(format!("`{check}` was taken for the repository's test command; name another with `night --check` or as the graph's \"check\", or add --no-check")),
 None => error,
 }
 })?;
@@ -163,6 +163,14 @@ None => error,
         let folder = runner.job.folder.clone();
         context.remove(&repository, &Leftovers { folder, ..Leftovers::default() });
         tried
+    }
+}
+
+impl Settings {
+    /// Refuses unless each worker on this machine is installed, new enough and logged in.
+    pub fn check_ready(&self, route: &Route, workspace: &Path) -> Result<()> {
+        self.workers_here(route)
+            .try_for_each(|worker| worker.check_ready(workspace).map_err(as_refusal))
     }
 }
 
@@ -246,6 +254,7 @@ impl AttemptRunner {
 pub fn safeguards(settings: &Settings, route: &Route) -> Vec<(&'static str, String)> {
     let backend = settings.sandbox.as_ref().and_then(|_| Backend::here().ok());
     let mut lines = settings.safeguards(route, backend.map(|it| it.to_string()).as_deref());
+    lines.extend(settings.until.map(|until| ("until", until.local().format("%A %H:%M"))));
     lines.extend(backend.and_then(|it| Some(("missing", format!("{it}: {}", it.lacks()?)))));
     lines
 }

@@ -197,7 +197,7 @@ impl<'a> Effects<'a> {
         self.runs.insert(node.clone(), Run { controls: Arc::clone(&controls), retirement });
         let (context, sender) = (Arc::clone(&self.context), self.sender.clone());
         self.tasks.spawn(async move {
-            job.packet.diff = context.revised_diff(&job).await;
+            context.brief(&mut job).await;
             let runner = AttemptRunner::new(&context, job, controls)
                 .reporting_to(sender.clone(), is_stalled);
             let _ = sender.send(Seen::Ended(node.clone(), runner.run(entry).await));

@@ -3,6 +3,7 @@
 //! Pull requests go by `gh api`, which means the same in every version. `gh pr edit` in the
 //! versions that distributions ship asks for fields that GitHub has removed.
 
+pub mod issues;
 pub mod pull_request;
 
 use std::io::ErrorKind;
@@ -22,6 +23,9 @@ use crate::system::process;
 use crate::{Error, Result};
 
 const LIMIT: Duration = Duration::from_secs(120);
+/// The longest page that GitHub gives, and how many pages of one list are read.
+const PAGE: usize = 100;
+const MOST_PAGES: usize = 100;
 /// What `gh` exits with when it has no login.
 const NEEDS_LOGIN: i32 = 4;
 
@@ -66,28 +70,56 @@ impl GitHub {
         })
     }
 
+    pub fn full_name(&self) -> String {
+        format!("{}/{}", self.owner, self.name)
+    }
+
     /// The pull requests from `head`, which is `OWNER:BRANCH`, newest first.
     pub fn pulls_from(&self, head: &str) -> Result<Vec<Pull>> {
-        let head: String = form_urlencoded::byte_serialize(head.as_bytes()).collect();
-        self.pulls("GET", &format!("?state=all&head={head}"), None)
+        self.list(&format!("pulls?state=all&head={}", encoded(head)))
     }
 
     pub fn open(&self, fields: &Value) -> Result<Pull> {
-        self.pulls("POST", "", Some(fields))
+        self.call("POST", "pulls", Some(fields))
     }
 
     pub fn update(&self, number: u64, fields: &Value) -> Result<Pull> {
-        self.pulls("PATCH", &format!("/{number}"), Some(fields))
+        self.call("PATCH", &format!("pulls/{number}"), Some(fields))
     }
 
-    fn pulls<T: DeserializeOwned>(
+    fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.call("GET", path, None)
+    }
+
+    /// Every page of a list. `path` has a query.
+    fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        for page in 1..=MOST_PAGES {
+            all.extend(self.get::<Vec<T>>(&format!("{path}&per_page={PAGE}&page={page}"))?);
+            if all.len() < page * PAGE {
+                return Ok(all);
+            }
+        }
+        Err(too_long(path))
+    }
+
+    /// `path` begins at the repository.
+    fn call<T: DeserializeOwned>(
         &self,
         method: &str,
-        rest: &str,
+        path: &str,
         fields: Option<&Value>,
     ) -> Result<T> {
-        let path = format!("repos/{}/{}/pulls{rest}", self.owner, self.name);
-        let mut words = vec!["api", "--hostname", &self.host, "--method", method, &path];
+        self.api(method, &format!("repos/{}/{path}", self.full_name()), fields)
+    }
+
+    fn api<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        path: &str,
+        fields: Option<&Value>,
+    ) -> Result<T> {
+        let mut words = vec!["api", "--hostname", &self.host, "--method", method, path];
         // From stdin it would be sent with no length, which some proxies refuse.
         let file = tempfile::NamedTempFile::new().doing("write in", &std::env::temp_dir())?;
         let name = file.path().to_string_lossy();
@@ -121,9 +153,22 @@ fn gh<T: DeserializeOwned>(folder: &Path, words: &[&str]) -> Result<T> {
         _ if output.status.code() == Some(NEEDS_LOGIN) || said.contains("HTTP 401") => {
             Error::input("gh is not logged in").hint("run `gh auth login`, or set GH_TOKEN")
         }
+        said if said.contains("HTTP 404") || said.contains("HTTP 410") => {
+            Error::not_found(format!("GitHub does not have it: {said}"))
+                .hint("check the name, and that your login may read the repository")
+        }
         said => Error::failed(format!("gh failed: {said}"))
             .hint("mend that, and run this again; that is always safe"),
     })
+}
+
+fn encoded(value: &str) -> String {
+    form_urlencoded::byte_serialize(value.as_bytes()).collect()
+}
+
+fn too_long(list: &str) -> Error {
+    Error::failed(format!("GitHub's list of {list} has more than {} entries", PAGE * MOST_PAGES))
+        .hint("ask for fewer")
 }
 
 fn unexpected() -> Error {

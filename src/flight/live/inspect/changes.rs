@@ -8,9 +8,9 @@ use crate::flight::Flight;
 use crate::flight::graph::Ix;
 use crate::flight::live::Handle;
 use crate::flight::state::Learned;
-use crate::flight::state::agreement::{EVENT, HASH};
+use crate::flight::state::agreement::EVENT;
 use crate::flight::state::phase::NodeStatus;
-use crate::git::facts::{BranchName, CommitId};
+use crate::git::facts::CommitId;
 use crate::git::{Detail, Repository};
 use crate::{Error, Result};
 
@@ -139,33 +139,6 @@ impl Handle<'_> {
         let command = self.flight().command("diff", Some(self.flight().route().id(ix)));
         shown.extend(lines.next().map(|_| format!("… `{command}` shows the rest")));
         Some(shown.join("\n"))
-    }
-
-    /// The branch that has the flight's result already, by a merge, a rebase or a squash.
-    pub fn merged_into(&self) -> Option<BranchName> {
-        let (flight, repository) = (self.flight(), Repository::at(&self.workspace));
-        let (branch, tip) = (flight.branch.as_ref()?, self.result(&repository).ok()?);
-        let last = flight.checkpoints.iter().rev().find_map(|it| match &it.learned {
-            Learned::Leg { commit: Some(commit), launch_hash, .. } => Some((commit, launch_hash)),
-            _ => None,
-        });
-        // A trailer survives a squash that later commits have built on, but speaks only for its own landing.
-        let trailer =
-            last.filter(|(commit, _)| **commit == tip).map(|it| format!("--grep={HASH}{}", it.1));
-        let has_it = |name: &BranchName| {
-            let Ok(Some(target)) = repository.tip_of(name) else { return false };
-            let names_it = |grep: &String| {
-                repository
-                    .commits_where(&branch.base, &target, &[grep])
-                    .is_ok_and(|it| !it.is_empty())
-            };
-            repository.adds_nothing(&tip, &target).unwrap_or(false)
-                || trailer.as_ref().is_some_and(names_it)
-        };
-        let mut names = Vec::from_iter(branch.from.clone());
-        names.extend(repository.current_branch().ok().flatten());
-        names.dedup();
-        names.into_iter().filter(|name| *name != branch.name).find(has_it)
     }
 }
 

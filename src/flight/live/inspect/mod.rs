@@ -3,5 +3,6 @@
 pub mod changes;
 pub mod daemons;
 pub mod evidence;
+pub mod fate;
 pub mod overview;
 pub mod proofs;

@@ -13,7 +13,7 @@ use crate::flight::Flight;
 use crate::flight::attempt::proof::{Survey, Trees};
 use crate::flight::attempt::{GitAction, Job, Observation, Place};
 use crate::git::facts::{Change, CommitId, Edits, Merged};
-use crate::git::{Checkout, Repository};
+use crate::git::{Checkout, Customs, Repository};
 use crate::system::process::Deadline;
 use crate::testing::seam::seam;
 use crate::worker::{Ending, Watch, blocking};
@@ -93,6 +93,24 @@ impl AttemptRunner {
 }
 
 impl RunContext {
+    /// Adds to a job what only the repository knows.
+    pub async fn brief(&self, job: &mut Job) {
+        job.packet.diff = self.revised_diff(job).await;
+        let Some(repository) = self.repository.clone().filter(|_| job.terms.is_some()) else {
+            return;
+        };
+        let Ok(Customs { subjects, hook }) =
+            self.customs.get_or_try_init(|| blocking(move || repository.customs())).await
+        else {
+            return;
+        };
+        job.packet.recent_subjects.clone_from(subjects);
+        job.hook = hook.as_ref().map(|hook| {
+let (hook, file) = (text::shell_word(hook.display()), ".git/COMMIT_EDITMSG");
+format!("cd \"./$(git rev-parse --show-cdup)\" && git log -1 --no-show-signature --format=%B > {file} && {hook} {file}")
+});
+    }
+
     /// What a leg landed before, for the attempt that revises it. A person may have rebased that away.
     pub async fn revised_diff(&self, job: &Job) -> Option<String> {
         let (repository, commit) = self.repository.clone().zip(job.revises.clone())?;

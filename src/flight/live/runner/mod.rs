@@ -28,7 +28,7 @@ use crate::flight::attempt::{
 use crate::flight::event::{Failure, FlightEvent, Green, Wait};
 use crate::flight::graph::Id;
 use crate::flight::schedule::dispatcher::Seen;
-use crate::git::Repository;
+use crate::git::{Customs, Repository};
 use crate::system::resources;
 use crate::worker::{self, Cell, Ending, Ports, Pulse, Step, Watch, block_on, blocking};
 use crate::{Digest, Result, Timestamp};
@@ -51,6 +51,7 @@ pub struct RunContext {
     pub reuses_folders: bool,
     /// Trials share this, but for one that has to run alone.
     pub trials: tokio::sync::RwLock<()>,
+    pub customs: tokio::sync::OnceCell<Customs>,
 }
 
 impl RunContext {
@@ -64,6 +65,7 @@ impl RunContext {
             dotenv_files,
             reuses_folders: false,
             trials: Default::default(),
+            customs: Default::default(),
         }
     }
 }

@@ -10,7 +10,12 @@ use crate::worker::{self, Ending, blocking};
 impl AttemptRunner {
     /// Makes it here or on the pool. A failure that is the error is none of the commit's.
     pub(super) async fn take_trial(&self, trial: Trial) -> Result<Observation, Failure> {
-        if let Some(pool) = self.job.pool.clone().filter(|pool| pool.checks) {
+        if let Some(pool) = self
+            .job
+            .pool
+            .clone()
+            .filter(|pool| pool.checks && self.job.hook.as_ref() != Some(&trial.check.script))
+        {
             return self
                 .delegate_trial(pool, trial)
                 .await

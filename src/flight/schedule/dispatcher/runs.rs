@@ -2,7 +2,7 @@
 
 use super::{Dispatcher, Order, Replica, Request, Scope};
 use crate::flight::attempt::{Arrival, AttemptKey, Entry, FINAL_CHECK, Job, Place};
-use crate::flight::event::{FlightEvent, Wait};
+use crate::flight::event::{FlightEvent, Pause, Wait};
 use crate::flight::graph::{Id, Ix};
 use crate::flight::schedule::next::PendingEffect;
 use crate::flight::schedule::queue;
@@ -44,6 +44,8 @@ pub(super) struct Run {
     delivered: Option<BranchName>,
     state: State,
     is_stopped: bool,
+    /// Whether an agent on this machine does it.
+    has_agent: bool,
     has_turn: bool,
     awaits_turn: bool,
     /// What its landing is judged by.
@@ -84,6 +86,10 @@ impl Run {
             delivered: arrival.and_then(|it| it.delivery.branch.clone()),
             state: State::Running,
             is_stopped: false,
+            has_agent: effect == PendingEffect::Review
+                || effect == PendingEffect::Work
+                    && job.packet.node.needs_agent()
+                    && job.pool.is_none(),
             has_turn: arrival.is_some_and(|it| !it.is_guess),
             awaits_turn: false,
             rules: None,
@@ -99,6 +105,11 @@ impl Run {
         if matches!(self.state, State::Running) {
             self.state = State::Ended(events);
         }
+    }
+
+    fn interrupt(&mut self, node: &Id, cause: Wait) -> Option<Order> {
+        (!std::mem::replace(&mut self.bill.is_interrupted, true))
+            .then(|| Order::Interrupt(node.clone(), cause))
     }
 
     pub fn await_turn(&mut self) {
@@ -119,7 +130,8 @@ impl Dispatcher {
     /// Starts each effect that should be under way and is not, and stops those that should not be.
     pub(super) fn dispatch(&mut self, flight: &Flight, now: Timestamp) -> Vec<Order> {
         let has_ended = flight.status() == Status::Abandoned;
-        let is_stopping = has_ended || self.asked >= Some(Request::Stop);
+        let is_morning = self.scope == Scope::Fly && flight.paused == Some(Pause::Morning);
+        let is_stopping = has_ended || is_morning || self.asked >= Some(Request::Stop);
         let is_audited = self.audited_at == Some(flight.version);
         let (mut orders, mut line) = (Vec::new(), Vec::new());
         for (ix, effect) in flight.pending_effects().into_iter().chain(self.fresh_claims(flight)) {
@@ -143,7 +155,9 @@ impl Dispatcher {
             orders.extend(self.line_up(flight, line, now));
             orders.extend((!is_stopping).then(|| self.final_check(flight)).flatten());
         }
-        if is_stopping {
+        if is_morning && !has_ended && self.asked < Some(Request::Stop) {
+            orders.extend(self.end_the_night());
+        } else if is_stopping {
             orders.extend(self.stop_all());
         }
         orders.extend(self.enforce_caps());
@@ -301,6 +315,18 @@ impl Dispatcher {
                 (!std::mem::replace(&mut run.is_stopped, true)).then(|| Order::Stop(node.clone()))
             })
             .collect()
+    }
+
+    /// An agent keeps its folder and its session for later. Anything else is stopped.
+    fn end_the_night(&mut self) -> Vec<Order> {
+        let running = self.runs.iter_mut().filter(|(_, run)| matches!(run.state, State::Running));
+        let end = |(node, run): (&Id, &mut Run)| match run.has_agent {
+            true => run.interrupt(node, Wait::Morning),
+            false => {
+                (!std::mem::replace(&mut run.is_stopped, true)).then(|| Order::Stop(node.clone()))
+            }
+        };
+        running.filter_map(end).collect()
     }
 
     pub(super) fn meter(&mut self, node: &Id, spent: Usage) -> Vec<Order> {

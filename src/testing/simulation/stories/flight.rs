@@ -120,6 +120,7 @@ impl Story for Driver {
         };
         let (graph, path) = (Arc::new(scenario.dag.clone()), PATH.into());
         let request = ArmRequest {
+            base: None,
             graph,
             path,
             settings: settings.clone(),

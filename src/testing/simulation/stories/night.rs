@@ -33,6 +33,7 @@ impl<Check: Fn(&[Event], &World)> Night<Check> {
 impl<Check: Fn(&[Event], &World)> Story for Night<Check> {
     fn go_on(&mut self, Turn { journal, .. }: Turn<'_>) -> Result<bool> {
         let request = ArmRequest {
+            base: None,
             graph: Arc::clone(&self.graph),
             path: "main".into(),
             settings: self.settings.clone(),

@@ -1,11 +1,13 @@
+mod free;
+
 use super::*;
 
-const SPEC_KIT: &str = include_str!("samples/spec-kit.md");
-const KIRO: &str = include_str!("samples/kiro.md");
-const OPENSPEC: &str = include_str!("samples/openspec.md");
-const TASK_MASTER: &str = include_str!("samples/task-master.json");
-const BEADS: &str = include_str!("samples/beads.jsonl");
-const RALPH: &str = include_str!("samples/ralph.json");
+const SPEC_KIT: &str = include_str!("../samples/spec-kit.md");
+const KIRO: &str = include_str!("../samples/kiro.md");
+const OPENSPEC: &str = include_str!("../samples/openspec.md");
+const TASK_MASTER: &str = include_str!("../samples/task-master.json");
+const BEADS: &str = include_str!("../samples/beads.jsonl");
+const RALPH: &str = include_str!("../samples/ralph.json");
 
 fn read(plan: &str) -> Result<Imported> {
     import(plan, &Options::default(), &Setting::default())
@@ -101,16 +103,16 @@ fn kiro_follows_its_waves_or_else_the_document() {
 
 #[test]
 fn a_checklist_flies_a_group_at_a_time() {
-    assert_eq!(shape(OPENSPEC), "1-parser[1.2] 3-manual[3.1,line 17] 1-parser>3-manual");
+    assert_eq!(shape(OPENSPEC), "1-parser[1.2] 3-manual[3.1,With an example] 1-parser>3-manual");
     assert_eq!(
         read(OPENSPEC).unwrap().dag.nodes[0].description,
         "1. Parser\n\n- [ ] 1.2 Read the rows\n  of any width"
     );
     assert_eq!(
         shape(
-            "# To do\n1. [ ] Dig\n2. [x] Sow\n3. [ ] 3 rows\n            - [ ] Far in\n\n- [x](link)\n## Later\n> - [ ] Reap\n## Later\n- [ ] Rest"
+            "# To do\n1. [ ] Dig\n2. [x] Sow\n3. [ ] 3 rows\n            - [ ] Far in\n\n- [x](link)\n## Autumn\n> - [ ] Reap\n## Autumn\n- [ ] Rest"
         ),
-        "task-1[line 2] task-3[line 4,line 5] later[line 9] later-2[line 11] task-1>task-3 task-3>later later>later-2"
+        "dig[Dig] 3-rows[3 rows,Far in] autumn[Reap] autumn-2[Rest] dig>3-rows 3-rows>autumn autumn>autumn-2"
     );
 }
 
@@ -202,7 +204,8 @@ fn line_ends_tabs_and_bullets_change_nothing() {
             bullets("*"),
             bullets("+"),
         ];
-        let graph = |plan: &str| read(plan).unwrap().dag;
+        // The context has blocks of code, which stay as they are.
+        let graph = |plan: &str| Dag { context: None, ..read(plan).unwrap().dag };
         for variant in variants {
             assert_eq!(graph(&variant), graph(plan), "{variant}");
         }
@@ -227,7 +230,7 @@ fn what_cannot_be_flown_is_refused_with_the_reason() {
         (r#"{"tasks": [}"#, "not valid JSON"),
         (r#"{"tasks": [], "userStories": []}"#, "more than one format:\n  task-master"),
         ("- [ ] T001 Dig\n- [ ] 1. Sow", "more than one format:\n  spec-kit"),
-        ("- [x] Dig", "nothing in this plan is open"),
+        ("# Notes\n## Level 1\nProse", "It looked for"),
         (&cycle, "a cycle: s1 -> s3 -> s1"),
     ] {
         let error = read(plan).unwrap_err().to_string();
@@ -236,4 +239,50 @@ fn what_cannot_be_flown_is_refused_with_the_reason() {
     let as_ralph = Options { format: Some(Format::Ralph), ..Options::default() };
     let error = import(TASK_MASTER, &as_ralph, &Setting::default()).unwrap_err().to_string();
     assert!(error.starts_with("this is not ralph"), "{error}");
+}
+
+#[test]
+fn beads_flies_what_bd_ready_would() {
+    let issue =
+        |id: &str, more: &str| format!(r#"{{"id": "{id}", "title": "T", "status": "open"{more}}}"#);
+    let link = |kind: &str, to: &str| {
+        format!(r#", "dependencies": [{{"depends_on_id": "{to}", "type": "{kind}"}}]"#)
+    };
+    let plan = [
+        issue("a", ""),
+        issue("child", &link("parent-child", "a")),
+        issue("gathers", &link("waits-for", "a")),
+        issue("if-a-fails", &link("conditional-blocks", "a")),
+        issue("gate", r#", "issue_type": "gate""#),
+        issue("gated", &link("blocks", "gate")),
+        issue("in-gated", &link("parent-child", "gated")),
+        issue("later", r#", "defer_until": "2999-01-01T00:00:00Z""#),
+        issue("due", r#", "defer_until": "1970-01-01T00:00:00Z""#),
+        issue("pin", r#", "pinned": true"#),
+        issue("form", r#", "is_template": true"#),
+        issue("goal", r#", "issue_type": "milestone""#),
+        issue("taken", "").replace("open", "hooked"),
+    ];
+    assert_eq!(
+        shape(&plan.join("\n")),
+        "a[a] child[child] gathers[gathers] due[due] child>gathers"
+    );
+}
+
+#[test]
+fn a_task_in_review_is_not_flown_again() {
+    let plan = r#"{"tasks": [{"id": 1, "status": "review"}, {"id": 2, "status": "pending", "dependencies": [1]}]}"#;
+    assert_eq!(shape(plan), "task-2[2]");
+    assert_notes(plan, &["in review: 1"]);
+}
+
+#[test]
+fn a_plan_whose_ticks_are_set_has_nothing_open() {
+    for plan in [SPEC_KIT, KIRO, OPENSPEC, TASK_MASTER, RALPH] {
+        let nodes = read(plan).unwrap().dag.nodes;
+        let ticks = Vec::from_iter(
+            nodes.iter().flat_map(|node| node.ticks()).map(|key| (key.clone(), true)),
+        );
+        assert_eq!(shape(&ticks::set(plan, &ticks)), "", "{plan}");
+    }
 }
