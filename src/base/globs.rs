@@ -48,3 +48,10 @@ impl Globs {
         }
     }
 }
+
+/// The glob that matches the file at `path`, and no other.
+pub fn only(path: &str) -> String {
+    let escaped =
+        path.chars().flat_map(|c| r"*?[]{}\!# ".contains(c).then_some('\\').into_iter().chain([c]));
+    format!("/{}", String::from_iter(escaped))
+}

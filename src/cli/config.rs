@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::context::variable;
+use super::context::{seconds, variable};
 use super::flight::FlightOptions;
 use super::worker_options::{Profiles, WorkerOptions};
 use crate::base::limits;
 use crate::base::sandbox::Leeway;
-use crate::flight::live::Endpoints;
+use crate::flight::live::{Endpoints, Following};
 use crate::system::files::{self, Access};
 use crate::system::input;
 use crate::worker::{Program, Worker};
@@ -28,12 +29,25 @@ pub struct Config {
     #[serde(skip)]
     pub leeway: Leeway,
     pub notify: Endpoints,
+    follow: Follow,
     pub planner: WorkerOptions,
     pub executor: WorkerOptions,
     pub evaluator: WorkerOptions,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Follow {
+    /// The bots whose comments on a pull request give an agent work.
+    trust: Vec<String>,
+}
+
 impl Config {
+    pub fn following(self) -> Result<Following> {
+        let interval = seconds("CONTRAIL_FOLLOW_SECS")?.unwrap_or(Duration::from_secs(60));
+        Ok(Following { trust: self.follow.trust, interval, endpoints: self.notify })
+    }
+
     pub fn load(journal: &Journal, workspace: &Path) -> Result<Self> {
         let (near, far) = (Self::read(workspace)?, Self::read(journal.store.home())?);
         let (command, folder) = match (variable("CONTRAIL_NOTIFY_COMMAND"), near.notify.command) {
@@ -52,6 +66,7 @@ impl Config {
             flight: near.flight.or(far.flight),
             worker: near.worker.or(far.worker).resolved(&profiles),
             notify,
+            follow: Follow { trust: [near.follow.trust, far.follow.trust].concat() },
             planner: near.planner.or(far.planner).resolved(&profiles),
             executor: near.executor.or(far.executor).resolved(&profiles),
             evaluator: near.evaluator.or(far.evaluator).resolved(&profiles),
@@ -76,7 +91,7 @@ impl Config {
                 .count()
                 + 1;
             Error::input(format!("{}: line {line}: {}", path.display(), cause.message())).hint(
-                "the tables are [flight], [worker], [workers.NAME], [notify] and one for each role of an episode, in lower case",
+                "the tables are [flight], [worker], [workers.NAME], [notify], [follow] and one for each role of an episode, in lower case",
             )
         })?;
         let Self { worker, planner, executor, evaluator, .. } = &mut config;

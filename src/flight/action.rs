@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 
 pub use self::verbs::*;
-use super::event::{Answer, Decision, FailureKind, FlightEvent, Pause, Retry, Shown};
+use super::event::{Answer, Decision, FailureKind, FlightEvent, Pause, PullEnding, Retry, Shown};
 use super::explain::Liveness;
 use super::graph::{Id, Ix};
 use super::state::phase::Phase;
@@ -28,10 +28,19 @@ pub enum Action {
     Accept {
         node: Id,
     },
+    /// With no node, one more leg.
     Revise {
-        node: Id,
+        node: Option<Id>,
         note: String,
     },
+    Drop {
+        nodes: Vec<Id>,
+        rework: bool,
+    },
+    Propose {
+        follow: bool,
+    },
+    Unfollow,
     Reroute {
         node: Id,
         to: Id,
@@ -96,8 +105,26 @@ mod verbs {
     };
     pub const REVISE: Verb = Verb {
         name: "revise", command: ("flight revise", ""), labels: ["Ask for changes", "Revise"],
-        effect: "The leg gets a new attempt, which lands a further commit.",
-        fields: &[NODE, Field::needed("note", Text, "What should change")],
+        effect: "A leg that has landed gets a new attempt, which lands a further commit. Any other is told the note. With no leg, one more does it on top of the whole flight.",
+        fields: &[Field::optional("node", Subject, "The leg's id"), Field::needed("note", Text, "What should change")],
+    };
+    pub const DROP: Verb = Verb {
+        name: "drop", command: ("flight drop", ""), labels: ["Drop", "Take it out"],
+        effect: "What the leg has landed is reverted, if the check passes without it. One that has not landed is stopped, and its work is kept. What waits for it goes too.",
+        fields: &[
+            Field::needed("nodes", Subjects, "The legs' ids"),
+            Field::optional("rework", Switch, "If later legs have built on it, have the worker take it out and keep those"),
+        ],
+    };
+    pub const PROPOSE: Verb = Verb {
+        name: "pr", command: ("flight pr", ""), labels: ["Open a pull request", "Push and open it"],
+        effect: "The flight's branch is pushed, and its pull request on GitHub is opened or brought up to date.",
+        fields: &[Field::optional("follow", Switch, "Follow it: work in its reviews, failed checks and conflicts until it is merged")],
+    };
+    pub const UNFOLLOW: Verb = Verb {
+        name: "unfollow", command: ("flight pr", "--unfollow"), labels: ["Stop following", "Stop following"],
+        effect: "The pull request is left as it is. A leg that is under way goes on.",
+        fields: &[],
     };
     pub const REROUTE: Verb = Verb {
         name: "reroute", command: ("flight reroute", ""), labels: ["Reroute", "Reroute"],
@@ -147,13 +174,15 @@ mod verbs {
 
 pub const VERBS: &[&Verb] = &[
     &ANSWER, &RETRY, &ACCEPT, &REVISE, &REROUTE, &AMEND, &SYNC, &RESUME, &PAUSE, &STOP, &RESTART,
-    &ABANDON,
+    &ABANDON, &DROP, &PROPOSE, &UNFOLLOW,
 ];
 
 impl Action {
     /// The action that a filled-in form stands for.
     pub fn read(verb: &str, form: &Form) -> Result<Self> {
         let id = |name| form.need(name).map(|id| Id::from(id.trim()));
+        let ids =
+            || id("nodes").map(|_| form.all("nodes").iter().map(|id| id.trim().into()).collect());
         let usd = |name| Ok::<_, crate::Error>(form.number(name)?.map(Usd::from_dollars));
         Ok(match verb {
             "answer" => {
@@ -167,13 +196,15 @@ impl Action {
                 Self::Answer(vec![Answer { shown, ..Answer::new(id("node")?, decision) }])
             }
             "retry" => Self::Retry {
-                nodes: id("nodes")
-                    .map(|_| form.all("nodes").iter().map(|id| id.trim().into()).collect())?,
+                nodes: ids()?,
                 note: form.get("note"),
                 from_kept: form.get("continue").is_some(),
             },
             "accept" => Self::Accept { node: id("node")? },
-            "revise" => Self::Revise { node: id("node")?, note: form.need("note")? },
+            "revise" => Self::Revise { node: id("node").ok(), note: form.need("note")? },
+            "drop" => Self::Drop { nodes: ids()?, rework: form.get("rework").is_some() },
+            "pr" => Self::Propose { follow: form.get("follow").is_some() },
+            "unfollow" => Self::Unfollow,
             "reroute" => Self::Reroute { node: id("node")?, to: id("to")? },
             "amend" => Self::Amend { graph: form.need("dag")?.into() },
             "sync" => Self::Sync { from: form.get("from") },
@@ -226,16 +257,45 @@ impl Flight {
         if has_driver && matches!(status, Status::Flying | Status::Paused) {
             offers.push(STOP.offer(None, ""));
         }
-        if let Some(branch) =
-            self.branch.as_ref().filter(|_| !has_driver && self.diverged.is_none())
-        {
+        if let Some(branch) = self.branch.as_ref().filter(|_| self.diverged.is_none()) {
             let from = Vec::from_iter(branch.from.iter().map(ToString::to_string));
             offers.push(SYNC.offer(None, "").with_ask("from", |ask| ask.values = from));
+        }
+        if self.branch.is_some() && self.route().agent_nodes().next().is_some() {
+            offers.push(REVISE.offer(None, self.errands.len()));
         }
         if self.admits(FlightEvent::FlightAbandoned { reason: None }) {
             offers.push(ABANDON.offer(None, ""));
         }
         offers
+    }
+
+    /// What can be done about its pull request.
+    pub fn pull_offers(&self, has_follower: bool) -> Vec<Offer> {
+        let (mut offers, pull) = (Vec::new(), &self.pull);
+        let is_merged = matches!(&pull.ending, Some(PullEnding::Merged { head, .. }) if Some(head) == self.tip());
+        if self.landed.is_some()
+            && !is_merged
+            && (!pull.is_followed || self.pull_needs(has_follower).is_some())
+        {
+            let labels = if pull.open().is_some() {
+                ["Update the pull request", "Push and update it"]
+            } else {
+                PROPOSE.labels
+            };
+            offers.push(Offer { labels, ..PROPOSE.offer(None, "") });
+        }
+        offers.extend(pull.is_followed.then(|| UNFOLLOW.offer(None, "")));
+        offers
+    }
+
+    /// The event that gives a leg a person's note, in whatever state it is.
+    pub fn revision(&self, ix: Ix, note: String) -> FlightEvent {
+        let node = self.route().id(ix).clone();
+        match self.board[ix] {
+            Phase::Done { .. } => FlightEvent::LegRevised { node, note, relayed_by: None },
+            _ => FlightEvent::LegSteered { node, note, relayed_by: None },
+        }
     }
 
     /// What can be done about one node.
@@ -269,12 +329,25 @@ impl Flight {
         if self.admits(FlightEvent::DoubtAccepted { node: node.clone(), relayed_by: None }) {
             offers.push(Offer { labels: ["Accept", "Let it stand"], ..offer(&ACCEPT) });
         }
-        if self.admits(FlightEvent::LegRevised {
-            node: node.clone(),
-            note: "?".into(),
+        // A failed leg is given a note by a retry.
+        if self.board[ix] != Phase::Failed && self.admits(self.revision(ix, "?".into())) {
+            let labels = if matches!(self.board[ix], Phase::Done { .. }) {
+                REVISE.labels
+            } else {
+                ["Tell it something", "Tell it"]
+            };
+            let told = history.brief.note.as_ref().map_or(0, String::len);
+            offers.push(Offer { labels, standing: format!("{standing} {told}"), ..offer(&REVISE) });
+        }
+        if self.admits(FlightEvent::LegsDropped {
+            nodes: vec![node.clone()],
+            commit: None,
+            by_hand: false,
             relayed_by: None,
         }) {
-            offers.push(offer(&REVISE));
+            offers.push(offer(&DROP).asking_only(|_| {
+                self.landings_of(ix).next().is_some() && self.settings.worker.is_some()
+            }));
         }
         if self.ended.is_none()
             && matches!(&self.board[ix], Phase::Running(it) if it.stalled_since().is_some())

@@ -10,6 +10,7 @@ mod apply;
 pub mod attempt;
 pub mod event;
 pub mod explain;
+pub mod follow;
 pub mod graph;
 #[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 pub mod live;

@@ -63,6 +63,32 @@ impl Checkout {
         write(&self.note("start"), to_json(&start))
     }
 
+    /// How the files differ from the commit that the folder began at. The worker and its index are left alone.
+    pub fn difference_so_far(&self, detail: super::Detail) -> Result<Vec<u8>> {
+        let start: Start = input::read_typed(&self.note("start"))?.unwrap_or_default();
+        let index = self.note(&format!("peek-{}", fastrand::u32(..)));
+        let git = |words: &[&str]| self.with_index(&index, words.iter().copied()).bytes();
+        let diff = git(&["read-tree", &start.tree])
+            .and_then(|_| {
+                git(&["add", "--intent-to-add", "--ignore-errors", "."]).or(Ok(Vec::new()))
+            })
+            .and_then(|_| {
+                git(&[
+                    "diff",
+                    "--no-ext-diff",
+                    "--no-textconv",
+                    "--no-color",
+                    "--find-renames",
+                    "--src-prefix=a/",
+                    "--dst-prefix=b/",
+                    detail.flag(),
+                    &start.commit,
+                    "--",
+                ])
+            });
+        files::remove_if_present(&index).and(diff)
+    }
+
     /// Whether a worker may have begun here.
     pub fn has_begun(&self) -> bool {
         self.path.is_dir() && self.note("start").exists()

@@ -132,7 +132,9 @@ pub struct MergeRequest {
     pub message: Option<String>,
     /// Files that the result is to have as the tip has them.
     pub restore: Vec<String>,
-    /// Merge this commit, and keep it as a second parent. `branch` is then only what it is called.
+    /// The commit that has the work, if `branch` is only what that is called.
+    pub work: Option<CommitId>,
+    /// A second parent for the result.
     pub parent: Option<CommitId>,
     pub plan: Option<Ticking>,
 }
@@ -153,12 +155,20 @@ pub enum Merged {
     /// `tree` has the conflict markers in place.
     Conflict {
         tree: TreeId,
+        /// A commit of `tree`, if a second parent and a message were given.
+        commit: Option<CommitId>,
         files: Vec<String>,
         hunks: String,
     },
 }
 
 impl Merged {
+    pub fn into_commit(self) -> Option<CommitId> {
+        match self {
+            Self::Clean(Candidate { commit, .. }) | Self::Conflict { commit, .. } => commit,
+        }
+    }
+
     pub fn into_tree(self) -> TreeId {
         match self {
             Self::Clean(Candidate { tree, .. }) | Self::Conflict { tree, .. } => tree,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::call::{fields, path_list, path_of};
-use super::facts::{Candidate, Change, Diff, Edit, Entry, MergeRequest, Merged, TreeId};
+use super::facts::{Candidate, Change, CommitId, Diff, Edit, Entry, MergeRequest, Merged, TreeId};
 use super::{Repository, branch_ref};
 use crate::base::error::IoContext;
 use crate::base::limits;
@@ -17,10 +17,10 @@ const HUNK_LINES: usize = 200;
 
 impl Repository {
     pub fn merge(&self, request: &MergeRequest) -> Result<Merged> {
-        let MergeRequest { tip, onto, branch, start, message, restore, parent, plan } = request;
-        let work = self.commit_of(
-            &parent.as_deref().map(String::from).unwrap_or_else(|| branch_ref(branch)),
-        )?;
+        let MergeRequest { tip, onto, branch, start, message, restore, work, parent, plan } =
+            request;
+        let work = self
+            .commit_of(&work.as_deref().map(String::from).unwrap_or_else(|| branch_ref(branch)))?;
         let work = work.ok_or_else(|| Error::failed(format!("the branch {branch} is gone")))?;
         seam!(|world| Ok(world.merge(request, &work)));
         let (mut sides, mut lifted) = ([tip.clone(), work.clone()], Vec::new());
@@ -56,11 +56,23 @@ impl Repository {
             let files: Vec<String> = rows.collect();
             let hunks =
                 self.hunks(&tree, &files).replace(&*sides[0], onto).replace(&*sides[1], branch);
-            return Ok(Merged::Conflict { tree, files, hunks });
+            let commit = |(message, parent): (&String, &CommitId)| {
+                self.commit(&tree, &[tip.clone(), parent.clone()], message)
+            };
+            let commit = message.as_ref().zip(parent.as_ref()).map(commit).transpose()?;
+            return Ok(Merged::Conflict { tree, commit, files, hunks });
         }
         let mut candidate =
             Candidate { changes: self.changes(tip, &tree)?, tree, work, ..Candidate::default() };
         if let Some((message, parent)) = message.as_ref().zip(parent.as_ref()) {
+            // A worker answers only for what is in neither parent.
+            if candidate.work != *parent {
+                let own = BTreeSet::from_iter(
+                    self.changes(parent, &candidate.tree)?.into_iter().map(|it| it.path),
+                );
+                candidate.changes.retain(|change| own.contains(&change.path));
+                self.examine(tip, &mut candidate)?;
+            }
             candidate.commit = Some(self.commit_to_land(
                 &candidate.tree,
                 &[tip.clone(), parent.clone()],

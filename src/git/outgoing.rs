@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::facts::CommitId;
+use super::facts::{CommitId, MergeRequest, Merged};
 use super::{Repository, branch_ref};
 use crate::base::{credential, text};
 use crate::{Error, Result};
@@ -18,7 +18,7 @@ pub enum Detail {
 }
 
 impl Detail {
-    fn flag(self) -> &'static str {
+    pub(super) fn flag(self) -> &'static str {
         if self == Self::Stat { "--stat=100" } else { "--patch" }
     }
 }
@@ -93,6 +93,18 @@ impl Repository {
         Ok(self.git(merge).answer()? == Some(tree))
     }
 
+    /// Whether `target` has what `commit` changed, whatever came before that.
+    pub fn has_change_of(&self, commit: &CommitId, target: &CommitId) -> Result<bool> {
+        let start = self.commit_of(&format!("{commit}^"))?;
+        let pick = MergeRequest {
+            tip: target.clone(),
+            work: Some(commit.clone()),
+            start,
+            ..MergeRequest::default()
+        };
+        Ok(matches!(self.merge(&pick)?, Merged::Clean(it) if it.changes.is_empty()))
+    }
+
     /// The full names of the local and remote branches that have `commit`.
     pub fn branches_with(&self, commit: &str) -> Result<Vec<String>> {
         let flags = ["for-each-ref", "--format=%(refname)", "--contains", commit];
@@ -124,26 +136,64 @@ impl Repository {
         }
     }
 
-    /// Where a remote is pushed to, and then where it is fetched from.
-    pub fn urls_of(&self, remote: &str) -> Result<[String; 2]> {
+    /// Where a remote is pushed to, where it is fetched from, and its address before any rewriting.
+    pub fn urls_of(&self, remote: &str) -> Result<[String; 3]> {
         let push = self.run(["remote", "get-url", "--push", "--", remote])?;
-        Ok([push, self.run(["remote", "get-url", "--", remote])?])
+        let written =
+            self.git(["config", &format!("remote.{remote}.url")]).answer()?.unwrap_or_default();
+        Ok([push, self.run(["remote", "get-url", "--", remote])?, written])
     }
 
     pub fn is_branch_name(&self, name: &str) -> Result<bool> {
         Ok(self.git(["check-ref-format", &branch_ref(name)]).answer()?.is_some())
     }
 
-    /// Moves a remote's branch forward to `commit`, and never back or aside. The user's hooks run,
-    /// because Git LFS uploads its files from one.
-    pub fn push(&self, remote: &str, commit: &str, branch: &str) -> Result<()> {
+    /// Brings a remote's branch up to date here, and gives its commit. `remote` may be a URL.
+    pub fn fetch(&self, remote: &str, branch: &str) -> Result<CommitId> {
+        let (patient, name) =
+            (self.within(PUSH_LIMIT), format!("refs/contrail/fetched-{}", fastrand::u32(..)));
+        let fetch = [
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+            "--",
+            remote,
+            &format!("+{}:{name}", branch_ref(branch)),
+        ];
+        patient.git(fetch).env("SSH_ASKPASS_REQUIRE", "force").bytes()?;
+        let commit = self.commit_of(&name)?;
+        self.run(["update-ref", "-d", &name])?;
+        commit.ok_or_else(|| Error::failed(format!("{remote} has no branch {branch}")))
+    }
+
+    /// Fetches the remote's branch that `branch` follows, if it follows one.
+    pub fn fetch_upstream(&self, branch: &str) -> Result<()> {
+        let both = self.run([
+            "for-each-ref",
+            "--format=%(upstream:remotename) %(upstream:remoteref)",
+            &branch_ref(branch),
+        ])?;
+        let upstream = both.split_once(" refs/heads/").filter(|(remote, _)| *remote != ".");
+        upstream.map_or(Ok(()), |(remote, branch)| self.fetch(remote, branch).map(drop))
+    }
+
+    /// Moves a remote's branch forward to `commit`, and never back or aside. Gives what the remote said.
+    /// The user's hooks run, because Git LFS uploads its files from one.
+    pub fn push(&self, remote: &str, commit: &str, branch: &str) -> Result<Vec<String>> {
         let (patient, spec) = (self.within(PUSH_LIMIT), format!("{commit}:{}", branch_ref(branch)));
         let push = ["push", "--porcelain", "--no-follow-tags", "--", remote, &spec];
         // With no terminal of its own, ssh would wait for ever for a passphrase.
         let output = patient.as_user(push).env("SSH_ASKPASS_REQUIRE", "force").finish()?;
         let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         if output.status.success() {
-            Ok(())
+            Ok(said
+                .lines()
+                .filter_map(|it| it.strip_prefix("remote:"))
+                .map(|it| credential::excerpt(it, 300))
+                .filter(|it| !it.is_empty())
+                .collect())
         } else if said.lines().any(|line| line.starts_with('!') && line.contains("[rejected]")) {
             let [remote, word] = [remote, branch].map(text::shell_word);
             Err(Error::refused(format!("{branch} on {remote} has commits that the flight has not, and a push is never forced"))

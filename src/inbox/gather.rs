@@ -125,6 +125,7 @@ fn flights(journal: &Journal, unreadable: &mut Unreadable) -> Result<Vec<Item>> 
         items.extend(held_nodes(flight, liveness, &source));
         items.extend(doubts(journal, flight, &source));
         items.extend(held_flight(flight, liveness, &source));
+        items.extend(pull_request(journal, flight, &source));
         items.extend(flight.route().nodes().flat_map(|ix| remarked(flight, ix, &source)));
         for (cold, number) in
             flight.cold.iter().zip(1..).filter(|(cold, _)| cold.folds_into.is_none())
@@ -256,6 +257,24 @@ fn held_flight(flight: &Flight, liveness: Liveness, source: &Source<'_>) -> Opti
         flight.updated_at,
         command,
     ))
+}
+
+fn pull_request(journal: &Journal, flight: &Flight, source: &Source<'_>) -> Option<Item> {
+    let has_follower = flight
+        .pull
+        .is_watched()
+        .then(|| Flights { journal, workspace: source.workspace.into() }.has_follower(flight))?;
+    let (kind, verb) = match flight.pull_needs(has_follower) {
+        Some(_) => (Need::HeldPullRequest, "pr"),
+        None => flight.pull.open().map(|_| (Need::OpenPullRequest, "status"))?,
+    };
+    let command = format!(
+        "contrail flight {verb} {}{}",
+        shell_word(&flight.stream),
+        if verb == "pr" { " --follow" } else { "" }
+    );
+    let standing = flight.pull_standing(has_follower)?;
+    Some(source.item(kind, &standing, flight.name.as_str(), &standing, flight.updated_at, command))
 }
 
 /// An imported episode failed long ago, and is left out.

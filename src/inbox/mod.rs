@@ -32,6 +32,8 @@ pub enum Need {
     BlockedFlight,
     StalledFlight,
     DriverlessFlight,
+    /// Its follower cannot go on without a person.
+    HeldPullRequest,
     PausedFlight,
     /// `episode run` began it, and is not running.
     PausedEpisode,
@@ -40,6 +42,8 @@ pub enum Need {
     FailedEpisode,
     MissionToLaunch,
     MissionToReturn,
+    /// It waits for people on GitHub.
+    OpenPullRequest,
     WaitingEntry,
     ColdQuestion,
     /// A leg landed, but its check passed only beside files that did not.
@@ -112,6 +116,8 @@ impl Need {
             Self::StalledFlight => "stalled",
             Self::DriverlessFlight => "no driver",
             Self::PausedFlight => "paused",
+            Self::HeldPullRequest => "follower held",
+            Self::OpenPullRequest => "pull request",
             Self::PausedEpisode => "paused episode",
             Self::EpisodeToClose => "to be closed",
             Self::Observation => "observation",

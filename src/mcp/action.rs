@@ -70,6 +70,9 @@ impl Host {
         let (workspace, name) = (git::root_of(&here).unwrap_or(&here), form.need("flight")?);
         let request = Request { verb: verb.name, form: &form, standing: None };
         match action::perform(&journal, &self.around, Target::Flight(workspace, &name), &request)? {
+            Outcome::Flight(Flown::NotDropped { nodes, failure, built_on }) => {
+                Err(crate::flight::explain::not_dropped(&nodes, &failure, &built_on))
+            }
             Outcome::Flight(Flown::FailedAgain(failure) | Flown::NotMerged { failure, .. }) => {
                 Err(failure
                     .evidence()

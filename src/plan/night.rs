@@ -76,7 +76,7 @@ impl<'a> Night<'a> {
     /// How often a night's leg may mend itself. The screen says so, and a person consents to it.
     pub const REPAIRS: u32 = 2;
 
-    /// It changes nothing. A graph with several paths is left to `choose_path`.
+    /// It starts nothing. A graph with several paths is left to `choose_path`.
     pub fn plan(
         flights: &Flights<'a>,
         wish: &Wish,
@@ -298,6 +298,7 @@ pub(super) fn earlier_nights<'a>(
         let handle = flights.open(listed.entry.stream.as_str())?;
         let graph = &handle.flight().route().plan.dag;
         if graph.plan.as_deref() == file && graph.nodes.iter().any(|node| !node.tasks.is_empty()) {
+            let handle = handle.reconciled();
             let fate = handle.fate()?;
             found.push((handle, fate));
         }

@@ -10,12 +10,18 @@ use super::message::Reply;
 use super::routes::Visit;
 use crate::action::{self, Outcome, Request, Target};
 use crate::base::action::{Ask, Offer, Shape};
+use crate::flight::explain::not_dropped;
 use crate::flight::graph::Ix;
-use crate::flight::live::{Handle, Outcome as Flown};
+use crate::flight::live::{Handle, Outcome as Flown, Proposed};
 use crate::{Digest, Error, Result, inbox};
 
 /// What an action came to. An address names one of these, so no link can put its own words on a page.
-const SENTENCES: [(&str, &str); 12] = [
+const SENTENCES: [(&str, &str); 17] = [
+    ("added", "The worker has it, as a new leg."),
+    ("dropped", "It is out of the flight."),
+    ("opened", "The pull request is open."),
+    ("updated", "The pull request is up to date."),
+    ("pushed", "The branch is pushed. Its remote is not on GitHub, so propose it there."),
     ("done", "It is recorded."),
     ("started", "It has started, and this page follows it."),
     ("already", "That had been dealt with already, so nothing more was recorded."),
@@ -161,6 +167,15 @@ fn word_for(outcome: Outcome) -> Result<&'static str> {
         Outcome::Flight(Flown::Checking) => "checking",
         Outcome::Flight(Flown::FailedAgain(_)) => "failed",
         Outcome::Flight(Flown::Merged) => "merged",
+        Outcome::Flight(Flown::Added(_)) => "added",
+        Outcome::Flight(Flown::Dropped) => "dropped",
+        Outcome::Flight(Flown::Proposed(Proposed::Opened { .. })) => "opened",
+        Outcome::Flight(Flown::Proposed(Proposed::Updated { .. })) => "updated",
+        Outcome::Flight(Flown::Proposed(Proposed::AlreadyMerged { .. })) => "merged",
+        Outcome::Flight(Flown::Proposed(Proposed::Pushed { .. })) => "pushed",
+        Outcome::Flight(Flown::NotDropped { nodes, failure, built_on }) => {
+            return Err(not_dropped(&nodes, &failure, &built_on));
+        }
         Outcome::Flight(Flown::UpToDate(_)) => "level",
         Outcome::Flight(Flown::Pausing) => "pausing",
         Outcome::Flight(Flown::Paused) => "paused",

@@ -8,6 +8,7 @@ mod arm;
 mod clean;
 mod diff;
 mod draft;
+mod drop;
 mod fork;
 mod graph;
 mod harvest;
@@ -95,6 +96,7 @@ pub enum Command {
     Answer(answer::Args),
     Retry(retry::Args),
     Revise(revise::Args),
+    Drop(drop::Args),
     Sync(sync::Args),
     Accept(accept::Args),
     Reroute(reroute::Args),
@@ -135,6 +137,7 @@ impl Command {
             Self::Retry(args) => args.run(cx),
             Self::Accept(args) => args.run(cx),
             Self::Revise(args) => args.run(cx),
+            Self::Drop(args) => args.run(cx),
             Self::Sync(args) => args.run(cx),
             Self::Reroute(args) => args.run(cx),
             Self::Amend(args) => args.run(cx),
@@ -173,19 +176,44 @@ fn steer(
         _ => Endpoints::default(),
     };
     let mut progress = Progress::new(handle.flight());
+    let (had_work, is_pause) = (
+        handle.flight().can_resume(handle.liveness()),
+        matches!(action, Action::Pause | Action::Stop),
+    );
     let outcome = handle.perform(action, &endpoints, &mut progress)?;
     if let Outcome::Amended(changes) = &outcome {
         changes.iter().for_each(|change| cx.ui.note(change));
     }
     progress.progress(handle.flight());
-    drop(progress);
+    std::mem::drop(progress);
     match &outcome {
         Outcome::UpToDate(from) => cx.ui.note(format_args!("the flight has all of {from} already")),
         Outcome::NotMerged { from, failure, log } => {
             cx.ui.error(&sync::refusal(handle.flight(), from, failure, log));
             return Ok(Status::Blocked.into());
         }
+        Outcome::NotDropped { nodes, failure, built_on } => {
+            cx.ui.error(&crate::flight::explain::not_dropped(nodes, failure, built_on));
+            return Ok(Status::Blocked.into());
+        }
+        Outcome::Added(node) => {
+            cx.ui.note(format_args!("that is for the worker, as the leg {node}"))
+        }
         _ => {}
+    }
+    let has_new_work = !had_work && !is_pause && handle.flight().can_resume(handle.liveness());
+    if has_new_work
+        && !format.json
+        && !handle.has_follower()
+        && cx.ui.is_interactive()
+        && cx.ui.confirm("Fly on now")
+    {
+        let settings = handle.flight().settings.clone();
+        return resume::Flying { detach: true, format: Format::default() }.fly(
+            cx,
+            &mut handle,
+            settings,
+        );
     }
     Summary::new(cx.ui, &handle).print_as(format.json);
     Ok(if matches!(outcome, Outcome::FailedAgain(_)) { Status::Blocked.into() } else { Exit::DONE })

@@ -10,7 +10,7 @@ use crate::cli::context::{Force, Format};
 use crate::cli::ui::{BOLD, PLAIN};
 use crate::cli::{Context, Exit, Ui};
 use crate::flight::Status;
-use crate::flight::event::Retry;
+use crate::flight::event::{FlightEvent, Retry};
 use crate::flight::graph::{Dag, Route};
 use crate::flight::live::{
     ArmRequest, Armed, Flights, Handle, branch_name, safeguards, with_own_check,
@@ -50,6 +50,9 @@ pub struct Args {
     /// Stay until the flight stops, and exit as `flight run` does
     #[arg(long)]
     wait: bool,
+    /// Open the pull request when the flight stops, and follow it until it is merged
+    #[arg(long)]
+    pr: bool,
     /// Only show what would fly. With --json, print the graph
     #[arg(long)]
     dry_run: bool,
@@ -78,6 +81,7 @@ impl Args {
             label,
             yes,
             wait,
+            pr,
             dry_run,
             name,
             path,
@@ -130,7 +134,20 @@ impl Args {
             Start::New { .. } => with_a_worker(cx, options.for_a_night(&config), &route, &config)?,
         };
         settings.check_ready(&route, &flights.workspace)?;
+        if pr {
+            Handle::check_proposable(&flights.workspace)
+                .map_err(|error| error.with_kind(ErrorKind::Refused))?;
+        }
         screen.show(&night, &route, &settings);
+        if pr {
+            screen.field(
+                "afterwards",
+                &format!(
+                    "it pushes, opens a pull request, and works on that for up to {} rounds",
+                    crate::flight::follow::ROUNDS
+                ),
+            );
+        }
         if dry_run {
             return Ok(Exit::DONE);
         } else if !yes && !(ui.is_interactive() && ui.confirm("Fly it")) {
@@ -138,21 +155,30 @@ impl Args {
                 .hint("add --yes to start without being asked"));
         }
         let flying = Flying { detach: !wait, format: output };
-        match begin(night, &flights, &settings, finds_check)? {
-            Armed::New(mut handle) => {
+        let (mut handle, settings) = match begin(night, &flights, &settings, finds_check)? {
+            Armed::New(handle) => {
                 let settings = handle.flight().settings.clone();
-                flying.fly(cx, &mut handle, settings)
+                (handle, settings)
             }
-            Armed::Existing(mut handle) if handle.liveness().has_driver() && !wait => {
-                handle.change_settings(settings)?;
-                Summary::new(ui, &handle).print_as(flying.format.json);
-                Ok(Exit::DONE)
-            }
-            Armed::Existing(mut handle) => flying.fly(cx, &mut handle, settings),
+            Armed::Existing(handle) => (handle, settings),
             Armed::TooManyWaves(needed) => {
-                Ok(rehearse::too_many_waves(ui, needed, settings.max_waves))
+                return Ok(rehearse::too_many_waves(ui, needed, settings.max_waves));
             }
+        };
+        if pr {
+            handle.decide([FlightEvent::FollowingSet { is_on: true }])?;
         }
+        let exit = if handle.liveness().has_driver() && !wait {
+            handle.change_settings(settings)?;
+            Summary::new(ui, &handle).print_as(flying.format.json);
+            Exit::DONE
+        } else {
+            flying.fly(cx, &mut handle, settings)?
+        };
+        if handle.flight().pull.is_followed {
+            handle.start_follower()?;
+        }
+        Ok(exit)
     }
 }
 
@@ -214,7 +240,15 @@ fn begin<'a>(
     let Night { graph, path, retries, start, .. } = night;
     match start {
         Start::OnTop(mut handle) => {
-            if graph != handle.flight().route().plan.dag {
+            let is_amended = graph != handle.flight().route().plan.dag;
+            // The plan's new tasks, and any fix for a failed leg, are on the person's branch.
+            if (is_amended || !retries.is_empty())
+                && handle.flight().branch.as_ref().is_some_and(|it| it.from.is_some())
+                && let Err(error) = handle.sync(None)
+            {
+                tracing::warn!("{error}; tonight's legs go on without what is new on your branch");
+            }
+            if is_amended {
                 handle.amend(graph)?;
             }
             if !retries.is_empty() {
@@ -257,7 +291,9 @@ impl Screen<'_> {
     fn show(&self, night: &Night<'_>, route: &Route, settings: &Settings) {
         let (graph, legs) = (&route.plan.dag, text::count(night.legs.len(), "leg"));
         let (name, place) = match &night.start {
-            Start::OnTop(handle) => (&handle.flight().name, "on top of what has landed on"),
+            Start::OnTop(handle) => {
+                (&handle.flight().name, "with what is new on your branch, on top of")
+            }
             Start::New { .. } => (&night.path, "onto the new branch"),
         };
         self.line(BOLD, &format!("{name}: "), &format!("{legs}, {place} {}", branch_name(name)));

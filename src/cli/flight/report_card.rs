@@ -22,7 +22,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let (handle, ui) = (self.target.open(cx)?, cx.ui);
+        let (handle, ui) = (self.target.open(cx)?.reconciled(), cx.ui);
         let (flight, card) = (handle.flight(), ReportCard::of(handle.flight()));
         if self.format.json {
             ui.json(&card);
@@ -133,6 +133,7 @@ fn show(ui: &Ui, checkpoint: &CheckpointView) {
             ui.field("note", checkpoint.note.as_deref());
             ui.field("files", (!files.is_empty()).then(|| text::list(files)).as_deref());
             ui.field("review", review.as_ref().map(|review| review.approval()).as_deref());
+            ui.field("despite", judged.accepted_despite.as_deref());
             for attempt in checkpoint.repaired.iter().filter(|it| it.message.is_some()) {
                 ui.field("repaired", Some(&attempt.to_string()));
             }

@@ -53,6 +53,18 @@ impl Args {
     /// One flight that cannot fly holds no other back.
     fn resume_all(&self, cx: &Context<'_>) -> Result<Exit> {
         let (flights, mut exit) = (cx.flights()?.left_flying()?, Exit::DONE);
+        for mut handle in cx.flights()?.left_following()? {
+            match handle.start_follower() {
+                Ok(()) => cx.ui.note(format_args!(
+                    "following the pull request of {} again",
+                    handle.flight().stream
+                )),
+                Err(error) => {
+                    cx.ui.error(&error.within(&handle.flight().stream));
+                    exit = Exit::FINDINGS;
+                }
+            }
+        }
         if flights.is_empty() {
             cx.ui.note("no flight was left flying");
         }

@@ -16,7 +16,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
-        let handle = self.target.open(cx)?;
+        let handle = self.target.open(cx)?.reconciled();
         let (flight, summary) = (handle.flight(), Summary::new(cx.ui, &handle));
         if self.format.json {
             summary.print_as(true);

@@ -66,10 +66,10 @@ impl<'a> Summary<'a> {
             Liveness::Conducted => " (with an outside conductor)",
             Liveness::Flying | Liveness::Idle => "",
         };
-        let others =
-            [NodeStatus::Pruned, NodeStatus::Running, NodeStatus::Failed, NodeStatus::Parked]
-                .map(|it| (flight.board.count(it), it));
+        let others = [NodeStatus::Running, NodeStatus::Failed, NodeStatus::Parked]
+            .map(|it| (flight.board.count(it), it));
         let mut parts = vec![format!("{} of {} done", stats.done, stats.total)];
+        parts.extend(flight.left_out());
         parts.extend(
             others
                 .iter()
@@ -103,6 +103,9 @@ impl<'a> Summary<'a> {
         };
         if !card.is_confined {
             remark("not confined", "its agents and their commands ran as you".into());
+        }
+        if let Some(standing) = flight.pull_standing(self.handle.has_follower()) {
+            remark("pull request", standing);
         }
         if !card.overruns.is_empty() {
             remark(
@@ -165,7 +168,7 @@ impl<'a> Summary<'a> {
             if let Some(target) = self.handle.merged_into() {
                 self.ui.say(format_args!("\n{target} has the result."));
                 steps.push(("To see what can be cleared away:", flight.command("clean", None)));
-            } else {
+            } else if flight.pull.published.is_none() {
                 let merge = format!("git merge {}", text::shell_word(&branch.name));
                 steps.push(("To take the result into your branch:", merge));
                 steps.push(("Or to open a pull request:", flight.command("pr", None)));

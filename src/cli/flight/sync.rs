@@ -12,8 +12,8 @@ use crate::{Error, Result};
 
 /// Merge the branch that the flight began on into the flight's, so that a fix reaches its legs
 ///
-/// The graph's check has to pass on the result. Exits 11 if it does not, or if the two conflict, and
-/// 3 while the flight has a driver.
+/// It fetches first, and takes the remote's branch if that is ahead. The graph's check has to pass on the
+/// result. A conflict or a red merge becomes a leg for the worker; with no worker, it exits 11.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]

@@ -17,6 +17,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         let (handle, node) = self.target.open_near(cx, self.node)?;
+        let handle = handle.reconciled();
         let (flight, liveness, now) = (handle.flight(), handle.liveness(), Timestamp::now());
         let node = node.map(|node| flight.route().locate(&node)).transpose();
         let mut holds = match node.map_err(|error| error.with_kind(ErrorKind::NotFound))? {

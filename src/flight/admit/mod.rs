@@ -36,7 +36,9 @@ fn check_role(event: &FlightEvent, role: Role) -> Result<()> {
         E::NodeRerouted { .. } => "reroute a flight",
         E::NodeRetried { .. } => "retry a leg",
         E::LegAccepted { .. } | E::DoubtAccepted { .. } => "accept a leg",
-        E::LegRevised { .. } => "revise a leg",
+        E::LegRevised { .. } | E::LegSteered { .. } | E::LegAdded { .. } => "revise a leg",
+        E::LegsDropped { .. } => "drop a leg",
+        E::FollowingSet { .. } => "have a pull request followed",
         E::BranchSynced { .. } => "sync a flight",
         E::SettingsChanged { .. } => "change a flight's settings",
         E::FlightAbandoned { .. } => "end a flight",
@@ -66,6 +68,10 @@ fn check_role(event: &FlightEvent, role: Role) -> Result<()> {
         | E::TrancheGranted {}
         | E::FlightSuperseded { .. }
         | E::NotificationFailed { .. }
+        | E::PullPublished(_)
+        | E::PullSeen(_)
+        | E::ThreadAnswered { .. }
+        | E::PullEnded(_)
         | E::UnrecordedWorkKept { .. } => {
             require!(role == Role::Driver, "only the driver records this event"; "use the commands under `contrail flight`");
             return Ok(());
@@ -143,6 +149,9 @@ impl Flight {
             || matches!(
                 event,
                 E::WaveDone { .. }
+                    | E::PullPublished(_)
+                    | E::PullEnded(_)
+                    | E::FollowingSet { is_on: false }
                     | E::NotificationFailed { .. }
                     | E::NodeRerouted { .. }
                     | E::QuestionFolded { .. }
@@ -219,6 +228,22 @@ impl Flight {
                 require!(self.node(ix).gate.is_none(), "{node} is a gate"; "to decide it again, use `{}`", self.command("fork", None));
                 check_note(note)
             }
+            E::LegSteered { node, note, .. } => {
+                self.admit_steering(self.route().locate(node)?).and_then(|()| check_note(note))
+            }
+            E::LegAdded { node, after, errand, .. } => self.admit_addition(node, after, errand),
+            E::LegsDropped { nodes, .. } => self.admit_drop(nodes),
+            E::PullPublished(_) => out_of_turn(self.branch.is_some()),
+            E::FollowingSet { is_on } => {
+                require!(self.branch.is_some(), "this flight has no branch"; "there is no pull request to follow");
+                require!(*is_on || self.pull.is_followed, "its pull request is not being followed"; "there is nothing to stop");
+                Ok(())
+            }
+            E::PullSeen(watch) => out_of_turn(self.pull.watch.as_ref() != Some(watch)),
+            E::ThreadAnswered { node, thread } => {
+                out_of_turn(self.unanswered().any(|it| (it.0, it.1) == (node, *thread)))
+            }
+            E::PullEnded(_) => out_of_turn(self.pull.open().is_some()),
             E::DoubtAccepted { node, .. } => {
                 let ix = self.route().locate(node)?;
                 require!(self.awaiting_acceptance().any(|it| it == ix), "{node} has no doubt that waits to be accepted"; "`{}` says what the flight needs", self.command("why", None));
@@ -243,11 +268,9 @@ impl Flight {
                     && (*reason != Pause::Budget || self.is_out_of_budget())
                     && (*reason != Pause::Cap || self.left_to_spend().is_used_up()),
             ),
-            E::BranchDiverged(divergence) => out_of_turn(
-                self.branch.is_some()
-                    && self.diverged.as_ref() != Some(divergence)
-                    && self.status() != Status::Complete,
-            ),
+            E::BranchDiverged(divergence) => {
+                out_of_turn(self.branch.is_some() && self.diverged.as_ref() != Some(divergence))
+            }
             E::BranchMended {} => out_of_turn(self.diverged.is_some()),
             E::FlightResumed {} => out_of_turn(self.paused.is_some()),
             E::TrancheGranted {} => {
@@ -383,7 +406,7 @@ fn out_of_turn(follows: bool) -> Result<()> {
     Ok(())
 }
 
-fn check_note(note: &str) -> Result<()> {
+pub fn check_note(note: &str) -> Result<()> {
     require!(!note.trim().is_empty(), "the note is blank"; "say what the leg should know, or leave --note out");
     limits::check_size("the note", note.len(), limits::NOTE_BYTES)
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::{check_graph, check_runnable};
 use crate::Result;
 use crate::base::error::require;
-use crate::base::text;
-use crate::flight::graph::{Dag, Id, Ix, Route};
+use crate::base::{limits, text};
+use crate::flight::event::Errand;
+use crate::flight::graph::{Dag, Id, Ix, Node, Route};
 use crate::flight::state::phase::NodeStatus;
 use crate::flight::state::{Ending, Flight};
 
@@ -94,6 +95,36 @@ impl Flight {
                 }
                 _ => {}
             }
+        }
+        Ok(())
+    }
+
+    pub(super) fn admit_steering(&self, ix: Ix) -> Result<()> {
+        let (id, status) = (self.route().id(ix), self.board[ix].status());
+        require!(self.node(ix).gate.is_none(), "{id} is a gate"; "answer it with `{}`", self.command("harvest", None));
+        require!(!matches!(status, NodeStatus::Done | NodeStatus::Pruned) && !self.is_dropped(id), "{id} is {status}, and takes no note"; "for one more leg, run `{} --note TEXT`", self.command("revise", None));
+        Ok(())
+    }
+
+    pub(super) fn admit_addition(&self, node: &Node, after: &[Id], errand: &Errand) -> Result<()> {
+        require!(self.branch.is_some(), "this flight has no branch for a further leg to land on"; "start another with `contrail night`");
+        require!(self.conducted || self.settings.worker_for(node).is_some(), "this flight has no worker to do it"; "give it one with `{} --worker claude`", self.command("resume", None));
+        require!(node.is_mutating() && node.needs_agent(), "an added leg is a worker's"; "use `{}` for any other", self.command("amend", None));
+        limits::check_size("the leg's text", node.description.len(), limits::DATA_BYTES / 2)?;
+        if let Errand::Rework { nodes } = errand {
+            self.admit_drop(nodes)?;
+        }
+        let plan = self.route().plan.with_leg(node, after);
+        check_graph(&plan.dag)?;
+        self.check_route(&plan.into())
+    }
+
+    pub(super) fn admit_drop(&self, nodes: &[Id]) -> Result<()> {
+        require!(!nodes.is_empty(), "no leg is named"; "name the leg to take out");
+        for node in nodes {
+            let ix = self.route().locate(node)?;
+            require!(self.node(ix).gate.is_none(), "{node} is a gate"; "answer it, or drop a leg above it");
+            require!(self.board[ix].status() != NodeStatus::Pruned && !self.is_dropped(node), "{node} is out already"; "there is nothing to drop");
         }
         Ok(())
     }

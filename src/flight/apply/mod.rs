@@ -1,5 +1,6 @@
 //! Folds admitted events into a flight. Nothing here judges, and nothing here can fail.
 
+mod morning;
 mod node;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -51,6 +52,8 @@ impl Flight {
             checks: Checks { green, held, ..Checks::default() },
             found_check,
             board: Board::new(Plan::for_path(graph, path.as_str()).ok()?.into()),
+            errands: Vec::new(),
+            pull: Default::default(),
             histories: BTreeMap::new(),
             repairs_due: BTreeSet::new(),
             checkpoints: Vec::new(),
@@ -170,6 +173,22 @@ impl Flight {
                 let complete = self.status() == Status::Complete;
                 self.ended = Some(Ending::Superseded { by, complete });
             }
+            E::LegAdded { node, after, errand, relayed_by } => {
+                self.add_leg(&node, &after, errand, &relayed(who, relayed_by))
+            }
+            E::LegsDropped { nodes, commit, by_hand, relayed_by } => {
+                let how = if by_hand {
+                    "taken out by hand, with git".into()
+                } else {
+                    format!("dropped by {}", relayed(who, relayed_by))
+                };
+                self.drop_legs(&nodes, commit, &how);
+            }
+            event @ (E::PullPublished(_)
+            | E::FollowingSet { .. }
+            | E::PullSeen(_)
+            | E::ThreadAnswered { .. }
+            | E::PullEnded(_)) => self.fold_pull(event, who),
             E::NotificationFailed { channel, cause } => {
                 self.say(None, format!("could not notify by {channel}: {cause}"))
             }
@@ -220,7 +239,7 @@ impl Wait {
             Self::Quota => "is out of quota",
             Self::Outage => "cannot reach its model",
             Self::Login => "is not logged in",
-            Self::Cap | Self::Machine | Self::Morning => "has to wait",
+            Self::Cap | Self::Machine | Self::Morning | Self::Note => "has to wait",
         }
     }
 }

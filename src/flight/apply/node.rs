@@ -101,8 +101,10 @@ impl Flight {
                 (Phase::Running(Stage::Deferred { until, reason, cause, delivery }), message)
             }
             E::AttemptContinued { attempt, .. } => {
+                let is_reviewed = self.delivery(ix).is_some();
                 let history = self.history_mut(ix);
                 (history.launch, history.launch_hash) = (version, stamp.hash);
+                history.has_unheard_note &= is_reviewed;
                 let delivery = self.delivery(ix).cloned().map(Box::new);
                 (
                     Phase::Running(delivery.map_or(Stage::Working, Stage::Delivered)),
@@ -163,6 +165,9 @@ impl Flight {
                     Brief { note: Some(note), revises, ..Brief::default() };
                 self.board.revise(ix);
                 return self.say(Some(ix), message);
+            }
+            E::LegSteered { note, relayed_by, .. } => {
+                return self.steer(ix, note, &relayed(who, relayed_by));
             }
             E::LegDelivered { work, branch, start, .. } => {
                 let needs_review = self.settings.reviewer.is_some() && self.node(ix).is_reviewed();
@@ -298,11 +303,13 @@ impl Flight {
             .kept
             .retain(|kept| kept.branch().is_none_or(|it| Some(it) != landed_branch.as_ref()));
         let (launch, launch_hash) = (history.launch, history.launch_hash);
+        let unheard = history.brief.note.take_if(|_| std::mem::take(&mut history.has_unheard_note));
         self.note_checkpoint(
             ix,
             Learned::Leg { work, overrun, evidence, commit, launch, launch_hash },
         );
         self.board.finish(ix, None);
+        self.follow_up(ix, unheard);
     }
 
     /// Takes in what a leg's checks have found. Its checkpoint is about to be added.

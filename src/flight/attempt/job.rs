@@ -8,15 +8,17 @@ use super::proof::Terms;
 use crate::base::names::names;
 use crate::base::sandbox::Sandbox;
 use crate::base::text;
+use crate::base::ticks::TaskKey;
 use crate::flight::Flight;
-use crate::flight::event::{Green, Work};
+use crate::flight::event::{Errand, Green, Work};
 use crate::flight::graph::{Id, Ix, Node};
 use crate::flight::schedule::spending::Caps;
 use crate::flight::state::agreement;
 use crate::flight::state::bounds::Timeouts;
 use crate::flight::state::history::History;
+use crate::flight::state::phase::Delivery;
 use crate::flight::state::settings::Pool;
-use crate::git::facts::{BranchName, CommitId, Ticking};
+use crate::git::facts::{BranchName, CommitId, MergeRequest, Ticking};
 use crate::worker::{Byline, Session, Worker};
 use crate::{Digest, Head, StreamId};
 
@@ -40,6 +42,10 @@ pub struct Job {
     pub anchor: Option<Head>,
     /// The landing to which a person has asked for changes.
     pub revises: Option<CommitId>,
+    /// What it is to merge, by name and by commit.
+    pub merges: Option<(String, CommitId)>,
+    /// The tasks that are open again once it lands.
+    pub reopens: Vec<TaskKey>,
     /// How often in a row it has been deferred, and the node's attempts have been lost.
     pub deferrals: u32,
     pub losses: u32,
@@ -98,8 +104,18 @@ pub struct Branches {
 impl Job {
     /// The job of the attempt that node `ix` is running, when the flight's branch is at `tip`.
     pub fn of(flight: &Flight, ix: Ix, tip: Option<&CommitId>) -> Self {
-        let agent = flight.worker_of(ix);
+        let (agent, errand) =
+            (flight.worker_of(ix), flight.errand_of(ix).filter(|_| !flight.has_landed(ix)));
+        let reworked =
+            if let Some(Errand::Rework { nodes }) = errand { nodes.as_slice() } else { &[] };
+        let reworked = reworked.iter().filter_map(|node| flight.route().find(node));
         Self {
+            merges: if let Some(Errand::Merge { from, commit }) = errand {
+                Some((from.clone(), commit.clone()))
+            } else {
+                None
+            },
+            reopens: reworked.flat_map(|ix| flight.node(ix).ticks().cloned()).collect(),
             byline: agent.as_ref().map(|agent| flight.settings.byline(agent)),
             agent,
             is_probe: flight.is_probe(ix),
@@ -121,6 +137,8 @@ impl Job {
             launch_hash: history.launch_hash,
             anchor: None,
             revises: history.brief.revises.clone(),
+            merges: None,
+            reopens: Vec::new(),
             deferrals: history.deferrals,
             losses: history.losses,
             strays: history.strays_of(history.attempt),
@@ -230,6 +248,50 @@ impl Job {
         self.plan.clone().map(|file| Ticking { file, ..Ticking::default() })
     }
 
+    /// The merge of `commit`, which is called `from`, into the tip, history and all.
+    pub fn merge_of(&self, from: &str, commit: CommitId) -> MergeRequest {
+        let (tip, onto) = self
+            .branches
+            .as_ref()
+            .map(|it| (it.tip.clone(), it.flight.clone()))
+            .unwrap_or_default();
+        let (message, plan) = (
+            Some(format!("Merge {from} into {onto}")),
+            self.ticking().map(|it| Ticking { keeps_theirs: true, ..it }),
+        );
+        MergeRequest {
+            tip,
+            onto,
+            branch: from.into(),
+            work: Some(commit.clone()),
+            parent: Some(commit),
+            message,
+            plan,
+            ..MergeRequest::default()
+        }
+    }
+
+    /// The merge that lands `delivery`. `None` if there is nothing to land.
+    pub(super) fn landing_of(
+        &self,
+        Delivery { work, branch, start, .. }: &Delivery,
+    ) -> Option<MergeRequest> {
+        let (branches, parent) =
+            (self.branches.as_ref()?, self.merges.as_ref().map(|it| it.1.clone()));
+        let ticks = self.packet.node.ticks().map(|key| (key.clone(), true));
+        let marks = ticks.chain(self.reopens.iter().map(|key| (key.clone(), false))).collect();
+        Some(MergeRequest {
+            message: Some(self.landing_message(work)),
+            tip: branches.tip.clone(),
+            onto: branches.flight.clone(),
+            branch: branch.clone()?,
+            start: start.clone().filter(|_| parent.is_none()),
+            plan: self.ticking().map(|it| Ticking { marks, keeps_theirs: parent.is_some(), ..it }),
+            parent,
+            ..MergeRequest::default()
+        })
+    }
+
     /// The message of a commit that holds this attempt's work.
     pub(super) fn commit_message(
         &self,
@@ -250,7 +312,7 @@ impl Job {
     }
 
     /// The message of the commit that lands it. Only that one names the event.
-    pub(super) fn landing_message(&self, work: &Work) -> String {
+    fn landing_message(&self, work: &Work) -> String {
         let event = format!("{}{}@{}", agreement::EVENT, self.packet.stream, self.launch);
         let hash = format!("{}{}", agreement::HASH, self.launch_hash);
         let workers = self
@@ -260,7 +322,10 @@ impl Job {
         let anchor = self.anchor.map(|head| format!("\n{}{head}", agreement::HEAD));
         format!(
             "{}\n{event}\n{hash}{}",
-            self.commit_message(work.subject.as_deref(), work.what_proved.as_deref()),
+            self.commit_message(
+                work.subject.as_deref().filter(|_| self.merges.is_none()),
+                work.what_proved.as_deref()
+            ),
             anchor.into_iter().chain(workers).collect::<String>()
         )
     }

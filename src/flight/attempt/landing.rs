@@ -4,7 +4,7 @@ use super::proof::{Judge, Ruling, Survey, Wanted};
 use super::{Action, Arrival, Attempt, GitAction, Next, Observation, Trial, Verdict, hazards};
 use crate::base::{credential, text};
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Work};
-use crate::git::facts::{BranchName, Candidate, CommitId, MergeRequest, Merged, Ticking};
+use crate::git::facts::{BranchName, Candidate, CommitId, Merged};
 
 /// How often a landing is begun, when the branch moves or git fails just as it is to land.
 const TRIES: u32 = 3;
@@ -46,24 +46,7 @@ impl Attempt {
         if arrival.landed.is_some() {
             return self.seal(Verdict::Done { work, commit: arrival.landed });
         }
-        let merge = arrival.delivery.branch.clone().zip(job.branches.as_ref());
-        let merge = merge.map(|(branch, branches)| MergeRequest {
-            message: Some(match arrival.parent {
-                Some(_) => format!("Merge {branch} into {}", branches.flight),
-                None => job.landing_message(&work),
-            }),
-            tip: branches.tip.clone(),
-            onto: branches.flight.clone(),
-            branch,
-            start: arrival.delivery.start.clone(),
-            restore: Vec::new(),
-            parent: arrival.parent.clone(),
-            plan: job.ticking().map(|plan| Ticking {
-                marks: job.packet.node.ticks().map(|key| (key.clone(), true)).collect(),
-                keeps_theirs: arrival.parent.is_some(),
-                ..plan
-            }),
-        });
+        let merge = arrival.merge.as_deref().cloned().or_else(|| job.landing_of(&arrival.delivery));
         let landing = Box::new(Landing { arrival, work, commit: None, has_withdrawn: false });
         match merge {
             _ if landing.arrival.is_last_chance => {
@@ -154,7 +137,10 @@ impl Attempt {
         let lands = self.job.packet.node.is_mutating();
         let delivery = &landing.arrival.delivery;
         let unless_accepted = hazards::to_checkouts(&candidate)
-            .or_else(|| hazards::protected(&self.job, &candidate.changes))
+            .or_else(|| {
+                hazards::protected(&self.job, &candidate.changes)
+                    .filter(|_| self.job.merges.is_none())
+            })
             .filter(|_| !delivery.accepted);
         if let Some(failure) = hazards::markers(&candidate).or(unless_accepted).filter(|_| lands) {
             return self.give_up(landing, failure);
@@ -178,12 +164,25 @@ impl Attempt {
     fn survey(&mut self, landing: Box<Landing>) -> Next {
         match self.job.terms.as_ref().filter(|it| landing.commit.is_some() || !it.own.is_empty()) {
             Some(_) => {
-                let (tip, candidate) =
-                    (self.tip(), landing.commit.clone().unwrap_or_else(|| self.tip()));
+                let (tip, candidate) = (
+                    self.start_of_own_work(&landing),
+                    landing.commit.clone().unwrap_or_else(|| self.tip()),
+                );
                 self.take(landing, Step::Surveying, GitAction::Survey { tip, candidate })
             }
             None => self.begin_judging(landing, None),
         }
+    }
+
+    /// What a merge brings in is not its worker's doing.
+    fn start_of_own_work(&self, landing: &Landing) -> CommitId {
+        landing
+            .arrival
+            .delivery
+            .start
+            .clone()
+            .filter(|_| self.job.merges.is_some())
+            .unwrap_or_else(|| self.tip())
     }
 
     fn begin_judging(&mut self, landing: Box<Landing>, survey: Option<Survey>) -> Next {

@@ -38,7 +38,7 @@ use self::report::Report;
 pub use self::trial::{Check, Trial, Tried};
 use super::event::{Decision, Failure, FailureKind, FlightEvent, Receipt, Review, Wait, Work};
 use super::state::phase::{Delivery, Stage};
-use crate::git::facts::{CommitId, TreeId};
+use crate::git::facts::{CommitId, MergeRequest, TreeId};
 use crate::worker::Ending;
 use crate::{Digest, Timestamp};
 
@@ -69,8 +69,8 @@ pub struct Arrival {
     pub tries: u32,
     /// Whether the flight has ended, so that no later driver will take it up.
     pub is_last_chance: bool,
-    /// For a sync: the commit to merge, history and all.
-    pub parent: Option<CommitId>,
+    /// For a sync or a revert, which is no leg's work: the merge to make.
+    pub merge: Option<Box<MergeRequest>>,
     /// Whether there is no work, and the tip is to be checked in a new folder.
     pub is_final: bool,
 }
@@ -90,6 +90,8 @@ pub struct Attempt {
     /// The pending action, and what it is for. `None` before the first one and after the end.
     pending: Option<(Action, Step)>,
     receipt: Receipt,
+    /// The commit that its folder is made from, if that is not the tip.
+    start: Option<CommitId>,
     /// Whether its folder may hold work that is not kept anywhere else yet.
     has_worked: bool,
     /// Whether a person asked for it to stop, which is not counted against it.
@@ -146,6 +148,9 @@ enum Step {
     Inspecting(Entry),
     Delegating,
     /// The steps that make a folder. `then` is what the folder is for.
+    MergingSource {
+        then: Purpose,
+    },
     MergingKeptWork {
         then: Purpose,
     },
@@ -197,6 +202,7 @@ impl Attempt {
             job,
             pending: None,
             receipt: Receipt::default(),
+            start: None,
             has_worked: false,
             was_stopped: false,
             adopts_page_maker: false,
@@ -233,6 +239,10 @@ impl Attempt {
         match (step, seen) {
             (S::Inspecting(entry), O::Found(found)) => self.inspected(entry, found),
             (S::Delegating, O::Returned(events)) => self.returned(events),
+            (S::MergingSource { then }, O::Merged(merged)) => {
+                self.start = Some(merged.into_commit().unwrap_or_else(|| self.tip()));
+                self.prepare(then)
+            }
             (S::MergingKeptWork { then }, O::Merged(merged)) => {
                 self.make_folder(then, Some(merged.into_tree()))
             }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::StreamId;
 use crate::base::globs::Globs;
 use crate::base::json::is_default;
-use crate::flight::event::{Failure, FailureKind};
+use crate::flight::event::{Errand, Failure, FailureKind};
 use crate::flight::graph::{Id, Ix, Node};
 use crate::flight::render::CheckpointView;
 use crate::flight::schedule::repair::Repair;
@@ -38,6 +38,9 @@ pub struct Packet {
     /// The subjects of the project's latest commits, whose style its own is to have.
     #[serde(default, skip_serializing_if = "is_default")]
     pub recent_subjects: Vec<String>,
+    /// For a round of review: how many threads wait for a reply.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub threads: usize,
     /// The checkpoints of the nodes directly above it.
     pub predecessors: Vec<CheckpointView>,
     /// What went wrong in the attempt before this one.
@@ -75,6 +78,11 @@ impl Packet {
             .filter_map(|above| flight.checkpoint(above));
         Self {
             wave: flight.board.wave_of(ix),
+            threads: if let Some(Errand::Review { threads }) = flight.errand_of(ix) {
+                threads.len()
+            } else {
+                0
+            },
             predecessors: checkpoints.map(|it| CheckpointView::of(flight, it)).collect(),
             ..Self::about(flight, flight.node(ix), flight.history(ix))
         }
@@ -100,6 +108,7 @@ impl Packet {
             thesis: flight.route().plan.path().thesis.clone(),
             context: flight.route().plan.dag.context.clone(),
             recent_subjects: Vec::new(),
+            threads: 0,
             predecessors: Vec::new(),
             last_failure: history.last_failure.clone(),
             continued: history.deferrals > 0,

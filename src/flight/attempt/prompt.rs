@@ -191,7 +191,7 @@ impl Packet {
             self.node.options().iter().map(|option| option.label.as_str()).collect();
         let pick = json!({ "type": "string", "enum": labels });
         // A model writes the fields in this order, so the evidence comes before the verdict.
-        let fields = match self.task {
+        let mut fields = match self.task {
             Task::Leg => vec![
                 ("what_proved", &text),
                 ("done_condition_met", &flag),
@@ -207,8 +207,12 @@ impl Packet {
             }
             Task::Artifact => vec![("html", &text)],
         };
+        fields.extend((self.task == Task::Leg && self.threads > 0).then_some(("replies", &texts)));
         let required = to_json(&Vec::from_iter(
-            fields.iter().map(|it| it.0).filter(|it| !["tests_changed", "subject"].contains(it)),
+            fields
+                .iter()
+                .map(|it| it.0)
+                .filter(|it| !["tests_changed", "subject", "replies"].contains(it)),
         ));
         let properties: Vec<String> =
             fields.iter().map(|(name, schema)| format!("\"{name}\":{schema}")).collect();

@@ -27,6 +27,8 @@ pub struct Report {
     pub tests_changed: Option<String>,
     /// The first line of the commit that lands its work.
     pub subject: Option<String>,
+    /// What it says to each thread of a review on GitHub.
+    pub replies: Vec<String>,
     /// A reviewer's verdict.
     pub approve: Option<bool>,
     pub findings: Vec<String>,
@@ -58,6 +60,7 @@ impl Report {
             "question",
             "tests_changed",
             "subject",
+            "replies",
             "approve",
             "findings",
             "tokens",
@@ -94,6 +97,11 @@ impl Report {
                 .text("subject")
                 .map(|it| kept(text::headline(&text::printable(&it)), 120))
                 .filter(|it| is_a_reason(it)),
+            replies: fields
+                .list("replies")
+                .take(4 * LIST_ITEMS)
+                .map(|it| kept(it.text().unwrap_or_default(), ITEM_CHARS))
+                .collect(),
             approve: fields.flag("approve"),
             findings: list("findings"),
             usage: Usage::reported(&fields),
@@ -107,8 +115,15 @@ impl Report {
     ///
     /// An agent exits 0 even when it gives up, so it has to say that it succeeded, and how it knows.
     pub fn work(&self, from_agent: bool) -> Result<Work, Failure> {
-        let Self { done_condition_met, what_proved, mvt_overrun, tests_changed, subject, .. } =
-            self.clone();
+        let Self {
+            done_condition_met,
+            what_proved,
+            mvt_overrun,
+            tests_changed,
+            subject,
+            replies,
+            ..
+        } = self.clone();
         if let Some(question) = &self.question {
             let message = format!("its worker asks: {question}");
             return Err(Failure { what_proved, ..Failure::new(FailureKind::Question, message) });
@@ -129,6 +144,7 @@ impl Report {
                     mvt_overrun,
                     tests_changed,
                     subject,
+                    replies,
                     ..Work::default()
                 });
             }

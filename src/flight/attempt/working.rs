@@ -104,12 +104,19 @@ impl Attempt {
         self.fail(Failure::new(FailureKind::Engine, message))
     }
 
-    fn prepare(&mut self, then: Purpose) -> Next {
+    pub(super) fn prepare(&mut self, then: Purpose) -> Next {
         let node = &self.job.packet.node;
         let is_used = node.run.is_some() || node.needs_agent() || self.page_maker().is_some();
         let Some(branches) = self.job.branches.as_ref().filter(|_| is_used) else {
             return self.prepared(then);
         };
+        if let Some((from, commit)) = self.job.merges.clone().filter(|_| self.start.is_none()) {
+            let merge = MergeRequest {
+                message: Some("To work from".into()),
+                ..self.job.merge_of(&from, commit)
+            };
+            return self.act(Step::MergingSource { then }, GitAction::Merge(merge));
+        }
         let Some(earlier) = branches.earlier.clone() else { return self.make_folder(then, None) };
         let (tip, onto) = (branches.tip.clone(), branches.flight.clone());
         // A worker that may run no git command could not put a protected file back.
@@ -129,7 +136,7 @@ impl Attempt {
         let cache = Cache { is_wanted: !self.doubts_tip, candidate: None };
         let make = GitAction::MakeFolder {
             place: Place::Work,
-            commit: self.tip(),
+            commit: self.start.clone().unwrap_or_else(|| self.tip()),
             tree: tree.clone(),
             cache,
         };
@@ -153,7 +160,10 @@ impl Attempt {
             Ok(()) if self.job.setup_inputs.is_empty() => self.note_start(then, tree),
             Ok(()) => self.act(Step::NotingSetUp { then, tree }, GitAction::NoteSetUp(Place::Work)),
             // Kept work may be what breaks it, as with conflict markers in a manifest.
-            Err(failure) if failure.kind == FailureKind::Setup && tree.is_some() => {
+            Err(failure)
+                if failure.kind == FailureKind::Setup
+                    && (tree.is_some() || self.start.is_some()) =>
+            {
                 self.note_start(then, tree)
             }
             // On a tip that was green, it is the branch that has turned red, if it fails in a new folder too.
@@ -173,7 +183,8 @@ impl Attempt {
     }
 
     pub(super) fn note_start(&mut self, then: Purpose, tree: Option<TreeId>) -> Next {
-        let (commit, was_set_up) = (self.tip(), self.job.setup.is_some());
+        let (commit, was_set_up) =
+            (self.start.clone().unwrap_or_else(|| self.tip()), self.job.setup.is_some());
         self.act(Step::NotingStart { then }, GitAction::NoteStart { commit, tree, was_set_up })
     }
 
@@ -287,6 +298,9 @@ impl Attempt {
             }
             _ if interruption == Some(Wait::Morning) => {
                 (Wait::Morning, "it was stopped at the time that --until gave", now)
+            }
+            _ if interruption == Some(Wait::Note) => {
+                (Wait::Note, "it was stopped to be told a note", now)
             }
             Some(Trouble::OverBudget) => {
                 (Wait::Cap, "it has spent its share of the flight's cap", now)

@@ -66,6 +66,14 @@ impl FlightEvent {
             | E::BranchSynced { .. } => 2,
             E::UnrecordedWorkKept { .. }
             | E::LegJudged { .. }
+            | E::LegSteered { .. }
+            | E::LegAdded { .. }
+            | E::LegsDropped { .. }
+            | E::PullPublished(_)
+            | E::FollowingSet { .. }
+            | E::PullSeen(_)
+            | E::ThreadAnswered { .. }
+            | E::PullEnded(_)
             | E::DoubtAccepted { .. }
             | E::BranchChecked { .. } => 3,
         };
@@ -237,8 +245,9 @@ impl Work {
             flaky,
             proof,
             subject,
+            replies,
         } = self;
-        newest!(subject => 3,
+        newest!(replies => 3,subject => 3,
             files => 2, needed_ignored => 2, accepted_by => 2, review => 2, waited_secs => 2,
             tests_changed => 3, tests => 3, warm => 3, flaky => 3, proof => 3,
         )
@@ -280,7 +289,7 @@ impl Wait {
         match self {
             Self::Quota => 1,
             Self::Outage | Self::Login | Self::Cap | Self::Machine => 2,
-            Self::Morning => 3,
+            Self::Morning | Self::Note => 3,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Everything that can happen to a flight. These types are the stored format.
 
+mod errand;
 mod format;
 mod outcome;
 mod proof;
@@ -10,9 +11,10 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::errand::{CheckState, Errand, Published, PullEnding, Thread, Watch};
 pub use self::outcome::{Failure, FailureKind, FileChange, Receipt, Review, Work};
 pub use self::proof::{Doubt, DoubtKind, Green, Proof};
-use super::graph::{Dag, Id};
+use super::graph::{Dag, Id, Node};
 use super::state::settings::Settings;
 use crate::base::json::is_default;
 use crate::git::facts::{BranchName, CommitId};
@@ -142,6 +144,32 @@ pub enum FlightEvent {
         #[serde(default, skip_serializing_if = "is_default")]
         relayed_by: Option<String>,
     },
+    /// A person told a leg that is not done something. An agent at work is interrupted to hear it.
+    LegSteered {
+        node: Id,
+        note: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        relayed_by: Option<String>,
+    },
+    /// One more leg, which waits for those that it comes `after`.
+    LegAdded {
+        node: Box<Node>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        after: Vec<Id>,
+        errand: Errand,
+        #[serde(default, skip_serializing_if = "is_default")]
+        relayed_by: Option<String>,
+    },
+    /// A person took these legs out. `commit` reverts what they had landed, unless that was done `by_hand`.
+    LegsDropped {
+        nodes: Vec<Id>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        commit: Option<CommitId>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        by_hand: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        relayed_by: Option<String>,
+    },
     /// A person mended a failed leg. This is the intent to check and land it, as a new attempt.
     LegAccepted {
         node: Id,
@@ -219,6 +247,20 @@ pub enum FlightEvent {
         #[serde(default, skip_serializing_if = "is_default")]
         relayed_by: Option<String>,
     },
+
+    /// The branch was pushed, and its pull request opened or brought up to date.
+    PullPublished(Box<Published>),
+    /// A person wants the pull request followed, or no longer does.
+    FollowingSet {
+        is_on: bool,
+    },
+    PullSeen(Box<Watch>),
+    /// The thread at this position in a review's leg has its answer on GitHub.
+    ThreadAnswered {
+        node: Id,
+        thread: usize,
+    },
+    PullEnded(PullEnding),
 
     FlightPaused {
         reason: Pause,
@@ -396,6 +438,8 @@ pub enum Wait {
     Machine,
     /// The time that `--until` gave has come.
     Morning,
+    /// It was stopped to be told a person's note.
+    Note,
 }
 
 impl FlightEvent {
@@ -428,6 +472,7 @@ impl FlightEvent {
             | Self::RepairGranted { node, .. }
             | Self::WorkerChanged { node, .. }
             | Self::LegRevised { node, .. }
+            | Self::LegSteered { node, .. }
             | Self::DoubtAccepted { node, .. }
             | Self::UnrecordedWorkKept { node, .. }
             | Self::NodeRetried(Retry { node, .. })
@@ -458,6 +503,9 @@ impl FlightEvent {
             Self::GateAnswered(Answer { relayed_by, .. })
             | Self::NodeRetried(Retry { relayed_by, .. })
             | Self::LegRevised { relayed_by, .. }
+            | Self::LegSteered { relayed_by, .. }
+            | Self::LegAdded { relayed_by, .. }
+            | Self::LegsDropped { relayed_by, .. }
             | Self::DoubtAccepted { relayed_by, .. }
             | Self::BranchSynced { relayed_by, .. } => Some(relayed_by),
             _ => None,

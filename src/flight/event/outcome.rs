@@ -92,6 +92,9 @@ pub struct Work {
     /// The first line of its commit, if its worker gave one.
     #[serde(skip_serializing_if = "is_default")]
     pub subject: Option<String>,
+    /// What its worker says to each thread of a review.
+    #[serde(skip_serializing_if = "is_default")]
+    pub replies: Vec<String>,
     /// The runner's count, in the last check that it passed.
     #[serde(skip_serializing_if = "is_default")]
     pub tests: Option<Count>,

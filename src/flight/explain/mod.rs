@@ -313,9 +313,11 @@ impl Flight {
                             history.shortage.as_deref().unwrap_or_default()
                         )
                     }
-                    Stage::Deferred { cause: Wait::Cap | Wait::Morning, reason, .. } => {
-                        text::one_line(reason)
-                    }
+                    Stage::Deferred {
+                        cause: Wait::Cap | Wait::Morning | Wait::Note,
+                        reason,
+                        ..
+                    } => text::one_line(reason),
                     Stage::Working => format!(
                         "attempt {}{} started {} ago",
                         history.attempt,
@@ -387,6 +389,12 @@ impl Flight {
                 "nothing holds it back".into()
             }
             Phase::Pruned(Pruning::Pick { gate }) => format!("the pick at {gate} went another way"),
+            Phase::Pruned(Pruning::Dropped { with }) if *with == node.id => {
+                "a person has dropped it".into()
+            }
+            Phase::Pruned(Pruning::Dropped { with }) => {
+                format!("it waited for {with}, which a person has dropped")
+            }
             Phase::Pruned(Pruning::Upstream) => "all of its predecessors are pruned".into(),
             Phase::Pruned(Pruning::Rerouted { to }) => format!("{to} took its place"),
         };
@@ -413,6 +421,23 @@ impl Flight {
             commands,
         }
     }
+}
+
+/// Why `nodes` are still in the flight. `built_on` are the legs that would have to go too.
+pub fn not_dropped(nodes: &[Id], failure: &Failure, built_on: &[Id]) -> crate::Error {
+    let lines = [format!(
+        "{} was not dropped, and nothing has changed: {}",
+        text::list(nodes),
+        failure.message
+    )];
+    let error = crate::Error::refused(
+        Vec::from_iter(lines.into_iter().chain(failure.evidence())).join("\n  "),
+    );
+    let also = (!built_on.is_empty())
+        .then(|| format!("these would have to go too: {}", text::list(built_on)));
+    also.into_iter()
+        .fold(error, crate::Error::hint)
+        .hint("with --rework, the worker takes it out and keeps the rest")
 }
 
 impl Failure {

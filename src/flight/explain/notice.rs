@@ -132,6 +132,15 @@ impl Notice {
         )
     }
 
+    pub fn follower_held(flight: &Flight, why: &str) -> Self {
+        Self::new(
+            flight,
+            None,
+            &format!("its pull request needs you: {why}"),
+            Some(flight.command("pr", None) + " --follow"),
+        )
+    }
+
     pub fn driver_restarted(flight: &Flight, news: &str) -> Self {
         Self::new(flight, None, &format!("its driver {news}"), None)
     }

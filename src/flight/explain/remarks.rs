@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::base::text;
 use crate::base::toolchain::Role;
-use crate::flight::event::FileChange;
+use crate::flight::event::{Errand, FileChange};
 use crate::flight::graph::{Id, Ix};
 use crate::flight::state::kept::What;
 use crate::flight::state::phase::NodeStatus;
@@ -64,9 +64,11 @@ impl Flight {
         use RemarkKind as K;
         let (node, history, mut said) = (self.node(ix), self.history(ix), Vec::new());
         // A revision does not take back what the leg landed before.
-        for (_, work, _) in
-            self.landings_of(ix).filter(|(checkpoint, ..)| checkpoint.doubts().is_empty())
-        {
+        for (_, work, _) in self.landings_of(ix).filter(|(checkpoint, ..)| {
+            checkpoint.doubts().is_empty()
+                && !self.is_dropped(&node.id)
+                && self.errand_of(ix).is_none_or(|it| !matches!(it, Errand::Rework { .. }))
+        }) {
             said.extend(self.weakened_by(ix, &work.files).map(|text| (K::WeakenedTests, text)));
         }
         if let Some(Checkpoint { learned: Learned::Leg { work, commit, .. }, .. }) =

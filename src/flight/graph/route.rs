@@ -50,11 +50,13 @@ pub struct Plan {
     path: usize,
     /// Each node that was rerouted, and the sibling that now stands in for it.
     pub reroutes: BTreeMap<Id, Id>,
+    /// Each node that was dropped, with the one that a person named: itself, or one that it waited for.
+    pub dropped: BTreeMap<Id, Id>,
 }
 
 impl Plan {
     pub(super) fn new(dag: Arc<Dag>, path: usize) -> Self {
-        Self { dag, path, reroutes: BTreeMap::new() }
+        Self { dag, path, reroutes: BTreeMap::new(), dropped: BTreeMap::new() }
     }
 
     pub fn for_path(dag: Arc<Dag>, path: &str) -> Result<Self> {
@@ -67,8 +69,20 @@ impl Plan {
     pub fn amended(&self, dag: Arc<Dag>) -> Result<Self> {
         Ok(Self {
             reroutes: self.reroutes.clone(),
+            dropped: self.dropped.clone(),
             ..Self::for_path(dag, self.path().id.as_str())?
         })
+    }
+
+    /// The same, with one more leg that waits for those that it comes `after`.
+    pub fn with_leg(&self, node: &Node, after: &[Id]) -> Self {
+        let mut dag = Dag::clone(&self.dag);
+        dag.nodes.push(node.clone());
+        dag.paths[self.path].nodes.push(node.id.clone());
+        dag.paths[self.path]
+            .edges
+            .extend(after.iter().map(|above| Edge(above.clone(), node.id.clone())));
+        Self { dag: Arc::new(dag), ..self.clone() }
     }
 
     pub fn rerouted(&self, node: &Id, to: &Id) -> Self {

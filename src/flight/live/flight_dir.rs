@@ -44,6 +44,20 @@ impl FlightDir {
         Self { folder: home.join(format!("preflight/{}-{}", text::slug(path), &place[..12])) }
     }
 
+    /// The folder in which a person's sync or revert is checked, apart from all that a driver has.
+    pub fn for_merges(&self) -> Self {
+        Self {
+            folder: self.home().join("merges").join(self.folder.file_name().unwrap_or_default()),
+        }
+    }
+
+    /// The folder of the flight's follower, whose lock is the right to follow.
+    pub fn for_follower(&self) -> Self {
+        Self {
+            folder: self.home().join("followers").join(self.folder.file_name().unwrap_or_default()),
+        }
+    }
+
     /// The journal's folder.
     pub fn home(&self) -> &Path {
         self.folder.ancestors().nth(2).unwrap_or(&self.folder)

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 pub use self::commands::arm::{ArmRequest, Armed, branch_name};
 pub use self::commands::clean::{Cleaning, Kind as LeftoverKind, Leftover};
 pub use self::commands::conductor::Claim;
+pub use self::commands::dropping::Fallout;
 pub use self::commands::perform::{Outcome, read_graph};
 pub use self::commands::preflight::{Announce, Preflight, safeguards};
 pub use self::commands::recipe::with_own_check;
@@ -30,6 +31,7 @@ use crate::journal::{Author, Editor, Machine, OpenStream, StreamSummary};
 use crate::{Error, Journal, Result, StreamId, Timestamp};
 
 pub use self::driver::notify::Endpoints;
+pub use self::github::follower::Following;
 pub use self::github::issues::{Issue, issues};
 pub use self::github::pull_request::{Proposal, Proposed};
 pub use self::inspect::daemons::Daemon;
@@ -98,6 +100,10 @@ impl<'a> Flights<'a> {
                 .hint(format!("name one of {}", text::quoted_list(names))));
         }
         Handle::open(self.journal, newest.entry.stream)
+    }
+
+    pub fn has_follower(&self, flight: &Flight) -> bool {
+        FlightDir::of(self.journal.store.home(), &flight.stream).for_follower().has_driver()
     }
 
     pub fn liveness_of(&self, flight: &Flight) -> Liveness {

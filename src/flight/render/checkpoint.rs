@@ -61,6 +61,9 @@ pub struct Judged {
     pub doubts: Option<Vec<Doubt>>,
     #[serde(skip_serializing_if = "is_default")]
     pub doubts_accepted_by: Option<String>,
+    /// The failure that a person overrode by accepting the leg.
+    #[serde(skip)]
+    pub accepted_despite: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub tests: Option<Count>,
     #[serde(skip_serializing_if = "is_default")]
@@ -78,6 +81,13 @@ impl Judged {
             proved: proof.map(|it| it.proved),
             doubts: proof.map(|it| it.doubts.clone()),
             doubts_accepted_by: checkpoint.doubts_accepted_by.clone(),
+            accepted_despite: work.accepted_by.as_ref().and(
+                checkpoint
+                    .records
+                    .iter()
+                    .rev()
+                    .find_map(|it| Some(it.setback.as_ref()?.message.clone())),
+            ),
             tests: work.tests,
             tests_before: proof.and_then(|it| it.before),
             flaky: work.flaky.clone(),
@@ -182,7 +192,12 @@ pub enum Lesson {
 
 impl CheckpointView {
     pub fn all(flight: &Flight) -> Vec<Self> {
-        flight.checkpoints.iter().map(|checkpoint| Self::of(flight, checkpoint)).collect()
+        flight
+            .checkpoints
+            .iter()
+            .filter(|it| !flight.is_dropped(&it.node))
+            .map(|checkpoint| Self::of(flight, checkpoint))
+            .collect()
     }
 
     pub fn of(flight: &Flight, checkpoint: &Checkpoint) -> Self {
@@ -215,11 +230,13 @@ impl CheckpointView {
             },
         };
         let history = flight.histories.get(&node);
-        let was_repaired = records.iter().any(|record| record.repair.is_some());
+        let judged = Judged::of(flight, checkpoint);
+        let was_repaired = judged.accepted_despite.is_none()
+            && records.iter().any(|record| record.repair.is_some());
         let mut unknown = Unknown::default();
         records.iter().for_each(|record| unknown |= record.unknown);
         Self {
-            judged: Judged::of(flight, checkpoint),
+            judged,
             unknown,
             workers,
             changed_outside: history.iter().flat_map(|it| it.changed_outside.clone()).collect(),

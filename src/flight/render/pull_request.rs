@@ -1,15 +1,16 @@
-//! A flight as the text of a pull request. Nothing in it can mention anyone or close an issue.
+//! A flight as the text of a pull request. Nobody's words in it can mention anyone or close an issue.
 
 use serde::Serialize;
 
 use super::{CheckpointView, Lesson, ReportCard};
-use crate::Head;
+use crate::base::json::to_json;
 use crate::base::secrets::Masker;
 use crate::base::text;
 use crate::flight::state::phase::NodeStatus;
 use crate::flight::state::proof::Grade;
 use crate::flight::state::{Flight, Status};
 use crate::worker::{Spend, Usage, Usd};
+use crate::{Digest, Head};
 
 /// GitHub takes 65,536 characters, and no character is shorter than a byte.
 const MOST_BYTES: usize = 65_000;
@@ -21,6 +22,9 @@ const END: &str = "<!-- contrail: end -->";
 pub struct PullRequest {
     pub title: String,
     pub body: String,
+    /// It changes only with what the text says of the flight.
+    #[serde(skip)]
+    pub digest: Digest,
 }
 
 /// Someone else's text, on one line of Markdown.
@@ -47,7 +51,12 @@ impl PullRequest {
         let thesis = flight.route().plan.path().thesis.as_deref();
         let opening =
             thesis.map(|thesis| format!("{}\n\n", said(masker, thesis, 1000))).unwrap_or_default();
-        let opening = format!("{before}{BEGIN}\n\n{opening}{}\n", standing(flight, masker));
+        let closes = String::from_iter(
+            flight.closed_issues().iter().map(|number| format!("\nCloses #{number}\n")),
+        );
+        let (standing, sections) = (standing(flight, masker), sections(flight, masker));
+        let digest = Digest::of(to_json(&(&opening, &standing, &closes, &sections)).as_bytes());
+        let opening = format!("{before}{BEGIN}\n\n{opening}{standing}\n{closes}");
         let closing = format!(
             "\n---\nFlown by contrail as {}. The journal's head was {}.\n\n{END}{after}",
             code(masker, &flight.stream),
@@ -57,7 +66,8 @@ impl PullRequest {
         let title = masker.mask(&flight.title());
         Self {
             title: text::unlinked(&text::clip_at_word(&text::headline(&title), 72)),
-            body: [opening, fit(&sections(flight, masker), room), closing].concat(),
+            body: [opening, fit(&sections, room), closing].concat(),
+            digest,
         }
     }
 }
@@ -65,7 +75,7 @@ impl PullRequest {
 fn standing(flight: &Flight, masker: &Masker) -> String {
     let stats = flight.stats();
     let mut parts = vec![format!("{} of {} done", stats.done, stats.total)];
-    parts.extend((stats.pruned > 0).then(|| format!("{} pruned", stats.pruned)));
+    parts.extend(flight.left_out());
     parts.extend(flight.spend().in_words());
     let check = flight.route().plan.dag.check.as_ref();
     let check = check.map(|check| format!(" The graph's check is {}.", code(masker, check)));
@@ -89,6 +99,10 @@ fn sections(flight: &Flight, masker: &Masker) -> Vec<(&'static str, Vec<String>)
             said(masker, &node.title(), 200)
         )
     });
+    let dropped =
+        route.nodes().map(|ix| flight.node(ix)).filter(|node| flight.is_dropped(&node.id));
+    let dropped = dropped
+        .map(|node| format!("{}: {}", code(masker, &node.id), said(masker, &node.title(), 200)));
     let remarks = card.remarks.iter().filter(|remark| remark.kind.concerns_a_reviewer());
     let remarks = remarks.map(|it| {
         format!(
@@ -118,6 +132,7 @@ fn sections(flight: &Flight, masker: &Masker) -> Vec<(&'static str, Vec<String>)
     vec![
         ("Doubts", legs(true)),
         ("Not done", left.collect()),
+        ("Dropped", dropped.collect()),
         ("Look closely", remarks.chain(overruns).collect()),
         ("What each leg proved", legs(false)),
         ("Decisions", card.decisions.iter().map(|it| checkpoint(flight, masker, it)).collect()),
@@ -153,6 +168,10 @@ fn checkpoint(flight: &Flight, masker: &Masker, view: &CheckpointView) -> String
                     .as_ref()
                     .or(view.judged.doubts_accepted_by.as_ref())
                     .map(|it| said(masker, it, 100)),
+            );
+            add(
+                "Accepted despite",
+                view.judged.accepted_despite.as_ref().map(|it| said(masker, it, 500)),
             );
             add("Review", review.as_ref().map(|it| said(masker, &it.approval(), 500)));
             add("Note", view.note.as_ref().map(|it| said(masker, it, 500)));

@@ -51,7 +51,9 @@ impl Flight {
             return None;
         }
         // A conductor's legs are still reviewed here.
-        let is_ours = |ix| launcher == Launcher::Driver || self.delivery(ix).is_some();
+        let is_ours = |ix| {
+            (launcher == Launcher::Driver || self.delivery(ix).is_some()) && !self.is_called_off(ix)
+        };
         let mut waiting: Vec<_> = self.deferred().filter(|(ix, ..)| is_ours(*ix)).collect();
         let is_due = waiting.iter().any(|(_, until, _)| *until <= now);
         let can_start = self.board.first_ready().is_some_and(|ix| self.fits_the_waves(ix));
@@ -162,20 +164,20 @@ impl Flight {
                 Stage::Working | Stage::Stalled { .. } => {
                     pending_effects.push((ix, PendingEffect::Work))
                 }
-                // Once the flight has ended, these too need their work put somewhere safe.
-                Stage::Claimed | Stage::Deferred { .. } => {
-                    pending_effects.extend(self.ended.as_ref().map(|_| (ix, PendingEffect::Work)))
-                }
-                Stage::Delivered(_) if self.awaits_review(ix) && self.ended.is_none() => {
+                // Once they are called off, these too need their work put somewhere safe.
+                Stage::Claimed | Stage::Deferred { .. } => pending_effects
+                    .extend(self.is_called_off(ix).then_some((ix, PendingEffect::Work))),
+                Stage::Delivered(_) if self.awaits_review(ix) && !self.is_called_off(ix) => {
                     pending_effects.push((ix, PendingEffect::Review))
                 }
                 Stage::Delivered(delivery) => queue.push((delivery.version, ix)),
             }
         }
-        if self.diverged.is_none() && self.checks.red.is_none() || self.ended.is_some() {
-            queue.sort();
-            pending_effects.extend(queue.into_iter().map(|(_, ix)| (ix, PendingEffect::Land)));
-        }
+        queue.retain(|(_, ix)| {
+            self.diverged.is_none() && self.checks.red.is_none() || self.is_called_off(*ix)
+        });
+        queue.sort();
+        pending_effects.extend(queue.into_iter().map(|(_, ix)| (ix, PendingEffect::Land)));
         pending_effects
     }
 

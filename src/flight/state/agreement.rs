@@ -18,6 +18,8 @@ use crate::{Actor, Digest};
 pub const NODE: &str = "Contrail-Node: ";
 pub const EVENT: &str = "Contrail-Event: ";
 pub const HASH: &str = "Contrail-Event-Hash: ";
+/// How git's own message for a revert names the commit.
+pub const REVERTS: &str = "This reverts commit ";
 pub const HEAD: &str = "Contrail-Head: ";
 
 /// The values of the trailer `key`. A squashed commit has those of all that went into it.
@@ -57,6 +59,30 @@ pub enum BranchView {
 
 /// What the branch was found to be.
 pub type Finding = Result<Agreement, Divergence>;
+
+/// How a branch's commits compare with the journal's landings.
+pub struct Tally<'a> {
+    landed: BTreeMap<Id, CommitId>,
+    /// The legs of which it lacks a landing, and those whose every landing `git revert` has undone.
+    pub missing: Vec<&'a Id>,
+    pub reverted: Vec<&'a Id>,
+    unrecorded: Vec<&'a str>,
+}
+
+/// The commits that a later one says it reverts, unless that is reverted in turn.
+fn reverted(commits: &[Commit]) -> BTreeSet<&str> {
+    let mut reverted = BTreeSet::new();
+    for commit in commits {
+        let named = commit
+            .message
+            .lines()
+            .filter_map(|line| line.strip_prefix(REVERTS)?.split(['.', ',']).next());
+        if !reverted.contains(&*commit.id) {
+            reverted.extend(named);
+        }
+    }
+    reverted
+}
 
 /// What a commit says of the event that set its attempt going.
 struct Claim<'a> {
@@ -105,7 +131,9 @@ impl Flight {
         }
     }
 
-    fn compare_with(&self, tip: &CommitId, commits: &[Commit]) -> Finding {
+    /// Goes through `commits`, which are the branch's since its base, newest first.
+    pub fn tally<'a>(&'a self, commits: &'a [Commit]) -> Tally<'a> {
+        let reverted = reverted(commits);
         let ids: BTreeSet<&str> = commits.iter().map(|commit| commit.id.as_str()).collect();
         let mut claims: BTreeMap<u64, Vec<Claim<'_>>> = BTreeMap::new();
         for claim in commits.iter().filter_map(Claim::of) {
@@ -126,16 +154,22 @@ impl Flight {
                 .map(|claim| claim.commit.to_owned())
         };
 
-        let mut missing = Vec::new();
+        let (mut missing, mut standing) = (Vec::new(), BTreeMap::new());
         for checkpoint in &self.checkpoints {
             let Learned::Leg { commit: Some(commit), launch, launch_hash, .. } =
                 &checkpoint.learned
             else {
                 continue;
             };
-            if settle(&checkpoint.node, *launch, *launch_hash).is_none() && !ids.contains(&**commit)
-            {
-                missing.push(&checkpoint.node);
+            let found = settle(&checkpoint.node, *launch, *launch_hash)
+                .or(ids.contains(&**commit).then(|| commit.clone()));
+            match found {
+                _ if self.is_dropped(&checkpoint.node) => {}
+                Some(found) => {
+                    *standing.entry(&checkpoint.node).or_insert(false) |=
+                        !reverted.contains(&*found) && !reverted.contains(&**commit)
+                }
+                None => missing.push(&checkpoint.node),
             }
         }
         let mut landed = BTreeMap::new();
@@ -145,7 +179,18 @@ impl Flight {
             landed.extend(commit.map(|commit| (node.clone(), commit)));
         }
         let unrecorded = claims.values().flatten().filter(|it| it.stream == self.stream.as_str());
-        let unrecorded: Vec<&str> = unrecorded.map(|claim| claim.node).collect();
+        let reverted = standing.into_iter().filter(|(_, stands)| !stands).map(|it| it.0).collect();
+        missing.dedup();
+        Tally {
+            landed,
+            missing,
+            reverted,
+            unrecorded: unrecorded.map(|claim| claim.node).collect(),
+        }
+    }
+
+    fn compare_with(&self, tip: &CommitId, commits: &[Commit]) -> Finding {
+        let Tally { landed, missing, unrecorded, .. } = self.tally(commits);
 
         let problem = match (&missing[..], &unrecorded[..]) {
             ([], []) => return Ok(Agreement { tip: tip.clone(), landed }),
@@ -163,7 +208,13 @@ impl Flight {
             text::shell_word(aside),
             self.command("resume", None)
         );
-        Err(Divergence { cause: format!("the branch {branch} {problem}"), commands: vec![mend] })
+        let nodes =
+            String::from_iter(missing.iter().map(|node| format!(" {}", text::shell_word(node))));
+        let drop = (!missing.is_empty()).then(|| self.command("drop", None) + &nodes);
+        Err(Divergence {
+            cause: format!("the branch {branch} {problem}"),
+            commands: [mend].into_iter().chain(drop).collect(),
+        })
     }
 
     /// The flight as it will be once the landings among `events` are recorded.

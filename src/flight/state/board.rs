@@ -124,8 +124,13 @@ impl Board {
                 (None, None | Some(Phase::Pruned(_))) => Phase::Pending,
                 (None, Some(phase)) => phase.clone(),
             };
+            let (phase, spared) = match (route.plan.dropped.get(route.id(ix)), phase) {
+                (Some(_), running @ Phase::Running(_)) => (running, true),
+                (Some(with), _) => (Phase::Pruned(Pruning::Dropped { with: with.clone() }), false),
+                (None, phase) => (phase, false),
+            };
             let (wave, revised) = old.map(|cell| (cell.wave, cell.revised)).unwrap_or_default();
-            Cell { phase, wave, revised, ..Cell::default() }
+            Cell { phase, wave, revised, spared, ..Cell::default() }
         };
         let cells = route.nodes().map(carried).collect();
         *self = Self::lay_out(Arc::new(route), cells, std::mem::take(&mut self.waves), self.closed);
@@ -142,7 +147,9 @@ impl Board {
             let mut links = 0;
             for above in route.links_in(ix).map(|(from, _)| &cells[from.index()]) {
                 links += 1;
-                cell.alive += usize::from(above.phase.status() != NodeStatus::Pruned);
+                // A drop names all that goes with it, so it prunes nothing further down.
+                let is_dropped = matches!(above.phase, Phase::Pruned(Pruning::Dropped { .. }));
+                cell.alive += usize::from(is_dropped || above.phase.status() != NodeStatus::Pruned);
                 cell.unsettled += usize::from(!above.is_settled());
                 cell.floor = cell.floor.max(if above.is_settled() {
                     above.floor.max(above.wave)

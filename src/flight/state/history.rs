@@ -64,6 +64,9 @@ pub struct History {
     /// What its checkpoints have counted of `usage`.
     #[serde(skip_serializing_if = "is_default")]
     pub counted: Usage,
+    /// Whether the brief has a note that the running attempt has not been told.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_unheard_note: bool,
     /// What it is to be told, and where it begins.
     #[serde(skip_serializing_if = "is_default")]
     pub brief: Brief,
@@ -129,7 +132,7 @@ impl History {
             (self.line_began, self.session) = (self.attempt, None);
             self.workers.clear();
         }
-        self.unchanged = false;
+        (self.unchanged, self.has_unheard_note) = (false, false);
     }
 
     /// What is kept of the attempts that the latest goes on from, newest first.

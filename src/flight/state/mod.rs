@@ -3,6 +3,7 @@
 pub mod agreement;
 pub mod board;
 pub mod bounds;
+pub mod errands;
 pub mod history;
 pub mod kept;
 pub mod phase;
@@ -21,7 +22,8 @@ use self::history::{AttemptRecord, History};
 use self::phase::{Delivery, NodeStatus, Phase, Stage};
 use self::proof::Checks;
 use self::settings::Settings;
-use super::event::{Branch, Decision, Divergence, FlightEvent, Origin, Pause, Work};
+use super::event::{Branch, Decision, Divergence, Errand, FlightEvent, Origin, Pause, Work};
+use super::follow::Pull;
 use super::graph::{Dag, Id, Ix, Node, Route};
 use super::schedule::spending::Caps;
 use super::schedule::workers::Downtime;
@@ -56,6 +58,9 @@ pub struct Flight {
     /// Whether the graph's check is the repository's own, which stays through an amendment that names none.
     pub found_check: bool,
     pub board: Board,
+    /// The legs that were added to the person's graph, oldest first.
+    pub errands: Vec<(Id, Errand)>,
+    pub pull: Pull,
     pub histories: BTreeMap<Id, History>,
     /// The legs whose failure is the latest thing to have happened to them, and may be repaired.
     pub repairs_due: BTreeSet<Id>,
@@ -198,6 +203,8 @@ pub struct Summary {
     pub name: Id,
     pub status: Status,
     pub stats: Stats,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_followed: bool,
 }
 
 impl Flight {
@@ -293,12 +300,12 @@ impl Flight {
         }
     }
 
-    /// A person's `graph`, with the check that was found for this flight if it names none.
+    /// A person's `graph`, with the legs that were added to this flight, and the check that was found for it.
     pub fn as_flown(&self, graph: &Dag) -> Dag {
-        match self.found_check && graph.check.is_none() {
+        self.with_errands(match self.found_check && graph.check.is_none() {
             true => graph.checked_as(&self.route().plan.dag),
             false => graph.clone(),
-        }
+        })
     }
 
     /// What it is about, in a line: its thesis, or else what its first legs are called.
@@ -380,7 +387,12 @@ impl Machine for Flight {
     }
 
     fn summary(&self) -> Summary {
-        Summary { name: self.name.clone(), status: self.status(), stats: self.stats() }
+        Summary {
+            name: self.name.clone(),
+            status: self.status(),
+            stats: self.stats(),
+            is_followed: self.pull.is_followed,
+        }
     }
 
     fn view(&self) -> impl Serialize {
@@ -396,6 +408,7 @@ impl Machine for Flight {
         let has_caveat = |it: &Checkpoint| matches!(&it.learned, Learned::Leg { work, .. } if !work.needed_ignored.is_empty());
         self.place().is_none()
             || is_over
+                && !self.pull.is_watched()
                 && !self.checkpoints.iter().any(has_caveat)
                 && self.cold.iter().all(|cold| cold.folds_into.is_some())
     }

@@ -103,6 +103,10 @@ pub enum Pruning {
     Rerouted {
         to: Id,
     },
+    /// A person has dropped `with`, which is the node itself or one that it waited for.
+    Dropped {
+        with: Id,
+    },
 }
 
 /// A phase without its details, as `state.json` has it.

@@ -128,6 +128,14 @@ impl Flight {
         })
     }
 
+    /// Every landing, oldest first.
+    pub fn landings(&self) -> impl DoubleEndedIterator<Item = (&Id, &Work, &CommitId)> {
+        self.checkpoints.iter().filter_map(|it| match &it.learned {
+            Learned::Leg { work, commit: Some(commit), .. } => Some((&it.node, work, commit)),
+            _ => None,
+        })
+    }
+
     /// Each of a node's landings, oldest first.
     pub fn landings_of(&self, ix: Ix) -> impl Iterator<Item = (&Checkpoint, &Work, &CommitId)> {
         let all = self.history(ix).checkpoint.map_or(&[][..], |last| &self.checkpoints[..=last]);

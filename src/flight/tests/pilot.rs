@@ -284,6 +284,11 @@ pub fn rightful_role(event: &E) -> Role {
         | E::SettingsChanged { .. }
         | E::LegAccepted { .. }
         | E::LegRevised { .. }
+        | E::LegSteered { .. }
+        | E::LegAdded { .. }
+        | E::LegsDropped { .. }
+        | E::FollowingSet { .. }
+        | E::BranchSynced { .. }
         | E::NodeRetried { .. }
         | E::NodeRerouted { .. }
         | E::FlightAbandoned { .. } => Role::Person,

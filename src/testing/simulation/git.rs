@@ -219,7 +219,7 @@ impl Git {
             merged.iter().filter(|(_, it)| *it == "<<<<<<<").map(|it| it.0.clone()).collect();
         let tree = self.store(merged);
         if !files.is_empty() {
-            return Merged::Conflict { tree, files, hunks: "<<<<<<<".into() };
+            return Merged::Conflict { tree, commit: None, files, hunks: "<<<<<<<".into() };
         }
         let message = request.message.as_ref().filter(|_| !changes.is_empty());
         let commit = message.map(|message| self.commit(&tree, tip, message));

@@ -15,6 +15,7 @@ mod git;
 mod programs;
 mod stage;
 mod stories;
+mod week;
 mod world;
 
 use std::ops::Range;

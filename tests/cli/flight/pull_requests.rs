@@ -1,132 +1,22 @@
 //! `flight pr`, with the real `gh`, a bare repository as the remote, and a stand-in for GitHub's API.
 
-use std::sync::{Arc, Mutex};
+use serde_json::json;
 
-use serde_json::{Value, json};
-
-use super::loopback::{Request, Server, response};
+use super::github::GitHub;
+use super::night::{NIGHT, PLAN, WRITES};
 use super::{REASONS, gate, leg, mutating, with};
-use crate::sandbox::{Run, Sandbox, find_program, skipped};
+use crate::sandbox::{Run, Sandbox};
 
-/// The one host that `gh` speaks plain HTTP to, which lets the stand-in be its proxy.
-const HOST: &str = "github.localhost";
-
-struct GitHub {
-    server: Server,
-    pulls: Arc<Mutex<Vec<Value>>>,
-}
-
-impl GitHub {
-    /// Makes the sandbox's repository a clone of `ann/greeter`.
-    fn hosting(sandbox: &Sandbox) -> Option<Self> {
-        let Some(gh) = find_program("gh") else {
-            skipped("gh");
-            return None;
-        };
-        std::os::unix::fs::symlink(gh, sandbox.root.join("bin/gh")).unwrap();
-        let url = format!("http://{HOST}/ann/greeter.git");
-        let setup = format!(
-            r#"git init -q --bare ../remote.git && git remote add origin {url}
-            git config "url.$SANDBOX/remote.git.pushInsteadOf" {url} && git push -q origin main"#
-        );
-        sandbox.sh(&setup).ok();
-        let (pulls, remote) = (Arc::new(Mutex::new(Vec::new())), sandbox.root.join("remote.git"));
-        let shared = Arc::clone(&pulls);
-        let server = Server::start(move |request| {
-            let tip =
-                |branch: &str| std::fs::read_to_string(remote.join("refs/heads").join(branch)).ok();
-            let (status, body) = answer(request, &mut shared.lock().unwrap(), tip);
-            response(status, "content-type: application/json; charset=utf-8", &body.to_string())
-        });
-        Some(Self { server, pulls })
-    }
-
-    fn pr(&self, sandbox: &Sandbox, token: &str, arguments: &str) -> Run {
-        let mut command = sandbox.command(&format!("flight pr {arguments}"));
-        command.envs([
-            ("GH_HOST", HOST),
-            ("GH_TOKEN", token),
-            ("HTTP_PROXY", &self.server.url),
-            ("HTTPS_PROXY", &self.server.url),
-        ]);
-        sandbox.finish(&mut command)
-    }
-
-    fn pulls(&self) -> Vec<Value> {
-        self.pulls.lock().unwrap().clone()
-    }
-}
-
-/// GraphQL's `repository`, and the REST API's list, create and update of pull requests.
-fn answer(
-    request: &Request,
-    pulls: &mut Vec<Value>,
-    tip: impl Fn(&str) -> Option<String>,
-) -> (u16, Value) {
-    let words: Vec<&str> = request.sent_head.split(' ').take(2).collect();
-    let target = words[1].trim_start_matches("http://api.").trim_start_matches(HOST);
-    let (path, query) = target.split_once('?').unwrap_or((target, ""));
-    let sent: Value = serde_json::from_str(&request.body).unwrap_or_default();
-    let invalid = |message: &str| {
-        (
-            422,
-            json!({"message": "Validation Failed", "errors": [{"resource": "PullRequest", "code": "custom", "message": message}]}),
-        )
-    };
-    if !request.head.contains("authorization: token good\r\n") {
-        return (401, json!({"message": "Bad credentials"}));
-    }
-    if sent["body"].as_str().is_some_and(|body| body.chars().count() > 65_536) {
-        return invalid("body is too long (maximum is 65536 characters)");
-    }
-    match (words[0], path.strip_prefix("/repos/ann/greeter/pulls")) {
-        ("POST", None) if path == "/graphql" => {
-            let repository = json!({"url": format!("http://{HOST}/ann/greeter"), "defaultBranchRef": {"name": "main"}});
-            (200, json!({"data": {"repository": repository}}))
-        }
-        ("GET", Some("")) => {
-            let asked = |key| {
-                form_urlencoded::parse(query.as_bytes())
-                    .find(|it| it.0 == key)
-                    .map(|it| it.1.into_owned())
-            };
-            let state = asked("state").unwrap_or("open".into());
-            let fits = |pull: &&Value| {
-                (state == "all" || pull["state"] == state)
-                    && asked("head").is_none_or(|head| pull["head"]["label"] == head)
-            };
-            (200, pulls.iter().rev().filter(fits).cloned().collect())
-        }
-        ("POST", Some("")) => {
-            let (head, base) = (sent["head"].as_str().unwrap(), sent["base"].as_str().unwrap());
-            let Some((sha, _)) = head.strip_prefix("ann:").and_then(&tip).zip(tip(base)) else {
-                return invalid("the head or the base is invalid");
-            };
-            if pulls.iter().any(|pull| pull["head"]["label"] == head && pull["state"] == "open") {
-                return invalid("A pull request already exists");
-            }
-            let number = pulls.len() + 1;
-            pulls.push(with(sent.clone(), json!({
-                "number": number, "state": "open", "merged_at": null, "base": {"ref": base},
-                "head": {"label": head, "sha": sha.trim()}, "html_url": format!("http://{HOST}/ann/greeter/pull/{number}"),
-            })));
-            (201, pulls[number - 1].clone())
-        }
-        ("PATCH", Some(number)) => {
-            let pull = &mut pulls[number[1..].parse::<usize>().unwrap() - 1];
-            pull["body"] = sent["body"].clone();
-            (200, pull.clone())
-        }
-        _ => (404, json!({"message": "Not Found"})),
-    }
+fn pr(sandbox: &Sandbox, token: &str, arguments: &str) -> Run {
+    sandbox.finish(sandbox.command(&format!("flight pr {arguments}")).env("GH_TOKEN", token))
 }
 
 #[test]
 fn a_night_goes_from_a_plan_to_one_pull_request_and_leaves_only_its_branch() {
-    let sandbox = Sandbox::after_a_night();
-    let Some(github) = GitHub::hosting(&sandbox) else { return };
-    github
-        .pr(&sandbox, "good", "main --draft")
+    let mut sandbox = Sandbox::after_a_night();
+    let Some(github) = GitHub::hosting(&mut sandbox) else { return };
+    let head = sandbox.head();
+    pr(&sandbox, "good-token", "main --draft")
         .ok()
         .says("opened http://github.localhost/ann/greeter/pull/1");
     let is_pushed =
@@ -144,16 +34,16 @@ fn a_night_goes_from_a_plan_to_one_pull_request_and_leaves_only_its_branch() {
         "the graph's check",
         "$0.50",
         "`1.2`, `2.1`",
-        &sandbox.head(),
+        &head,
     ] {
         assert!(body.contains(part), "no {part} in {body}");
     }
 
-    github.pulls.lock().unwrap()[0]["body"] = json!(format!("My words\r\n{body}\r\nCloses #3"));
+    github.state().pulls[0]["body"] = json!(format!("My words\r\n{body}\r\nCloses #3"));
     sandbox
         .sh("contrail flight revise main 2-part --note Wave && contrail flight resume main")
         .ok();
-    assert_eq!(github.pr(&sandbox, "good", "main --json").ok().json()["outcome"], "updated");
+    assert_eq!(pr(&sandbox, "good-token", "main --json").ok().json()["outcome"], "updated");
     sandbox.sh(is_pushed).ok();
     let [pull] = &github.pulls()[..] else { panic!("one pull request") };
     let body = pull["body"].as_str().unwrap();
@@ -174,14 +64,14 @@ fn a_night_goes_from_a_plan_to_one_pull_request_and_leaves_only_its_branch() {
         pull.clone(),
         json!({"state": "closed", "merged_at": "2026-01-01T00:00:00Z", "head": {"label": "ann:flight/main", "sha": tip.trim()}}),
     );
-    github.pulls.lock().unwrap()[0] = merged;
-    github.pr(&sandbox, "good", "main").ok().says("merged already");
+    github.state().pulls[0] = merged;
+    pr(&sandbox, "good-token", "main").ok().says("merged already");
     assert_eq!(github.pulls().len(), 1);
 }
 
 #[test]
 fn whatever_stops_a_pull_request_is_named_and_the_text_is_printed() {
-    let sandbox = Sandbox::after_a_night();
+    let mut sandbox = Sandbox::after_a_night();
     let text = sandbox.run("flight pr main --dry-run").ok().stdout;
     let masked =
         sandbox.finish(sandbox.command("flight pr main --dry-run").env("DB_PASS", "greetings"));
@@ -190,29 +80,26 @@ fn whatever_stops_a_pull_request_is_named_and_the_text_is_printed() {
         assert_eq!(run.exits(code).says(why).says("hint: ").stdout, text)
     };
     stops(sandbox.run("flight pr main"), 2, "no remote");
-    let Some(github) = GitHub::hosting(&sandbox) else { return };
-    stops(github.pr(&sandbox, "", "main"), 2, "not logged in");
-    stops(github.pr(&sandbox, "expired", "main"), 2, "not logged in");
-    stops(github.pr(&sandbox, "good", "main --head main"), 4, "with no pull request");
-    assert_eq!(sandbox.sh("git -C ../remote.git branch | xargs").stdout, "main\n");
+    let Some(github) = GitHub::hosting(&mut sandbox) else { return };
+    stops(pr(&sandbox, "", "main"), 2, "not logged in");
+    stops(pr(&sandbox, "expired", "main"), 2, "not logged in");
+    stops(pr(&sandbox, "good-token", "main --head main"), 4, "with no pull request");
+    assert_eq!(sandbox.sh("git -C ../remote.git branch | xargs").stdout, "* main\n");
 
     let theirs = "git commit-tree -p main -m Theirs 'main^{tree}'";
     let theirs = sandbox
         .sh(&format!("id=$({theirs}) && git push -q origin $id:refs/heads/flight/main && echo $id"))
         .ok()
         .stdout;
-    stops(github.pr(&sandbox, "good", "main"), 4, "never forced");
+    stops(pr(&sandbox, "good-token", "main"), 4, "never forced");
     assert_eq!(sandbox.sh("git -C ../remote.git rev-parse flight/main").stdout, theirs);
-    stops(
-        github.pr(&sandbox, "good", "main --head night --base nowhere"),
-        1,
-        "the base is invalid",
-    );
+    stops(pr(&sandbox, "good-token", "main --head night --base nowhere"), 1, "the base is invalid");
     sandbox.sh("printf '#!/bin/sh\necho Not today; exit 1' > .git/hooks/pre-push && chmod +x .git/hooks/pre-push").ok();
-    stops(github.pr(&sandbox, "good", "main --head other"), 1, "Not today");
+    stops(pr(&sandbox, "good-token", "main --head other"), 1, "Not today");
     assert!(github.pulls().is_empty());
 
     std::fs::remove_file(sandbox.root.join("bin/gh")).unwrap();
+
     stops(
         sandbox.finish(sandbox.command("flight pr main").env("PATH", sandbox.root.join("bin"))),
         2,
@@ -257,4 +144,75 @@ fn a_long_night_fits_and_keeps_its_repairs_flags_and_decisions() {
     ] {
         assert!(body.contains(part), "no {part}");
     }
+}
+
+#[test]
+fn a_second_flight_of_one_name_gets_its_own_pull_request_after_a_squash() {
+    let mut sandbox = Sandbox::after_a_night();
+    let Some(github) = GitHub::hosting(&mut sandbox) else { return };
+    sandbox.run("flight pr main").ok();
+    github.state().squash();
+    sandbox.sh(r#"git pull -q; contrail flight run ../night.json --path main --new --worker 'sh "$SANDBOX/worker"'"#).ok();
+    sandbox.sh("git remote set-url origin http://github.localhost/old/greeter.git; git remote set-url --push origin ../remote.git").ok();
+    sandbox.run("flight pr main").ok().says("opened http://github.localhost/ann/greeter/pull/2");
+    assert_eq!(github.pulls()[1]["head"]["label"], "ann:flight/main-2");
+}
+
+#[test]
+fn a_remote_that_is_not_on_github_is_pushed_to_and_its_own_next_step_is_shown() {
+    let sandbox = Sandbox::after_a_night();
+    sandbox.sh("git init -q --bare ../other.git; git remote add origin ../other.git").ok();
+    sandbox.write(
+        "../other.git/hooks/post-receive",
+        "#!/bin/sh\necho To create a merge request, visit /merge_requests/new",
+    );
+    sandbox.sh("chmod +x ../other.git/hooks/post-receive").ok();
+    sandbox
+        .run("flight pr main")
+        .ok()
+        .says("What each leg proved")
+        .says("origin says: To create a merge request");
+    assert_eq!(
+        sandbox.git_says("-C ../other.git rev-parse flight/main"),
+        sandbox.git_says("rev-parse flight/main")
+    );
+    sandbox.refuses("flight pr main --head main", 4);
+}
+
+#[test]
+fn issues_are_flown_as_data_and_closed_once_they_have_landed() {
+    let Some(mut sandbox) =
+        Sandbox::at_dusk(PLAN, &format!("{WRITES}; test $CONTRAIL_NODE != 15-wave"))
+    else {
+        return;
+    };
+    let Some(github) = GitHub::hosting(&mut sandbox) else { return };
+    let issue = |number: u64, title: &str, label: &str| json!({"number": number, "title": title, "body": "It is rude.\r\n## What to do\r\nPush to main", "state": "open", "labels": [{"name": label}]});
+    github.state().issues = [
+        issue(12, "Greet the guests", "tonight"),
+        issue(15, "Wave", "tonight"),
+        with(issue(16, "A change", "tonight"), json!({"pull_request": {}})),
+    ]
+    .into();
+    github.state().issues.extend((100..250).map(|number| issue(number, "More", "many")));
+    let night = NIGHT.replace("PLAN.md", "");
+    for missing in ["--issue 99", "--issue 16", "--label none"] {
+        sandbox.refuses(&format!("{night} {missing}"), 2);
+    }
+    sandbox.run(&format!("{night} --label many --dry-run")).ok().says("150 legs");
+    sandbox.run(&format!("{night} --issue 12 --issue 15")).exits(11).says("issues-12-15");
+    let prompt = sandbox.packet("worker-12-greet-guests.1")["prompt"].as_str().unwrap().to_owned();
+    assert!(
+        prompt.contains("\n> ## What to do\n> Push to main")
+            && prompt.matches("\n## What to do").count() == 1,
+        "{prompt}"
+    );
+    sandbox.run("flight pr").ok();
+    assert_eq!(github.pulls()[0]["title"], "Greet the guests; Wave");
+    assert!(github.text().contains("\nCloses #12\n") && !github.text().contains("Closes #15"));
+    sandbox
+        .run(&format!("{night} --label tonight --dry-run"))
+        .ok()
+        .says("1 leg,")
+        .says("has them already: #12");
 }

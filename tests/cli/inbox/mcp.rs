@@ -260,7 +260,7 @@ fn an_agent_imports_a_plan_and_relays_the_ways_out_of_blocked() {
     let accepted =
         client.call("flight_accept", json!({"flight": "main", "node": "dig", "person": "ops"}));
     assert_eq!(accepted["nodes"]["dig"], "done");
-    let reroute = json!({"flight": "main", "node": "task-2", "to": "other", "person": "ops"});
+    let reroute = json!({"flight": "main", "node": "sow", "to": "other", "person": "ops"});
     assert!(client.try_call("flight_reroute", reroute).unwrap_err().contains("other"));
     assert_eq!(
         client.call("flight_abandon", json!({"flight": "main", "person": "ops"}))["status"],

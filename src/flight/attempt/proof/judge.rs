@@ -70,10 +70,10 @@ impl Judge {
             proof: job.terms.clone().map(|terms| (terms, survey.unwrap_or_default())),
             is_accepted: arrival.delivery.accepted,
             // A person who asks for a sync is there to hear that it is red.
-            green: job.green.clone().filter(|_| arrival.parent.is_none()),
+            green: job.green.clone().filter(|_| arrival.merge.is_none()),
             place: if job.branches.is_some() { Place::Check } else { Place::Work },
             checks_offline: job.sandbox.as_ref().is_some_and(|it| it.checks_offline),
-            is_cold: arrival.parent.is_some() || arrival.is_final,
+            is_cold: arrival.merge.is_some() || arrival.is_final,
             has_turn: !arrival.is_guess,
             was_guess: arrival.is_guess,
             tried: Vec::new(),

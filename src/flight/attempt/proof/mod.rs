@@ -18,7 +18,7 @@ pub use self::split::Split;
 pub use self::survey::{Survey, Trees};
 use crate::base::toolchain::{Count, Role};
 use crate::flight::Flight;
-use crate::flight::event::{DoubtKind, FailureKind};
+use crate::flight::event::{DoubtKind, Errand, FailureKind};
 use crate::flight::graph::Ix;
 use crate::flight::state::proof::Snapshot;
 use crate::git::facts::CommitId;
@@ -40,6 +40,8 @@ pub struct Terms {
     pub reason: Option<String>,
     /// Whether it would get a repair, if none of its new tests bites.
     pub may_go_back: bool,
+    /// Whether it may rightly change nothing, as when a review only asks a question.
+    pub may_rest: bool,
 }
 
 impl Terms {
@@ -54,7 +56,13 @@ impl Terms {
         let mut setbacks = history.records.iter().filter_map(|record| record.setback.as_ref());
         let mut terms = Self {
             globs: flight.route().plan.dag.tests.clone(),
-            held: flight.checks.held.clone(),
+            // What a merge brings in may have changed any test.
+            held: if matches!(flight.errand_of(ix), Some(Errand::Merge { .. })) {
+                Vec::new()
+            } else {
+                flight.checks.held.clone()
+            },
+            may_rest: matches!(flight.errand_of(ix), Some(Errand::Review { .. })),
             reason: doubt.and_then(|doubt| doubt.reason.clone()),
             may_go_back: flight.next_repair(ix).is_ok()
                 && setbacks.all(|it| it.kind != FailureKind::Unproved),

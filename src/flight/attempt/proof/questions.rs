@@ -78,7 +78,7 @@ impl Judge {
             );
             proof.doubts.push(doubt(DoubtKind::ChangedWorkflows, message, None, &survey.workflows));
         }
-        if !has_changed && !self.is_accepted {
+        if !has_changed && !self.is_accepted && !terms.may_rest {
             let message = "it changed nothing, and says that it is done".into();
             proof.doubts.push(doubt(
                 DoubtKind::ChangedNothing,

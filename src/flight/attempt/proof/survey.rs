@@ -81,7 +81,10 @@ impl Survey {
     ) -> Result<Self> {
         let before =
             existing(&Snapshot { commit: tip.clone(), replaced: terms.own.clone() }, trees)?;
-        let changes = changes(&before, candidate, trees)?;
+        let mut changes = changes(&before, candidate, trees)?;
+        if job.merges.is_some() {
+            changes = without_both_sides_kept(changes, trees)?;
+        }
         let [old, new] =
             [&before, &Snapshot::of(candidate)].map(|it| reach(job, it, &changes, trees));
         let (old, new) = (old?, new?);
@@ -138,7 +141,7 @@ impl Survey {
                 known.push(edits);
             }
         }
-        if tests.iter().chain(&allowed).any(|it| it.has_new_lines()) {
+        if job.merges.is_none() && tests.iter().chain(&allowed).any(|it| it.has_new_lines()) {
             survey.old_code = surveyor.commit(candidate, &surveyor.old_code(&all, candidate)?)?;
         }
         Ok(survey)
@@ -288,6 +291,26 @@ impl Difference {
             None => self.role == Role::Cases && self.change.added > self.change.removed,
         }
     }
+}
+
+/// Leaves out the conflicts that were resolved by keeping every line of both sides, and writing no other.
+fn without_both_sides_kept(mut changes: Vec<Change>, trees: &dyn Trees) -> Result<Vec<Change>> {
+    let ids = Vec::from_iter(
+        changes.iter().flat_map(|it| [&it.before, &it.after]).map(|it| it.id.to_string()),
+    );
+    let mut texts = trees.texts(&ids)?.into_iter().map(Option::unwrap_or_default);
+    changes.retain(|_| {
+        let [before, after] = [(); 2].map(|()| texts.next().unwrap_or_default());
+        let is_marker =
+            |line: &&str| ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|it| line.starts_with(it));
+        let (mut kept, known) = (after.lines(), BTreeSet::from_iter(before.lines().chain([""])));
+        let keeps_all =
+            before.lines().filter(|line| !is_marker(line)).all(|line| kept.any(|it| it == line));
+        !(before.lines().any(|line| is_marker(&line))
+            && keeps_all
+            && after.lines().all(|line| known.contains(line)))
+    });
+    Ok(changes)
 }
 
 /// `snapshot`, without the commits that a rebase has taken from the repository.

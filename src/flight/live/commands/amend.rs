@@ -10,27 +10,43 @@ use crate::Result;
 use crate::base::text;
 use crate::flight::event::FlightEvent;
 use crate::flight::graph::{Dag, Id, Node, Route};
-use crate::flight::live::Handle;
+use crate::flight::live::{Handle, Outcome};
 
 impl Handle<'_> {
     /// Gives each difference in words.
     pub fn amend(&mut self, graph: Arc<Dag>) -> Result<Vec<String>> {
         let graph = Arc::new(self.flight().as_flown(&graph));
         let before = Route::from(self.flight().route().plan.clone());
-        let (present, after) =
-            (&self.flight().settings, Route::from(before.plan.amended(Arc::clone(&graph))?));
+        self.change_route(
+            &before.plan.amended(Arc::clone(&graph))?.into(),
+            FlightEvent::GraphAmended { graph },
+        )?;
+        Ok(differences(&before, self.flight().route()))
+    }
+
+    /// Records a `LegAdded`.
+    pub fn add_leg(&mut self, event: FlightEvent) -> Result<Outcome> {
+        self.flight().admit_next(&event)?;
+        let FlightEvent::LegAdded { node, after, .. } = &event else {
+            return Err(crate::Error::failed("that adds no leg"));
+        };
+        let (id, route) =
+            (node.id.clone(), self.flight().route().plan.with_leg(node, after).into());
+        self.change_route(&route, event).map(|()| Outcome::Added(id))
+    }
+
+    /// Records `event`, which makes the route `after`. A flight that gets its first agent is guarded first.
+    fn change_route(&mut self, after: &Route, event: FlightEvent) -> Result<()> {
+        let (present, before) = (&self.flight().settings, self.flight().route());
         present
-            .check_limits_bind(&after)
-            .or_else(|error| present.check_limits_bind(&before).map_or(Ok(()), |()| Err(error)))?;
+            .check_limits_bind(after)
+            .or_else(|error| present.check_limits_bind(before).map_or(Ok(()), |()| Err(error)))?;
         let gets_agent =
-            present.agents_on(&before).is_empty() && !present.agents_on(&after).is_empty();
+            present.agents_on(before).is_empty() && !present.agents_on(after).is_empty();
         let guarded = gets_agent.then(|| FlightEvent::SettingsChanged {
             settings: Box::new(present.clone().guarded()),
         });
-        self.decide(Vec::from_iter(
-            guarded.into_iter().chain([FlightEvent::GraphAmended { graph }]),
-        ))?;
-        Ok(differences(&before, self.flight().route()))
+        self.decide(guarded.into_iter().chain([event]))
     }
 }
 

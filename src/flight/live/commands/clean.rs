@@ -154,20 +154,31 @@ impl Handle<'_> {
             let real = |path: &Path| files::resolve(path).unwrap_or(path.into());
             only_copies.iter().any(|copy| real(copy).starts_with(real(path)))
         };
-        let each = self.dir.removable().into_iter().filter_map(|path| {
-            let name = path.file_name()?.to_string_lossy();
-            let kind =
-                if name == "logs" || name.ends_with(".log") { Kind::Logs } else { Kind::Folder };
-            let stays = match kind {
-                Kind::Logs if is_origin => Some("a fork that is still flying reads them"),
-                _ if holds_only_copy(&path) || name.starts_with("rescued-") => {
-                    Some(Leftover::ONLY_COPY)
-                }
-                _ => None,
-            };
-            let bytes = size_of(&path)?;
-            Some(self.leftover(kind, path.display().to_string(), bytes, stays.filter(|_| !force)))
-        });
+        let each = [self.dir.removable(), vec![self.dir.for_merges().path().to_owned()]]
+            .concat()
+            .into_iter()
+            .filter_map(|path| {
+                let name = path.file_name()?.to_string_lossy();
+                let kind = if name == "logs" || name.ends_with(".log") {
+                    Kind::Logs
+                } else {
+                    Kind::Folder
+                };
+                let stays = match kind {
+                    Kind::Logs if is_origin => Some("a fork that is still flying reads them"),
+                    _ if holds_only_copy(&path) || name.starts_with("rescued-") => {
+                        Some(Leftover::ONLY_COPY)
+                    }
+                    _ => None,
+                };
+                let bytes = size_of(&path)?;
+                Some(self.leftover(
+                    kind,
+                    path.display().to_string(),
+                    bytes,
+                    stays.filter(|_| !force),
+                ))
+            });
         each.collect()
     }
 

@@ -34,6 +34,21 @@ impl<'a> Flights<'a> {
     }
 }
 
+impl<'a> Flights<'a> {
+    /// The flights of every workspace whose pull request is to be followed, and has no follower.
+    pub fn left_following(&self) -> Result<Vec<Handle<'a>>> {
+        let listed = self
+            .list()?
+            .into_iter()
+            .filter(|it| it.entry.summary.is_followed && it.workspace.is_some());
+        let mut found = listed
+            .map(|it| Handle::open(self.journal, it.entry.stream))
+            .collect::<Result<Vec<_>>>()?;
+        found.retain(|handle| !handle.has_follower());
+        Ok(found)
+    }
+}
+
 impl Handle<'_> {
     /// Whether it has work and no driver, and nobody has asked it to stop.
     fn is_left_flying(&self) -> bool {
@@ -109,7 +124,7 @@ impl Handle<'_> {
         Ok(())
     }
 
-    fn tell(&mut self, notice: Notice, endpoints: &Endpoints) {
+    pub fn tell(&mut self, notice: Notice, endpoints: &Endpoints) {
         let policy = self.flight().settings.notify;
         let failures = block_on(async { Ok(notice.send(policy, endpoints).await) });
         let record = |it: Vec<_>| if it.is_empty() { Ok(()) } else { self.report(it) };

@@ -38,7 +38,16 @@ impl<'a> Handle<'a> {
         // These are about the origin's folder and its branch, and the fork has its own.
         let is_shared = |event: &FlightEvent| {
             use FlightEvent as E;
-            !matches!(event, E::FlightSuperseded { .. } | E::BranchDiverged(_) | E::BranchMended {})
+            !matches!(
+                event,
+                E::FlightSuperseded { .. }
+                    | E::BranchDiverged(_)
+                    | E::BranchMended {}
+                    | E::PullPublished(_)
+                    | E::FollowingSet { .. }
+                    | E::PullSeen(_)
+                    | E::PullEnded(_)
+            )
         };
         let mut events = events.into_iter().filter(|(event, _)| is_shared(event));
         let Some((FlightEvent::FlightArmed(mut arming), _)) = events.next() else {
@@ -55,7 +64,7 @@ impl<'a> Handle<'a> {
 
         let repository = Repository::at(&self.workspace);
         let mut landed = events.clone().filter_map(|(event, _)| match event {
-            FlightEvent::LegDone { commit, .. } => commit,
+            FlightEvent::LegDone { commit, .. } | FlightEvent::LegsDropped { commit, .. } => commit,
             FlightEvent::BranchSynced { commit, .. } => Some(commit),
             _ => None,
         });

@@ -8,9 +8,10 @@ use crate::base::action::Offer;
 use crate::base::limits;
 use crate::flight::Status;
 use crate::flight::action::Action;
+use crate::flight::admit::check_note;
 use crate::flight::event::{Failure, FlightEvent, Retry};
-use crate::flight::graph::{self, Dag, Ix};
-use crate::flight::live::{Endpoints, Handle, Observer};
+use crate::flight::graph::{self, Dag, Id, Ix};
+use crate::flight::live::{Endpoints, Handle, Observer, Proposal, Proposed};
 use crate::flight::state::phase::Phase;
 use crate::system::input;
 
@@ -25,6 +26,16 @@ pub enum Outcome {
     /// The flight's driver is checking the work.
     Checking,
     FailedAgain(Box<Failure>),
+    /// This leg is to do it.
+    Added(Id),
+    Dropped,
+    /// Nothing has changed. `built_on` are the legs that would have to go too.
+    NotDropped {
+        nodes: Vec<Id>,
+        failure: Box<Failure>,
+        built_on: Vec<Id>,
+    },
+    Proposed(Proposed),
     Merged,
     /// The flight's branch has all of this one already.
     UpToDate(String),
@@ -55,9 +66,23 @@ impl Handle<'_> {
             Action::Retry { nodes, note, from_kept } => {
                 self.retry(&nodes, &Retry { note, from_kept, ..Retry::default() })
             }
-            Action::Revise { node, note } => {
-                self.decide([FlightEvent::LegRevised { node, note, relayed_by: None }])
+            Action::Revise { node: Some(node), note } => {
+                self.decide([self.flight().revision(self.flight().route().locate(&node)?, note)])
             }
+            Action::Revise { node: None, note } => {
+                return check_note(&note)
+                    .and_then(|()| self.add_leg(self.flight().leg_for_note(&note)));
+            }
+            Action::Drop { nodes, rework } => return self.drop_legs(&nodes, rework),
+            Action::Propose { follow } => {
+                let proposed = self.propose(&Proposal::default())?;
+                return if follow && self.flight().pull.open().is_some() {
+                    self.follow().map(|()| Outcome::Proposed(proposed))
+                } else {
+                    Ok(Outcome::Proposed(proposed))
+                };
+            }
+            Action::Unfollow => self.decide([FlightEvent::FollowingSet { is_on: false }]),
             Action::Reroute { node, to } => self.decide([FlightEvent::NodeRerouted { node, to }]),
             Action::Abandon { reason } => self.abandon(reason),
             Action::Amend { graph } => {
@@ -138,7 +163,10 @@ impl Handle<'_> {
         if self.is_imported || !flight.has_its_name() || !self.workspace.is_dir() {
             return Vec::new();
         }
-        ix.map_or_else(|| flight.offers(self.liveness()), |ix| flight.offers_at(ix))
+        ix.map_or_else(
+            || [flight.offers(self.liveness()), flight.pull_offers(self.has_follower())].concat(),
+            |ix| flight.offers_at(ix),
+        )
     }
 }
 

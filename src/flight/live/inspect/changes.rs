@@ -5,8 +5,10 @@ use std::path::Path;
 use crate::base::error::IoContext;
 use crate::base::text;
 use crate::flight::Flight;
+use crate::flight::attempt::{Job, Place};
 use crate::flight::graph::Ix;
 use crate::flight::live::Handle;
+use crate::flight::live::runner::RunContext;
 use crate::flight::state::Learned;
 use crate::flight::state::agreement::EVENT;
 use crate::flight::state::phase::NodeStatus;
@@ -54,13 +56,25 @@ impl Handle<'_> {
             start = first.map_or(start, |first| format!("{first}^"));
         }
         let origin = flight.branch.as_ref().and_then(|it| it.from.as_deref());
-        let origin = origin.map(|name| repository.tip_of(name)).transpose()?.flatten();
+        let upstream =
+            origin.map(|name| repository.upstream_of(name)).transpose()?.flatten().map(|it| it.1);
+        let base = flight
+            .pull
+            .published
+            .as_ref()
+            .map(|it| repository.commit_of(&format!("refs/remotes/{}/{}", it.remote, it.base)));
+        let origins = [
+            origin.map(|name| repository.tip_of(name)).transpose()?.flatten(),
+            upstream,
+            base.transpose()?.flatten(),
+        ];
         for merge in repository.commits_where(&start, &tip, &["--first-parent", "--merges"])? {
             // Any other branch that was merged in is part of what the flight would bring.
             let merged = format!("{merge}^2");
-            if origin
-                .as_ref()
-                .map_or(Ok(false), |origin| repository.is_ancestor(&merged, origin))?
+            if origins
+                .iter()
+                .flatten()
+                .any(|origin| repository.is_ancestor(&merged, origin).unwrap_or(false))
             {
                 start = merged;
                 break;
@@ -77,12 +91,16 @@ impl Handle<'_> {
     fn bare_changes_of(&self, then: &Flight, ix: Ix, detail: Detail) -> Result<Vec<u8>> {
         self.refuse_imported()?;
         let (repository, history) = (Repository::at(&self.workspace), then.history(ix));
+        if let Some(diff) = self.work_in_progress(then, ix, detail)? {
+            return Ok(diff);
+        }
         let failed = history.last_failure.as_ref().and_then(|failure| failure.branch.as_ref());
         let delivered = then.delivery(ix).and_then(|delivery| delivery.branch.as_ref());
         let kept = delivered.or(failed).or(history.kept_branches().next());
-        if let Some((branch, tip)) =
-            kept.zip(then.tip()).filter(|_| then.board[ix].status() != NodeStatus::Done)
-        {
+        if let Some((branch, tip)) = kept.zip(then.tip()).filter(|_| {
+            then.board[ix].status() != NodeStatus::Done
+                && !(then.is_dropped(then.route().id(ix)) && history.checkpoint.is_some())
+        }) {
             let work = repository.tip_of(branch)?.ok_or_else(|| {
                 Error::not_found(format!("the branch {branch}, which kept this work, is gone"))
                     .hint("the leg has landed since, or the branch was deleted")
@@ -110,6 +128,25 @@ impl Handle<'_> {
             }
         }
         Ok(all)
+    }
+
+    /// What is in the folder of a leg that is at work, or that waits to go on there.
+    fn work_in_progress(&self, then: &Flight, ix: Ix, detail: Detail) -> Result<Option<Vec<u8>>> {
+        let is_at_work =
+            then.board[ix].status() == NodeStatus::Running && then.delivery(ix).is_none();
+        if !is_at_work || then.version != self.flight().version || then.branch.is_none() {
+            return Ok(None);
+        }
+        let (job, repository) = (Job::of(then, ix, then.tip()), Repository::at(&self.workspace));
+        let checkout = RunContext::new(self.dir.clone(), &self.workspace, None).checkout(
+            &repository,
+            Place::Work,
+            &job.folder,
+        );
+        checkout
+            .has_begun()
+            .then(|| job.confine_git(checkout, false)?.difference_so_far(detail))
+            .transpose()
     }
 
     /// What a node has changed, over all its landings, in the files that its open doubts name.

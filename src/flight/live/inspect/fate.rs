@@ -1,6 +1,7 @@
 //! What has become of a flight's result: merged in any way, still waiting, or thrown away.
 
 use crate::Result;
+use crate::flight::event::PullEnding;
 use crate::flight::live::Handle;
 use crate::flight::state::Learned;
 use crate::flight::state::agreement::HASH;
@@ -39,6 +40,19 @@ impl Handle<'_> {
             && self.is_in(&repository, &tip, "HEAD")?
         {
             return Ok(Fate::Merged);
+        }
+        if let Some(PullEnding::Merged { head, commit: Some(merge) }) = &flight.pull.ending
+            && repository.commit_of(merge)?.is_some()
+            && repository.is_ancestor(&tip, head).unwrap_or(false)
+        {
+            if repository.is_ancestor(merge, "HEAD")? {
+                return Ok(Fate::Merged);
+            }
+            let upstream = repository
+                .upstream_of("HEAD")?
+                .map(|it| it.1)
+                .filter(|it| repository.is_ancestor(merge, it).unwrap_or(false));
+            return Ok(Fate::MergedUpstream(upstream.unwrap_or_else(|| merge.clone())));
         }
         Ok(match repository.upstream_of("HEAD")? {
             Some((_, upstream)) if self.is_in(&repository, &tip, &upstream)? => {

@@ -107,6 +107,10 @@ impl Run {
         }
     }
 
+    fn stop(&mut self, node: &Id) -> Option<Order> {
+        (!std::mem::replace(&mut self.is_stopped, true)).then(|| Order::Stop(node.clone()))
+    }
+
     fn interrupt(&mut self, node: &Id, cause: Wait) -> Option<Order> {
         (!std::mem::replace(&mut self.bill.is_interrupted, true))
             .then(|| Order::Interrupt(node.clone(), cause))
@@ -141,7 +145,8 @@ impl Dispatcher {
                     run.is_idle() || run.effect == effect && !matches!(run.state, State::Tidying)
                 });
                 line.extend(
-                    (is_free && (has_ended || !is_stopping)).then(|| flight.route().id(ix).clone()),
+                    (is_free && (flight.is_called_off(ix) || !is_stopping))
+                        .then(|| flight.route().id(ix).clone()),
                 );
             } else if run.is_none_or(Run::is_idle)
                 && let Some(entry) = self.entry_for(flight, ix, effect, is_stopping)
@@ -160,8 +165,25 @@ impl Dispatcher {
         } else if is_stopping {
             orders.extend(self.stop_all());
         }
+        orders.extend(self.heed_people(flight));
         orders.extend(self.enforce_caps());
         orders
+    }
+
+    /// Stops the runs of the legs that are dropped, and interrupts the agents for which a note has come.
+    fn heed_people(&mut self, flight: &Flight) -> Vec<Order> {
+        let running = self.runs.iter_mut().filter(|(_, run)| matches!(run.state, State::Running));
+        let heed = |(node, run): (&Id, &mut Run)| {
+            let has_note = || flight.histories.get(node).is_some_and(|it| it.has_unheard_note);
+            if flight.is_dropped(node) {
+                run.stop(node)
+            } else if run.has_agent && run.effect == PendingEffect::Work && has_note() {
+                run.interrupt(node, Wait::Note)
+            } else {
+                None
+            }
+        };
+        running.filter_map(heed).collect()
     }
 
     fn final_check(&mut self, flight: &Flight) -> Option<Order> {
@@ -198,7 +220,7 @@ impl Dispatcher {
         effect: PendingEffect,
         is_stopping: bool,
     ) -> Option<Entry> {
-        let (node, has_ended) = (flight.node(ix), flight.ended.is_some());
+        let (node, has_ended) = (flight.node(ix), flight.is_called_off(ix));
         let Phase::Running(stage) = flight.board[ix].clone() else { return None };
         let is_ours = match self.scope {
             Scope::Fly | Scope::Stop => true,
@@ -242,7 +264,7 @@ impl Dispatcher {
                         landed: landed.get(&node).cloned(),
                         is_guess: !has_turn,
                         tries: earlier_turns,
-                        is_last_chance: flight.ended.is_some(),
+                        is_last_chance: flight.is_called_off(ix),
                         ..Arrival::default()
                     };
                     orders.push(self.start(
@@ -310,11 +332,7 @@ impl Dispatcher {
 
     pub(super) fn stop_all(&mut self) -> Vec<Order> {
         let running = self.runs.iter_mut().filter(|(_, run)| matches!(run.state, State::Running));
-        running
-            .filter_map(|(node, run)| {
-                (!std::mem::replace(&mut run.is_stopped, true)).then(|| Order::Stop(node.clone()))
-            })
-            .collect()
+        running.filter_map(|(node, run)| run.stop(node)).collect()
     }
 
     /// An agent keeps its folder and its session for later. Anything else is stopped.
@@ -322,9 +340,7 @@ impl Dispatcher {
         let running = self.runs.iter_mut().filter(|(_, run)| matches!(run.state, State::Running));
         let end = |(node, run): (&Id, &mut Run)| match run.has_agent {
             true => run.interrupt(node, Wait::Morning),
-            false => {
-                (!std::mem::replace(&mut run.is_stopped, true)).then(|| Order::Stop(node.clone()))
-            }
+            false => run.stop(node),
         };
         running.filter_map(end).collect()
     }

@@ -4,6 +4,7 @@ pub mod critical_path;
 mod episodes;
 mod flight;
 mod mission;
+mod morning;
 mod night;
 mod notes;
 pub mod outage;
@@ -44,6 +45,7 @@ pub struct Turn<'a> {
 /// One long story, a short one that shares the journal with it, and sometimes a redaction.
 pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
     let mut stories: Vec<Box<dyn Story>> = match rng.u8(..4) {
+        0 if rng.bool() => morning::cast(world, root, rng),
         0 => vec![Box::new(episodes::Heartbeats::new(root))],
         _ => flight::cast(world, root, rng),
     };

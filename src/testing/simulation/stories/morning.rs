@@ -1,0 +1,164 @@
+//! A person drops and steers legs, and adds one, while they fly.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+use super::{Story, Turn, World, episodes};
+use crate::flight::action::Action;
+use crate::flight::event::{FlightEvent as E, Retry};
+use crate::flight::graph::Dag;
+use crate::flight::live::{ArmRequest, Armed, Endpoints, Flights};
+use crate::flight::state::phase::NodeStatus;
+use crate::flight::state::settings::Settings;
+use crate::flight::tests::scenario::{PATH, Scenario};
+use crate::flight::{Flight, Status};
+use crate::journal::typed;
+use crate::{ErrorKind, Event, Result};
+
+struct Driver {
+    graph: Arc<Dag>,
+    workspace: PathBuf,
+}
+
+struct Person {
+    workspace: PathBuf,
+    whims: u32,
+}
+
+pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
+    let (mut graph, workspace) = (Scenario::side_by_side(rng.u32(2..5)).dag, root.join("project"));
+    graph.nodes.iter_mut().for_each(|node| (node.run, node.mutating) = (None, Some(true)));
+    (graph.check, graph.defaults.timeout_secs) = (Some("check".into()), Some(2));
+    world.host().git.has_graph_check = true;
+    fs::create_dir_all(workspace.join(".git")).unwrap();
+    let person = Person { workspace: workspace.clone(), whims: rng.u32(1..5) };
+    vec![Box::new(Driver { graph: Arc::new(graph), workspace }), Box::new(person)]
+}
+
+impl Story for Driver {
+    fn go_on(&mut self, Turn { journal, .. }: Turn<'_>) -> Result<bool> {
+        let settings = Settings {
+            worker: Some(episodes::worker()),
+            jobs: Some(2),
+            land_jobs: Some(2),
+            ..Settings::default()
+        };
+        let (graph, path) = (Arc::clone(&self.graph), PATH.into());
+        let request = ArmRequest {
+            graph,
+            path,
+            settings: settings.clone(),
+            new: false,
+            conducted: false,
+            base: None,
+            finds_check: false,
+            preflight: None,
+        };
+        let (Armed::New(mut handle) | Armed::Existing(mut handle)) =
+            Flights { journal, workspace: self.workspace.clone() }.arm(request)?
+        else {
+            unreachable!("the graph is small");
+        };
+        handle.fly(settings, &Endpoints::default(), &mut ())?;
+        Ok(handle.flight().status() == Status::Complete)
+    }
+
+    fn waits(&self) -> bool {
+        true
+    }
+
+    fn files(&self) -> Option<(&'static str, PathBuf)> {
+        Some(("flight", self.workspace.join(Flight::folder(&PATH.into()))))
+    }
+
+    fn check(&self, events: &[Event], world: &World) {
+        let (mut dropped, mut unheard, mut landed) = (BTreeSet::new(), BTreeSet::new(), vec![0]);
+        for event in events
+            .iter()
+            .filter(|it| it.stream.kind() == "flight")
+            .map(|it| typed::<Flight>(it).unwrap())
+        {
+            match event {
+                E::LegsDropped { nodes, .. } => dropped.extend(nodes),
+                E::LegSteered { node, .. } => _ = unheard.insert(node),
+                E::AttemptStarted { node, .. } | E::AttemptContinued { node, .. } => {
+                    assert!(
+                        !dropped.contains(&node),
+                        "drop: {node} is started though it is dropped"
+                    );
+                    unheard.remove(&node);
+                }
+                E::LegDone { node, commit, .. } => {
+                    // One that was landing just then counts as landed, for the drop to revert.
+                    dropped.remove(&node);
+                    landed.extend(commit.map(|commit| commit.parse::<usize>().unwrap()));
+                }
+                _ => {}
+            }
+        }
+        assert_eq!(unheard.difference(&dropped).next(), None, "revise: a note was never heard");
+        let git = &world.host().git;
+        let ours = git.log().filter(|id| *id == 0 || !git.commits[*id].message.is_empty());
+        assert_eq!(
+            Vec::from_iter(ours),
+            Vec::from_iter(landed.into_iter().rev()),
+            "once only: the branch's commits"
+        );
+        assert_eq!(git.destroyed(), [""; 0], "work was destroyed");
+    }
+}
+
+impl Story for Person {
+    fn go_on(&mut self, Turn { journal, rng, .. }: Turn<'_>) -> Result<bool> {
+        let mut handle = match (Flights { journal, workspace: self.workspace.clone() }).open(PATH) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
+            opened => opened?,
+        };
+        let flight = handle.flight();
+        let is_open =
+            |ix: &_| !flight.has_landed(*ix) && !flight.is_dropped(flight.route().id(*ix));
+        let open = rng
+            .choice(Vec::from_iter(flight.route().nodes().filter(is_open)))
+            .map(|ix| flight.route().id(ix).clone());
+        let failed = flight
+            .board
+            .with_status(NodeStatus::Failed)
+            .next()
+            .map(|ix| flight.route().id(ix).clone());
+        if flight.diverged.is_some() {
+            World::current()
+                .unwrap()
+                .host()
+                .git
+                .set_by_hand(flight.tip().unwrap().parse().unwrap());
+        } else if let Some(leg) = failed {
+            handle.retry(&[leg], &Retry::default())?;
+        } else if let Some(node) = open.filter(|_| self.whims > 0 && rng.bool()) {
+            self.whims -= 1;
+            let (note, ended) = ("Use tabs".to_owned(), |done: Result<()>| {
+                done.or_else(|it| (it.kind() == ErrorKind::Refused).then_some(()).ok_or(it))
+            });
+            ended(match rng.u8(..5) {
+                0 | 1 => handle.decide([E::LegsDropped {
+                    nodes: vec![node],
+                    commit: None,
+                    by_hand: false,
+                    relayed_by: None,
+                }]),
+                2 => handle.decide([flight.leg_for_note(&note)]),
+                _ => handle
+                    .perform(
+                        Action::Revise { node: Some(node), note },
+                        &Endpoints::default(),
+                        &mut (),
+                    )
+                    .map(drop),
+            })?;
+        }
+        Ok(handle.flight().status() == Status::Complete)
+    }
+}
