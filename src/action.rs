@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use crate::base::action::{Field, Form, Offer, unknown};
 use crate::episode::event::{EpisodeEvent, Remarks};
 use crate::episode::live::{Folder, has_driver};
-use crate::flight::live::{Endpoints, Flights};
+use crate::flight::Status;
+use crate::flight::live::{Endpoints, Flights, Outcome as Flown};
 use crate::mission::live::{Done, Missions, Services};
 use crate::mission::trace::Kind;
 use crate::tracker::live::{Mode, OpenTracker, Paths};
@@ -40,8 +41,10 @@ pub enum Target<'a> {
 /// What came of an action that was not refused.
 #[derive(Debug)]
 pub enum Outcome {
-    Flight(flight::live::Outcome),
+    Flight(Flown),
     Recorded,
+    /// It is recorded, and nothing flies until the flight is resumed.
+    Held,
     /// It is recorded, and these could not be passed on to a service.
     Undelivered(Vec<String>),
     Started,
@@ -114,6 +117,11 @@ fn on_flight(
     let outcome = handle.perform(action, &endpoints, &mut ())?;
     if form.get("then").is_some() {
         handle.fly_on(&endpoints).map_err(|error| error.hint("what you asked for is recorded"))?;
+        if handle.flight().status() == Status::Paused
+            && matches!(outcome, Flown::Recorded | Flown::Added(_))
+        {
+            return Ok(Outcome::Held);
+        }
     }
     Ok(Outcome::Flight(outcome))
 }

@@ -21,6 +21,7 @@ mod pool;
 #[path = "../../tests/cli/port.rs"]
 mod port;
 mod proof;
+mod review;
 mod sandbox;
 mod steps;
 mod table;
@@ -44,6 +45,7 @@ const GROUPS: &[Group] = &[
     ("plan", plan::run),
     #[cfg(feature = "temporal")]
     ("pool", pool::run),
+    ("review", review::run),
     ("sandbox", sandbox::run),
     ("steps", steps::run),
     ("tracker", tracker::run),

@@ -112,8 +112,8 @@ pub fn marks(plan: &str) -> Vec<Mark> {
     for Mark { key, .. } in &mut marks {
         key.repeats = titles[&key.title] > 1;
         let earlier = places.entry((key.title.clone(), key.under.clone())).or_default();
-        key.under += &(*earlier > 0).then(|| format!(" ({})", *earlier + 1)).unwrap_or_default();
         *earlier += 1;
+        key.under.extend((*earlier > 1).then(|| format!(" ({earlier})")));
     }
     marks
 }

@@ -56,8 +56,7 @@ impl Config {
             (None, None) => (far.notify.command, far.notify.folder),
         };
         let url = variable("CONTRAIL_NOTIFY_URL").or(near.notify.url).or(far.notify.url);
-        let notify =
-            Endpoints { command, url, folder, page: Endpoints::page_in(journal.store.home()) };
+        let notify = Endpoints { command, url, folder, home: Some(journal.store.home().into()) };
         let mut profiles = far.profiles;
         profiles.retain(|name, _| !near.profiles.keys().any(|it| it.eq_ignore_ascii_case(name)));
         profiles.extend(near.profiles);

@@ -61,12 +61,13 @@ impl Agent {
         match step {
             EpisodeEvent::PacketHanded { packet, .. } => return open.packets.push(*packet),
             EpisodeEvent::RoleStarted { role, worker, .. } => {
-                open.running = Some(Running { role, worker, launch: stamp.version });
+                (open.running, open.paused) =
+                    (Some(Running { role, worker, launch: stamp.version }), None);
                 return;
             }
-            EpisodeEvent::RoleEnded { usage, .. } => {
+            EpisodeEvent::RoleEnded { usage, paused, .. } => {
                 open.usage += usage;
-                open.running = None;
+                (open.running, open.paused) = (None, paused);
                 return;
             }
             EpisodeEvent::EpisodePlanned { objective, notes, .. } => {

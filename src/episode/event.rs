@@ -80,6 +80,9 @@ pub enum EpisodeEvent {
         episode: EpisodeId,
         usage: Usage,
         log: Option<Digest>,
+        /// Why the heartbeat pauses here, if it does.
+        #[serde(default, skip_serializing_if = "is_default")]
+        paused: Option<String>,
     },
 
     /// The intent to tick a todo off in its file.
@@ -224,6 +227,7 @@ impl EpisodeEvent {
                 workers.map(Worker::format).chain(sandbox).fold(two_if(request.is_some()), u32::max)
             }
             Self::RoleStarted { worker, .. } => worker.format(),
+            Self::RoleEnded { paused: Some(_), .. } => 3,
             Self::PacketHanded { packet, .. } => {
                 two_if(matches!(**packet, Packet::Planner { request: Some(_), .. }))
             }

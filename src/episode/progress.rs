@@ -30,6 +30,9 @@ pub struct Episode {
     pub packets: Vec<Packet>,
     /// The role whose process may be running.
     pub running: Option<Running>,
+    /// Why the latest role could not finish its turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paused: Option<String>,
     pub usage: Usage,
     /// Whether a status was typed into the file since the executor last reported.
     pub status_typed: bool,
@@ -92,6 +95,7 @@ impl Episode {
             running: None,
             usage: Usage::default(),
             status_typed: false,
+            paused: None,
             earlier: BTreeSet::new(),
             id: id.into(),
             path,

@@ -248,7 +248,9 @@ impl Flight {
             return offers;
         }
         let is_held = status == Status::Error || self.diverged.is_some();
-        if !self.conducted && (self.can_resume(liveness) || is_held && !has_driver) {
+        if !self.conducted
+            && (self.can_resume(liveness) || self.is_pausing(liveness) || is_held && !has_driver)
+        {
             offers.push(self.offer_to_resume());
         }
         if has_driver && status == Status::Flying {

@@ -13,6 +13,7 @@ use super::checkout::{link, write};
 use super::facts::{Change, Collected, CommitId, Entry, TreeId};
 use super::listing::{LIST, Listing};
 use super::merge::parse_changes;
+use super::outgoing::PLAIN_DIFF;
 use super::outside::Snapshot;
 use crate::base::json::to_json;
 use crate::system::{files, input};
@@ -73,18 +74,7 @@ impl Checkout {
                 git(&["add", "--intent-to-add", "--ignore-errors", "."]).or(Ok(Vec::new()))
             })
             .and_then(|_| {
-                git(&[
-                    "diff",
-                    "--no-ext-diff",
-                    "--no-textconv",
-                    "--no-color",
-                    "--find-renames",
-                    "--src-prefix=a/",
-                    "--dst-prefix=b/",
-                    detail.flag(),
-                    &start.commit,
-                    "--",
-                ])
+                git(&[&["diff"][..], &PLAIN_DIFF, &[detail.flag(), &start.commit, "--"]].concat())
             });
         files::remove_if_present(&index).and(diff)
     }

@@ -33,7 +33,7 @@ pub use self::confined::confined_settings;
 pub use self::customs::Customs;
 use self::facts::CommitId;
 pub use self::ignored::{dotenv_files, secrets_of};
-pub use self::outgoing::Detail;
+pub use self::outgoing::{Detail, Patch};
 pub use self::refs::branch_ref;
 use crate::system::process::Deadline;
 use crate::{Error, Result};

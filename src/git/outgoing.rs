@@ -10,6 +10,16 @@ use crate::{Error, Result};
 
 const PUSH_LIMIT: Duration = Duration::from_secs(900);
 
+/// With these, `git diff` and `git log` print a diff as git's defaults have it.
+pub(super) const PLAIN_DIFF: [&str; 6] = [
+    "--no-ext-diff",
+    "--no-textconv",
+    "--no-color",
+    "--find-renames",
+    "--src-prefix=a/",
+    "--dst-prefix=b/",
+];
+
 /// How much of a difference to show.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
@@ -23,7 +33,50 @@ impl Detail {
     }
 }
 
+/// One commit, with what it changed.
+pub struct Patch {
+    pub commit: CommitId,
+    pub author: String,
+    pub subject: String,
+    pub diff: Vec<u8>,
+}
+
 impl Repository {
+    /// Each of `commits` that the repository has. That of a merge is what it changed beyond git's own merge.
+    pub fn patches(&self, commits: &[&CommitId]) -> Result<Vec<Patch>> {
+        if commits.is_empty() {
+            return Ok(Vec::new());
+        }
+        let shown = self
+            .git([
+                "log",
+                "--no-walk=unsorted",
+                "--ignore-missing",
+                "--stdin",
+                "--no-show-signature",
+                "--format=%ncommit %H%n%an%n%s",
+                "--diff-merges=remerge",
+            ])
+            .args(PLAIN_DIFF)
+            .args(["--patch"]);
+        let shown =
+            shown.input(String::from_iter(commits.iter().map(|it| format!("{it}\n")))).bytes()?;
+        // No line of a diff is blank, so a blank line before the word starts a commit.
+        let shown = String::from_utf8_lossy(&shown);
+        let patches = shown.split("\n\ncommit ").filter_map(|part| {
+            let mut lines = part.trim_start_matches("\ncommit ").splitn(4, '\n');
+            let (commit, author, subject) =
+                (lines.next()?.into(), lines.next()?.into(), lines.next()?.into());
+            Some(Patch {
+                commit,
+                author,
+                subject,
+                diff: lines.next().unwrap_or_default().trim_start().into(),
+            })
+        });
+        Ok(patches.collect())
+    }
+
     /// The difference between two commits, whatever the user has configured for `git diff`.
     pub fn difference(&self, from: &str, to: &str, detail: Detail) -> Result<Vec<u8>> {
         self.git(["diff-tree", "-r", "--find-renames", detail.flag(), from, to, "--"]).bytes()

@@ -41,7 +41,7 @@ pub fn all(journal: &Journal) -> Result<Vec<Item>> {
             tracker: folder.join(tracker.state()?.summary().file_name),
             ..Paths::default()
         };
-        let read = OpenTracker::new(&journal.store, paths.clone(), journal.actor.clone()).read();
+        let read = OpenTracker::new(&journal.store, paths.clone(), journal.actor.clone()).glance();
         let read = read.inspect_err(|error| tracing::warn!("{error}; its hand edits are left out"));
         items.extend(entries(read.as_ref().unwrap_or(tracker.state()?), &paths));
     }
@@ -304,9 +304,10 @@ fn held_episode(journal: &Journal, agent: &Agent, folder: &Path) -> Option<Item>
     let open = agent.open()?;
     let (kind, summary) = match (&open.begun.crew, open.next()) {
         (Some(_), _) if episode::live::has_driver(&journal.store, folder) => return None,
-        (Some(_), Next::Turn(role)) => {
-            (Need::PausedEpisode, format!("it stopped at the {role}'s turn"))
-        }
+        (Some(_), Next::Turn(role)) => (
+            Need::PausedEpisode,
+            open.paused.clone().unwrap_or(format!("it stopped at the {role}'s turn")),
+        ),
         (Some(_), Next::Close(_)) | (None, Next::Close(EpisodeStatus::Failed)) => {
             (Need::EpisodeToClose, open.outcome())
         }

@@ -146,12 +146,11 @@ fn link(issues: &[(String, &Value)], places: &BTreeMap<&str, Place>, outline: &m
                 ("waits-for", Some(((_, place), _))) => gathers.push((place.start, other.clone())),
                 // It is to run only if the other fails, and a leg that fails holds back what waits for it.
                 ("conditional-blocks", Some(((id, place), (_, first))))
-                    if outline.steps[first.start].state != State::Finished =>
+                    if outline.steps[first.start].state != State::Finished
+                        && outline.steps[place.start].state == State::Open =>
                 {
-                    if outline.steps[place.start].state == State::Open {
-                        outline.steps[place.start].state = State::Deferred;
-                        conditional.push(format!("{id} on {other}"));
-                    }
+                    outline.steps[place.start].state = State::Deferred;
+                    conditional.push(format!("{id} on {other}"));
                 }
                 ("blocks" | "", None) => dangling.push(format!("{id} on {other}")),
                 _ => {}

@@ -154,7 +154,7 @@ impl<'a> Night<'a> {
         let listed = flights.here()?.into_iter().map(|it| flights.open(it.entry.stream.as_str()));
         let last = listed
             .filter(|it| it.as_ref().map_or(true, |it| is_named_after(it.flight(), &stem)))
-            .last()
+            .next_back()
             .transpose()?;
         let last = last.map(|handle| handle.fate().map(|fate| (handle, fate))).transpose()?;
         let as_flown = |flight: &Flight| {

@@ -123,9 +123,19 @@ pub fn only<T>(query: &str, mut matches: Vec<T>, label: impl Fn(&T) -> String) -
 impl Tracker {
     /// The live entry whose head `query` means.
     pub fn find(&self, query: &str) -> Result<(&Key, Entry<'_>)> {
+        let nameless = self
+            .document
+            .entries()
+            .filter(|(_, it)| it.id().is_none() && it.query() == query.trim_start_matches('#'));
+        // Of entries that are alike in every word, any will do.
+        if let Some(found) = nameless.min_by_key(|(_, it)| !it.is_open()) {
+            return Ok(found);
+        }
         let matches =
             matching(query, self.document.entries(), |(_, entry)| (entry.id(), entry.head()));
-        only(query, matches, |(_, entry)| entry.label())
+        only(query, matches, |(_, it)| {
+            if it.id().is_some() { it.label() } else { format!("#{} {}", it.query(), it.label()) }
+        })
     }
 
     pub fn has_id(&self, id: &str) -> bool {

@@ -161,9 +161,13 @@ impl<'a> Entry<'a> {
         rest.strip_prefix("**").unwrap_or(rest)
     }
 
-    /// What a command can be given to find it: its id, or else its label.
+    /// What a command can be given to find it, however like another it is: its id, or else a digest of its words.
     pub fn query(self) -> String {
-        self.id().map_or_else(|| self.label(), String::from)
+        let words = || format!("{} {} {}", self.title(), self.headline(), self.body());
+        self.id().map_or_else(
+            || crate::Digest::of(words().as_bytes()).to_string()[..8].into(),
+            String::from,
+        )
     }
 
     pub fn state(self) -> State {

@@ -10,13 +10,16 @@ use super::message::Reply;
 use super::routes::Visit;
 use crate::action::{self, Outcome, Request, Target};
 use crate::base::action::{Ask, Offer, Shape};
+use crate::base::credential;
+use crate::flight::action::{ACCEPT, ANSWER, DROP, REROUTE, RETRY, REVISE, SYNC};
 use crate::flight::explain::not_dropped;
 use crate::flight::graph::Ix;
 use crate::flight::live::{Handle, Outcome as Flown, Proposed};
-use crate::{Digest, Error, Result, inbox};
+use crate::{Digest, Error, ErrorKind, Result, inbox};
 
 /// What an action came to. An address names one of these, so no link can put its own words on a page.
-const SENTENCES: [(&str, &str); 17] = [
+const SENTENCES: [(&str, &str); 18] = [
+    ("held", "It is recorded. The flight is paused, so nothing flies until you resume it."),
     ("added", "The worker has it, as a new leg."),
     ("dropped", "It is out of the flight."),
     ("opened", "The pull request is open."),
@@ -65,44 +68,65 @@ impl Drop for Turn {
 impl Visit<'_> {
     /// A button for each offer, about what the page at `path` shows.
     pub fn buttons(&self, path: [&str; 2], offers: &[Offer]) -> Markup {
-        html! { @for offer in offers { (self.button(path, offer)) } }
+        html! { @for offer in offers { (self.button(path, offer, html! {})) } }
     }
 
     /// The buttons of a node, or with none of the whole flight. A gate is decided on a page of its own.
-    pub fn flight_buttons(&self, handle: &Handle<'_>, ix: Option<Ix>) -> Markup {
-        let (name, node) =
-            (handle.flight().stream.name(), ix.map(|ix| handle.flight().route().id(ix)));
+    pub fn flight_buttons(
+        &self,
+        handle: &Handle<'_>,
+        ix: Option<Ix>,
+        is_wanted: impl Fn(&Offer) -> bool,
+    ) -> Markup {
+        let name = handle.flight().stream.name();
+        let node = ix.map(|ix| handle.flight().route().id(ix).as_str());
+        let page = |part, node| self.link(&["flights", name, part, node], &[]);
         html! {
-            @for mut offer in handle.offers(ix) {
-                @if let Some(node) = node.filter(|_| offer.verb.name == "answer") {
-                    a.button.primary href=(self.link(&["flights", name, "gates", node.as_str()], &[])) { (offer.labels[0]) }
-                } @else {
-                    ({ offer.given.extend(node.map(|_| ("then", "resume".into()))); self.button(["flights", name], &offer) })
+            @for offer in handle.offers(ix).into_iter().filter(is_wanted) {
+                @match node {
+                    Some(node) if offer.verb.name == ANSWER.name => a.button.primary href=(page("gates", node)) { (offer.labels[0]) },
+                    Some(node) if offer.verb.name == DROP.name => (self.button(["flights", name], &offer, html! {
+                        div.fallout data-keep { a data-load href=(page("fallout", node)) { "See what else would have to go" } }
+                    })),
+                    _ => (self.button(["flights", name], &offer, html! {})),
                 }
             }
         }
     }
 
-    fn button(&self, [section, name]: [&str; 2], offer: &Offer) -> Markup {
-        let (Offer { verb, labels: [opener, label], given, standing, .. }, path) =
-            (offer, [section, name, offer.verb.name]);
-        let id = anchor(&format!("{:?}", (path, given, standing)));
-        let unfolds = !verb.effect.is_empty() && *opener != "Answer";
-        let form = html! {
-            form.action id={ "form-" (id) } method="post" action=(self.link(&path, &[])) {
+    /// `warning` is read before the offer is taken up.
+    fn button(&self, path: [&str; 2], offer: &Offer, warning: Markup) -> Markup {
+        let [opener, _] = offer.labels;
+        if offer.verb.effect.is_empty() || opener == "Answer" {
+            return self.form(path, offer, warning);
+        }
+        let form = self.form(path, offer, html! { p { (offer.verb.effect) } (warning) });
+        html! { details.ask id={ "ask-" (key_of(path, offer, &offer.standing)) } { summary.button { (opener) "…" } (form) } }
+    }
+
+    pub fn form(
+        &self,
+        path @ [section, name]: [&str; 2],
+        offer: &Offer,
+        preface: Markup,
+    ) -> Markup {
+        let (Offer { verb, given, standing, .. }, id) =
+            (offer, key_of(path, offer, &offer.standing));
+        let node = given.iter().find(|(field, _)| ["node", "nodes"].contains(field));
+        let story = node.map(|(_, node)| self.link(&path, &[("node", node)]));
+        let leaves_work = section == "flights"
+            && [RETRY.name, ACCEPT.name, REVISE.name, REROUTE.name, DROP.name, SYNC.name]
+                .contains(&verb.name);
+        html! {
+            form.action id={ "form-" (id) } data-draft=(key_of(path, offer, "")) data-story=[story] method="post" action=(self.link(&[section, name, verb.name], &[])) {
                 @for (name, value) in given { input type="hidden" name=(name) value=(value); }
+                @if leaves_work { input type="hidden" name="then" value="resume"; }
                 input type="hidden" name="seen" value=(standing);
-                @if unfolds { p { (verb.effect) } }
+                (preface)
                 @for ask in &offer.asks { (field(ask)) }
-                button id={ "send-" (id) } { (label) }
+                button id={ "send-" (id) } { (offer.labels[1]) }
                 div.outcome data-keep {}
             }
-        };
-        match unfolds {
-            true => {
-                html! { details.ask id={ "ask-" (id) } { summary.button { (opener) "…" } (form) } }
-            }
-            false => form,
         }
     }
 
@@ -113,12 +137,25 @@ impl Visit<'_> {
         // A sync takes as long as its check, and must not keep a person from pausing.
         let _turn = Turn::at(&[path, &[node.as_deref().unwrap_or(verb)]].concat());
         let request = Request { verb, form: &form, standing: Some(self.request.field("seen")) };
-        let did = word_for(action::perform(self.journal, self.around, target, &request)?)?;
+        let did = word_for(
+            action::perform(self.journal, self.around, target, &request)
+                .map_err(|error| self.at_its_field(error))?,
+        )?;
         let about = match target {
             Target::Item(item) => Some(("item", item)),
             _ => node.as_deref().map(|node| ("node", node)),
         };
         Ok(Reply::see(self.link(path, &Vec::from_iter(about.into_iter().chain([("did", did)])))))
+    }
+
+    /// A credential is refused without a word of where it was typed.
+    fn at_its_field(&self, error: Error) -> Error {
+        let has_it = |name: &&str| credential::refuse(self.request.field(name)).is_err();
+        match ["note", "reason", "summary", "predicted", "observed", "gap"].into_iter().find(has_it)
+        {
+            Some(name) if error.kind() == ErrorKind::Credential => error.at_field(name),
+            _ => error,
+        }
     }
 
     pub fn act_on_flight(&self, name: &str, verb: &str) -> Result<Reply> {
@@ -136,12 +173,17 @@ impl Visit<'_> {
                 @if let Some((word, sentence)) = did {
                     p { (sentence) }
                     @if let ("dismissed", Some(item)) = (*word, self.request.query("item")) {
-                        (self.button(["inbox", item], &Offer { labels: ["Undo"; 2], ..inbox::RESTORE.offer(None, "") }))
+                        (self.button(["inbox", item], &Offer { labels: ["Undo"; 2], ..inbox::RESTORE.offer(None, "") }, html! {}))
                     }
+                    button.scripted data-hide aria-label="Hide this message" { "✕" }
                 }
             }
         }
     }
+}
+
+fn key_of(path: [&str; 2], offer: &Offer, standing: &str) -> String {
+    anchor(&format!("{:?}", (path, offer.verb.name, &offer.given, standing)))
 }
 
 fn field(Ask { field, values, is_choice, .. }: &Ask) -> Markup {
@@ -153,6 +195,7 @@ fn field(Ask { field, values, is_choice, .. }: &Ask) -> Markup {
             Shape::Text => label { (field.label) textarea name=(name) rows="2" required[required] {} },
             _ => label { (field.label) input name=(name) value=[values.first()] required[required]; },
         }
+        div.outcome data-keep data-for=(name) {}
     }
 }
 
@@ -162,6 +205,7 @@ fn word_for(outcome: Outcome) -> Result<&'static str> {
         Outcome::Recorded | Outcome::Flight(Flown::Recorded | Flown::Amended(_)) => "done",
         Outcome::Started | Outcome::Flight(Flown::Flying) => "started",
         Outcome::Overtaken => "already",
+        Outcome::Held => "held",
         Outcome::Dismissed => "dismissed",
         Outcome::Flight(Flown::Landed) => "landed",
         Outcome::Flight(Flown::Checking) => "checking",

@@ -13,16 +13,19 @@ const POLICY: &str = "sandbox allow-scripts; default-src 'none'; script-src 'sel
     form-action 'none'; base-uri 'none'; frame-ancestors 'self'";
 
 pub fn serve(visit: &Visit<'_>, flight: &str, path: &[&str]) -> Result<Reply> {
-    let Some(file) = visit.flight(flight)?.artifact(&path.iter().collect::<PathBuf>()) else {
+    let handle = visit.flight(flight)?;
+    let Some(file) = handle.artifact(&path.iter().collect::<PathBuf>()) else {
         return Ok(Reply::text(404, "There is no such artifact."));
     };
-    let size = file.metadata().doing("read", &file)?.len();
+    let digest = visit.request.query("digest");
+    let source =
+        digest.and_then(|it| handle.kept_artifact(it.parse().ok()?)).unwrap_or(file.clone());
+    let size = source.metadata().doing("read", &source)?.len();
     limits::check_size("the artifact", size as usize, limits::GRAPH_BYTES)?;
-    let bytes = std::fs::read(&file).doing("read", &file)?;
+    let bytes = std::fs::read(&source).doing("read", &source)?;
     // A gate's form names a digest, and its frame must show those very bytes.
-    if visit.request.query("digest").is_some_and(|digest| digest != Digest::of(&bytes).to_string())
-    {
-        return Ok(Reply::text(409, "The artifact has changed. Reload the page."));
+    if digest.is_some_and(|digest| digest != Digest::of(&bytes).to_string()) {
+        return Ok(Reply::text(409, "The artifact has changed since this was shown."));
     }
     let content_type =
         match file.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {

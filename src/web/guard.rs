@@ -118,7 +118,9 @@ impl Guard {
         if !is_local
             && self.public.as_ref().is_none_or(|public| !public.host.eq_ignore_ascii_case(host))
         {
-            return Err(Reply::text(403, "That is not this server's address."));
+            return Err(Reply::refusal(
+                "That is not this server's address. Open the one that contrail serve prints.",
+            ));
         }
         let segments = request.segments();
         let artifact = match segments[..] {
@@ -132,7 +134,7 @@ impl Guard {
                 || artifact.is_some() && origin == "null"
         };
         if !header(ORIGIN).is_none_or(is_ours) {
-            return Err(Reply::text(403, "Requests from other pages are refused."));
+            return Err(Reply::refusal("Requests from other pages are refused."));
         }
         let bearer = || header(AUTHORIZATION)?.strip_prefix("Bearer ");
         let offered =
@@ -147,9 +149,9 @@ impl Guard {
                 .into_iter()
                 .any(|it| expected(it) == offered.digest())
         };
-        offered.map(|it| Token(it.into())).filter(fits).ok_or_else(|| match offered {
+        offered.map(|it| Token(it.into())).filter(fits).ok_or_else(|| match artifact {
             None if request.method == Method::GET => Reply::asking_for_token(),
-            _ => Reply::text(403, Reply::NEEDS_TOKEN),
+            _ => Reply::refusal(Reply::NEEDS_TOKEN),
         })
     }
 }

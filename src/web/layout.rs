@@ -122,7 +122,12 @@ pub fn empty(title: &str, how: &str) -> Markup {
 }
 
 pub fn problem(error: &Error) -> Markup {
-    html! { div.problem role="alert" { strong { (error) } @for hint in error.hints() { p { (hint) } } } }
+    // A flag means nothing on a page, unless it is in a whole command to copy.
+    let hints = error
+        .hints()
+        .iter()
+        .filter(|hint| !hint.split('`').step_by(2).any(|words| words.contains(" --")));
+    html! { div.problem role="alert" data-field=[error.field()] { strong { (error) } @for hint in hints { p { (hint) } } } }
 }
 
 pub fn status_of(error: &Error) -> u16 {

@@ -8,8 +8,16 @@ use crate::base::text;
 pub fn render(markdown: &str) -> Markup {
     let (mut page, mut closers) = (String::new(), Vec::new());
     let escaped = |text: &str| html! { (text::printable(text)) }.into_string();
-    for event in Parser::new(markdown) {
+    for (event, place) in Parser::new(markdown).into_offset_iter() {
         match event {
+            // Agents write `__init__.py` far more often than they mean emphasis by underscores.
+            Event::Start(tag @ (Tag::Emphasis | Tag::Strong))
+                if markdown[place.start..].starts_with('_') =>
+            {
+                let marks = if tag == Tag::Strong { "__" } else { "_" };
+                page += marks;
+                closers.push(marks.into());
+            }
             Event::Start(tag) => {
                 let (name, after) = match tag {
                     Tag::Paragraph | Tag::HtmlBlock => ("p", String::new()),

@@ -17,6 +17,8 @@ use crate::base::action::Form;
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; \
     frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
+const ENTER: &str = include_str!("assets/enter.js");
+
 pub struct Request {
     pub method: Method,
     path: Vec<String>,
@@ -74,22 +76,38 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub const NEEDS_TOKEN: &str = "Open the address that `contrail serve` prints, with its token.";
+    pub const NEEDS_TOKEN: &str = "Open the address that contrail serve prints, with its token. \
+        After that, your links and bookmarks work in this browser.";
 
-    /// For a link with no token, as in a notice. A browser that has been here before adds its own.
+    /// For a link whose token is missing or old. A browser that has been let in puts in its own.
     pub fn asking_for_token() -> Self {
-        const SCRIPT: &str = include_str!("assets/enter.js");
+        Self::turning_away(Self::NEEDS_TOKEN, Some(ENTER))
+    }
+
+    pub fn refusal(why: &str) -> Self {
+        Self::turning_away(why, None)
+    }
+
+    /// Its reader may not load our assets, so it carries its own.
+    fn turning_away(why: &str, script: Option<&str>) -> Self {
+        const STYLE: &str = ":root { color-scheme: light dark } main { max-width: 34rem; margin: 15vh auto; padding: 0 20px; font: 17px/1.5 system-ui, sans-serif }";
         static POLICY: LazyLock<String> = LazyLock::new(|| {
-            let digest = BASE64_STANDARD.encode(Sha256::digest(SCRIPT));
+            let [script, style] =
+                [ENTER, STYLE].map(|it| BASE64_STANDARD.encode(Sha256::digest(it)));
             format!(
-                "default-src 'none'; script-src 'sha256-{digest}'; base-uri 'none'; frame-ancestors 'none'"
+                "default-src 'none'; script-src 'sha256-{script}'; style-src 'sha256-{style}'; base-uri 'none'; frame-ancestors 'none'"
             )
         });
         let page = html! {
             (DOCTYPE)
             html lang="en" {
-                head { meta name="viewport" content="width=device-width"; title { "contrail" } script { (PreEscaped(SCRIPT)) } }
-                body { main { p { (Self::NEEDS_TOKEN) " After that, links work in this browser." } } }
+                head {
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    title { "contrail" }
+                    style { (PreEscaped(STYLE)) }
+                    @if let Some(script) = script { script { (PreEscaped(script)) } }
+                }
+                body { main { h1 { "contrail" } div role="alert" { p { (why) } } } }
             }
         };
         Self {

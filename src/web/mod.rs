@@ -25,12 +25,14 @@ pub use self::guard::{Origin, Token};
 use self::message::{Reply, Request};
 use crate::action::Surroundings;
 use crate::base::limits;
-use crate::flight::live::{Endpoints, leave_signals_alone};
-use crate::{Actor, Error, Journal, Result, worker};
+use crate::flight::live::leave_signals_alone;
+use crate::{Actor, Error, Journal, Result, system, worker};
 
 pub struct Server {
     listener: TcpListener,
     site: Arc<Site>,
+    /// While this is open, notices link here.
+    _note: std::fs::File,
 }
 
 struct Site {
@@ -57,10 +59,11 @@ impl Server {
             listener.set_nonblocking(true).and_then(|()| listener.local_addr()).map_err(failed)?;
         let (home, actor) = (journal.store.home(), journal.actor.clone());
         let guard = Guard::new(home, address.port(), public);
-        guard.origins().last().iter().try_for_each(|origin| Endpoints::note_page(home, origin))?;
+        let note =
+            system::pages::note(home, address.port(), &guard.origins().last().unwrap_or_default())?;
         let site =
             Site { guard, around, home: home.into(), actor, lock_wait: journal.store.lock_wait };
-        Ok(Self { listener, site: site.into() })
+        Ok(Self { listener, site: site.into(), _note: note })
     }
 
     /// The addresses to open, the one on this machine first.

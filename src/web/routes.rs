@@ -7,7 +7,7 @@ use maud::html;
 
 use super::guard::Token;
 use super::message::{Reply, Request};
-use super::pages::{episodes, flight, flights, gate, inbox, log, missions, tracker};
+use super::pages::{episodes, flight, flights, gate, inbox, log, missions, node, review, tracker};
 use super::{artifacts, layout};
 use crate::action::{Surroundings, Target};
 use crate::flight::live::{Flights, Handle};
@@ -43,6 +43,11 @@ impl Visit<'_> {
             (&Method::POST, ["inbox", item, verb]) => self.act(Target::Item(item), verb, &[]),
             (&Method::GET, ["flights"]) => flights::page(self),
             (&Method::GET, ["flights", name]) => flight::page(self, name),
+            (&Method::GET, ["flights", name, "review"]) => review::page(self, name),
+            (&Method::GET, ["flights", name, "fallout", node]) => review::fallout(self, name, node),
+            (&Method::GET, ["flights", name, "output", node, attempt]) => {
+                node::output(self, name, node, attempt)
+            }
             (&Method::POST, ["flights", name, verb]) => self.act_on_flight(name, verb),
             (&Method::GET, ["flights", name, "gates", node]) => gate::page(self, name, node, None),
             (&Method::POST, ["flights", name, "gates", node]) => gate::answer(self, name, node),
@@ -71,6 +76,9 @@ impl Visit<'_> {
             }
             (&Method::GET, ["assets", "app.js"]) => {
                 Ok(Reply::of("text/javascript", include_str!("assets/app.js")))
+            }
+            (&Method::GET, ["assets", "review.js"]) => {
+                Ok(Reply::of("text/javascript", include_str!("assets/review.js")))
             }
             _ => Err(no_such_page()),
         }

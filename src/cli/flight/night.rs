@@ -150,7 +150,7 @@ impl Args {
         }
         if dry_run {
             return Ok(Exit::DONE);
-        } else if !yes && !(ui.is_interactive() && ui.confirm("Fly it")) {
+        } else if !(yes || ui.is_interactive() && ui.confirm("Fly it")) {
             return Err(Error::refused("nothing was started")
                 .hint("add --yes to start without being asked"));
         }

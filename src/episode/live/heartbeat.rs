@@ -246,8 +246,12 @@ impl Folder<'_> {
             }
         }
         let id = || episode.id.clone();
-        let ended =
-            EpisodeEvent::RoleEnded { episode: id(), usage, log: Digest::of_file(&step.log).ok() };
+        let paused = match &outcome {
+            Outcome::Paused(why) => Some(format!("the {role} {}", credential::mask(&gist(why)))),
+            _ => None,
+        };
+        let log = Digest::of_file(&step.log).ok();
+        let ended = EpisodeEvent::RoleEnded { episode: id(), usage, log, paused: paused.clone() };
         let blocked = |why: String| EpisodeEvent::EpisodeBlocked {
             episode: id(),
             reason: format!(
@@ -268,7 +272,7 @@ impl Folder<'_> {
                 })
             })
         };
-        let paused = match outcome {
+        match outcome {
             Outcome::Said(said) => {
                 let recorded =
                     said.tidied().into_event(role, id()).and_then(|event| record(Some(event)));
@@ -278,14 +282,10 @@ impl Folder<'_> {
                     }
                     recorded => recorded?,
                 }
-                None
             }
-            Outcome::Failed(why) => record(Some(blocked(why))).map(|()| None)?,
-            Outcome::Paused(why) => {
-                record(None).map(|()| Some(format!("the {role} {}", gist(&why))))?
-            }
-            Outcome::Lost => record(None).map(|()| None)?,
-        };
+            Outcome::Failed(why) => record(Some(blocked(why)))?,
+            Outcome::Paused(_) | Outcome::Lost => record(None)?,
+        }
         step.forget();
         let _ = files::remove_tree(&self.scratch(running));
         Ok(paused)

@@ -76,6 +76,10 @@ pub struct Arrival {
 }
 
 #[derive(Debug)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "it is returned and matched at once, and nearly always acts"
+)]
 pub enum Next {
     Act {
         action: Action,

@@ -88,6 +88,14 @@ impl Flight {
             && matches!(self.status(), Status::Flying | Status::Paused)
     }
 
+    /// Whether a person has paused it, and its driver is still seeing the running legs out.
+    pub fn is_pausing(&self, liveness: Liveness) -> bool {
+        self.paused == Some(Pause::Interrupted)
+            && self.ended.is_none()
+            && liveness.has_driver()
+            && self.stages().any(|(_, stage)| stage.is_here() || stage.is_delivered())
+    }
+
     /// Everything that the flight is waiting for.
     pub fn holds(&self, liveness: Liveness, now: Timestamp) -> Vec<Hold> {
         let statuses = [NodeStatus::Failed, NodeStatus::Parked, NodeStatus::Running];
@@ -263,6 +271,9 @@ impl Flight {
         let (mut details, mut commands) = (Vec::new(), Vec::new());
         let doubts = self.open_doubts(&node.id);
         let reason = match &self.board[ix] {
+            Phase::Pending | Phase::Parked(_) if self.ended.is_some() => {
+                "the flight ended first".into()
+            }
             Phase::Done { .. } | Phase::Pruned(_) if !doubts.is_empty() => {
                 details.extend(
                     doubts

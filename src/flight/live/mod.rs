@@ -37,6 +37,7 @@ pub use self::github::pull_request::{Proposal, Proposed};
 pub use self::inspect::daemons::Daemon;
 pub use self::inspect::fate::Fate;
 pub use self::inspect::proofs::kept_files;
+pub use self::inspect::review::Commits;
 
 /// The flights of one workspace.
 pub struct Flights<'a> {

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::base::json::is_default;
+use crate::base::text;
 use crate::base::toolchain::Count;
 use crate::flight::event::{Doubt, FailureKind, FileChange, Review};
 use crate::flight::graph::Id;
@@ -191,6 +192,23 @@ pub enum Lesson {
 }
 
 impl CheckpointView {
+    /// What a person let through, in words.
+    pub fn acceptance(&self) -> Option<String> {
+        let Lesson::Leg { accepted_by, .. } = &self.lesson else { return None };
+        let Judged { accepted_despite, doubts, doubts_accepted_by, .. } = &self.judged;
+        let failure = accepted_by
+            .as_ref()
+            .map(|who| (who, accepted_despite.clone().unwrap_or("its failure".into())));
+        let doubts = doubts_accepted_by
+            .as_ref()
+            .map(|who| (who, text::list(doubts.iter().flatten().map(|it| &it.message))));
+        let all = failure
+            .into_iter()
+            .chain(doubts)
+            .map(|(who, what)| format!("by {who}, despite this: {what}"));
+        all.reduce(|all, next| format!("{all}; {next}"))
+    }
+
     pub fn all(flight: &Flight) -> Vec<Self> {
         flight
             .checkpoints

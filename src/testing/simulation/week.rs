@@ -156,9 +156,9 @@ impl Week {
             }
             9 => {
                 (self.github.base, self.github.conflicts) =
-                    (self.commit(&[self.github.base.clone()]), true)
+                    (self.commit(std::slice::from_ref(&self.github.base)), true)
             }
-            10 => self.github.head = self.commit(&[self.github.head.clone()]),
+            10 => self.github.head = self.commit(std::slice::from_ref(&self.github.head)),
             _ => self.pilot.record(E::FollowingSet { is_on: true }),
         }
     }

@@ -66,12 +66,22 @@ impl<'a> OpenTracker<'a> {
 
     /// The tracker as it stands, hand edits included. If there are none, it takes no lock.
     pub fn read(&mut self) -> Result<Tracker> {
+        self.read_in(Mode::Apply)
+    }
+
+    /// The same, with nothing recorded or written. A watcher that took in each save would make an
+    /// editor's next save look like a second person's.
+    pub fn glance(&mut self) -> Result<Tracker> {
+        self.read_in(Mode::DryRun)
+    }
+
+    fn read_in(&mut self, mode: Mode) -> Result<Tracker> {
         let found = files::read_if_present(&self.paths.tracker).ok().flatten();
         match self.catch_up()? {
             Some(tracker) if found.is_some_and(|bytes| bytes == tracker.text().as_bytes()) => {
                 Ok(tracker.clone())
             }
-            _ => self.change(Mode::Apply, |proposal| Ok(proposal.tracker().clone())),
+            _ => self.change(mode, |proposal| Ok(proposal.tracker().clone())),
         }
     }
 

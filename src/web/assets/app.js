@@ -8,12 +8,20 @@ const TICK_POLLS = 4;
 /** After an action the page shifts, and a second click would fall on something else. */
 const SETTLE_MS = 500;
 /** Attributes that are the reader's or this script's, and not the server's. */
-const OURS = new Set(["open", "style", "aria-busy"]);
+const OURS = new Set(["open", "style", "tabindex", "aria-busy", "aria-invalid"]);
+/** A server that is silent for so long is said to be, and then given up on. */
+const [SILENT_MS, LOST_MS] = [5000, 30_000];
 
 /** @param {string} id */
 const byId = (id) => document.getElementById(id);
 /** @param {Node} node */
 const idOf = (node) => (node instanceof Element ? node.getAttribute("id") : null);
+/**
+ * The first of `node` and its later siblings that the server made, and not a script.
+ * @param {ChildNode | null} node
+ * @returns {ChildNode | null}
+ */
+const served = (node) => (node instanceof Element && node.hasAttribute("data-ours") ? served(node.nextSibling) : node);
 /** @param {Response} reply */
 const parse = async (reply) => new DOMParser().parseFromString(await reply.text(), "text/html");
 /** @param {number} ms */
@@ -45,12 +53,12 @@ function morph(old, fresh) {
 
   const wanted = [...fresh.childNodes];
   const ids = new Set(wanted.map(idOf));
-  [...old.childNodes].filter((it) => idOf(it) && !ids.has(idOf(it))).forEach((it) => it.remove());
+  [...old.childNodes].filter((it) => served(it) === it && idOf(it) && !ids.has(idOf(it))).forEach((it) => it.remove());
   const named = new Map([...old.childNodes].map((it) => [idOf(it), it]));
-  let at = old.firstChild;
+  let at = served(old.firstChild);
   const drop = () => {
     const gone = at;
-    at = at?.nextSibling ?? null;
+    at = served(at?.nextSibling ?? null);
     gone?.remove();
   };
   for (const next of wanted) {
@@ -58,7 +66,7 @@ function morph(old, fresh) {
     const match = idOf(next) ? named.get(idOf(next)) : isAlike ? at : null;
     named.delete(idOf(next));
     while (match && at && at !== match && !idOf(at)) drop();
-    if (match && match === at) at = at.nextSibling;
+    if (match && match === at) at = served(at.nextSibling);
     else old.insertBefore(match ?? next, at);
     if (match) morph(match, next);
   }
@@ -73,9 +81,8 @@ function warn(cause) {
   warning.hidden = !cause;
 }
 
-/** @param {Response} reply */
-async function causeOf(reply) {
-  const page = await parse(reply);
+/** @param {Document} page @param {Response} reply */
+function causeIn(page, reply) {
   const problem = page.querySelector("main [role=alert]");
   const parts = problem ? [...problem.children] : [page.body];
   return parts.map((part) => part.textContent?.trim()).join(". ").slice(0, 2000) || `The server said ${reply.status}.`;
@@ -84,6 +91,20 @@ async function causeOf(reply) {
 const NO_ANSWER = "The server is not answering.";
 let loads = 0;
 let latestLoad = Promise.resolve();
+
+/** @param {string} url */
+function get(url) {
+  const silence = setTimeout(() => warn(NO_ANSWER), SILENT_MS);
+  return fetch(url, { signal: AbortSignal.timeout(LOST_MS) }).finally(() => clearTimeout(silence));
+}
+
+/**
+ * The part of another page that answers a question of this one.
+ * @param {string} url
+ */
+const answerAt = (url) => get(url).then(parse).then((page) => page.querySelector("#answer, main [role=alert]"), () => null);
+
+let shownUrl = "";
 
 /** Fetches the present address again, and takes in its live parts. */
 function refresh() {
@@ -97,14 +118,18 @@ function refresh() {
  */
 async function takeIn(load) {
   try {
-    const reply = await fetch(location.href);
-    const fresh = reply.ok ? await parse(reply) : await causeOf(reply);
+    const reply = await get(location.href);
+    // Another tab has been let in with a newer token, which a reload takes up.
+    if (reply.status === 403 && localStorage.getItem("token") !== document.body.dataset.token) return location.reload();
+    const fresh = reply.ok ? await parse(reply) : causeIn(await parse(reply), reply);
     if (load !== loads) return latestLoad;
     if (typeof fresh === "string") return warn(fresh);
     if (new URL(reply.url).pathname !== location.pathname) return location.assign(reply.url);
     if (reply.redirected) history.replaceState(null, "", reply.url);
     const steps = byId("steps");
     const isReading = steps && (steps.scrollHeight - steps.scrollTop - steps.clientHeight > 8 || String(getSelection()));
+    const forms = shownUrl === location.href ? [...document.forms] : [];
+    shownUrl = location.href;
     for (const part of document.querySelectorAll("[data-live]")) morph(part, fresh.getElementById(part.id) ?? part);
     if (!isReading || steps !== byId("steps")) showLatestStep();
     const latest = fresh.getElementById("at")?.getAttribute("max");
@@ -112,7 +137,10 @@ async function takeIn(load) {
       slider.max = latest;
       if (!new URL(location.href).searchParams.has("at")) slider.value = latest;
     }
+    if (!toast.isConnected) document.body.append(toast);
     restoreDrafts();
+    forms.filter((form) => !form.hasAttribute("aria-busy")).forEach(rescue);
+    dispatchEvent(new Event("refreshed"));
     warn("");
   } catch {
     warn(NO_ANSWER);
@@ -132,7 +160,7 @@ async function follow() {
   for (let polls = 1; ; polls++) {
     await sleep(POLL_MS);
     if (document.hidden || isPressing) continue;
-    const head = await fetch(document.body.dataset.head ?? "").then((it) => it.text(), () => "");
+    const head = await get(document.body.dataset.head ?? "").then((it) => it.text(), () => "");
     if (head && head === seen && polls % TICK_POLLS !== 0) continue;
     const began = performance.now();
     await refresh();
@@ -169,6 +197,26 @@ function restoreDrafts() {
   if (pick) pick.disabled = ![...document.querySelectorAll("textarea")].every((it) => it.value.trim());
 }
 
+/**
+ * Shows what was typed into a form that has gone, and what was said in its place.
+ * @param {HTMLFormElement} form
+ */
+async function rescue(form) {
+  const typed = fieldsOf(form).filter((it) => !isTick(it) && it.value.trim() && it.value !== it.defaultValue);
+  const hasHeir = [...document.forms].some((it) => draftKey(it) === draftKey(form));
+  if (hasHeir || !localStorage.getItem(draftKey(form))) return;
+  localStorage.removeItem(draftKey(form));
+  if (!typed.length) return;
+  /** @param {string} tag @param {string} textContent */
+  const made = (tag, textContent) => Object.assign(document.createElement(tag), { textContent, className: "prose" });
+  const panel = Object.assign(document.createElement("div"), { className: "problem unsent", role: "alert" });
+  panel.append(made("strong", "This was dealt with elsewhere, so your text was not sent:"), ...typed.map((it) => made("p", it.value)));
+  byId("main")?.prepend(panel);
+  panel.scrollIntoView({ block: "nearest" });
+  const told = form.dataset.story ? await answerAt(form.dataset.story) : null;
+  if (told) panel.append(made("strong", "It was told:"), made("p", told.textContent ?? ""));
+}
+
 addEventListener("input", (event) => {
   const form = /** @type {HTMLInputElement} */ (event.target).form;
   if (form?.method !== "post") return;
@@ -189,47 +237,73 @@ async function send(form, button) {
   if (form.hasAttribute("aria-busy") || performance.now() < settledAt) return;
   const question = form.querySelector(":checked[data-confirm]")?.getAttribute("data-confirm");
   if (question && !confirm(question)) return;
-  const outcome = /** @type {HTMLElement} */ (form.querySelector(".outcome"));
-  /** @param {string} words @param {string} role */
-  const say = (words, role) => {
+    /** Says it beside the field that it is about, or else beside the button. @param {string} words @param {string} role */
+  const say = (words, role, name = "") => {
+    const field = fieldsOf(form).find((it) => it.name === name);
+    const place = form.querySelector(`.outcome[data-for="${name}"]`) ?? form.querySelector(".outcome:not([data-for])");
     const line = Object.assign(document.createElement("p"), { textContent: words, role });
     line.className = role === "alert" ? "problem" : "faint";
-    outcome.replaceChildren(line);
+    form.querySelectorAll(".outcome").forEach((it) => it.replaceChildren());
+    fieldsOf(form).forEach((it) => (it.ariaInvalid = it === field ? "true" : null));
+    field?.focus();
+    if (!words) return;
+    // A form may go while it is being sent, and its refusal is still to be read.
+    if (form.isConnected) place?.append(line);
+    else tell([line], homes);
+    line.scrollIntoView({ block: "nearest" });
   };
+  const homes = [".actions", ".leg, .card", ".panel"].map((it) => form.closest(it));
   const body = new URLSearchParams([...new FormData(form, button)].map(([name, value]) => [name, String(value)]));
   form.setAttribute("aria-busy", "true");
-  const slow = setTimeout(() => say("Working…", "status"), SETTLE_MS);
+  toast.replaceChildren();
+  const slow = setTimeout(() => form.isConnected && say("Working…", "status"), SETTLE_MS);
   try {
     const reply = await fetch(form.getAttribute("action") ?? "", { method: "POST", body });
     clearTimeout(slow);
-    if (!reply.ok) return say(await causeOf(reply), "alert");
-    const told = (await parse(reply)).getElementById("toast");
+    const page = await parse(reply);
+    if (!reply.ok) return say(causeIn(page, reply), "alert", page.querySelector("[data-field]")?.getAttribute("data-field") ?? "");
+    const told = page.getElementById("toast");
     if (told?.dataset.did !== "already") {
       localStorage.removeItem(draftKey(form));
       if (form.matches("[data-leave]")) return location.assign(reply.url);
+      (form.isConnected ? form : homes.find((it) => it?.isConnected))?.dispatchEvent(new Event("sent", { bubbles: true }));
       form.reset();
       form.closest("details.ask")?.removeAttribute("open");
     }
-    outcome.replaceChildren();
+    say("", "status");
     await refresh();
-    toast.replaceChildren(...(told?.childNodes ?? []));
+    tell([...(told?.childNodes ?? [])], homes);
     settledAt = performance.now() + SETTLE_MS;
-    fadeToast();
-    if (document.activeElement === document.body) toast.querySelector("button")?.focus();
+    if (!document.activeElement?.checkVisibility() || document.activeElement === document.body) toast.querySelector("button")?.focus();
   } catch {
     say(`${NO_ANSWER} What you typed is kept, and it is safe to send again.`, "alert");
   } finally {
     clearTimeout(slow);
     form.removeAttribute("aria-busy");
+    if (!form.isConnected) rescue(form);
   }
 }
 
-let fading = 0;
-
-function fadeToast() {
-  clearTimeout(fading);
-  fading = setTimeout(() => toast.replaceChildren(), 10_000);
+/**
+ * Shows an outcome in the first of `homes` that is still there, or else at the foot of the screen. It stays until the next.
+ * @param {Node[]} words
+ * @param {(Element | null)[]} homes
+ */
+function tell(words, homes) {
+  (homes.find((it) => it?.checkVisibility()) ?? document.body).append(toast);
+  toast.replaceChildren(...words);
+  toast.scrollIntoView({ block: "nearest" });
 }
+
+// What a drop would cost is worked out only once it is being considered.
+addEventListener("toggle", async (event) => {
+  const link = /** @type {Element} */ (event.target).querySelector(":scope[open] > form a[data-load]");
+  const answer = link && (await answerAt(link.getAttribute("href") ?? ""));
+  if (!link || !answer) return;
+  answer.removeAttribute("id");
+  link.toggleAttribute("hidden", true);
+  link.parentElement?.replaceChildren(link, answer);
+}, true);
 
 addEventListener("submit", (event) => {
   const form = /** @type {HTMLFormElement} */ (event.target);
@@ -294,8 +368,9 @@ function zoom(by) {
 addEventListener("click", (event) => {
   const target = /** @type {Element} */ (event.target);
   const by = target.closest("[data-zoom]")?.getAttribute("data-zoom");
-  const link = target.closest("a[data-swap]");
+  const link = target.closest(`a[data-swap][href^="${location.pathname}?"]`);
   if (by) zoom(by);
+  else if (target.closest("[data-hide]")) toast.replaceChildren();
   else if (event.detail > 1 && target.closest("button, a, summary")) event.preventDefault();
   else if (link && !event.metaKey && !event.ctrlKey && !event.shiftKey) {
     event.preventDefault();
@@ -353,8 +428,9 @@ if (toast.dataset.did) {
   const url = new URL(location.href);
   url.searchParams.delete("did");
   history.replaceState(null, "", url);
-  fadeToast();
 }
+shownUrl = location.href;
+toast.toggleAttribute("data-ours");
 restoreDrafts();
 showLatestStep();
 centre();

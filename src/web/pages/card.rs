@@ -20,9 +20,15 @@ const SHOWN: usize = 8;
 const LISTED: usize = 200;
 
 /// What waits, with the way forward. Gates come first, so that no number of failures hides one.
-pub fn holds(view: &View<'_>) -> Markup {
+pub fn holds(view: &View<'_>, is_wanted: impl Fn(Ix) -> bool) -> Markup {
     let flight = view.then;
     let mut holds = flight.holds(view.handle.liveness(), Timestamp::now());
+    if flight.ended.is_some() {
+        return html! { @for hold in &holds { p #ended { "Nothing waits: " (hold.reason) } @for way in &hold.commands { (view.command(way)) } } };
+    }
+    holds.retain(|hold| {
+        hold.node.as_ref().and_then(|it| flight.route().find(it)).is_none_or(&is_wanted)
+    });
     let is_at_work = |hold: &Hold| match hold
         .node
         .as_ref()
@@ -51,7 +57,7 @@ fn hold(view: &View<'_>, Hold { node, status, reason, commands, .. }: &Hold) -> 
         li id={ "hold-" (anchor(&format!("{node:?}"))) } class={ "card slim " (tone.class()) } {
             p.about { (badge(tone, word)) " " @if let Some(node) = node { (name(view, node)) " " } (text::clip(reason, 600)) }
             @match ix {
-                Some(ix) => { (doubts(view, ix)) div.actions { (view.visit.flight_buttons(view.handle, Some(ix))) } }
+                Some(ix) => { (doubts(view, ix)) div.actions { (view.visit.flight_buttons(view.handle, Some(ix), |_| true)) } }
                 None if view.then.diverged.is_some() || view.then.conducted => { @for way in commands { (view.command(way)) } }
                 None => {}
             }
@@ -60,7 +66,7 @@ fn hold(view: &View<'_>, Hold { node, status, reason, commands, .. }: &Hold) -> 
 }
 
 /// The reason for each of a node's open doubts, beside the diff that they are about.
-pub fn doubts(view: &View<'_>, ix: Ix) -> Markup {
+fn doubts(view: &View<'_>, ix: Ix) -> Markup {
     let (flight, node) = (view.then, view.then.route().id(ix));
     let doubts = flight.open_doubts(node);
     html! {
@@ -112,7 +118,7 @@ pub fn report(view: &View<'_>) -> Markup {
     html! {
         div.columns {
             section #landed.panel {
-                h2 { "Done " small { (text::count(card.legs.len() + card.decisions.len(), "node")) } }
+                h2 { "Done " small { (text::count(flight.stats().done, "node")) } }
                 @if landed.is_empty() { p.faint { "Nothing yet." } }
                 (some_of("done", "lines", &landed, SHOWN))
                 @if let Some(branch) = branch.filter(|_| flight.has_its_name()) {
@@ -142,13 +148,15 @@ pub fn report(view: &View<'_>) -> Markup {
     }
 }
 
-fn name(view: &View<'_>, node: &Id) -> Markup {
+pub fn name(view: &View<'_>, node: &Id) -> Markup {
     html! { a.name href=(view.link(Some(node.as_str()), None)) data-swap { (node) } }
 }
 
 fn outcome(checkpoint: &CheckpointView) -> Markup {
     match &checkpoint.lesson {
         Lesson::Leg { evidence, files, what_proved, .. } => html! {
+            @if let Some(how) = checkpoint.acceptance() { (badge(Tone::Asking, "accepted")) " " (text::clip(&how, 300)) "; " }
+            @if checkpoint.note.is_some() { "with a note, " }
             (checkpoint.judged.standing(*evidence))
             @if let Some(counts) = checkpoint.judged.counts() { ", " (counts) }
             @if !files.is_empty() { ", " (text::count(files.len(), "file")) }

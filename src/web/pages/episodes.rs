@@ -116,6 +116,7 @@ fn next_step(visit: &Visit<'_>, agent: &Agent, open: &Episode, folder: &Path) ->
         @match open.next() {
             Next::Turn(role) => {
                 p { "It is the " (role) "'s turn." }
+                @if let Some(why) = &open.paused { p #paused.prose { (badge(Tone::Asking, "paused")) " " (why) } }
                 @if open.begun.crew.is_none() { (command(&format!("contrail episode packet {role} --dir {}", text::shell_word(folder.display())))) }
             }
             Next::Close(_) => { p { "It is ready to be closed." } }

@@ -3,13 +3,13 @@
 use maud::{Markup, html};
 
 use super::timeline::Timeline;
-use super::{card, flights, graph, node};
+use super::{card, flights, graph, node, pull};
 use crate::base::text;
 use crate::flight::Flight;
 use crate::flight::graph::Ix;
 use crate::flight::live::Handle;
 use crate::journal::Machine;
-use crate::web::layout::{ago, command, verbatim};
+use crate::web::layout::{Tone, ago, badge, command, verbatim};
 use crate::web::message::Reply;
 use crate::web::routes::Visit;
 use crate::{Point, Result};
@@ -27,7 +27,7 @@ pub struct View<'a> {
 }
 
 pub fn page(visit: &Visit<'_>, name: &str) -> Result<Reply> {
-    let handle = visit.flight(name)?;
+    let handle = visit.flight(name)?.reconciled();
     let (stream, latest) = (&handle.flight().stream, handle.flight().version);
     let at = visit
         .request
@@ -43,24 +43,23 @@ pub fn page(visit: &Visit<'_>, name: &str) -> Result<Reply> {
     })?;
     let selected = visit.request.query("node").and_then(|node| then.route().find(&node.into()));
     let view = View { visit, handle: &handle, then: &then, timeline: &timeline, selected };
-    let found = visit.request.query("find").map(|words| graph::search(then.route(), words));
+    let by_status = visit.request.query("status").map(|it| graph::with_status(&then, it));
+    let found =
+        visit.request.query("find").map(|words| graph::search(then.route(), words)).or(by_status);
     if let Some([only]) = found.as_deref() {
         return Ok(Reply::see(view.link(Some(then.route().id(*only).as_str()), None)));
     }
-    let stats = then.stats();
+
     Ok(visit.page("flights", then.name.as_str(), html! {
         div #summary data-live {
-            h1 { (then.name) " " (flights::status(then.status(), view.is_now().then(|| handle.liveness()))) }
-            p.meta {
-                span { (stats.done) " done, " (stats.pruned) " pruned of " (stats.total) }
-                span { (text::count(stats.waves, "wave")) }
-                (ago(then.updated_at))
-                span { (handle.workspace().display()) }
+                        (heading(&view))
+            div #steering.actions {
+                @if then.branch.is_some() { a.button.primary href=(visit.link(&["flights", name, "review"], &[])) { "Review" } }
+                @if view.is_now() { (visit.flight_buttons(&handle, None, |offer| !pull::is_its_offer(offer))) }
             }
-            div #steering.actions { @if view.is_now() { (visit.flight_buttons(&handle, None)) } }
-        }
-        div #holds data-live { @if view.is_now() { (card::holds(&view)) } }
-        div #report data-live { (card::report(&view)) }
+}
+        div #holds data-live { @if view.is_now() { (card::holds(&view, |_| true)) } }
+        div #report data-live { (card::report(&view)) (pull::panel(&view)) }
         form.replay method="get" {
             (visit.token_field())
             label for="at" { "Replay" }
@@ -91,6 +90,23 @@ pub fn page(visit: &Visit<'_>, name: &str) -> Result<Reply> {
             }
         }
     }))
+}
+
+pub fn heading(view: &View<'_>) -> Markup {
+    let (flight, stats) = (view.then, view.then.stats());
+    let liveness = view.is_now().then(|| view.handle.liveness());
+    html! {
+        h1 {
+            (flight.name) " "
+            @if liveness.is_some_and(|it| flight.is_pausing(it)) { (badge(Tone::Busy, "Pausing")) } @else { (flights::status(flight.status(), liveness)) }
+        }
+        p.meta {
+            span { (stats.done) " done, " (stats.pruned) " pruned of " (stats.total) }
+            span { (text::count(stats.waves, "wave")) }
+            (ago(flight.updated_at))
+            span { (view.handle.workspace().display()) }
+        }
+    }
 }
 
 impl View<'_> {

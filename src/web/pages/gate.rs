@@ -29,13 +29,16 @@ const STATEMENTS: [(&str, &str, &str); 3] = [
 pub fn page(visit: &Visit<'_>, name: &str, node: &str, refusal: Option<&Error>) -> Result<Reply> {
     let handle = visit.flight(name)?;
     let (flight, ix) = (handle.flight(), handle.flight().route().locate(&node.into())?);
-    let (node, shown) = (flight.node(ix), handle.shown_at(flight.route().id(ix)));
+    let node = flight.node(ix);
     let parking = match &flight.board[ix] {
-        Phase::Parked(parking) => Some(parking),
-        Phase::Done { pick: Some(_) } => None,
+        Phase::Parked(parking) if flight.ended.is_none() => Some(parking),
+        Phase::Parked(_) | Phase::Done { pick: Some(_) } => None,
         _ if refusal.is_some() => None,
         _ => return Ok(Reply::see(visit.link(&["flights", name], &[("node", node.id.as_str())]))),
     };
+    let is_decided = decision(flight, ix).is_some();
+    let shown =
+        if is_decided { handle.shown_when_decided(&node.id)? } else { handle.shown_at(&node.id) };
     let (gate, flights_page) = (node.gate.as_deref(), visit.link(&["flights", name], &[]));
     let content = html! {
         p.meta { a href=(flights_page) { "← " (flight.name) } (badge(Tone::Asking, node.sort())) }
@@ -43,7 +46,7 @@ pub fn page(visit: &Visit<'_>, name: &str, node: &str, refusal: Option<&Error>) 
         h1 { (node.id) span.faint { ": " } (title) }
         @if title != node.description { p { (node.description) } }
         @if let Some(refusal) = refusal { (layout::problem(refusal)) }
-        div #standing data-live {
+        div #standing data-live data-waits[parking.is_some()] {
             @match (parking, decision(flight, ix)) {
                 (Some(parking), _) => {
                     p.meta { span { "parked " (ago(parking.since)) } }
@@ -99,9 +102,9 @@ fn evidence(visit: &Visit<'_>, handle: &Handle<'_>, node: &Node, shown: &Shown) 
         @if let Some(digest) = shown.artifact {
             p { a href={ (page) "?digest=" (digest) } target="_blank" rel="noreferrer" { "Open at full size" } }
             iframe sandbox="allow-scripts" tabindex="0" title="The gate's artifact" src={ (page) "?digest=" (digest) } {}
-        } @else if flight.branch.is_some() {
-            p.faint { "This gate has no artifact. This is what the flight has changed so far." }
-            (diff::by_file("", handle.changes(Detail::Patch), pasteable(handle, &flight.command("diff", None))))
+        } @else if let Some(commit) = &shown.commit {
+            p.faint { "This gate has no artifact. This is what the flight has changed, up to commit " code { (text::first(commit, 12)) } "." }
+            (diff::by_file("", handle.changes_until(commit, Detail::Patch), pasteable(handle, &flight.command("diff", None))))
         } @else {
             p.faint { "This gate has no artifact. The flight's page has each leg's checkpoint and output." }
         }

@@ -5,6 +5,7 @@ use maud::{Markup, html};
 use super::flight::View;
 use super::layers::{HEIGHT, Layout};
 use crate::base::text;
+use crate::flight::Flight;
 use crate::flight::graph::{Ix, Link, Route};
 use crate::flight::state::phase::{NodeStatus, Phase, Stage};
 use crate::web::layout::{Tone, badge};
@@ -46,13 +47,27 @@ pub fn search(route: &Route, words: &str) -> Vec<Ix> {
         .unwrap_or_default()
 }
 
+pub fn with_status(flight: &Flight, status: &str) -> Vec<Ix> {
+    let statuses = STATUSES.into_iter().filter(|it| it.to_string() == status);
+    statuses.flat_map(|it| flight.board.with_status(it)).collect()
+}
+
+/// In a flight that has ended, nothing is pending or parked any longer.
+pub fn word(flight: &Flight, status: NodeStatus) -> String {
+    match status {
+        NodeStatus::Pending if flight.ended.is_some() => "not flown".into(),
+        NodeStatus::Parked if flight.ended.is_some() => "not decided".into(),
+        _ => status.to_string(),
+    }
+}
+
 pub fn draw(view: &View<'_>, found: Option<&[Ix]>) -> Markup {
     let (flight, route) = (view.then, view.then.route());
     html! {
         div #legend.legend {
             p.meta {
                 @for status in STATUSES.into_iter().filter(|status| flight.board.count(*status) > 0) {
-                    (badge(tone(status), format!("{} {status}", flight.board.count(status))))
+                    a.status href={ (view.link(None, None)) "&status=" (status) } data-swap { (badge(tone(status), format!("{} {}", flight.board.count(status), word(flight, status)))) }
                 }
             }
             form #search.row method="get" role="search" data-swap {
@@ -112,8 +127,9 @@ fn node(view: &View<'_>, ix: Ix, (x, y, width): (usize, usize, usize)) -> Markup
             let place = view.handle.place_of(&node.id, view.then.history(ix).attempt);
             place.map_or("running".into(), |place| format!("running, {place}"))
         }
-        _ if node.gate.is_some() => format!("{}, {}", node.sort(), phase.status()),
-        _ => phase.status().to_string(),
+        _ if node.gate.is_some() => format!("{}, {}", node.sort(), word(view.then, phase.status())),
+        _ if view.then.is_dropped(&node.id) => "dropped".into(),
+        _ => word(view.then, phase.status()),
     };
     html! {
         a id={ "n" (ix.index()) } class={ "node " (tone.class()) } href=(view.link(Some(node.id.as_str()), None)) data-swap

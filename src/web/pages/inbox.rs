@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
-use super::{episodes, missions, tracker};
+use super::{episodes, missions, review, tracker};
 use crate::base::text;
 use crate::flight::live::Handle;
 use crate::inbox::{self, Item, Need};
@@ -65,13 +65,13 @@ fn card(visit: &Visit<'_>, item: &Item, flight: Option<&Handle<'_>>) -> Markup {
             (visit.link(&["log"], &[("exact", item.stream.as_str())]), html! {})
         }
         (_, Some(handle)) if node.is_empty() => {
-            (visit.link(&["flights", name], &[]), visit.flight_buttons(handle, None))
+            (visit.link(&["flights", name], &[]), visit.flight_buttons(handle, None, |_| true))
         }
         (_, Some(handle)) => {
             let ix = handle.flight().route().find(&node.into()).filter(|_| !item.dismissible);
             (
                 visit.link(&["flights", name], &[("node", node)]),
-                html! { @if let Some(ix) = ix { (visit.flight_buttons(handle, Some(ix))) } },
+                html! { @if let Some(ix) = ix { (visit.flight_buttons(handle, Some(ix), |_| true)) } },
             )
         }
         ("episode", _) => episodes::for_item(visit, item),
@@ -79,6 +79,11 @@ fn card(visit: &Visit<'_>, item: &Item, flight: Option<&Handle<'_>>) -> Markup {
         ("tracker", _) => tracker::for_item(visit, item),
         _ => (visit.link(&["log"], &[("exact", item.stream.as_str())]), html! {}),
     };
+    let review = flight.filter(|it| it.flight().landed.is_some()).map(|_| {
+        let leg =
+            (item.kind == Need::Doubt).then(|| format!("#{}", review::place_of(&node.into())));
+        visit.link(&["flights", name, "review"], &[]) + &leg.unwrap_or_default()
+    });
     html! {
         li id={ "item-" (item.id) } class={ "card " (tone.class()) } {
             div.about {
@@ -88,6 +93,7 @@ fn card(visit: &Visit<'_>, item: &Item, flight: Option<&Handle<'_>>) -> Markup {
                 @if let Some(diff) = &item.diff { (verbatim(diff)) }
                 div.actions {
                     (actions)
+                    @if let Some(review) = &review { a.button href=(review) { "Review" } }
                     (visit.buttons(["inbox", &item.id], &item.offers()))
                 }
                 details id={ "how-" (item.id) } { summary.faint { "In a terminal" } (command(&item.command)) }

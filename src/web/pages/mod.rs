@@ -11,7 +11,9 @@ pub mod inbox;
 mod layers;
 pub mod log;
 pub mod missions;
-mod node;
+pub mod node;
+mod pull;
+pub mod review;
 
 mod timeline;
 pub mod tracker;

@@ -1,15 +1,18 @@
 //! One node of a flight: where it stands, and each attempt's transcript, check, review and diff.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 
 use maud::{Markup, html};
 
 use super::diff;
 use super::flight::View;
-use super::graph::tone;
+use super::graph::{tone, word};
 use super::timeline::Bar;
-use crate::base::text;
+use crate::base::error::IoContext;
 use crate::base::time::Span;
+use crate::base::{credential, text};
 use crate::flight::Flight;
 use crate::flight::graph::Ix;
 use crate::flight::render::{CheckpointView, Lesson};
@@ -17,11 +20,14 @@ use crate::flight::state::phase::NodeStatus;
 use crate::git::Detail;
 use crate::web::actions::anchor;
 use crate::web::layout::{Tone, ago, badge, facts, plain, verbatim};
-use crate::{Point, Timestamp};
+use crate::web::message::Reply;
+use crate::web::routes::{Visit, no_such_page};
+use crate::{Point, Result, Timestamp};
 
 const STEPS: usize = 500;
 const ATTEMPTS: usize = 20;
 const LINES: usize = 6;
+const OUTPUT_BYTES: u64 = 16 << 20;
 
 pub fn panel(view: &View<'_>, ix: Ix) -> Markup {
     let (flight, node) = (view.then, view.then.node(ix));
@@ -40,7 +46,7 @@ pub fn panel(view: &View<'_>, ix: Ix) -> Markup {
         flight.log.iter().filter(|line| line.node.as_ref() == Some(&node.id)).collect();
     html! {
         div #node-head.legend {
-            h2 { (node.id) " " (badge(tone(status), status)) }
+            h2 { (node.id) " " (badge(tone(status), word(flight, status))) }
             a #close.button href=(view.link(None, None)) data-swap { "Close" }
         }
         div #node-facts {
@@ -51,8 +57,11 @@ pub fn panel(view: &View<'_>, ix: Ix) -> Markup {
             ]))
         }
         @if let Some(hold) = &hold { div #standing { h3 { "Where it stands" } p.prose { (hold.reason) } } }
+        @if let Some(note) = flight.history(ix).brief.note.as_ref().or(flight.checkpoint(ix).and_then(|it| it.note.as_ref())) {
+            div #told { h3 { "It was told" } p #answer.prose { (note) } }
+        }
         div #node-actions.actions {
-            @if view.is_now() { (view.visit.flight_buttons(view.handle, Some(ix))) }
+            @if view.is_now() { (view.visit.flight_buttons(view.handle, Some(ix), |_| true)) }
             @if node.gate.is_some() && status == NodeStatus::Done && view.is_now() {
                 a.button href=(view.visit.link(&["flights", flight.stream.name(), "gates", node.id.as_str()], &[])) { "See the evidence" }
             }
@@ -103,7 +112,25 @@ fn attempt(view: &View<'_>, ix: Ix, bar: &Bar) -> Markup {
             it.walk::<Flight>(&flight.stream, Some(Point::Version(bar.version)), |_, _| {})
         })
     };
-    let changes = match bar.attempt == flight.history(ix).attempt {
+    let landings = Vec::from_iter(
+        flight
+            .landings_of(ix)
+            .filter(|(it, ..)| bar.outcome == NodeStatus::Done && it.attempt <= bar.attempt),
+    );
+    let command = || view.command(&flight.command("diff", Some(&node.id)));
+    let log = view.handle.log_file(&node.id, bar.attempt).map(|_| {
+        view.visit.link(
+            &[
+                "flights",
+                flight.stream.name(),
+                "output",
+                node.id.as_str(),
+                &bar.attempt.to_string(),
+            ],
+            &[],
+        )
+    });
+    let changes = || match bar.attempt == flight.history(ix).attempt {
         true => view.handle.changes_of(flight, ix, Detail::Patch),
         false => replayed().and_then(|then| {
             view.handle.changes_of(&then, then.route().locate(&node.id)?, Detail::Patch)
@@ -123,21 +150,58 @@ fn attempt(view: &View<'_>, ix: Ix, bar: &Bar) -> Markup {
             div #output {
                 h3 { @if failure.command.is_some() { "The command that failed" } @else { "Its last words" } }
                 (verbatim(&plain(&format!("{}{}", failure.command.as_ref().map(|it| format!("$ {it}\n")).unwrap_or_default(), failure.tail))))
+                @if let Some(log) = &log { p { a href=(log) { "The whole output" } } }
             }
         }
         @if let Some((tone, verdict, review)) = review {
             div #review { h3 { "Review" } p { (badge(tone, verdict)) } @for finding in &review.findings { p.prose { (finding) } } }
         }
-        div #transcript { h3 { "Transcript" } (transcript(view, ix, bar.attempt)) }
-        @if !view.handle.is_imported() && (flight.branch.is_some() && bar.outcome != NodeStatus::Running || flight.delivery(ix).is_some()) {
-            div #changes { h3 { "Changes" } (diff::by_file("", changes, view.command(&flight.command("diff", Some(&node.id))))) }
+        div #transcript { h3 { "Transcript" } (transcript(view, ix, bar)) }
+        @if !view.handle.is_imported() && (flight.branch.is_some() || flight.delivery(ix).is_some()) {
+            div #changes {
+                @if landings.len() > 1 {
+                    @for ((.., commit), number) in landings.iter().zip(1..) { h3 { "Landing " (number) } (diff::by_file(commit, view.handle.changes_in(commit), command())) }
+                } @else {
+                    h3 { "Changes" @if bar.outcome == NodeStatus::Running { " so far" } }
+                    (diff::by_file("", changes(), command()))
+                }
+            }
         }
     }
 }
 
-fn transcript(view: &View<'_>, ix: Ix, attempt: u32) -> Markup {
+/// All that an attempt's worker and checks printed, as plain text.
+pub fn output(visit: &Visit<'_>, name: &str, node: &str, attempt: &str) -> Result<Reply> {
+    let handle = visit.flight(name)?;
+    let log = attempt
+        .parse()
+        .ok()
+        .and_then(|attempt| handle.log_file(&node.into(), attempt))
+        .ok_or_else(no_such_page)?;
+    let mut file = File::open(&log).doing("read", &log)?;
+    let left_out = file.metadata().doing("read", &log)?.len().saturating_sub(OUTPUT_BYTES);
+    let mut output = Vec::new();
+    file.seek(SeekFrom::Start(left_out))
+        .and_then(|_| file.take(OUTPUT_BYTES).read_to_end(&mut output))
+        .doing("read", &log)?;
+    handle.secrets()?.mask_bytes(&mut output);
+    let output = plain(&credential::mask(&String::from_utf8_lossy(&output)).to_string());
+    // The first line may hold the end of a secret, which nothing could then recognise.
+    let cut = output
+        .split_once('\n')
+        .filter(|_| left_out > 0)
+        .map(|(_, rest)| format!("(Its start is left out.)\n{rest}"));
+    Ok(Reply::text(200, &cut.unwrap_or(output)))
+}
+
+fn transcript(view: &View<'_>, ix: Ix, &Bar { attempt, outcome, .. }: &Bar) -> Markup {
     let node = view.then.route().id(ix);
     let log = view.handle.log_file(node, attempt);
+    let has_run =
+        view.then.node(ix).gate.is_none() && !view.then.conducted && outcome != NodeStatus::Running;
+    if log.is_none() && has_run {
+        return html! { p.faint { "Its output is not on this machine. It is removed when a flight is cleaned up." } };
+    }
     let mut steps = match log.map(|log| view.handle.story(&log)).transpose() {
         Ok(story) => story.map(|mut story| story.last(STEPS + 1)).unwrap_or_default(),
         Err(error) => return crate::web::layout::problem(&error),
@@ -170,12 +234,11 @@ fn transcript(view: &View<'_>, ix: Ix, attempt: u32) -> Markup {
     }
 }
 
-fn checkpoint(
-    CheckpointView { lesson, judged, wave, took_ms, note, .. }: CheckpointView,
-) -> Markup {
+fn checkpoint(view: CheckpointView) -> Markup {
+    let acceptance = view.acceptance();
+    let CheckpointView { lesson, judged, wave, took_ms, .. } = view;
     let learned = match lesson {
         Lesson::Leg { what_proved, evidence, mvt_overrun, commit, .. } => vec![
-            ("Note", note),
             ("Reported", what_proved),
             ("Evidence", Some(judged.standing(evidence))),
             ("Tests", judged.counts()),
@@ -188,7 +251,7 @@ fn checkpoint(
                     .map(ToString::to_string)
                     .reduce(|all, doubt| format!("{all}; {doubt}")),
             ),
-            ("Accepted by", judged.doubts_accepted_by.clone()),
+            ("Accepted", acceptance),
             ("Overrun", mvt_overrun.then(|| "it went past its smallest test".into())),
             ("Commit", commit.map(|commit| text::first(&commit, 12).into())),
         ],

@@ -35,7 +35,7 @@ pub fn page(visit: &Visit<'_>) -> Result<Reply> {
             @for (stream, file) in trackers {
                 h2 { (file.display()) }
                 @let paths = Paths { tracker: file, ..visit.around.paths.clone() };
-                @match OpenTracker::new(store, paths.clone(), actor.clone()).read() {
+                @match OpenTracker::new(store, paths.clone(), actor.clone()).glance() {
                     Err(error) => { (problem(&error)) }
                     Ok(tracker) => {
                         @let roster = paths.roster(tracker.document.owners(), false);

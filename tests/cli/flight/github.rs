@@ -349,8 +349,11 @@ impl State {
                 (201, json!(self.conversation.last()))
             }
             ("POST", ["pulls", _, "comments", root, "replies"]) => {
-                let Some(root) =
-                    self.in_threads.iter().find(|it| it["id"].to_string() == **root).cloned()
+                let Some(root) = self
+                    .in_threads
+                    .iter()
+                    .find(|it| it["id"].as_u64() == root.parse().ok())
+                    .cloned()
                 else {
                     return missing;
                 };
@@ -392,7 +395,7 @@ impl State {
             ("GET", ["issues", number]) => self
                 .issues
                 .iter()
-                .find(|it| it["number"].to_string() == **number)
+                .find(|it| it["number"].as_u64() == number.parse().ok())
                 .map_or(missing, |it| (200, it.clone())),
             _ => missing,
         }

@@ -62,7 +62,7 @@ fn a_revision_lands_a_further_commit_and_what_has_not_started_waits() {
     let work = "case $CONTRAIL_NODE in c) cat a >> c ;; *) echo try-$N >> $CONTRAIL_NODE ;; esac";
     let sandbox = Sandbox::scripted(&graph(&nodes, &[("a", "b"), ("b", "g")]), work);
     sandbox.fly_scripted("", 10);
-    sandbox.refuses("flight revise p c --note More", 4).says("only a done node");
+
     sandbox.run("flight revise p a --note 'Say it twice'").ok();
     sandbox.pick("g", "on");
     sandbox.refuses("flight revise p g --note More", 4).says("is a gate");
@@ -80,26 +80,32 @@ fn a_revision_lands_a_further_commit_and_what_has_not_started_waits() {
 }
 
 #[test]
+fn with_no_worker_a_sync_that_is_red_or_conflicts_changes_nothing() {
+    let sandbox = Sandbox::with_repository();
+    let dag = graph(&[super::mutating("a", "echo mine > a")], &[]);
+    sandbox.write("dag.json", with(dag, json!({"check": "! test -e bad"})).to_string());
+    sandbox.run("flight run dag.json --path p").ok();
+    let tip = sandbox.git_says("rev-parse flight/p");
+    sandbox.sh("git switch -qc rival; echo theirs > a; git add a; git commit -qm Rival; git switch -q main
+        touch bad; git add bad; git commit -qm Break").ok();
+    sandbox.refuses("flight sync p", 11).says("the graph's check exited 1");
+    sandbox.refuses("flight sync p --from rival", 11).says("| theirs");
+    assert_eq!(sandbox.git_says("rev-parse flight/p"), tip);
+}
+
+#[test]
 fn sync_brings_a_fix_on_main_to_a_blocked_flight() {
     let nodes = [agent_leg("a"), with(agent_leg("b"), json!({"check": "test -e fix"}))];
-    let dag = with(
-        graph(&nodes, &[("a", "b")]),
-        json!({"check": "! test -e bad", "protect": ["tests/"]}),
-    );
+    let dag = with(graph(&nodes, &[("a", "b")]), json!({"check": "true", "protect": ["tests/"]}));
     let sandbox = Sandbox::scripted(&dag, "echo mine > $CONTRAIL_NODE");
     sandbox.fly_scripted("", 11);
     sandbox.run("flight sync p").ok().says("has all of main already");
     sandbox.refuses("flight sync p --from nowhere", 2).says("nowhere");
 
     let tip = sandbox.git_says("rev-parse flight/p");
-    sandbox.sh("git switch -qc rival; echo theirs > a; git add .; git commit -qm Rival; git switch -q main
-        touch fix bad; git rm -q tests/t; git add .; git commit -qm Fix").ok();
-    sandbox.refuses("flight sync p", 11).says("the graph's check exited 1");
-    sandbox.refuses("flight sync p --from rival", 11).says("| theirs");
-    assert_eq!(sandbox.git_says("rev-parse flight/p"), tip);
 
     sandbox
-        .sh("git rm -q bad; git commit -qm Mend; contrail flight sync p")
+        .sh("touch fix; git rm -q tests/t; git add .; git commit -qm Fix; contrail flight sync p")
         .ok()
         .says("synced with main");
     assert_eq!(

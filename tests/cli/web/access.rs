@@ -107,8 +107,13 @@ fn a_link_with_no_token_works_only_in_a_browser_that_has_been_let_in() {
     browser.go(&link);
     browser.until_shows("#node", "Decide g");
 
-    let _server = server.restart(&sandbox, "--new-token", || ());
+    let bookmark = server.url_of("/flights");
+    let server = server.restart(&sandbox, "--new-token", || ());
     browser.until_shows("#offline", "with its token");
     browser.go(&link);
     browser.until_shows("body", "with its token");
+    assert_eq!(browser.eval("getComputedStyle(document.querySelector('main')).fontSize"), "17px");
+    browser.go(&server.url);
+    browser.go(&bookmark);
+    browser.until_shows("h1", "Flights");
 }

@@ -14,7 +14,7 @@ impl Server {
     pub fn hidden(&self, page: &str, path: &str) -> String {
         let page = self.page(page);
         let form = page
-            .split_once(&format!("action=\"{path}?"))
+            .rsplit_once(&format!("action=\"{path}?"))
             .unwrap_or_else(|| panic!("no form for {path}: {page}"))
             .1;
         let inputs = form.split_once("</form>").unwrap().0.split("type=\"hidden\" ").skip(1);
@@ -88,7 +88,7 @@ fn a_leg_is_answered_retried_accepted_and_revised_and_the_flight_synced() {
 
     let (status, page) = server.ask("POST", &format!("{flight}/sync"), "from=--absent");
     assert!(
-        status == 422 && page.contains("git has no branch") && page.contains("--from"),
+        status == 422 && page.contains("git has no branch") && !page.contains("--from"),
         "{page}"
     );
 }

@@ -85,6 +85,15 @@ impl Browser {
         eventually(&format!("{selector} shows {text:?}"), || self.eval(&shows) == true);
     }
 
+    /// Waits for an action's outcome, which has to be on the screen.
+    #[track_caller]
+    pub fn until_tells(&self, text: &str) {
+        self.until_shows("#toast", text);
+        self.until(
+            "(it => it.top >= 0 && it.bottom <= innerHeight)(toast.getBoundingClientRect())",
+        );
+    }
+
     #[track_caller]
     pub fn element(&self, selector: &str) -> Value {
         self.post("/element", json!({"using": "css selector", "value": selector}))
@@ -128,6 +137,7 @@ impl Browser {
         eventually(&format!("{scope} offers {words:?}"), || {
             self.eval(&format!("!!{find}")) == true
         });
+        self.until("performance.now() > settledAt");
         self.eval(&format!("{find}.focus()"));
         self.keys("\u{E007}");
     }

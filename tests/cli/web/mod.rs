@@ -5,7 +5,9 @@ mod actions;
 mod browser;
 mod chromium;
 mod reading;
+mod reviewing;
 mod staying_true;
+mod truth;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -156,6 +158,9 @@ fn no_route_answers_without_the_token_or_to_a_foreign_host_or_origin() {
         "/log",
         "/head",
         "/assets/app.js",
+        "/assets/review.js",
+        &format!("{flight}/review"),
+        &format!("{flight}/fallout/b"),
         "/assets/app.css",
     ];
     reads.iter().for_each(|path| _ = server.page(path));

@@ -7,16 +7,33 @@ use super::{Server, episode_page, flight_page};
 use crate::flight::leg;
 use crate::sandbox::{Sandbox, skipped};
 
+impl Browser {
+    /// Checks the open page with axe, in the light and in the dark, and that it fits a small phone.
+    pub fn is_accessible(&self, name: &str) {
+        let Some(axe) = std::env::var_os("CONTRAIL_TEST_AXE") else { return skipped("axe-core") };
+        let axe = std::fs::read_to_string(axe).unwrap();
+        self.eval("(window.asks = [...document.querySelectorAll('.ask:not([open])')]).forEach(it => it.open = true)");
+        self.post("/execute/sync", json!({"script": axe, "args": []}));
+        for (width, scheme) in [(1280, "light"), (390, "dark")] {
+            self.emulate(width, scheme);
+            let serious = "axe.run().then(it => it.violations.filter(it => /serious|critical/.test(it.impact)).map(it => [it.id, it.nodes[0].html, it.nodes[0].failureSummary]))";
+            assert_eq!(self.eval(serious), json!([]), "{name} at {width}");
+        }
+        self.emulate(320, "light");
+        assert_eq!(self.eval("document.documentElement.scrollWidth <= innerWidth"), true, "{name}");
+        let small = "[...document.querySelectorAll('button, .button, nav a')].filter(it => it.checkVisibility() && it.offsetHeight < 44).map(it => it.outerHTML)";
+        assert_eq!(self.eval(small), json!([]), "{name}");
+        self.eval("asks.forEach(it => it.open = false)");
+    }
+}
+
 #[test]
 fn every_page_fits_a_phone_and_axe_finds_nothing_serious() {
-    let Some(axe) = std::env::var_os("CONTRAIL_TEST_AXE") else { return skipped("axe-core") };
-    let axe = std::fs::read_to_string(axe).unwrap();
     let sandbox = Sandbox::with_every_need(&format!("<b>{}</b> 日本語", "unbroken".repeat(12)));
     let Some(browser) = Browser::start(&sandbox) else { return };
     let (server, flight) = (Server::start(&sandbox), flight_page(&sandbox));
     let episode = episode_page(&server);
     let (node, gate) = (format!("{flight}?node=bad"), format!("{flight}/gates/g"));
-    let small = "[...document.querySelectorAll('button, .button, nav a')].filter(it => it.checkVisibility() && it.offsetHeight < 44).map(it => it.outerHTML)";
     for path in [
         "/",
         "/flights",
@@ -29,20 +46,7 @@ fn every_page_fits_a_phone_and_axe_finds_nothing_serious() {
         "/log?n=5",
     ] {
         browser.go(&server.url_of(path));
-        browser.eval("document.querySelectorAll('.ask').forEach(it => it.open = true)");
-        browser.post("/execute/sync", json!({"script": axe, "args": []}));
-        for (width, scheme) in [(1280, "light"), (390, "dark")] {
-            browser.emulate(width, scheme);
-            let serious = "axe.run().then(it => it.violations.filter(it => /serious|critical/.test(it.impact)).map(it => [it.id, it.nodes[0].html, it.nodes[0].failureSummary]))";
-            assert_eq!(browser.eval(serious), json!([]), "{path} at {width}");
-        }
-        browser.emulate(320, "light");
-        assert_eq!(
-            browser.eval("document.documentElement.scrollWidth <= innerWidth"),
-            true,
-            "{path}"
-        );
-        assert_eq!(browser.eval(small), json!([]), "{path}");
+        browser.is_accessible(path);
     }
 }
 

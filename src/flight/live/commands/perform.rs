@@ -108,12 +108,7 @@ impl Handle<'_> {
             }
             Action::Pause | Action::Stop => {
                 self.pause(matches!(action, Action::Stop))?;
-                let running = self
-                    .flight()
-                    .stages()
-                    .filter(|(_, stage)| stage.is_here() || stage.is_delivered())
-                    .count();
-                return Ok(if running > 0 && self.liveness().has_driver() {
+                return Ok(if self.flight().is_pausing(self.liveness()) {
                     Outcome::Pausing
                 } else {
                     Outcome::Paused
@@ -123,6 +118,10 @@ impl Handle<'_> {
                 return self.pause(true).and_then(|()| {
                     self.perform(Action::Resume(Default::default()), endpoints, observer)
                 });
+            }
+            Action::Resume(_) if self.flight().is_pausing(self.liveness()) => {
+                self.report([FlightEvent::FlightResumed {}])?;
+                return self.fly_on(endpoints).map(|()| Outcome::Flying);
             }
             Action::Resume(changes) => {
                 let settings = self

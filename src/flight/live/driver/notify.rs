@@ -10,7 +10,8 @@ use tokio::sync::Mutex;
 
 use crate::flight::event::FlightEvent;
 use crate::flight::state::settings::Notify;
-use crate::system::files::{self, Access};
+use crate::system::pages;
+
 use crate::system::{http, process};
 use crate::worker;
 
@@ -28,25 +29,14 @@ pub struct Endpoints {
     /// Where the command runs: beside the file that names it.
     #[serde(skip)]
     pub folder: Option<PathBuf>,
-    /// Where the web page was last served, for a notice to link to.
+    /// The journal's folder, which says where the web page is served, for a notice to link to.
     #[serde(skip)]
-    pub page: Option<String>,
+    pub home: Option<PathBuf>,
 }
 
 impl Endpoints {
     const NONE: &str =
         "there is nowhere to push: set `command` or `url` under [notify] in contrail.toml";
-
-    const PAGE_FILE: &str = "page.url";
-
-    /// Notes in the journal's folder where the web page is.
-    pub fn note_page(home: &Path, origin: &str) -> crate::Result<()> {
-        files::replace(&home.join(Self::PAGE_FILE), origin.as_bytes(), Access::Private)
-    }
-
-    pub fn page_in(home: &Path) -> Option<String> {
-        Some(std::fs::read_to_string(home.join(Self::PAGE_FILE)).ok()?.trim().to_owned())
-    }
 
     pub fn warn_if_mute(&self, policy: Notify) {
         if policy.pushes() && self.command.is_none() && self.url.is_none() {
@@ -68,7 +58,7 @@ fn speaker() -> Result<&'static str, String> {
 impl Notice {
     /// Sends it every way that `policy` asks for, and gives an event for each that failed.
     pub async fn send(&self, policy: Notify, endpoints: &Endpoints) -> Vec<FlightEvent> {
-        let link = endpoints.page.as_ref().map(|origin| self.link(origin));
+        let link = endpoints.home.as_deref().and_then(pages::best).map(|origin| self.link(&origin));
         let line = Vec::from_iter([self.to_string()].into_iter().chain(link.clone())).join(" ");
         let mut outcomes = Vec::new();
         if policy.pushes() {

@@ -31,7 +31,24 @@ impl Handle<'_> {
 
     /// All that the flight has changed. What a sync or a rebase brought in is left out.
     pub fn changes(&self, detail: Detail) -> Result<Vec<u8>> {
-        self.bare_changes(detail).and_then(|diff| self.masked(diff))
+        self.refuse_imported()?;
+        self.changes_until(&self.result(&Repository::at(&self.workspace))?, detail)
+    }
+
+    /// The same, as it was when the branch was at `tip`.
+    pub fn changes_until(&self, tip: &CommitId, detail: Detail) -> Result<Vec<u8>> {
+        self.refuse_imported()?;
+        let repository = Repository::at(&self.workspace);
+        let tip = existing(&repository, tip)?;
+        self.masked(repository.difference(&self.start_of(&repository, &tip)?, &tip, detail)?)
+    }
+
+    /// What one landing changed.
+    pub fn changes_in(&self, commit: &CommitId) -> Result<Vec<u8>> {
+        self.refuse_imported()?;
+        let repository = Repository::at(&self.workspace);
+        let patches = repository.patches(&[&existing(&repository, commit)?])?;
+        self.masked(patches.into_iter().flat_map(|patch| patch.diff).collect())
     }
 
     /// Only by value: code is full of lines that merely look like a credential.
@@ -42,17 +59,16 @@ impl Handle<'_> {
         Ok(diff)
     }
 
-    fn bare_changes(&self, detail: Detail) -> Result<Vec<u8>> {
-        self.refuse_imported()?;
-        let (flight, repository) = (self.flight(), Repository::at(&self.workspace));
-        let tip = self.result(&repository)?;
+    /// The commit from which the flight's changes up to `tip` are counted.
+    pub(super) fn start_of(&self, repository: &Repository, tip: &CommitId) -> Result<CommitId> {
+        let flight = self.flight();
         let mut start = flight.branch.as_ref().map(|it| it.base.to_string()).unwrap_or_default();
-        let was_rebased = |landed: &str| !repository.is_ancestor(landed, &tip).unwrap_or(false);
-        if flight.landed.as_deref().is_some_and(was_rebased) {
+        let was_rebased = |landed: &str| !repository.is_ancestor(landed, tip).unwrap_or(false);
+        if flight.landings().next().is_some_and(|(.., first)| was_rebased(first)) {
             let streams = flight.forked_from.iter().map(|it| &it.stream).chain([&flight.stream]);
             let greps: Vec<String> = streams.map(|it| format!("--grep={EVENT}{it}@")).collect();
             let greps: Vec<&str> = greps.iter().map(String::as_str).collect();
-            let first = repository.commits_where(&start, &tip, &greps)?.pop();
+            let first = repository.commits_where(&start, tip, &greps)?.pop();
             start = first.map_or(start, |first| format!("{first}^"));
         }
         let origin = flight.branch.as_ref().and_then(|it| it.from.as_deref());
@@ -68,7 +84,7 @@ impl Handle<'_> {
             upstream,
             base.transpose()?.flatten(),
         ];
-        for merge in repository.commits_where(&start, &tip, &["--first-parent", "--merges"])? {
+        for merge in repository.commits_where(&start, tip, &["--first-parent", "--merges"])? {
             // Any other branch that was merged in is part of what the flight would bring.
             let merged = format!("{merge}^2");
             if origins
@@ -80,7 +96,7 @@ impl Handle<'_> {
                 break;
             }
         }
-        repository.difference(&existing(&repository, &start)?, &tip, detail)
+        existing(repository, &start)
     }
 
     /// What a node changed, as of `then`: each of its landings, its patch, or the work that is kept.

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use crate::flight::Flight;
 use crate::flight::attempt::Place;
-use crate::flight::event::{Answer, Shown};
+use crate::flight::event::{Answer, FlightEvent, Shown};
 use crate::flight::graph::Id;
 use crate::flight::live::Handle;
 use crate::flight::render::{CheckpointView, Lesson};
 use crate::git::facts::CommitId;
 use crate::worker::Story;
-use crate::{Digest, Error, Result};
+use crate::{Digest, Error, Event, Result, journal};
 
 impl Handle<'_> {
     /// The file at `path` under `artifacts/`. Neither `..` nor a link leads out of that folder.
@@ -18,6 +18,35 @@ impl Handle<'_> {
         self.refuse_imported().ok()?;
         let root = self.folder().canonicalize().ok()?.join("artifacts");
         root.join(path).canonicalize().ok().filter(|file| file.starts_with(&root) && file.is_file())
+    }
+
+    /// The copy that was kept of an artifact, when a gate parked with it.
+    pub fn kept_artifact(&self, digest: Digest) -> Option<PathBuf> {
+        Some(self.dir.artifact(digest)).filter(|file| file.is_file())
+    }
+
+    /// The evidence for a gate as it was when the gate was last decided.
+    pub fn shown_when_decided(&self, gate: &Id) -> Result<Shown> {
+        let mut shown = Shown::default();
+        let note = |event: &Event, then: &Flight| match journal::typed::<Flight>(event) {
+            Ok(FlightEvent::GateAnswered(Answer { node, shown: Some(recorded), .. }))
+                if node == *gate =>
+            {
+                shown = recorded
+            }
+            Ok(
+                FlightEvent::GateAnswered(Answer { node, .. })
+                | FlightEvent::GateDecided { node, .. },
+            ) if node == *gate => {
+                shown = Shown {
+                    commit: then.tip().cloned(),
+                    artifact: then.histories.get(gate).and_then(|it| it.page),
+                };
+            }
+            _ => {}
+        };
+        self.journal.store.read(|view| view.walk(&self.flight().stream, None, note))?;
+        Ok(shown)
     }
 
     /// The steps in one of this flight's logs, with its secrets masked.

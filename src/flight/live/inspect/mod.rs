@@ -6,3 +6,4 @@ pub mod evidence;
 pub mod fate;
 pub mod overview;
 pub mod proofs;
+pub mod review;

@@ -236,7 +236,7 @@ fn a_service_that_setup_starts_lives_until_its_folders_command_has_ended() {
         let top = json!({"setup": format!("mkdir -p .ai; touch .ai/made; {serve}"), "check": ask, "cache": [".ai/"], "setup_inputs": [".gitignore"]});
         let dag = with(graph(&["a", "b"].map(agent_leg), &[("a", "b")]), top);
         sandbox.fly_worker(&dag, &format!("{ask}; touch $CONTRAIL_NODE"), "").ok();
-        assert_eq!(sandbox.processes(), Vec::<String>::new());
+        crate::sandbox::eventually("nothing is left running", || sandbox.processes().is_empty());
     });
 }
 

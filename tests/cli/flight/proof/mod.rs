@@ -32,7 +32,7 @@ const CHECK: &str =
     r#"echo "$CONTRAIL_NODE" >> "$SANDBOX/checks"; node $(printf -- '-r ./%s ' test/*) -e ''"#;
 
 /// A graph of legs for the worker, one after another.
-fn chain(ids: &[&str]) -> Value {
+pub fn chain(ids: &[&str]) -> Value {
     let edges = Vec::from_iter(ids.windows(2).map(|pair| (pair[0], pair[1])));
     with(
         graph(&Vec::from_iter(ids.iter().map(|id| agent_leg(id))), &edges),
@@ -40,7 +40,7 @@ fn chain(ids: &[&str]) -> Value {
     )
 }
 
-fn project(dag: &Value, script: &str) -> Option<Sandbox> {
+pub fn project(dag: &Value, script: &str) -> Option<Sandbox> {
     let sandbox = Sandbox::with_repository().with_programs(&["node", "npm"])?;
     sandbox.sh(&format!("{PROJECT}\ngit add .; git commit -qm Project")).ok();
     sandbox.write("dag.json", dag.to_string());
