@@ -35,6 +35,7 @@ type Group = (&'static str, fn(&mut Table));
 
 const GROUPS: &[Group] = &[
     ("append", append::run),
+    ("busy", night::busy),
     ("episode", episode::run),
     ("flight", flight::run),
     ("history", history::run),

@@ -47,7 +47,13 @@ impl Checkout {
     /// Notes how things stand, once the folder holds `commit` or `tree` and any `setup` has run.
     ///
     /// The notes name no object that only they refer to, so `git gc` takes nothing from them.
-    pub fn note_start(&self, commit: &str, tree: Option<&str>, was_set_up: bool) -> Result<()> {
+    pub fn note_start(
+        &self,
+        commit: &str,
+        tree: Option<&str>,
+        was_set_up: bool,
+        watches_outside: bool,
+    ) -> Result<()> {
         seam!(|_world| Ok(()));
         let given = tree.unwrap_or(commit);
         let mut start = Start { commit: commit.into(), tree: given.into(), ..Start::default() };
@@ -59,7 +65,7 @@ impl Checkout {
             write(&self.note("set-up"), set_up)?;
             start.inner = self.fingerprints(&self.list(&index)?)?;
         }
-        start.outside = Some(self.repository.snapshot()?);
+        start.outside = watches_outside.then(|| self.repository.snapshot()).transpose()?;
         start.notes = Some(self.digest_of_notes()?);
         write(&self.note("start"), to_json(&start))
     }

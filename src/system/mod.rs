@@ -4,6 +4,7 @@ pub mod confine;
 pub mod files;
 pub mod http;
 pub mod input;
+pub mod load;
 pub mod pages;
 pub mod process;
 pub mod processes;

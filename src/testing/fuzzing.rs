@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::base::json::to_json;
 use crate::base::parse;
+use crate::base::toolchain::{Counter, Manifest, RustFile};
 use crate::episode::handoff::{self, Return};
 use crate::episode::{Agent, document};
 use crate::flight::attempt::report::{Report, read_answers};
@@ -68,6 +69,27 @@ pub fn plan(bytes: &[u8]) {
             import(&crate::base::text::unix_lines(&text).replace('\n', "\r\n")),
             Ok(imported)
         );
+    }
+}
+
+/// What a leg writes or prints is read by the proof: a runner's output, a Rust file and a manifest.
+/// A form feed parts the text as it is from the text as it was.
+pub fn proof(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let count = |text: &str| {
+        let mut counter = Counter::default();
+        text.lines().for_each(|line| counter.read(line));
+        counter.count()
+    };
+    assert_eq!(count(&text), count(&format!("Building\n{text}\nDone")));
+    let file = RustFile::read(&text);
+    assert!(file.code.len() <= text.len());
+    let (new, old) = text.split_once('\x0c').unwrap_or((&text, ""));
+    for name in ["package.json", "pyproject.toml", "setup.cfg", "Cargo.toml"] {
+        let manifest = Manifest::of(name.as_ref()).expect("it is a manifest");
+        let scripts = ["test"].into();
+        assert_eq!(manifest.with_tests_of(new, new, &scripts), None);
+        manifest.with_tests_of(new, old, &scripts);
     }
 }
 
@@ -292,6 +314,7 @@ mod tests {
         let targets = [
             (super::graph as fn(&[u8]), "docs/examples", "dag.json"),
             (super::plan, "src/plan/samples", ""),
+            (super::proof, "src/base/toolchain", ""),
             (super::export, "journal-format/golden", ".jsonl"),
             (super::events, "journal-format/golden", ".jsonl"),
             (super::report, "tests/cli/flight/recorded", ".jsonl"),

@@ -116,7 +116,7 @@ pub struct FlightOptions {
     /// How many nodes may run at once [default: 4; for an outside conductor, any number]
     #[arg(short, long, value_name = "N", help_heading = None)]
     jobs: Option<u32>,
-    /// How many delivered legs may be checked at once, each on top of those ahead of it [default: 1]
+    /// How many delivered legs may be checked at once, each on top of those ahead of it [default: as many as fit, if the check needs no network; else 1]
     #[arg(long, value_name = "N")]
     land_jobs: Option<u32>,
     /// The most waves that the flight may take [default: 500]
@@ -318,8 +318,12 @@ impl Options {
         let mut profiles = config.profiles.clone();
         profiles.extend(present.profiles.clone());
         let named = |name| WorkerOptions::worker_named(name, &profiles);
+        let sandbox = leeway.over(present.sandbox.clone());
         let settings = Settings {
-            sandbox: leeway.over(present.sandbox.clone()),
+            check_room: present
+                .check_room
+                .filter(|_| sandbox.as_ref().is_some_and(|it| it.checks_offline)),
+            sandbox,
             timeouts: present.timeouts,
             proof: present.proof,
             until: flight

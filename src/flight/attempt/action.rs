@@ -41,7 +41,11 @@ pub enum Action {
         by_agent: bool,
     },
     /// Set a commit up and check it, here or on a pool.
-    Try(Trial),
+    /// `ahead` are likely to be wanted next, and are made beside it if there is room.
+    Try {
+        trial: Trial,
+        ahead: Vec<Trial>,
+    },
     /// Have the driver record an event before it next gives this attempt its turn.
     Record(Box<FlightEvent>),
     Git(GitAction),
@@ -183,7 +187,8 @@ pub enum Observation {
     Done,
     Made(Made),
     Surveyed(Box<Survey>),
-    Tried(Box<Tried>),
+    /// Each trial that was made, the one that was asked for first.
+    Tried(Vec<(Trial, Tried)>),
     /// The legs ahead have landed, and this is where the graph's check last passed.
     Turn(Option<Green>),
     Found(Found),
@@ -280,7 +285,7 @@ impl Action {
             }
             Self::Work { .. } | Self::Adopt { .. } => timeout_secs.unwrap_or(COMMAND_SECS),
             // Each of its steps has its own bound, and it may wait in a pool's queue for any time.
-            Self::Delegate(_) | Self::Try(_) => u64::MAX,
+            Self::Delegate(_) | Self::Try { .. } => u64::MAX,
             // Each step of the legs ahead has its own bound.
             Self::AwaitTurn => u64::MAX,
             // It ends when a person has made room, or has stopped the flight.

@@ -79,6 +79,12 @@ pub struct Job {
     pub terms: Option<Terms>,
     /// Where the graph's check last passed.
     pub green: Option<Green>,
+    /// How many trials may run at once. `None` if nothing says that they cannot disturb each other.
+    #[serde(default)]
+    pub trial_room: Option<u32>,
+    /// Whether the person has said that checks may share the machine's network.
+    #[serde(default)]
+    pub shares_network: bool,
     pub stall_secs: u64,
     pub sandbox: Option<Sandbox>,
     pub timeouts: Option<Timeouts>,
@@ -135,6 +141,11 @@ impl Job {
         Self {
             launch: history.launch,
             launch_hash: history.launch_hash,
+            trial_room: flight
+                .settings
+                .check_room
+                .map(|room| flight.settings.land_jobs.unwrap_or(room)),
+            shares_network: flight.settings.land_jobs.is_some(),
             anchor: None,
             revises: history.brief.revises.clone(),
             merges: None,

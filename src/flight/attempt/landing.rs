@@ -1,7 +1,7 @@
 //! Merges delivered work, has exactly what would land judged, and lands it.
 
 use super::proof::{Judge, Ruling, Survey, Wanted};
-use super::{Action, Arrival, Attempt, GitAction, Next, Observation, Trial, Verdict, hazards};
+use super::{Action, Arrival, Attempt, GitAction, Next, Observation, Verdict, hazards};
 use crate::base::{credential, text};
 use crate::flight::event::{Failure, FailureKind, FlightEvent, Work};
 use crate::git::facts::{BranchName, Candidate, CommitId, Merged};
@@ -26,7 +26,7 @@ pub(super) enum Step {
     Comparing,
     Offering,
     Surveying,
-    Trying(Box<Judge>, Trial),
+    Trying(Box<Judge>),
     /// Taking its offer back, before it waits for its turn.
     Withdrawing(Box<Step>),
     AwaitingTurn(Box<Judge>),
@@ -85,8 +85,8 @@ impl Attempt {
             }
             (Step::Offering, O::Done) => self.survey(landing),
             (Step::Surveying, O::Surveyed(survey)) => self.begin_judging(landing, Some(*survey)),
-            (Step::Trying(mut judge, trial), O::Tried(tried)) => {
-                judge.hear(trial, *tried);
+            (Step::Trying(mut judge), O::Tried(tried)) => {
+                judge.hear(tried);
                 self.judge(landing, judge)
             }
             (Step::Withdrawing(then), O::Done) => self.take(landing, *then, Action::AwaitTurn),
@@ -193,7 +193,8 @@ impl Attempt {
     fn judge(&mut self, mut landing: Box<Landing>, judge: Box<Judge>) -> Next {
         match judge.rule(&landing.work) {
             Err(Wanted::Trial(trial)) => {
-                self.take(landing, Step::Trying(judge, trial.clone()), Action::Try(trial))
+                let ahead = judge.likely_after(&trial);
+                self.take(landing, Step::Trying(judge), Action::Try { trial, ahead })
             }
             Err(Wanted::Turn { is_red: true }) => self.withdraw(landing, Step::AwaitingTurn(judge)),
             Err(Wanted::Turn { is_red: false }) => {

@@ -29,7 +29,7 @@ impl Attempt {
         now: Timestamp,
     ) -> Next {
         let is_here = match action {
-            Action::Try(_) => !self.job.pool.as_ref().is_some_and(|pool| pool.checks),
+            Action::Try { .. } => !self.job.pool.as_ref().is_some_and(|pool| pool.checks),
             _ => !matches!(action, Action::Delegate(_) | Action::Rescue | Action::Seal(_)),
         };
         if !(is_here && self.waits < WAITS && has_gone_wrong(&seen)) {
@@ -80,7 +80,7 @@ fn has_gone_wrong(seen: &Observation) -> bool {
             _ => true,
         },
         Observation::Failed(failure) => failure.kind != FailureKind::Lost,
-        Observation::Tried(tried) => tried.failure.is_some(),
+        Observation::Tried(tried) => tried.iter().any(|(_, it)| it.failure.is_some()),
         _ => seen.ending().is_some_and(|ending| ending != Ending::SUCCESS),
     }
 }

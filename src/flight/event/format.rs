@@ -167,6 +167,7 @@ impl Settings {
             repair,
             reviewer,
             land_jobs,
+            check_room,
             profiles,
             fallbacks,
             escalate,
@@ -177,7 +178,7 @@ impl Settings {
             until,
             keep_quota,
         } = self;
-        newest!(until => 3, keep_quota => 3,
+        newest!(until => 3, check_room => 3, keep_quota => 3,
             worker.as_ref().map_or(1, |worker| worker.format()),
             &pool.as_ref().is_some_and(|pool| pool.checks) => 2,
             sandbox.as_ref().map_or(1, Sandbox::format),

@@ -66,7 +66,7 @@ impl QueueTime {
             Learned::Leg { work, .. } => Some(work.waited_secs).filter(|secs| *secs > 0),
             Learned::Gate { .. } => None,
         });
-        let width = flight.settings.land_jobs.unwrap_or(1) as usize;
+        let width = flight.settings.land_jobs.or(flight.settings.check_room).unwrap_or(1) as usize;
         Some(Self {
             longest_secs: waits.clone().max()?,
             legs: waits.clone().count(),

@@ -142,7 +142,8 @@ impl Flight {
     /// How many legs may be checked at once. With no branch, checks share the workspace.
     pub fn landing_width(&self) -> usize {
         let is_wide = self.branch.is_some() && self.ended.is_none();
-        self.settings.land_jobs.filter(|_| is_wide).unwrap_or(1) as usize
+        let width = self.settings.land_jobs.or(self.settings.check_room);
+        width.filter(|_| is_wide).map_or(1, |width| width.max(1) as usize)
     }
 
     fn is_short_of_quota(&self, now: Timestamp) -> bool {

@@ -39,7 +39,10 @@ pub struct Settings {
     /// Who reads each agent's work before it lands.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reviewer: Option<Worker>,
-    /// How many delivered legs may be checked at once. Unset, it is 1.
+    /// How many runs of the graph's check fit on the machine at once. It is set only for a check that has a network of its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub check_room: Option<u32>,
+    /// How many delivered legs may be checked at once. Unset, it is `check_room`, or 1.
     #[serde(default, skip_serializing_if = "is_default")]
     pub land_jobs: Option<u32>,
     /// The workers that a node may name.
@@ -125,6 +128,7 @@ impl Default for Settings {
             repair: 0,
             reviewer: None,
             land_jobs: None,
+            check_room: None,
             profiles: BTreeMap::new(),
             fallbacks: Vec::new(),
             escalate: None,

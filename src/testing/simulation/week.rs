@@ -155,10 +155,13 @@ impl Week {
                     vec![Check { name: "ci".into(), state: CheckState::Failed, log: String::new() }]
             }
             9 => {
-                (self.github.base, self.github.conflicts) =
-                    (self.commit(std::slice::from_ref(&self.github.base)), true)
+                let base = self.github.base.clone();
+                (self.github.base, self.github.conflicts) = (self.commit(&[base]), true)
             }
-            10 => self.github.head = self.commit(std::slice::from_ref(&self.github.head)),
+            10 => {
+                let head = self.github.head.clone();
+                self.github.head = self.commit(&[head])
+            }
             _ => self.pilot.record(E::FollowingSet { is_on: true }),
         }
     }

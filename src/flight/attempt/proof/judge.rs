@@ -1,8 +1,8 @@
 //! Rules on a landing, from the trials that have been made so far.
 //!
 //! The ruling is worked out afresh after each trial. Where it needs one that has not been made, it
-//! stops with that as what is [`Wanted`]. So a trial is made only if the ruling depends on it, and
-//! never twice.
+//! stops with that as what is [`Wanted`]. So a trial is made only if the ruling depends on it or
+//! is likely to, and never twice.
 
 use super::{Survey, Terms};
 use crate::base::sandbox::Denial;
@@ -80,8 +80,29 @@ impl Judge {
         }
     }
 
-    pub fn hear(&mut self, trial: Trial, tried: Tried) {
-        self.tried.push((trial, tried));
+    pub fn hear(&mut self, tried: Vec<(Trial, Tried)>) {
+        self.tried.extend(tried);
+    }
+
+    /// The trials that the proof will want if `trial` is the graph's check of the leg, and passes.
+    pub fn likely_after(&self, trial: &Trial) -> Vec<Trial> {
+        let is_main = trial.check.is_the_graphs && trial.place == Place::Check && !trial.is_alone;
+        let Some((terms, survey)) = self
+            .proof
+            .as_ref()
+            .filter(|it| is_main && !self.is_accepted && it.1.findings.is_empty())
+        else {
+            return Vec::new();
+        };
+        let old_tests = survey
+            .old_tests
+            .as_ref()
+            .filter(|_| !self.old_tests_must_pass(&trial.check, terms, survey));
+        let likely = [(old_tests, Place::OldTests), (survey.old_code.as_ref(), Place::OldCode)];
+        likely
+            .into_iter()
+            .filter_map(|(commit, place)| Some(self.trial(&trial.check, commit?, place)))
+            .collect()
     }
 
     pub fn take_turn(&mut self, green: Option<Green>) {
@@ -198,7 +219,11 @@ impl Judge {
     }
 
     fn result(&self, trial: Trial) -> Result<&Tried, Wanted> {
-        let found = self.tried.iter().find(|(made, _)| *made == trial);
+        // A trial that was allowed a cache and found none was a cold one.
+        let is_it = |(made, tried): &&(Trial, Tried)| {
+            *made == trial || !tried.was_warm && Trial { is_cold: true, ..made.clone() } == trial
+        };
+        let found = self.tried.iter().find(is_it);
         found.map(|(_, tried)| tried).ok_or(Wanted::Trial(trial))
     }
 }

@@ -115,6 +115,19 @@ impl Judge {
         Ok(())
     }
 
+    /// On the same code, tests that have passed will pass again.
+    pub(super) fn old_tests_must_pass(
+        &self,
+        check: &Check,
+        terms: &Terms,
+        survey: &Survey,
+    ) -> bool {
+        self.has_passed(check)
+            && !survey.changes_code
+            && terms.own.is_empty()
+            && survey.allowed.is_empty()
+    }
+
     fn run_old_tests(
         &self,
         terms: &Terms,
@@ -123,12 +136,7 @@ impl Judge {
     ) -> Result<(), Wanted> {
         let Some(commit) = &survey.old_tests else { return Ok(()) };
         for check in &self.checks {
-            // On the same code, tests that have passed will pass again.
-            let is_known = self.has_passed(check)
-                && !survey.changes_code
-                && terms.own.is_empty()
-                && survey.allowed.is_empty();
-            if is_known || !findings.said.is_empty() {
+            if self.old_tests_must_pass(check, terms, survey) || !findings.said.is_empty() {
                 continue;
             }
             let tried = self.settled(check, commit, Place::OldTests)?;

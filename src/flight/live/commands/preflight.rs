@@ -26,6 +26,7 @@ use crate::git::Repository;
 use crate::git::facts::CommitId;
 use crate::system::confine::Backend;
 use crate::system::files;
+use crate::system::load::Load;
 use crate::system::secrets::is_dotenv;
 use crate::worker::Ending;
 use crate::{Error, ErrorKind, Result};
@@ -58,6 +59,9 @@ pub struct Tried {
     pub is_offline: bool,
     /// The runner's count, if the check's output has one.
     pub tests: Option<Count>,
+    /// How many such checks, each with its `setup`, fit on this machine at once, if several do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub side_by_side: Option<u32>,
 }
 
 impl Preflight {
@@ -66,9 +70,10 @@ impl Preflight {
         Some(Green { commit: self.commit.clone()?, tests: check.tests })
     }
 
-    /// Fits a new flight's sandbox and timeouts to what was found.
+    /// Fits a new flight's sandbox, timeouts and landing queue to what was found.
     pub fn tune(&self, settings: &mut Settings) {
-        for Tried { name, took_ms, is_offline, .. } in &self.commands {
+        for Tried { name, took_ms, is_offline, side_by_side, .. } in &self.commands {
+            settings.check_room = *side_by_side;
             if let Some(timeouts) = &mut settings.timeouts {
                 let secs = if *name == "setup" {
                     &mut timeouts.setup_secs
@@ -191,6 +196,7 @@ impl AttemptRunner {
             && Backend::here()?.has_private_network();
         for is_offline in [true, false].into_iter().filter(|it| has_network_of_its_own || !it) {
             tried.clear();
+            let mut load = Load::default();
             self.make_folder(commit).await?;
             let check = graph.check.clone().map(|text| Script::Check { text, is_offline });
             for script in graph.setup.clone().map(Script::Setup).into_iter().chain(check) {
@@ -200,7 +206,9 @@ impl AttemptRunner {
                     "running the graph's {name} in a new folder{}",
                     if is_offline { ", with no network" } else { "" }
                 ));
-                let ended = self.try_action(Action::Run { script, place: Place::Work }).await?;
+                let ended = load
+                    .measure(self.try_action(Action::Run { script, place: Place::Work }))
+                    .await?;
                 let took_ms = Span(began.elapsed().as_millis().try_into().unwrap_or_default());
                 match (ended, self.try_action(Action::Seal(Some(Excerpt::FirstError(name)))).await?)
                 {
@@ -210,7 +218,8 @@ impl AttemptRunner {
                         } else {
                             None
                         };
-                        tried.push(Tried { name, took_ms, is_offline, tests })
+                        let side_by_side = load.room_here().filter(|_| is_offline);
+                        tried.push(Tried { name, took_ms, is_offline, tests, side_by_side })
                     }
                     (Observation::Ended(Ending::Exited(_) | Ending::TimedOut(_)), _)
                         if is_offline => {}

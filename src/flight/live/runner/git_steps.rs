@@ -154,7 +154,7 @@ format!("cd \"./$(git rev-parse --show-cdup)\" && git log -1 --no-show-signature
             }
             A::NoteSetUp(place) => self.note_set_up(repository, job, place)?,
             A::NoteStart { commit, tree, was_set_up } => {
-                work()?.note_start(&commit, tree.as_deref(), was_set_up)?
+                work()?.note_start(&commit, tree.as_deref(), was_set_up, job.can_reach_outside())?
             }
             A::Collect => {
                 let mut found = work()?.collect()?;

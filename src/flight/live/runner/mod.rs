@@ -49,8 +49,7 @@ pub struct RunContext {
     pub dotenv_files: OnceLock<Vec<PathBuf>>,
     /// Whether folders are kept for another attempt to use.
     pub reuses_folders: bool,
-    /// Trials share this, but for one that has to run alone.
-    pub trials: tokio::sync::RwLock<()>,
+    pub trials: trial::Room,
     pub customs: tokio::sync::OnceCell<Customs>,
 }
 
@@ -180,7 +179,7 @@ impl AttemptRunner {
             }
             Action::Adopt { task, by_agent } => self.work(task, by_agent, None, limit_secs).await?,
             Action::AwaitResources { reported } => self.await_resources(reported).await,
-            Action::Try(trial) => self.take_trial(trial).await?,
+            Action::Try { trial, ahead } => self.take_trials(trial, ahead).await?,
             Action::Record(event) => {
                 self.report(|_| Seen::News(event));
                 Observation::Done

@@ -118,6 +118,15 @@ impl AttemptRunner {
 }
 
 impl Job {
+    /// Whether its commands could write to the person's checkout or repository.
+    pub fn can_reach_outside(&self) -> bool {
+        self.packet.node.sandbox == Some(false)
+            || self
+                .sandbox
+                .as_ref()
+                .is_none_or(|it| !it.guards_secrets || !it.allow_write.is_empty())
+    }
+
     /// `checkout`, with contrail's own git held to the sandbox there. Making a folder may have to
     /// fetch files, so that alone `keeps_credentials`.
     pub fn confine_git(&self, checkout: Checkout, keeps_credentials: bool) -> Result<Checkout> {

@@ -1,5 +1,9 @@
 //! Makes a trial: a folder of its commit, `setup`, the check, and the runner's count.
 
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, RwLock};
+
 use super::AttemptRunner;
 use crate::base::toolchain::{Counter, Reach};
 use crate::flight::attempt::proof::Split;
@@ -7,25 +11,39 @@ use crate::flight::attempt::{Action, Cache, GitAction, Observation, Place, Scrip
 use crate::flight::event::{Failure, FailureKind};
 use crate::worker::{self, Ending, blocking};
 
+/// What one driver's trials share.
+#[derive(Default)]
+pub struct Room {
+    /// Every trial shares this, but for one that has to run alone.
+    machine: RwLock<()>,
+    /// A check that has the machine's network could be answered by another's server.
+    network: Mutex<()>,
+    /// Each trial that is running holds a clone.
+    running: Arc<()>,
+}
+
 impl AttemptRunner {
-    /// Makes it here or on the pool. A failure that is the error is none of the commit's.
-    pub(super) async fn take_trial(&self, trial: Trial) -> Result<Observation, Failure> {
-        if let Some(pool) = self
-            .job
-            .pool
-            .clone()
-            .filter(|pool| pool.checks && self.job.hook.as_ref() != Some(&trial.check.script))
-        {
-            return self
-                .delegate_trial(pool, trial)
-                .await
-                .map(|it| Observation::Tried(Box::new(it)));
+    /// Makes `trial` here or on the pool. A failure that is the error is none of the commit's.
+    pub(super) async fn take_trials(
+        &self,
+        trial: Trial,
+        ahead: Vec<Trial>,
+    ) -> Result<Observation, Failure> {
+        let is_hook = self.job.hook.as_ref() == Some(&trial.check.script);
+        if let Some(pool) = self.job.pool.clone().filter(|pool| pool.checks && !is_hook) {
+            let tried = self.delegate_trial(pool, trial.clone()).await?;
+            return Ok(Observation::Tried(vec![(trial, tried)]));
         }
-        let (mut stop, trials) = (self.stop.clone(), &self.context.trials);
+        let (mut stop, Room { machine, network, running }) =
+            (self.stop.clone(), &self.context.trials);
         let room = async {
+            let network = match trial.check.is_the_graphs || self.job.shares_network {
+                true => None,
+                false => Some(network.lock().await),
+            };
             match trial.is_alone {
-                true => (Some(trials.write().await), None),
-                false => (None, Some(trials.read().await)),
+                true => (network, Some(machine.write().await), None),
+                false => (network, None, Some(machine.read().await)),
             }
         };
         let _room = tokio::select! {
@@ -33,7 +51,25 @@ impl AttemptRunner {
             room = room => room,
             _ = stop.wait_for(|stop| *stop) => return Ok(Observation::Ended(Ending::Stopped)),
         };
-        self.try_here(&trial).await.map(|tried| Observation::Tried(Box::new(tried)))
+        let _seat = Arc::clone(running);
+        let has_room =
+            || self.job.trial_room.is_some_and(|room| Arc::strong_count(running) <= room as usize);
+        let mut ahead = ahead.into_iter();
+        let mut beside = || {
+            let seated = ahead.next().filter(|_| has_room()).map(|it| (it, Arc::clone(running)));
+            async move {
+                let (trial, _seat) = seated?;
+                self.try_here(&trial).await.ok().map(|tried| (trial, tried))
+            }
+        };
+        // The proof has two places of its own, so no more can be ahead.
+        let (tried, second, third) =
+            tokio::join!(biased; self.try_here(&trial), beside(), beside());
+        let tried = tried?;
+        // What ran beside a red check may have been red for the same passing reason.
+        let beside =
+            Vec::from_iter(second.into_iter().chain(third).filter(|_| tried.failure.is_none()));
+        Ok(Observation::Tried([vec![(trial, tried)], beside].concat()))
     }
 
     pub async fn try_here(&self, trial: &Trial) -> Result<Tried, Failure> {

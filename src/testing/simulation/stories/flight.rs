@@ -35,6 +35,7 @@ struct Plan {
     is_reviewed: bool,
     is_proved: bool,
     land_jobs: Option<u32>,
+    check_room: Option<u32>,
     /// Whether it has a fallback, which also makes the last repairs.
     has_second_worker: bool,
     /// How many tokens the person allows at a time.
@@ -82,6 +83,7 @@ pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
         is_reviewed: is_new && rng.bool(),
         is_proved: is_new && rng.u8(..4) > 0,
         land_jobs: rng.choice(widths).copied().flatten().filter(|_| is_new),
+        check_room: rng.choice([None, Some(2), Some(9)]).flatten().filter(|_| is_new),
         has_second_worker: is_new && rng.bool(),
         allowance: rng.choice([None, None, Some(1), Some(3)]).flatten().filter(|_| is_new),
     });
@@ -111,6 +113,7 @@ impl Story for Driver {
             repair,
             reviewer,
             land_jobs: *land_jobs,
+            check_room: self.0.check_room,
             fallbacks: second.iter().cloned().collect(),
             escalate: second,
             stall_secs: 1,

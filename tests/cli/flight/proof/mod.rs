@@ -238,3 +238,22 @@ fn a_conductors_leg_is_held_to_the_same() {
     sandbox.sh(&script).says("the tests as they were fail");
     assert_eq!(sandbox.failure_kinds(), ["protected"]);
 }
+
+#[test]
+fn a_slow_check_with_a_fixed_port_runs_side_by_side_with_its_proof_by_default() {
+    let serve = "node -e \"require('net').createServer().listen(8471).unref(); setTimeout(() => {}, 3000)\"";
+    let check = format!(
+        r#"echo + >> "$SANDBOX/overlap"; {serve} && ({CHECK}); s=$?; echo - >> "$SANDBOX/overlap"; exit $s"#
+    );
+    let dag = with(graph(&["a", "b"].map(agent_leg), &[]), json!({ "check": check }));
+    let script = r#"n=$CONTRAIL_NODE; echo "exports.$n = () => 1" > $n.js; case_for $n | sed "s/sum/$n/" > test/$n.js"#;
+    let Some(sandbox) = project(&dag, script).and_then(|it| it.with_programs(&["bwrap"])) else {
+        return;
+    };
+    sandbox.fly_scripted("", 0);
+    assert_eq!(
+        (sandbox.of_checkpoints("proved"), sandbox.of_checkpoints("flaky")),
+        (json!([true, true]), json!([null, null]))
+    );
+    assert!(sandbox.read("../overlap").contains("+\n+\n+\n"), "{}", sandbox.read("../overlap"));
+}
