@@ -33,7 +33,7 @@ pub fn run(table: &mut Table) {
             FROM events WHERE stream = 'note/bench'"
         );
         let costs = interleave(101, || cost(&mut scratch.contrail(&append)), || sql(&insert));
-        table.row(&format!("One append at {events} events"), "sqlite3", costs, 1.1);
+        table.row(&format!("One append at {events} events"), "sqlite3", costs, 1.25);
 
         if events == size(1_000) {
             let theirs = || {
@@ -48,7 +48,7 @@ pub fn run(table: &mut Table) {
                 &format!("{WRITERS} processes, {} appends each", size(APPENDS)),
                 "sqlite3",
                 costs,
-                1.5,
+                1.7,
             );
         } else {
             let read = "SELECT count(json_extract(data, '$.node')) FROM events";

@@ -45,7 +45,8 @@ impl Scratch {
 
     /// `contrail` with these arguments, which are split as a shell would split them.
     pub fn contrail(&self, arguments: &str) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_contrail"));
+        let program = std::env::var_os("CONTRAIL_BENCH_PROGRAM");
+        let mut command = self.program(program.unwrap_or(env!("CARGO_BIN_EXE_contrail").into()));
         command.args(shlex::split(arguments).unwrap());
         command
     }

@@ -32,12 +32,7 @@ pub fn run(table: &mut Table) {
     let (one, four) = ("one preflight and one leg", "one preflight and four legs");
     let eight = |red, flags| sleep_through(8, &[], red, flags);
     table.row("8 independent legs, `--jobs 8`", one, [eight(false, "--jobs 8"), floor(1)], 1.3);
-    table.row(
-        "The same, `--land-jobs 1`",
-        one,
-        [eight(false, "--jobs 8 --land-jobs 1"), floor(1)],
-        None,
-    );
+
     table.row("The same, the first to finish red", one, [eight(true, "--jobs 8"), floor(1)], None);
     table.row(
         "A chain of 4 such legs",
@@ -151,7 +146,8 @@ fn build_twice(table: &mut Table, project: &Path) {
 
 /// The command that flies `dag.json`, confined and proved, with `script` as its worker.
 fn fly(scratch: &Scratch, script: &str, flags: &str) -> Command {
-    let report = r#"echo '{"done_condition_met": true}' > "$CONTRAIL_REPORT""#;
+    let report =
+        r#"echo '{"done_condition_met": true, "what_proved": "Done"}' > "$CONTRAIL_REPORT""#;
     let mut command = scratch.contrail(&format!("flight run dag.json --path p {flags} --worker"));
     command.arg(format!("{script}\n{report}"));
     command

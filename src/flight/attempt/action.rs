@@ -172,6 +172,8 @@ pub enum Place {
     /// Where old tests run on a leg's code, and where tests run on the code before it.
     OldTests,
     OldCode,
+    /// Where the tests run as they were before an earlier leg changed them.
+    OlderTests,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -239,8 +241,8 @@ pub struct Found {
 }
 
 impl Place {
-    pub const ALL: [Self; 5] =
-        [Self::Work, Self::Check, Self::Review, Self::OldTests, Self::OldCode];
+    pub const ALL: [Self; 6] =
+        [Self::Work, Self::Check, Self::Review, Self::OldTests, Self::OldCode, Self::OlderTests];
 
     /// What sets the steps and the log of a trial here apart from the attempt's own.
     pub fn label(self) -> Option<&'static str> {
@@ -248,6 +250,7 @@ impl Place {
             Self::Work | Self::Check | Self::Review => None,
             Self::OldTests => Some("old-tests"),
             Self::OldCode => Some("old-code"),
+            Self::OlderTests => Some("older-tests"),
         }
     }
 }

@@ -175,6 +175,7 @@ impl FlightDir {
             Place::Review => "reviews",
             Place::OldTests => "old-tests",
             Place::OldCode => "old-code",
+            Place::OlderTests => "older-tests",
         }
     }
 

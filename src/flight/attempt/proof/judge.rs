@@ -98,7 +98,12 @@ impl Judge {
             .old_tests
             .as_ref()
             .filter(|_| !self.old_tests_must_pass(&trial.check, terms, survey));
-        let likely = [(old_tests, Place::OldTests), (survey.old_code.as_ref(), Place::OldCode)];
+        let older_tests = survey.older_tests.first().map(|it| &it.on_new_code);
+        let likely = [
+            (old_tests, Place::OldTests),
+            (older_tests, Place::OlderTests),
+            (survey.old_code.as_ref(), Place::OldCode),
+        ];
         likely
             .into_iter()
             .filter_map(|(commit, place)| Some(self.trial(&trial.check, commit?, place)))

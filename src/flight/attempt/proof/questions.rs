@@ -163,7 +163,7 @@ impl Judge {
         for older in
             survey.older_tests.iter().filter(|_| findings.said.is_empty()).collect::<Vec<_>>()
         {
-            let tried = self.settled(check, &older.on_new_code, Place::OldTests)?;
+            let tried = self.settled(check, &older.on_new_code, Place::OlderTests)?;
             if !is_red(tried) {
                 continue;
             }

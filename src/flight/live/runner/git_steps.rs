@@ -125,6 +125,7 @@ format!("cd \"./$(git rev-parse --show-cdup)\" && git log -1 --no-show-signature
             Place::Review => "reviewed-",
             Place::OldTests => "old-tests-",
             Place::OldCode => "old-code-",
+            Place::OlderTests => "older-tests-",
         };
         let notes = self.dir.scratch(key, prefix);
         Checkout::at(repository, self.dir.checkout(place, key), notes)

@@ -62,13 +62,14 @@ impl AttemptRunner {
                 self.try_here(&trial).await.ok().map(|tried| (trial, tried))
             }
         };
-        // The proof has two places of its own, so no more can be ahead.
-        let (tried, second, third) =
-            tokio::join!(biased; self.try_here(&trial), beside(), beside());
+        // The proof has three places of its own, so no more can be ahead.
+        let (tried, second, third, fourth) =
+            tokio::join!(biased; self.try_here(&trial), beside(), beside(), beside());
         let tried = tried?;
         // What ran beside a red check may have been red for the same passing reason.
-        let beside =
-            Vec::from_iter(second.into_iter().chain(third).filter(|_| tried.failure.is_none()));
+        let beside = Vec::from_iter(
+            [second, third, fourth].into_iter().flatten().filter(|_| tried.failure.is_none()),
+        );
         Ok(Observation::Tried([vec![(trial, tried)], beside].concat()))
     }
 

@@ -418,7 +418,7 @@ impl Dispatcher {
                 _ if is_over => true,
                 Place::Work => ix.is_some_and(|ix| flight.delivery(ix).is_some()),
                 Place::Review => !ix.is_some_and(|ix| flight.awaits_review(ix)),
-                Place::Check | Place::OldTests | Place::OldCode => false,
+                Place::Check | Place::OldTests | Place::OldCode | Place::OlderTests => false,
             };
             (run.state, run.bill) =
                 (if is_over { State::Tidying } else { State::Idle }, Bill::default());
