@@ -307,6 +307,17 @@ impl Stream<Flight> {
 mod tests {
     use std::path::Path;
 
+    const FREE_PLAN: &str = "---\ntitle: A\n---\n# Plan\nA goal.\n## Phase 1: É\n### Task 1: One\n- [ ] a\n    - [x] b\n- ☐ c\n\
+        ### [ ] Task 2: Two\n**Done when:**\n- \\[ \\] d\n## Phase 2\n#### Tasks\n1. [ ] e\n## Future\n-[ ] f\n";
+    #[rustfmt::skip]
+    const PROOF_SAMPLES: [&str; 4] = [
+        "# tests 99999999999999999999\n# skipped 3\nTests: 1 skipped, 2 passed, 3 total\n  9223372036854775807 passing (4ms)\n  1 pending\n\
+         === 2 passed, 1 skipped in 0.1s ===\nRan 3 tests in 0.1s\nOK (skipped=9)\ntest result: ok. 2 passed; 0 failed; 1 ignored\n--- PASS: TestA (0s)\n",
+        "/// ```\n/// é();\n/// ```\nfn é() {}\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn it() { assert!(true); }\n}\n",
+        "{\"scripts\": {\"test\": \"jest\"}, \"jest\": {}}\x0c{\"scripts\": {\"test\": \"mocha\"}}",
+        "[tool.pytest.ini_options]\nx = 1\n[lib]\ndoctest = false\n\x0c[tool:pytest]\nx = 2\n[[test]]\nname = 'a'\n",
+    ];
+
     /// Fuzzing starts from these files, so each target has to pass its own.
     #[test]
     fn every_target_takes_its_samples() {
@@ -328,5 +339,34 @@ mod tests {
             assert!(samples.map(|file| target(&std::fs::read(file.path()).unwrap())).count() > 0);
         }
         super::hook(br#"{"session_id": "a.b"}"#);
+    }
+
+    /// Each seed splices the samples into one another. That needs no fuzzer, and finds what lies near them.
+    #[test]
+    fn spliced_plans_counts_and_manifests_hold_up() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+        let of_plans = [
+            "samples/kiro.md",
+            "samples/spec-kit.md",
+            "samples/openspec.md",
+            "samples/beads.jsonl",
+            "samples/task-master.json",
+        ];
+        let mut plans =
+            of_plans.map(|file| std::fs::read(root.join("plan").join(file)).unwrap()).to_vec();
+        plans.push(FREE_PLAN.into());
+        let proofs = PROOF_SAMPLES.map(Vec::from).to_vec();
+        for seed in crate::testing::simulation::seeds_or("0..100") {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            for (target, samples) in [(super::plan as fn(&[u8]), &plans), (super::proof, &proofs)] {
+                let mut input = rng.choice(samples).unwrap().clone();
+                for _ in 0..rng.u8(1..8) {
+                    let (donor, at) = (rng.choice(samples).unwrap(), rng.usize(..=input.len()));
+                    let piece = donor.iter().skip(rng.usize(..donor.len())).take(rng.usize(..60));
+                    input.splice(at..input.len().min(at + rng.usize(..30)), piece.copied());
+                }
+                assert!(std::panic::catch_unwind(|| target(&input)).is_ok(), "seed {seed} fails");
+            }
+        }
     }
 }

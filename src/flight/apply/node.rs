@@ -365,7 +365,8 @@ impl Flight {
         };
         let position = self.checkpoints.len();
         let history = self.history_mut(ix);
-        (history.checkpoint, history.last_failure) = (Some(position), None);
+        history.earlier_checkpoints.extend(history.checkpoint.replace(position));
+        history.last_failure = None;
         let (attempt, took) =
             (history.attempt, ended.since(history.started_at.take().unwrap_or(ended)));
         let usage = history.usage.since(std::mem::replace(&mut history.counted, history.usage));

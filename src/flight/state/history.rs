@@ -58,6 +58,9 @@ pub struct History {
     /// A position in the flight's checkpoints.
     #[serde(skip_serializing_if = "is_default")]
     pub checkpoint: Option<usize>,
+    /// The positions of its checkpoints from before it was revised.
+    #[serde(skip_serializing_if = "is_default")]
+    pub earlier_checkpoints: Vec<usize>,
     /// The attempts since it was last done that have spent anything or have failed.
     #[serde(skip_serializing_if = "is_default")]
     pub records: Vec<AttemptRecord>,

@@ -256,10 +256,7 @@ impl Flight {
 
     /// The newest commit that a node has landed.
     pub fn last_landing(&self, node: &Id) -> Option<&CommitId> {
-        self.checkpoints.iter().rev().find_map(|checkpoint| match &checkpoint.learned {
-            Learned::Leg { commit, .. } if checkpoint.node == *node => commit.as_ref(),
-            _ => None,
-        })
+        self.landings_of(self.route().find(node)?).last().map(|(.., commit)| commit)
     }
 
     pub fn status(&self) -> Status {
@@ -365,7 +362,7 @@ impl Flight {
 
 impl Machine for Flight {
     const KIND: &'static str = "flight";
-    const PROJECTION: u32 = 5;
+    const PROJECTION: u32 = 6;
     type Event = FlightEvent;
     type Summary = Summary;
 

@@ -138,8 +138,9 @@ impl Flight {
 
     /// Each of a node's landings, oldest first.
     pub fn landings_of(&self, ix: Ix) -> impl Iterator<Item = (&Checkpoint, &Work, &CommitId)> {
-        let all = self.history(ix).checkpoint.map_or(&[][..], |last| &self.checkpoints[..=last]);
-        all.iter().filter(move |it| it.node == *self.route().id(ix)).filter_map(|checkpoint| {
+        let history = self.history(ix);
+        let positions = history.earlier_checkpoints.iter().chain(&history.checkpoint);
+        positions.map(|at| &self.checkpoints[*at]).filter_map(|checkpoint| {
             let Learned::Leg { work, commit: Some(commit), .. } = &checkpoint.learned else {
                 return None;
             };

@@ -53,7 +53,7 @@ fn simulate(seed: u64) -> Option<Outcome> {
 }
 
 /// A `quick` set, unless `CONTRAIL_TEST_SEEDS` gives another.
-fn seeds_or(quick: &str) -> Range<u64> {
+pub(super) fn seeds_or(quick: &str) -> Range<u64> {
     let asked = std::env::var("CONTRAIL_TEST_SEEDS").unwrap_or(quick.into());
     let (first, end) = asked.split_once("..").expect("seeds are given as FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()
