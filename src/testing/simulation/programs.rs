@@ -152,7 +152,7 @@ impl Programs {
         } else {
             let culprits = git.culprits(&launch.folder);
             // A leg may go back for what any trial of its proof finds.
-            if step.contains("@old-") {
+            if step.contains("@old") {
                 self.paid_for.remove(&task);
             }
             if fault.is_some() || culprits.iter().any(|it| it.starts_with(&format!("{task}."))) {
