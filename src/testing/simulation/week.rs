@@ -245,7 +245,9 @@ impl Week {
         }
         self.is_calm = true;
         // Each `false` of the follower's ends its look, so it rests only after two in a row.
-        while self.fly() || self.follow() || self.follow() || self.grant_rounds() {}
+        let rests = (0..2000)
+            .any(|_| !(self.fly() || self.follow() || self.follow() || self.grant_rounds()));
+        assert!(rests, "it never comes to rest");
         self.check();
         self.github.ending = Some(PullEnding::Closed {});
         while self.follow() {}
