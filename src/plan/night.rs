@@ -151,10 +151,10 @@ impl<'a> Night<'a> {
     ) -> Result<Self> {
         let own = Some(path.to_string()).filter(|it| !it.eq_ignore_ascii_case("main"));
         let stem = wish.name.clone().or(own).unwrap_or_else(|| setting.name_for(graph));
-        let listed = flights.here()?.into_iter().map(|it| flights.open(it.entry.stream.as_str()));
+        let mut listed =
+            flights.here()?.into_iter().map(|it| flights.open(it.entry.stream.as_str()));
         let last = listed
-            .filter(|it| it.as_ref().map_or(true, |it| is_named_after(it.flight(), &stem)))
-            .next_back()
+            .rfind(|it| it.as_ref().map_or(true, |it| is_named_after(it.flight(), &stem)))
             .transpose()?;
         let last = last.map(|handle| handle.fate().map(|fate| (handle, fate))).transpose()?;
         let as_flown = |flight: &Flight| {
