@@ -246,7 +246,8 @@ impl Attempt {
         // A landing that was only interrupted stays delivered, for the next driver.
         if failure.kind == FailureKind::Lost && !landing.arrival.is_last_chance {
             Next::End(Vec::new())
-        } else if landing.arrival.is_guess {
+            // One that has been stopped for good is given no turn, and blames nobody.
+        } else if landing.arrival.is_guess && failure.kind != FailureKind::Lost {
             self.withdraw(landing, Step::AwaitingTurnToFail(failure))
         } else if landing.arrival.is_final {
             self.seal(Verdict::BranchChecked(Some(failure)))

@@ -274,6 +274,9 @@ impl Git {
                 let work = &self.commits[self.find(range.split_once("...")?.1)?];
                 (work.tree == self.commits[work.parent?].tree).then_some(())?
             }
+            ["diff-tree", "--patch", "--no-commit-id", commit] => {
+                printed = format!("{:?}", self.tree(commit))
+            }
             ["diff-tree", "--patch", "--full-index", .., commit, "--output", file] => {
                 fs::write(file, format!("{:?}", self.tree(commit))).ok()?
             }

@@ -127,6 +127,10 @@ impl Programs {
         } else if !is_check {
             let is_at_work =
                 self.shells.iter().any(|it| it.task.as_ref() == Some(&task) && it.status.is_some());
+            // A person who asks for changes to a landing has asked for more work.
+            if [r#""note":""#, r#""diff":""#].iter().all(|field| launch.input.contains(field)) {
+                self.paid_for.remove(&task);
+            }
             if !self.launched.insert(step.into()) || is_at_work || self.paid_for.contains(&task) {
                 self.done_twice
                     .push(format!("{step} was launched for work that was running or done"));

@@ -215,3 +215,21 @@ fn an_accepted_change_to_a_protected_file_is_not_called_repaired() {
         );
     }
 }
+
+#[test]
+fn a_leg_that_is_being_checked_behind_another_is_dropped_at_once() {
+    let check = format!(r#"touch "$SANDBOX/checking-$CONTRAIL_NODE"; {}"#, super::held("check"));
+    let mut dag = graph(&["a", "b"].map(agent_leg), &[]);
+    dag["check"] = check.into();
+    let script =
+        format!("[ $CONTRAIL_NODE = a ] || {{ {}; }}; touch $CONTRAIL_NODE", super::held("b"));
+    let sandbox = Sandbox::scripted(&dag, &script);
+    let driver = sandbox.start(&format!("{RUN} --worker worker --land-jobs 2 --no-preflight"));
+    eventually("a is being checked", || sandbox.exists("../checking-a"));
+    sandbox.release("b");
+    eventually("b is being checked", || sandbox.exists("../checking-b"));
+    sandbox.run("flight drop p b").ok();
+    sandbox.release("check");
+    assert_eq!(super::process::exit_code(driver), Some(0));
+    assert_eq!(sandbox.landed_nodes(), ["a"]);
+}

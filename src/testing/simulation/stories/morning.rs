@@ -77,6 +77,7 @@ impl Story for Driver {
 
     fn check(&self, events: &[Event], world: &World) {
         let (mut dropped, mut unheard, mut landed) = (BTreeSet::new(), BTreeSet::new(), vec![0]);
+        let mut done = BTreeSet::new();
         for event in events
             .iter()
             .filter(|it| it.stream.kind() == "flight")
@@ -95,12 +96,15 @@ impl Story for Driver {
                 E::LegDone { node, commit, .. } => {
                     // One that was landing just then counts as landed, for the drop to revert.
                     dropped.remove(&node);
+                    done.insert(node);
                     landed.extend(commit.map(|commit| commit.parse::<usize>().unwrap()));
                 }
                 _ => {}
             }
         }
-        assert_eq!(unheard.difference(&dropped).next(), None, "revise: a note was never heard");
+        // A leg that went with a dropped one never starts, and so hears nothing.
+        unheard.retain(|node| done.contains(node) && !dropped.contains(node));
+        assert_eq!(unheard.first(), None, "revise: a note was never heard");
         let git = &world.host().git;
         let ours = git.log().filter(|id| *id == 0 || !git.commits[*id].message.is_empty());
         assert_eq!(
