@@ -20,7 +20,9 @@ fn workers_check_each_leg_on_top_of_those_ahead_and_a_red_one_says_why() {
     let checks = sandbox.read("../checks");
     assert!(
         checks.starts_with("a sees a on one\nred sees a red on one\n")
-            && checks.ends_with("b sees a b on one\n"),
+            && checks.contains("\nb sees a b on one\n")
+ // The branch is checked without the red leg, before that is blamed.
+ && checks.contains("\nred sees a on one\n"),
         "{checks}"
     );
     assert_eq!(sandbox.landed_nodes(), ["a", "b"]);
