@@ -117,7 +117,9 @@ impl Night {
         let with_status = |status: &'static str| {
             nodes.iter().filter(move |(_, it)| *it == status).map(|(id, _)| id.clone())
         };
-        assert_eq!(sandbox.landed_nodes(), Vec::from_iter(with_status("done")), "{status:#}");
+        let mut done = Vec::from_iter(with_status("done"));
+        done.sort();
+        assert_eq!(sandbox.landed_nodes(), done, "{status:#}");
         for leg in with_status("done") {
             assert!(sandbox.git_says(&format!("show flight/p:soak/{leg}")).contains(&leg));
         }
