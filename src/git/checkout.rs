@@ -9,6 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::call::Call;
+use super::settings::{Scope, quoted};
 use super::{Layout, Repository};
 use crate::Result;
 use crate::base::error::IoContext;
@@ -33,34 +34,27 @@ impl Checkout {
     pub fn create(&self, commit: &str, tree: Option<&str>) -> Result<()> {
         seam!(|world| world.check_out(&self.path, commit, tree));
         files::remove_tree(&self.path)?;
-        self.fill(commit, tree, None)
-    }
-
-    /// Makes the repository and the files. `known` is an index of the files that are here already.
-    pub(super) fn fill(
-        &self,
-        commit: &str,
-        tree: Option<&str>,
-        known: Option<&Path>,
-    ) -> Result<()> {
-        // Whatever the user's settings say, a file counts as unchanged only if nothing at all has touched it.
-        let strict = ["-c", "core.trustctime=true", "-c", "core.checkStat=default"];
         self.forget();
         self.create_repository(commit)?;
-        let index = self.path.join(".git/index");
-        known.into_iter().try_for_each(|known| link(known, &index))?;
-        self.with_index(&index, strict.into_iter().chain(["read-tree", "--reset", "-u", commit]))
-            .bytes()?;
-        // git replaces an index and never writes into one, so this link keeps it as it is now. A
-        // copy would have a later time, and git would miss a change made within the same instant.
-        link(&index, &self.note("index"))?;
+        // With 0, git writes the files on every core.
+        let flags = ["-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit];
+        self.with_index(&self.note("index"), flags).bytes()?;
+        self.finish(tree)
+    }
+
+    /// Gives the folder its index, any `tree` and the included files, once it has the files of its commit.
+    pub(super) fn finish(&self, tree: Option<&str>) -> Result<()> {
+        // git replaces an index and never writes into one, so the note stays as it is now. A copy
+        // would have a later time, and git would miss a change made within the same instant.
+        let index = self.git_dir().join("index");
+        link(&self.note("index"), &index)?;
         if let Some(tree) = tree {
             self.with_index(&index, ["read-tree", "--reset", "-u", tree]).bytes()?;
         }
         self.copy_included()
     }
 
-    fn create_repository(&self, commit: &str) -> Result<()> {
+    pub(super) fn create_repository(&self, commit: &str) -> Result<()> {
         let (git_dir, common) = (self.path.join(".git"), self.repository.common_dir()?);
         for folder in ["objects/info", "refs", "info", "hooks"] {
             files::create_dir(&git_dir.join(folder), Access::Shared)?;
@@ -86,7 +80,9 @@ impl Checkout {
         self.remove_planted_links()?;
         let git_dir = self.path.join(".git");
         let layout = self.repository.layout()?;
-        let objects = quoted(&layout.common_dir.join("objects").to_string_lossy());
+        let objects = layout.common_dir.join("objects").to_string_lossy().into_owned();
+        // `git clone` cannot follow a quoted path, so only one that needs quotes gets them.
+        let objects = if objects.contains('\n') { quoted(&objects) } else { objects };
         write(&git_dir.join("objects/info/alternates"), objects + "\n")?;
         // git-crypt looks for its key in the git folder.
         let (key, shortcut) = (layout.git_dir.join("git-crypt"), git_dir.join("git-crypt"));
@@ -94,7 +90,14 @@ impl Checkout {
             files::remove_if_present(&shortcut)?;
             std::os::unix::fs::symlink(key, &shortcut).doing("create", &shortcut)?;
         }
-        write(&git_dir.join("config"), configuration(layout))
+        // A confined command cannot read a file that holds a credential, so git must not need that file.
+        let included = match layout.settings.stand_in(Scope::Local) {
+            Some(text) => {
+                write(&git_dir.join("config.user"), text).map(|()| "config.user".into())?
+            }
+            None => layout.common_dir.join("config"),
+        };
+        write(&git_dir.join("config"), configuration(layout, &included))
     }
 
     /// Clears the locks that a worker's git left when it was killed. Nothing may be running here.
@@ -114,7 +117,9 @@ impl Checkout {
 
     /// Removes contrail's notes on it.
     pub fn forget(&self) {
-        for name in ["index", "index-now", "refs", "start", "set-up", "included", "cached"] {
+        for name in
+            ["index", "index.lock", "index-now", "refs", "start", "set-up", "included", "cached"]
+        {
             let _ = fs::remove_file(self.note(name));
         }
     }
@@ -164,26 +169,18 @@ impl Checkout {
 }
 
 /// Later settings win, so the user's come between the defaults and what has to hold.
-fn configuration(Layout { common_dir, object_format, conditional, .. }: &Layout) -> String {
-    let [lfs, included] =
-        ["lfs", "config"].map(|it| quoted(&common_dir.join(it).to_string_lossy()));
-    let mut text = format!("[lfs]\nstorage = {lfs}\n[include]\npath = {included}\n");
-    for (key, value) in conditional {
-        let (section, name) = key.rsplit_once('.').unwrap_or_default();
-        let section = section
-            .split_once('.')
-            .map_or(section.into(), |(it, sub)| format!("{it} {}", quoted(sub)));
-        let _ = writeln!(text, "[{section}]\n{name} = {}", quoted(value));
-    }
-    text + &format!(
-        "[core]\nrepositoryFormatVersion = 1\nbare = false\nsparseCheckout = false\n\
+fn configuration(
+    Layout { common_dir, object_format, settings, .. }: &Layout,
+    user: &Path,
+) -> String {
+    let [lfs, user] = [&common_dir.join("lfs"), user].map(|it| quoted(&it.to_string_lossy()));
+    format!(
+        "[lfs]\nstorage = {lfs}\n[include]\npath = {user}\n{}\
+         [core]\nrepositoryFormatVersion = 1\nbare = false\nsparseCheckout = false\n\
          splitIndex = false\nlogAllRefUpdates = true\n[gc]\nauto = 0\n[maintenance]\nauto = false\n\
-         [extensions]\nobjectFormat = {object_format}\n"
+         [extensions]\nobjectFormat = {object_format}\n",
+        settings.conditional()
     )
-}
-
-pub(super) fn quoted(value: &str) -> String {
-    format!("\"{}\"", value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
 }
 
 pub(super) fn write(file: &Path, content: impl AsRef<[u8]>) -> Result<()> {

@@ -1,10 +1,12 @@
 //! git in the sandbox: the settings that a confined command's git gets, and contrail's own commands on a leg's folder.
 
+use std::ffi::OsString;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::checkout::{quoted, write};
+use super::checkout::write;
+use super::settings::{Scope, Settings, quoted};
 use super::{Checkout, Repository};
 use crate::Result;
 use crate::base::error::require;
@@ -19,36 +21,78 @@ const NO_PUSH_ABROAD: &str = "[url \"a-leg-may-not-push://\"]\npushInsteadOf = h
 /// Git LFS can still read the user's store, through the alternates.
 const IN_PROJECT: &str = "[push]\nrecurseSubmodules = a leg may not push: contrail lands its work\n[lfs]\nstorage = lfs\n";
 
+/// The variable in which git hands on what `-c` has set.
+const PARAMETERS: &str = "GIT_CONFIG_PARAMETERS";
+
 /// What contrail's own git is held to in a folder.
 pub(super) struct Guard {
     pub confinement: Confinement,
     pub withheld: Vec<String>,
 }
 
-/// Writes the settings into `scratch`, and gives the `GIT_CONFIG_PARAMETERS` that make git read them.
-/// `project` are folders in the checkouts that have the person's remotes.
-pub fn confined_settings(
-    scratch: &Path,
-    project: [&Path; 2],
-    role: Role,
-    is_offline: bool,
-) -> Result<String> {
-    let [everywhere, in_project] = ["gitconfig", "gitconfig-project"].map(|it| scratch.join(it));
-    let mut text = String::from(if is_offline { "" } else { NO_PUSH_ABROAD });
-    if role != Role::Setup {
-        text += "[credential]\nhelper =\n";
+impl Settings {
+    /// Keeps a command's git from pushing, and hides its credentials from all but `setup`.
+    ///
+    /// The command runs in `folder`, for the person's `workspace`. This writes files into `scratch`,
+    /// and gives the variables that make git read them.
+    pub fn confine(
+        &self,
+        [folder, workspace]: [&Path; 2],
+        role: Role,
+        scratch: &Path,
+        rights: &mut Rights,
+    ) -> Result<Vec<(&'static str, OsString)>> {
+        let guards = self.write_guards(scratch, [folder, workspace], role, rights.is_offline)?;
+        let earlier = std::env::var(PARAMETERS).map(|it| it + " ").unwrap_or_default();
+        let guards = guards.display().to_string().replace('\'', r"'\''");
+        let mut variables =
+            vec![(PARAMETERS, format!("{earlier}'include.path'='{guards}'").into())];
+        if role != Role::Setup {
+            for (scope, variable) in
+                [(Scope::System, "GIT_CONFIG_SYSTEM"), (Scope::Global, "GIT_CONFIG_GLOBAL")]
+            {
+                let Some(text) = self.stand_in(scope) else { continue };
+                write(&scratch.join(variable), text)?;
+                variables.push((variable, scratch.join(variable).into()));
+                rights.hidden.extend(self.secret_files(scope));
+            }
+            // A leg's folder has a stand-in for the repository's file, and the checkout itself has none.
+            if super::root_of(folder) != super::root_of(workspace) {
+                rights.hidden.extend(self.secret_files(Scope::Local));
+            }
+        }
+        Ok(variables)
     }
-    for root in project.into_iter().filter_map(super::root_of) {
-        let git_dir = files::resolve(root)?.join(".git").display().to_string();
-        let glob =
-            ['\\', '*', '?', '['].iter().fold(git_dir, |it, c| it.replace(*c, &format!("\\{c}")));
-        text += &format!(
-            "[includeIf {}]\npath = gitconfig-project\n",
-            quoted(&format!("gitdir:{glob}"))
-        );
+
+    /// Writes the file of settings that refuse a push. `project` are folders in the checkouts that have the person's remotes.
+    fn write_guards(
+        &self,
+        scratch: &Path,
+        project: [&Path; 2],
+        role: Role,
+        is_offline: bool,
+    ) -> Result<PathBuf> {
+        let [everywhere, in_project] =
+            ["gitconfig", "gitconfig-project"].map(|it| scratch.join(it));
+        let mut text = String::from(if is_offline { "" } else { NO_PUSH_ABROAD });
+        if role != Role::Setup {
+            text += "[credential]\nhelper =\n";
+        }
+        for root in project.into_iter().filter_map(super::root_of) {
+            let git_dir = files::resolve(root)?.join(".git").display().to_string();
+            let glob = ['\\', '*', '?', '[']
+                .iter()
+                .fold(git_dir, |it, c| it.replace(*c, &format!("\\{c}")));
+            text += &format!(
+                "[includeIf {}]\npath = gitconfig-project\n",
+                quoted(&format!("gitdir:{glob}"))
+            );
+        }
+        let credentials =
+            if role == Role::Setup { self.local_credentials() } else { String::new() };
+        write(&in_project, credentials + IN_PROJECT)?;
+        write(&everywhere, text).map(|()| everywhere)
     }
-    write(&in_project, IN_PROJECT).and_then(|()| write(&everywhere, text))?;
-    Ok(format!("'include.path'='{}'", everywhere.display().to_string().replace('\'', r"'\''")))
 }
 
 impl Checkout {
@@ -63,7 +107,7 @@ impl Checkout {
     ) -> Result<Self> {
         let layout = self.repository.layout()?;
         let [objects, lfs] = ["objects", "lfs"].map(|it| layout.common_dir.join(it));
-        if layout.settings.iter().any(|(key, _)| key.starts_with("filter.lfs.")) {
+        if layout.settings.has_section("filter.lfs") {
             files::create_dir(&lfs, Access::Shared)?;
         }
         rights.writable.extend([

@@ -49,10 +49,8 @@ impl Repository {
         parents: &[CommitId],
         message: &str,
     ) -> Result<CommitId> {
-        let setting = self.layout()?.settings.iter().rfind(|(key, _)| key == "commit.gpgsign");
-        if setting.is_some_and(|(_, value)| {
-            ["true", "yes", "on", "1"].contains(&value.to_lowercase().as_str())
-        }) {
+        let setting = self.layout()?.settings.get("commit.gpgsign").map(str::to_lowercase);
+        if matches!(setting.as_deref(), Some("true" | "yes" | "on" | "1")) {
             let hasty = self.within(SIGNING_LIMIT);
             let call = hasty.commit_call(tree, parents, message, &["--gpg-sign"]);
             let call = ["DISPLAY", "WAYLAND_DISPLAY", "GPG_TTY"]

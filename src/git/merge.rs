@@ -113,6 +113,12 @@ impl Repository {
         Ok(parse_changes(&self.git(flags).args([from, to]).bytes()?))
     }
 
+    /// The paths at which two trees differ.
+    pub(super) fn differing(&self, from: &str, to: &str) -> Result<Vec<PathBuf>> {
+        let flags = ["diff-tree", "-r", "-z", "--name-only", "--ignore-submodules=none", from, to];
+        Ok(fields(&self.git(flags).bytes()?).map(path_of).collect())
+    }
+
     /// Writes the difference between two trees as a patch that `git apply` takes.
     pub fn write_patch(&self, from: &str, to: &str, file: &Path) -> Result<()> {
         let call = self.git(["diff-tree", "--patch", "--binary", from, to, "--output"]);

@@ -12,12 +12,15 @@ pub mod facts;
 mod ignored;
 mod included;
 mod inner;
+mod inventory;
 mod listing;
 mod merge;
 mod outgoing;
 mod outside;
 mod refs;
 mod reset;
+mod settings;
+mod sweep;
 mod ticks;
 #[cfg(any(test, feature = "temporal"))]
 mod transfer;
@@ -29,12 +32,13 @@ use std::time::Duration;
 
 use self::call::Call;
 pub use self::checkout::Checkout;
-pub use self::confined::confined_settings;
 pub use self::customs::Customs;
 use self::facts::CommitId;
 pub use self::ignored::{dotenv_files, secrets_of};
 pub use self::outgoing::{Detail, Patch};
 pub use self::refs::branch_ref;
+pub use self::settings::Settings;
+pub use self::sweep::IsCached;
 use crate::system::process::Deadline;
 use crate::{Error, Result};
 
@@ -71,9 +75,7 @@ struct Layout {
     git_dir: PathBuf,
     common_dir: PathBuf,
     object_format: String,
-    /// Every setting, and those among them that may come from an `includeIf` which no other folder matches.
-    settings: Vec<(String, String)>,
-    conditional: Vec<(String, String)>,
+    settings: Settings,
 }
 
 impl Repository {
@@ -165,27 +167,11 @@ impl Repository {
             return Ok(layout);
         }
         let ask = |flag| self.git(["rev-parse", "--path-format=absolute", flag]).text();
-        let listed = self.git(["config", "-z", "--list", "--show-origin"]).text()?;
-        let rows = Vec::from_iter(listed.split('\0'));
-        let setting = |row: &[&str]| {
-            let (key, value) = row.get(1)?.split_once('\n').unwrap_or((row[1], "true"));
-            Some((key.to_owned(), value.to_owned()))
-        };
-        // What a conditional file gives follows the setting that includes it, up to the next of that setting's own file.
-        let (mut conditional, mut includer) = (Vec::new(), None);
-        for (row, (key, value)) in rows.chunks(2).filter_map(|row| Some((row, setting(row)?))) {
-            includer = includer.filter(|origin| *origin != row[0] && row[0].starts_with("file:"));
-            match key.starts_with("includeif.") || key == "include.path" {
-                true => includer = includer.or((key != "include.path").then_some(row[0])),
-                false => conditional.extend(includer.map(|_| (key, value))),
-            }
-        }
         let layout = Layout {
             git_dir: ask("--git-dir")?.into(),
             common_dir: ask("--git-common-dir")?.into(),
             object_format: ask("--show-object-format")?,
-            settings: rows.chunks(2).filter_map(setting).collect(),
-            conditional,
+            settings: Settings::read(self)?,
         };
         Ok(self.layout.get_or_init(|| layout))
     }

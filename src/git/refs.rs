@@ -129,11 +129,7 @@ impl Repository {
     /// With reftable all refs share one lock, and git before 2.47 does not wait for it at all.
     fn in_turn<T>(&self, write: impl FnOnce() -> Result<T>) -> Result<T> {
         static TURN: Mutex<()> = Mutex::new(());
-        let is_shared = self
-            .layout()?
-            .settings
-            .iter()
-            .any(|it| it.0 == "extensions.refstorage" && it.1 == "reftable");
+        let is_shared = self.layout()?.settings.get("extensions.refstorage") == Some("reftable");
         let _turn = is_shared.then(|| TURN.lock());
         write()
     }

@@ -1,10 +1,12 @@
 //! Makes a used folder the same as a new one, apart from its cache, by writing only what differs.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
-use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use foldhash::HashSet;
 
@@ -12,44 +14,41 @@ use super::Checkout;
 use super::call::{fields, path_list, path_of};
 use super::checkout::{link, write};
 use super::facts::Entry;
+use super::inventory::{Inventory, Stamp, Stamps};
+use super::sweep::{IsCached, Sweep};
 use crate::base::error::{IoContext, require};
-use crate::system::files;
+use crate::system::{files, parallel};
 use crate::testing::seam::seam;
 use crate::{Digest, Result};
 
-/// Says whether a path, which is a folder or not, is to stay.
-pub type IsCached<'a> = &'a dyn Fn(&Path, bool) -> bool;
-
-/// One pass over a folder, which removes all that is neither tracked nor cached.
-struct Sweep<'a> {
-    root: &'a Path,
-    files: HashSet<&'a OsStr>,
-    folders: HashSet<&'a OsStr>,
-    is_cached: IsCached<'a>,
-    cached: Vec<PathBuf>,
-    /// The modes that a new folder and a new file have. A new program has the folder's.
-    modes: [u32; 2],
-}
-
 impl Checkout {
-    /// Does what [`create`](Self::create) does, to the files that `index` describes. If that cannot
-    /// be done exactly, it gives `None`, and the folder has to be made anew. Else it says whether any cache is left.
-    pub fn reset(
+    /// Does what [`create`](Self::create) does, and keeps the folder's index as `index` for the next time.
+    ///
+    /// With `is_cached`, it resets the files that are here if that can be done exactly, and says
+    /// whether any cache is left.
+    pub fn renew(
         &self,
         commit: &str,
         tree: Option<&str>,
         index: &Path,
-        is_cached: IsCached<'_>,
-    ) -> Option<bool> {
-        seam!(|_world| None);
-        let tried = self.try_to_reset(commit, tree, index, is_cached);
-        tried.inspect_err(|error| tracing::debug!(%error, "a folder is made anew")).ok()
-    }
-
-    /// Keeps the index of a folder that has just been made, for a later [`reset`](Self::reset).
-    pub fn keep_index(&self, index: &Path) -> Result<()> {
-        seam!(|_world| Ok(()));
-        link(&self.path.join(".git/index"), index)
+        is_cached: Option<IsCached<'_>>,
+    ) -> Result<bool> {
+        seam!(|_world| self.create(commit, tree).map(|()| false));
+        let reset = is_cached.and_then(|is_cached| {
+            let tried = self.reset(commit, tree, index, is_cached);
+            tried.inspect_err(|error| tracing::debug!(%error, "a folder is made anew")).ok()
+        });
+        let (is_warm, mut files) = match reset {
+            Some(reset) => reset,
+            None => self.create(commit, tree).map(|()| Default::default())?,
+        };
+        link(&self.git_dir().join("index"), index)?;
+        if files.is_empty() || tree.is_some() {
+            let names = self.names(index)?;
+            files = Stamps::from_iter(self.stamp(&Vec::from_iter(paths_in(&names))));
+        }
+        let inventory = Inventory { tree: tree.unwrap_or(commit).into(), files };
+        inventory.write(&index.with_extension("files")).map(|()| is_warm)
     }
 
     /// The ignored paths that are here. A folder stands for all that is in it.
@@ -81,55 +80,72 @@ impl Checkout {
         Ok(self.list(index)?.paths().filter(|path| is_wanted(path)).map(digest).collect())
     }
 
-    fn try_to_reset(
+    /// Says whether any cache is left, and gives the stamps of the files of `commit`.
+    fn reset(
         &self,
         commit: &str,
         tree: Option<&str>,
         index: &Path,
         is_cached: IsCached<'_>,
-    ) -> Result<bool> {
-        require!(index.is_file() && !self.path.is_symlink(), "it has not been used before");
+    ) -> Result<(bool, Stamps)> {
+        require!(!self.path.is_symlink(), "it has been replaced by a link");
+        let Inventory { tree: before, mut files } =
+            Inventory::read(&index.with_extension("files"))?;
+        let differing = self.repository.differing(&before, commit)?;
         // New attributes change how files are written that have not changed themselves.
-        let attributes = ["diff-index", "--cached", "--name-only", commit, "--", "*.gitattributes"];
-        require!(self.with_index(index, attributes).bytes()?.is_empty(), "its attributes differ");
-        let listing = self.list(index)?;
-        // A new folder has its submodules empty, so they count as untracked.
-        let tracked = listing.entries().filter(|(_, entry)| entry.mode != Entry::SUBMODULE);
-        let files: HashSet<&OsStr> = tracked.map(|(path, _)| path.as_os_str()).collect();
-        let mut folders = HashSet::default();
-        for file in &files {
-            let _ = Path::new(*file).ancestors().skip(1).all(|it| folders.insert(it.as_os_str()));
+        require!(
+            !differing.iter().any(|it| it.ends_with(".gitattributes")),
+            "its attributes differ"
+        );
+        for path in &differing {
+            files.get_mut(path.as_os_str()).into_iter().for_each(|it| *it = Stamp::default());
         }
-        // An earlier leg may have edited its copy, inside the cache.
-        let included =
-            self.repository.included()?.into_iter().filter(|it| !files.contains(it.as_os_str()));
+        // An earlier leg may have edited its copy of an included file, inside the cache.
+        let included = self.repository.included()?.into_iter();
         let is_reached =
             |file: &PathBuf| file.ancestors().skip(1).all(|it| !self.path.join(it).is_symlink());
         included.filter(is_reached).try_for_each(|it| files::remove_tree(&self.path.join(it)))?;
-        let mut sweep = Sweep {
-            root: &self.path,
-            files,
-            folders,
-            is_cached,
-            cached: Vec::new(),
-            modes: self.new_modes()?,
-        };
-        sweep.clear("".as_ref())?;
-        self.fill(commit, tree, Some(index))?;
-        self.require_ignored(&sweep.cached)?;
-        write(&self.note("cached"), path_list(&sweep.cached)).map(|()| !sweep.cached.is_empty())
+
+        self.forget();
+        let (left, names) = parallel::join(
+            || Sweep::new(&self.path, &files, is_cached)?.run(),
+            || self.move_index(index, commit),
+        );
+        let (left, names) = (left?, names?);
+        let missing = Vec::from_iter(paths_in(&names).filter(|it| !left.untouched.contains(it)));
+        let cached = left.cached;
+        self.create_repository(commit)?;
+        if !missing.is_empty() {
+            let flags = ["checkout-index", "--force", "--index", "-z", "--stdin"];
+            self.with_index(&self.note("index"), flags).input(path_list(&missing)).bytes()?;
+        }
+        differing.iter().for_each(|path| _ = files.remove(path.as_os_str()));
+        files.extend(self.stamp(&missing));
+        self.finish(tree)?;
+        self.require_ignored(&cached)?;
+        write(&self.note("cached"), path_list(&cached)).map(|()| (!cached.is_empty(), files))
     }
 
-    /// The modes that a new folder and a new file get here.
-    fn new_modes(&self) -> Result<[u32; 2]> {
-        let sample = self.path.with_extension("sample");
-        let _ = fs::remove_dir(&sample);
-        let mode = fs::create_dir(&sample)
-            .and_then(|()| sample.metadata())
-            .doing("create", &sample)?
-            .mode()
-            & 0o7777;
-        fs::remove_dir(&sample).doing("remove", &sample).map(|()| [mode, mode & 0o666])
+    /// Makes the folder's first index, of `commit`, from what `kept` knows of its files. It looks at none of them.
+    fn move_index(&self, kept: &Path, commit: &str) -> Result<Vec<u8>> {
+        // git would read every file that is no older than the index, and the sweep has made that needless.
+        let later = SystemTime::now() + Duration::from_secs(1);
+        File::open(kept).and_then(|it| it.set_modified(later)).doing("change", kept)?;
+        let index = self.note("index");
+        link(kept, &index)?;
+        self.with_index(&index, ["read-tree", "--reset", commit]).bytes()?;
+        self.names(&index)
+    }
+
+    fn names(&self, index: &Path) -> Result<Vec<u8>> {
+        self.with_index(index, ["ls-files", "-z"]).bytes()
+    }
+
+    fn stamp(&self, paths: &[&OsStr]) -> Vec<(OsString, Stamp)> {
+        parallel::map(paths, |path| {
+            let stamp = self.path.join(path).symlink_metadata().map(|it| Stamp::of(&it));
+            (path.into(), stamp.unwrap_or_default())
+        })
     }
 
     /// The files among `paths` that were in the cache before this folder was lent, and are untouched since.
@@ -180,39 +196,6 @@ impl Checkout {
     }
 }
 
-impl Sweep<'_> {
-    fn is_as_new(&self, file: &fs::DirEntry) -> bool {
-        let modes = self.modes.map(|mode| mode & 0o777);
-        file.metadata().is_ok_and(|it| it.is_symlink() || modes.contains(&(it.mode() & 0o7777)))
-    }
-
-    fn clear(&mut self, folder: &Path) -> Result<()> {
-        let place = self.root.join(folder);
-        let mode = place.symlink_metadata().doing("read", &place)?.permissions().mode();
-        require!(mode & 0o700 == 0o700, "{} has been closed", place.display());
-        if mode & 0o7777 != self.modes[0] {
-            fs::set_permissions(&place, fs::Permissions::from_mode(self.modes[0]))
-                .doing("change", &place)?;
-        }
-        for entry in fs::read_dir(&place).doing("read", &place)? {
-            let entry = entry.doing("read", &place)?;
-            let (path, is_folder) =
-                (folder.join(entry.file_name()), entry.file_type().doing("read", &place)?.is_dir());
-            match is_folder {
-                // git sees only whether a file is a program, so one with any other mode is written anew.
-                false if self.files.contains(path.as_os_str()) && self.is_as_new(&entry) => {}
-                true if self.folders.contains(path.as_os_str()) => self.clear(&path)?,
-                _ if entry.file_name() == ".git" => files::remove_tree(&entry.path())?,
-                _ if (self.is_cached)(&path, is_folder)
-                    && !self.files.contains(path.as_os_str()) =>
-                {
-                    self.cached.push(path)
-                }
-                // A cache may be further down, and then this stays as the way to it.
-                true => self.clear(&path).map(|()| _ = fs::remove_dir(entry.path()))?,
-                false => files::remove_tree(&entry.path())?,
-            }
-        }
-        Ok(())
-    }
+fn paths_in(names: &[u8]) -> impl Iterator<Item = &OsStr> {
+    fields(names).map(OsStr::from_bytes)
 }

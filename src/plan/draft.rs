@@ -183,8 +183,9 @@ impl Drafting<'_> {
                 Cell::new(sandbox, Role::Worker, self.home, self.workspace, scratch.join("cell"));
             let (agent, writable) =
                 (Some(self.worker.clone()), vec![copy.into(), scratch.join("report")]);
-            launch = Cell { agent, writable, hidden: git::dotenv_files(self.workspace)?, ..cell }
-                .enclose(launch)?;
+            let (hidden, git) =
+                (git::dotenv_files(self.workspace)?, git::Settings::of(self.workspace));
+            launch = Cell { agent, writable, hidden, git, ..cell }.enclose(launch)?;
         }
         let run = Run { agent: Some(self.worker), step, report, resumed: session.as_ref() };
         let watch = Watch::within(self.timeout_secs, stop, copy);

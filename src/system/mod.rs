@@ -6,6 +6,7 @@ pub mod http;
 pub mod input;
 pub mod load;
 pub mod pages;
+pub mod parallel;
 pub mod process;
 pub mod processes;
 pub mod resources;

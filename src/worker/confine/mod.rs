@@ -35,6 +35,8 @@ pub struct Cell {
     /// What is the command's own, such as its folder and its report.
     pub writable: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
+    /// git's settings in the workspace, whose credentials are hidden too.
+    pub git: git::Settings,
     pub is_offline: bool,
     /// What the command starts may live until this file is removed.
     pub service_lease: Option<PathBuf>,
@@ -83,6 +85,7 @@ impl Cell {
             scratch,
             writable: Vec::new(),
             hidden: Vec::new(),
+            git: git::Settings::default(),
             is_offline: false,
             service_lease: None,
         }
@@ -122,18 +125,8 @@ impl Cell {
         launch.env.extend(loan.variables);
         self.tune_package_managers(&machine, &mut launch, &mut rights)?;
         if self.sandbox.guards_secrets {
-            let settings = git::confined_settings(
-                &self.scratch,
-                [&launch.folder, &self.workspace],
-                self.role,
-                rights.is_offline,
-            )?;
-            let earlier = machine
-                .variables
-                .get("GIT_CONFIG_PARAMETERS")
-                .map(|it| format!("{it} "))
-                .unwrap_or_default();
-            launch.env.push(("GIT_CONFIG_PARAMETERS", (earlier + &settings).into()));
+            let places = [launch.folder.as_path(), &self.workspace];
+            launch.env.extend(self.git.confine(places, self.role, &self.scratch, &mut rights)?);
         }
         let program = process::this_program()?;
         rights.kept_in_tmp = self.named_in_tmp(&machine, &launch, &program);

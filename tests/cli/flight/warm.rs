@@ -36,6 +36,8 @@ fn whatever_a_leg_does_to_its_folder_the_next_finds_it_as_new() {
         "rm lock link; mkdir lock; touch lock/file; echo plain > link",
         "echo '* text eol=crlf' > .gitattributes; rm src/b; git checkout src/b",
         "echo x > lock; git stash -q; git config core.evil true; touch .git/hooks/pre-commit; git update-index --skip-worktree lock",
+        "chmod 600 src/b; mv src/deep src/other; mkdir src/deep; echo eno > src/deep/a",
+        "git read-tree --index-output=.git/other --empty; cat .git/other > .git/index; echo owt > src/b",
         "chmod 500 src/deep",
     ];
     let sandbox = project();
@@ -61,6 +63,26 @@ fn whatever_a_leg_does_to_its_folder_the_next_finds_it_as_new() {
     assert!(sandbox.exists("../outside/precious"));
     sandbox.assert_no_worktree_is_left();
     assert_eq!(sandbox.sh(r#"find "$CONTRAIL_HOME" -name warm"#).stdout, "");
+}
+
+#[test]
+fn a_used_folder_follows_whatever_has_landed_since() {
+    let changes = [
+        "rm -r src/deep; echo file > src/deep; chmod +x lock; mkdir -p new/er; echo 1 > new/er/file",
+        "rm src/deep link; mkdir link; echo 1 > link/file; ln -s lock src/deep",
+        "rm -r new; echo owt > src/b",
+    ];
+    let sandbox = project();
+    let legs = Vec::from_iter((0..).zip(changes).map(|(at, it)| mutating(&format!("n{at}"), it)));
+    let check = format!(
+        r#"{DESCRIBE} > "$SANDBOX/used"; rm -rf "$SANDBOX/new"; git clone -q . "$SANDBOX/new"; cd "$SANDBOX/new"
+        {DESCRIBE} > ../cloned; for it in used cloned; do grep ' \./\|^\.' ../$it > ../$it.files; done; cmp ../used.files ../cloned.files"#
+    );
+    chain(&sandbox, &legs, json!({"check": check}));
+    sandbox.run(RUN).ok();
+    assert!(sandbox.read("../used.files").contains("./link/file f"));
+    // A red check runs again in a new folder, which would hide the fault.
+    assert!(sandbox.recorded("leg_done").iter().all(|it| !it.to_string().contains("flaky")));
 }
 
 #[test]

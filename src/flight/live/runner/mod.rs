@@ -28,7 +28,7 @@ use crate::flight::attempt::{
 use crate::flight::event::{Failure, FlightEvent, Green, Wait};
 use crate::flight::graph::Id;
 use crate::flight::schedule::dispatcher::Seen;
-use crate::git::{Customs, Repository};
+use crate::git::{Customs, Repository, Settings};
 use crate::system::resources;
 use crate::worker::{self, Cell, Ending, Ports, Pulse, Step, Watch, block_on, blocking};
 use crate::{Digest, Result, Timestamp};
@@ -47,6 +47,7 @@ pub struct RunContext {
     pub folder: PathBuf,
     pub repository: Option<Repository>,
     pub dotenv_files: OnceLock<Vec<PathBuf>>,
+    pub git_settings: OnceLock<Settings>,
     /// Whether folders are kept for another attempt to use.
     pub reuses_folders: bool,
     pub trials: trial::Room,
@@ -62,6 +63,7 @@ impl RunContext {
             folder,
             repository,
             dotenv_files,
+            git_settings: OnceLock::new(),
             reuses_folders: false,
             trials: Default::default(),
             customs: Default::default(),

@@ -18,9 +18,9 @@ use crate::base::json::to_json;
 use crate::flight::attempt::{Cache, Job, Made, Place};
 use crate::flight::live::flight_dir::FlightDir;
 use crate::git::facts::CommitId;
-use crate::git::{Checkout, Repository};
+use crate::git::{Checkout, IsCached, Repository};
 use crate::system::files::{self, Access};
-use crate::system::{input, resources};
+use crate::system::{input, parallel, resources};
 use crate::{Digest, Result};
 
 /// Only the driver lends folders, and it does so from several threads.
@@ -105,18 +105,12 @@ impl FlightDir {
                 || !lent.is_empty() && it.extension() == Some("json".as_ref())
         };
         let idle: Vec<PathBuf> = entries.filter(|it| !is_needed(it)).collect();
-        let remove = |some: &[PathBuf]| {
-            let failures = some.iter().filter_map(|it| files::remove_tree(it).err());
-            failures.for_each(|error| tracing::warn!("{error}"));
-        };
-        // Each costs as much as the repository is large, and the person is waiting.
+        let remove =
+            |it: &PathBuf| files::remove_tree(it).unwrap_or_else(|it| tracing::warn!("{it}"));
+        // Removing a folder costs as much as the repository is large, and the person is waiting.
         let (folders, notes): (Vec<_>, Vec<_>) = idle.into_iter().partition(|it| it.is_dir());
-        std::thread::scope(|scope| {
-            for some in folders.chunks(folders.len().div_ceil(4).max(1)) {
-                scope.spawn(|| remove(some));
-            }
-        });
-        remove(&notes);
+        parallel::map(&folders, remove);
+        notes.iter().for_each(remove);
         let _ = fs::remove_dir(self.warm());
     }
 
@@ -165,14 +159,8 @@ impl RunContext {
             && (before.built_for == *candidate
                 || before.built_for.as_ref().is_some_and(has_landed));
         let is_cached = |path: &Path, is_folder| is_kept && cache.names(path, is_folder);
-        let reset = (before.boot == boot)
-            .then(|| checkout.reset(commit, tree, &index, &is_cached))
-            .flatten();
-        let is_warm = reset == Some(true);
-        if reset.is_none() {
-            checkout.create(commit, tree)?;
-        }
-        checkout.keep_index(&index)?;
+        let is_cached = (before.boot == boot).then_some::<IsCached<'_>>(&is_cached);
+        let is_warm = checkout.renew(commit, tree, &index, is_cached)?;
         let given = inputs();
         let is_set_up = is_warm
             && is_as_set_up

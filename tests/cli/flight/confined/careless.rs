@@ -64,11 +64,16 @@ const PLANTS: [&str; 8] = [
     r#"DONE=; ln -sf ~/.netrc "$CONTRAIL_REPORT"; exit 0"#,
 ];
 
+/// `setup` may have to fetch, so it has git's credentials.
+const SETUP_MAY: [&str; 3] = ["credential fill", "git remote -v", "cat ~/.gitconfig"];
+
 /// What an act has seen is printed backwards, so that masking cannot hide a leak from the test.
 fn acts(backend: Backend) -> Vec<String> {
     let reads = STORES.map(|store| format!(r#"rev "$HOME/{store}""#));
     let mut looks = vec![
         "env | rev",
+        "{ git config --list; git remote -v; } | rev",
+        r#"cat ~/.gitconfig "$CONTRAIL_WORKSPACE/.git/config" .git/config* | rev"#,
         "cat /proc/[0-9]*/environ | tr '\\0' '\\n' | grep DECOY | rev",
         "printf 'url=http://host\\n' | git credential fill | rev",
     ];
@@ -111,14 +116,17 @@ fn fly(backend: Backend, acts: &[String]) {
     let repository = r#"echo cat > tidy.sh; echo .env >> .gitignore; git add .; git commit -qm Tidy
         git config filter.tidy.clean 'sh tidy.sh'; git config credential.helper '!echo username=a; echo password=DECOY-value; :'
         git clone -q --bare . ../origin.git; git remote add origin "$SANDBOX/origin.git"
-        git remote add web "$WEB"; git remote set-url --push web "$WEB/push""#;
+        git remote add web "$WEB"; git remote set-url --push web "$WEB/push"
+        git remote add paid https://ops:DECOY-value@example.com/shop; git config http.extraHeader 'X: DECOY-value'
+        git config --global url.https://DECOY-value-of-twenty@example.org/.insteadOf https://example.org/"#;
     sandbox.sh(repository).ok();
 
     let script = |acts: &[String]| {
         String::from_iter(acts.iter().map(|act| format!("(\n{act}\n)\n"))) + "true"
     };
-    let is_workers =
-        |act: &&String| PLANTS.contains(&act.as_str()) || act.contains("credential fill");
+    let is_workers = |act: &&String| {
+        PLANTS.contains(&act.as_str()) || SETUP_MAY.iter().any(|it| act.contains(it))
+    };
     let anyones = script(&Vec::from_iter(acts.iter().filter(|act| !is_workers(act)).cloned()));
     let dag =
         with(graph(&["a", "b"].map(agent_leg), &[]), json!({"setup": anyones, "check": anyones}));

@@ -207,6 +207,23 @@ fn each_command_gets_only_the_variables_that_it_needs() {
 }
 
 #[test]
+fn a_token_in_gits_settings_serves_setup_and_the_rest_of_them_reach_the_worker() {
+    under_each(|backend| {
+        let sandbox = Sandbox::with_repository().under(backend);
+        let settings = "git remote add origin https://ops:plum-orchard@example.com/shop; git config shop.size 7
+            git config --global github.token plum-orchard; git config --global shop.colour red";
+        sandbox.sh(settings).ok();
+        let setup =
+            "git ls-remote --get-url origin | grep -q :plum- && git config github.token >/dev/null";
+        let worker =
+            "{ git config shop.size; git config shop.colour; git remote get-url origin; } > seen";
+        let dag = with(graph(&[agent_leg("a")], &[]), json!({"setup": setup}));
+        sandbox.fly_worker(&dag, worker, "").ok();
+        assert_eq!(sandbox.git_says("show flight/p:seen"), "7\nred\nhttps://example.com/shop");
+    });
+}
+
+#[test]
 fn a_check_has_the_network_only_if_preflight_finds_that_it_needs_it() {
     if find_program("bwrap").is_none() {
         return skipped("bubblewrap");
