@@ -23,6 +23,7 @@ mod step;
 mod story;
 #[cfg(test)]
 mod tests;
+mod tether;
 mod transcript;
 mod trust;
 mod usage;

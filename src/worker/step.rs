@@ -11,7 +11,7 @@ use std::fmt;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::FileExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -20,6 +20,7 @@ use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::process::{Child, Command};
 
 use super::relay::Relay;
+use super::tether::Tether;
 use super::watchdog::Watchdog;
 use super::{Watch, daemons};
 use crate::base::error::IoContext;
@@ -30,9 +31,6 @@ use crate::testing::seam::seam;
 use crate::{Result, git};
 
 pub(super) const SHELL: &str = "/bin/sh";
-/// The subshell keeps an `exec`, `exit` or `trap` in the work from skipping the last `echo`.
-const WRAPPER_SCRIPT: &str =
-    r#"echo $$; contrail_work=$1; shift; (eval "$contrail_work") 7>&1 >&2; echo $?"#;
 pub(super) const POLL: Duration = Duration::from_millis(20);
 /// How long a group has between SIGTERM and SIGKILL.
 pub(super) const GRACE: Duration = Duration::from_secs(2);
@@ -152,10 +150,9 @@ impl Step {
         seam!(|world| Ok(world.run(self, launch, self.open(None)?, watch).await));
         let (relay, output) = Relay::to(&self.log).doing("start a relay to", &self.log)?;
         let (status, _) = self.open(Some(relay.id()))?;
-        let is_tethered = launch.is_tethered;
-        let child = self.spawn(launch, status, output)?;
-        let tether = child.id().filter(|_| is_tethered).map(Tether::to_group);
+        let tether = launch.is_tethered.then(|| Tether::to(&self.status));
         let _tether = tether.transpose().doing("start a shell for", &self.status)?;
+        let child = self.spawn(launch, status, output)?;
         relay.carry(self.wait_for(child, watch)).await
     }
 
@@ -163,8 +160,12 @@ impl Step {
         let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
         let interrupts = watch.interrupts_first;
         let watched = self.watch(watch, async {
-            let signal = child.wait().await.ok().and_then(|status| status.signal());
-            self.read_status().code.map_or(Ending::Killed(signal.unwrap_or(0)), Ending::Exited)
+            let status = child.wait().await.ok();
+            let code = self.read_status().code.or(status.and_then(|it| it.code()));
+            code.map_or(
+                Ending::Killed(status.and_then(|it| it.signal()).unwrap_or(0)),
+                Ending::Exited,
+            )
         });
         let ending = watched.await;
         if matches!(ending, Ending::Killed(15) | Ending::Exited(143)) {
@@ -273,7 +274,7 @@ impl Step {
         let withheld = launch.withheld.iter().map(String::as_str).chain(git::REPOSITORY_VARIABLES);
         withheld.for_each(|name| _ = command.env_remove(name));
         command
-            .args(["-c", WRAPPER_SCRIPT, "sh", &launch.script])
+            .args(["-c", &wrapper_for(&launch.script), "sh", &launch.script])
             .args(launch.words)
             .envs(launch.env)
             .env(daemons::MARK, &self.status)
@@ -331,23 +332,19 @@ impl Step {
     }
 }
 
-/// A shell that ends a process group if this process dies, however it dies.
-struct Tether(std::process::Child);
-
-impl Tether {
-    fn to_group(group: u32) -> std::io::Result<Self> {
-        const SCRIPT: &str =
-            r#"read -r _; kill -s TERM -- "-$1" && sleep 2 && kill -s KILL -- "-$1""#;
-        let mut shell = std::process::Command::new(SHELL);
-        shell.args(["-c", SCRIPT, "sh", &group.to_string()]).current_dir("/").process_group(0);
-        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
-    }
-}
-
-impl Drop for Tether {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
+/// What the step's shell runs, with `script` as its first argument.
+///
+/// A subshell keeps an `exec`, `exit` or `trap` in the script from skipping the last `echo`. One
+/// command of plain words, such as `npm test`, needs none: it can skip the `echo` only by being an
+/// `exit`, and then there is no work to lose.
+fn wrapper_for(script: &str) -> String {
+    let is_plain = |word: &str| {
+        word.chars().all(|c| c.is_alphanumeric() || "-_./=:".contains(c))
+            && !["exec", "eval", "trap", "source", "."].contains(&word)
+    };
+    let eval = r#"eval "$contrail_work""#;
+    let work = if script.split(' ').all(is_plain) { eval.into() } else { format!("({eval})") };
+    format!("echo $$; contrail_work=$1; shift; {work} 7>&1 >&2; echo $?")
 }
 
 /// Ends every process of a group: politely, and then not.
@@ -378,6 +375,22 @@ pub(super) async fn wait_until(limit: Duration, mut has_happened: impl FnMut() -
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_exit_code_is_written_down_whatever_the_script_does_to_its_shell() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("leave"), "exit 1").unwrap();
+        for script in
+            ["false", "A=1 exec false", ". ./leave", "eval exit 1", "true; exit 1", "e'x'ec false"]
+        {
+            let mut shell = std::process::Command::new(SHELL);
+            let said = shell
+                .args(["-c", &wrapper_for(script), "sh", script])
+                .current_dir(&folder)
+                .output();
+            assert!(said.unwrap().stdout.ends_with(b"\n1\n"), "{script}");
+        }
+    }
 
     /// Every landing ends its `setup` first, one after another, so a wait here lengthens the whole night.
     #[test]
