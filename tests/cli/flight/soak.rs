@@ -1,5 +1,5 @@
-//! Whole nights with real parts and everything turned on. Workers misbehave, drivers and whole
-//! process trees are killed, and a user works in the checkout. `docs/testing.md` has the long form.
+//! Whole nights with real parts. Workers misbehave, drivers and whole process trees are killed,
+//! and a user works in the checkout. `docs/testing.md` has the long form.
 
 use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,8 +13,8 @@ use super::process::{RUN, is_gone};
 use super::{graph, with};
 use crate::sandbox::{Sandbox, eventually, setting};
 
-const FLAGS: &str = "--worker misbehave --reviewer misbehave --repair 2 --jobs 6 --land-jobs 3 \
-    --no-preflight";
+/// The two repairs are what `contrail night` gives by default.
+const FLAGS: &str = "--worker misbehave --repair 2";
 /// How often the user retries the failed legs before giving up on them.
 const MORNINGS: usize = 3;
 
@@ -30,10 +30,14 @@ const CHORES: [&str; 6] = [
 struct Night {
     sandbox: Sandbox,
     check: String,
+    flags: &'static str,
+    /// Whether the check takes so long that preflight lets several run at once.
+    is_slow: bool,
 }
 
 impl Night {
-    fn prepare(seed: u64, rng: &mut Rng) -> Self {
+    fn prepare(seed: u64, rng: &mut Rng, flags: &'static str) -> Self {
+        let is_slow = flags.is_empty() && seed % 4 == 3;
         let mut sandbox = Sandbox::with_repository();
         sandbox.variables.push(("SOAK_SEED", seed.to_string()));
         sandbox.put_program("misbehave", include_str!("soak_worker.sh"));
@@ -45,7 +49,8 @@ impl Night {
         sandbox.sh("mkdir soak; echo first | tee mine soak/shared soak/protected; git add .; git commit -qm Soak").ok();
 
         let own = std::env::var("CONTRAIL_TEST_CHECK").unwrap_or("true".into());
-        let check = format!("test ! -e soak/red && test -e soak/protected && {own}");
+        let pause = if is_slow { "sleep 2 && " } else { "" };
+        let check = format!("{pause}test ! -e soak/red && test -e soak/protected && {own}");
         let ids = Vec::from_iter((0..setting("CONTRAIL_TEST_LEGS", 6)).map(|n| format!("n{n}")));
         let leg = |id| json!({"id": id, "description": "A leg", "timeout_secs": 5});
         let mut edges = Vec::new();
@@ -55,7 +60,7 @@ impl Night {
         let top = json!({"check": check, "protect": ["soak/protected"]});
         let dag = with(graph(&Vec::from_iter(ids.iter().map(leg)), &edges), top);
         sandbox.write("dag.json", dag.to_string());
-        Self { sandbox, check }
+        Self { sandbox, check, flags, is_slow }
     }
 
     /// The processes of this night's drivers and legs, which alone have both of these variables.
@@ -73,7 +78,7 @@ impl Night {
     /// Flies until the driver returns, or kills it after `life`. Says whether it was killed.
     fn fly(&self, life: Option<Duration>, with_its_tree: bool) -> bool {
         let log = fs::File::create(self.sandbox.root.join("driver.log")).unwrap();
-        let mut command = self.sandbox.command(&format!("{RUN} {FLAGS}"));
+        let mut command = self.sandbox.command(&format!("{RUN} {FLAGS} {}", self.flags));
         command.env("SOAK_DRIVER", "1").stdout(log.try_clone().unwrap()).stderr(log);
         let mut driver = command.spawn().unwrap();
         if let Some(life) = life {
@@ -97,7 +102,8 @@ impl Night {
     fn pass(&self, rng: &mut Rng, wanted: u64) -> u64 {
         let (mut kills, mut mornings) = (0, 0);
         loop {
-            let life = (kills < wanted).then(|| Duration::from_millis(rng.u64(5..700)));
+            let longest = if self.is_slow { 4000 } else { 700 };
+            let life = (kills < wanted).then(|| Duration::from_millis(rng.u64(5..longest)));
             if self.fly(life, life.is_some() && rng.u8(..5) == 0) {
                 kills += 1;
             } else if self.sandbox.status()["status"] == "COMPLETE" || mornings == MORNINGS {
@@ -166,11 +172,20 @@ impl Drop for Dawn<'_> {
 }
 
 #[test]
-fn every_leg_lands_once_or_is_kept_whatever_happens_in_the_night() {
+fn by_default_every_leg_lands_once_or_is_kept_whatever_happens_in_the_night() {
+    soak("");
+}
+
+#[test]
+fn the_same_holds_with_a_reviewer_and_several_checks_at_once() {
+    soak("--reviewer misbehave --jobs 6 --land-jobs 3");
+}
+
+fn soak(flags: &'static str) {
     let (first, nights) = (setting("CONTRAIL_TEST_SEED", 0), setting("CONTRAIL_TEST_NIGHTS", 1));
     for seed in first..first + nights {
         let mut rng = Rng::with_seed(seed);
-        let (night, is_over) = (Night::prepare(seed, &mut rng), AtomicBool::new(false));
+        let (night, is_over) = (Night::prepare(seed, &mut rng, flags), AtomicBool::new(false));
         let mut whims = rng.fork();
         let kills = std::thread::scope(|scope| {
             scope.spawn(|| {
