@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use super::text;
-use crate::{Error, Result};
+use super::{credential, text};
+use crate::{Error, ErrorKind, Result};
 
 /// One kind of action.
 #[derive(Debug)]
@@ -153,6 +153,15 @@ impl Form {
     pub fn add(&mut self, name: &str, value: &str) {
         if !value.trim().is_empty() {
             self.0.entry(name.into()).or_default().push(text::unix_lines(value));
+        }
+    }
+
+    /// Adds to the refusal of a credential which field has it.
+    pub fn locate_credential(&self, error: Error) -> Error {
+        let has_it = |values: &[String]| values.iter().any(|it| credential::refuse(it).is_err());
+        match self.0.iter().find(|(_, values)| has_it(values)) {
+            Some((name, _)) if error.kind() == ErrorKind::Credential => error.at_field(name),
+            _ => error,
         }
     }
 

@@ -13,7 +13,7 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     hints: Vec<String>,
-    field: Option<&'static str>,
+    field: Option<Box<str>>,
 }
 
 /// The class of an [`Error`], which also decides the command line's exit code.
@@ -85,12 +85,12 @@ impl Error {
     }
 
     /// Says which of an action's fields is at fault.
-    pub(crate) fn at_field(self, field: &'static str) -> Self {
-        Self { field: Some(field), ..self }
+    pub(crate) fn at_field(self, field: &str) -> Self {
+        Self { field: Some(field.into()), ..self }
     }
 
-    pub(crate) fn field(&self) -> Option<&'static str> {
-        self.field
+    pub(crate) fn field(&self) -> Option<&str> {
+        self.field.as_deref()
     }
 
     /// The class of the error.

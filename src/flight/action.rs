@@ -177,6 +177,11 @@ pub const VERBS: &[&Verb] = &[
     &ABANDON, &DROP, &PROPOSE, &UNFOLLOW,
 ];
 
+/// Whether `verb` gives the flight work to do, for which it then needs a driver.
+pub fn leaves_work(verb: &Verb) -> bool {
+    [RETRY, ACCEPT, REVISE, REROUTE, DROP, SYNC].iter().any(|it| it.name == verb.name)
+}
+
 impl Action {
     /// The action that a filled-in form stands for.
     pub fn read(verb: &str, form: &Form) -> Result<Self> {

@@ -10,12 +10,11 @@ use super::message::Reply;
 use super::routes::Visit;
 use crate::action::{self, Outcome, Request, Target};
 use crate::base::action::{Ask, Offer, Shape};
-use crate::base::credential;
-use crate::flight::action::{ACCEPT, ANSWER, DROP, REROUTE, RETRY, REVISE, SYNC};
+use crate::flight::action::{ANSWER, DROP, leaves_work};
 use crate::flight::explain::not_dropped;
 use crate::flight::graph::Ix;
 use crate::flight::live::{Handle, Outcome as Flown, Proposed};
-use crate::{Digest, Error, ErrorKind, Result, inbox};
+use crate::{Digest, Error, Result, inbox};
 
 /// What an action came to. An address names one of these, so no link can put its own words on a page.
 const SENTENCES: [(&str, &str); 18] = [
@@ -114,9 +113,7 @@ impl Visit<'_> {
             (offer, key_of(path, offer, &offer.standing));
         let node = given.iter().find(|(field, _)| ["node", "nodes"].contains(field));
         let story = node.map(|(_, node)| self.link(&path, &[("node", node)]));
-        let leaves_work = section == "flights"
-            && [RETRY.name, ACCEPT.name, REVISE.name, REROUTE.name, DROP.name, SYNC.name]
-                .contains(&verb.name);
+        let leaves_work = section == "flights" && leaves_work(verb);
         html! {
             form.action id={ "form-" (id) } data-draft=(key_of(path, offer, "")) data-story=[story] method="post" action=(self.link(&[section, name, verb.name], &[])) {
                 @for (name, value) in given { input type="hidden" name=(name) value=(value); }
@@ -139,23 +136,13 @@ impl Visit<'_> {
         let request = Request { verb, form: &form, standing: Some(self.request.field("seen")) };
         let did = word_for(
             action::perform(self.journal, self.around, target, &request)
-                .map_err(|error| self.at_its_field(error))?,
+                .map_err(|error| form.locate_credential(error))?,
         )?;
         let about = match target {
             Target::Item(item) => Some(("item", item)),
             _ => node.as_deref().map(|node| ("node", node)),
         };
         Ok(Reply::see(self.link(path, &Vec::from_iter(about.into_iter().chain([("did", did)])))))
-    }
-
-    /// A credential is refused without a word of where it was typed.
-    fn at_its_field(&self, error: Error) -> Error {
-        let has_it = |name: &&str| credential::refuse(self.request.field(name)).is_err();
-        match ["note", "reason", "summary", "predicted", "observed", "gap"].into_iter().find(has_it)
-        {
-            Some(name) if error.kind() == ErrorKind::Credential => error.at_field(name),
-            _ => error,
-        }
     }
 
     pub fn act_on_flight(&self, name: &str, verb: &str) -> Result<Reply> {

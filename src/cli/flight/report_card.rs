@@ -103,19 +103,13 @@ fn show(ui: &Ui, checkpoint: &CheckpointView) {
             mvt_overrun,
             evidence,
             changed_lines,
-            accepted_by,
             files,
             review,
             ..
         } => {
             costs.extend((*changed_lines > 0).then(|| text::count(*changed_lines, "line")));
             costs.extend(mvt_overrun.then(|| "OVERRUN".to_owned()));
-            costs.extend(
-                accepted_by
-                    .as_ref()
-                    .or(judged.doubts_accepted_by.as_ref())
-                    .map(|person| format!("accepted by {person}")),
-            );
+            costs.extend(checkpoint.accepter().map(|person| format!("accepted by {person}")));
             ui.say_tagged(
                 BOLD,
                 node,

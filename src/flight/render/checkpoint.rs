@@ -192,6 +192,12 @@ pub enum Lesson {
 }
 
 impl CheckpointView {
+    /// The person who let a failure or a doubt through.
+    pub fn accepter(&self) -> Option<&String> {
+        let Lesson::Leg { accepted_by, .. } = &self.lesson else { return None };
+        accepted_by.as_ref().or(self.judged.doubts_accepted_by.as_ref())
+    }
+
     /// What a person let through, in words.
     pub fn acceptance(&self) -> Option<String> {
         let Lesson::Leg { accepted_by, .. } = &self.lesson else { return None };

@@ -150,7 +150,7 @@ fn checkpoint(flight: &Flight, masker: &Masker, view: &CheckpointView) -> String
     );
     let mut add = |label: &str, value: Option<String>| entry += &detail(label, value);
     match &view.lesson {
-        Lesson::Leg { hypothesis, what_proved, evidence, accepted_by, review, files, .. } => {
+        Lesson::Leg { hypothesis, what_proved, evidence, review, files, .. } => {
             for doubt in view.judged.doubts.iter().flatten() {
                 add("Doubt", Some(said(masker, &doubt.message, 1000)));
                 add("Its worker says", doubt.reason.as_ref().map(|it| said(masker, it, 1000)));
@@ -162,13 +162,7 @@ fn checkpoint(flight: &Flight, masker: &Masker, view: &CheckpointView) -> String
                 .map(|it| format!(", {}", code(masker, it)));
             add("How", Some(view.judged.standing(*evidence) + &check.unwrap_or_default()));
             add("Tests", view.judged.counts());
-            add(
-                "Accepted by",
-                accepted_by
-                    .as_ref()
-                    .or(view.judged.doubts_accepted_by.as_ref())
-                    .map(|it| said(masker, it, 100)),
-            );
+            add("Accepted by", view.accepter().map(|it| said(masker, it, 100)));
             add(
                 "Accepted despite",
                 view.judged.accepted_despite.as_ref().map(|it| said(masker, it, 500)),
