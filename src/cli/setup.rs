@@ -49,7 +49,8 @@ impl Args {
         show_or_apply(ui, &changes, self.apply)?;
         let caveat = match self.harness {
             _ if self.remove => None,
-            Choice::Hermes => (self.apply && !hermes()?.is_enabled()?).then(|| DISABLED.into()),
+            Choice::Hermes => (self.apply && !hermes()?.is_enabled()?)
+                .then(|| "plugins.disabled lists contrail, so Hermes will not load it".into()),
             Choice::Codex => Some("Codex runs hooks only once you have trusted them there".into()),
             Choice::ClaudeCode => check_managed_settings().err().map(|it| it.to_string()),
         };
@@ -58,9 +59,7 @@ impl Args {
     }
 }
 
-pub const DISABLED: &str = "plugins.disabled lists contrail, so Hermes will not load it";
-
-pub fn show_or_apply(ui: &Ui, changes: &[Change], apply: bool) -> Result<()> {
+fn show_or_apply(ui: &Ui, changes: &[Change], apply: bool) -> Result<()> {
     for change in changes {
         if !apply {
             ui.say(change.diff());

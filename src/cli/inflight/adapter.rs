@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::base::text;
 use crate::cli::context::{Format, variable};
-use crate::cli::setup::{self, check_managed_settings};
+use crate::cli::setup::check_managed_settings;
 use crate::cli::{Exit, Ui};
 use crate::harness::{Settings, claude_code};
 use crate::system::process;
@@ -16,8 +16,8 @@ use crate::{Error, Result, Timestamp};
 pub struct Args {
     /// What to do
     action: Action,
-    /// The harness
-    #[arg(value_parser = ["claude-code", "hermes"])]
+    /// The harness. For Codex and Hermes, use `contrail setup`
+    #[arg(value_parser = ["claude-code"])]
     harness: String,
     /// Write the file, after making a copy of it
     #[arg(long)]
@@ -44,9 +44,6 @@ enum Action {
 
 impl Args {
     pub fn run(self, ui: &Ui, paths: &Paths) -> Result<Exit> {
-        if self.harness == "hermes" {
-            return self.hermes(ui).map(|()| Exit::DONE);
-        }
         let folder = variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| "~/.claude".into());
         let file =
             self.settings.clone().unwrap_or_else(|| PathBuf::from(folder).join("settings.json"));
@@ -61,47 +58,6 @@ impl Args {
             }
         }
         self.change(ui, &settings)
-    }
-
-    fn hermes(&self, ui: &Ui) -> Result<()> {
-        if self.settings.is_some() {
-            return Err(
-                Error::input("--settings is for Claude Code").hint("HERMES_HOME picks a profile")
-            );
-        }
-        let (hermes, apply) = (setup::hermes()?, self.apply && !self.dry_run);
-        let (plugin, config) =
-            (hermes.plugin().display().to_string(), hermes.config().display().to_string());
-        let program = match self.action {
-            Action::Install => Some(process::this_program()?),
-            Action::Uninstall => None,
-            Action::Status => {
-                let (command, enabled) = (hermes.command()?, hermes.is_enabled()?);
-                match (self.format.json, &command, enabled) {
-                    (true, ..) => ui.json(&json!({"harness": self.harness, "settings": config, "plugin": plugin,
-                        "installed": command.is_some() && enabled, "command": command, "enabled": enabled})),
-                    (_, None, _) => ui.say(format_args!("there is no plugin at {plugin}")),
-                    (_, _, true) => ui.say(format_args!("{plugin} is installed and enabled")),
-                    (_, _, false) => ui.say(format_args!("{plugin} is installed, but {config} does not enable it")),
-                }
-                return Ok(());
-            }
-        };
-        let changes = hermes.changes(program.as_deref())?;
-        if self.format.json {
-            let diff: String = changes.iter().map(|change| change.diff()).collect();
-            let copies = changes.iter().filter(|_| apply).map(|change| change.apply());
-            let copies = copies.collect::<Result<Vec<_>>>()?;
-            let backup = copies.last().and_then(|copy| Some(copy.as_ref()?.display().to_string()));
-            ui.json(&json!({"settings": config, "diff": (!diff.is_empty()).then_some(diff),
-                "applied": !copies.is_empty(), "backup": backup}));
-        } else {
-            setup::show_or_apply(ui, &changes, apply)?;
-        }
-        if apply && program.is_some() && !hermes.is_enabled()? {
-            ui.note(format_args!("note: {}", setup::DISABLED));
-        }
-        Ok(())
     }
 
     fn change(&self, ui: &Ui, settings: &Settings) -> Result<Exit> {

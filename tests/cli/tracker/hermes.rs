@@ -16,12 +16,11 @@ fn the_plugin_is_shown_installed_and_taken_out_again() {
     sandbox.refuses("setup hermes --apply", 2).says("run Hermes once");
     let config = "# Mine\nplugins:\n  enabled:\n  - other\n";
     sandbox.write(CONFIG, config);
-    let is_installed =
-        || sandbox.inflight("adapter status hermes --json").ok().json()["installed"] == true;
+    let is_installed = || sandbox.run("doctor").stdout.contains("plugins/contrail");
     sandbox.run("setup hermes").ok().says("+  - contrail").says("dry run");
     assert!(!is_installed());
 
-    sandbox.inflight("adapter install hermes --apply").ok().says("SKILL.md");
+    sandbox.run("setup hermes --apply").ok().says("SKILL.md");
     assert!(is_installed());
     sandbox.run("setup hermes --apply").ok().says("nothing to change");
     sandbox.write(CONFIG, config);
