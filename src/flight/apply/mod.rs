@@ -49,6 +49,7 @@ impl Flight {
             branch,
             landed: None,
             diverged: None,
+            reverted: Default::default(),
             checks: Checks { green, held, ..Checks::default() },
             found_check,
             board: Board::new(Plan::for_path(graph, path.as_str()).ok()?.into()),

@@ -1,7 +1,7 @@
 //! Whether the flight's branch and the journal tell the same story.
 //!
-//! The branch has to hold every recorded landing, and no unrecorded one of this flight. A landing is
-//! known by its commit or, if a person has rebased the branch, by its trailers.
+//! The branch has to hold every recorded landing and revert, and no unrecorded landing of this flight.
+//! A landing is known by its commit or, if a person has rebased the branch, by its trailers.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -66,6 +66,8 @@ pub struct Tally<'a> {
     /// The legs of which it lacks a landing, and those whose every landing `git revert` has undone.
     pub missing: Vec<&'a Id>,
     pub reverted: Vec<&'a Id>,
+    /// The dropped legs whose landing it has, without the revert that took that out.
+    unreverted: Vec<&'a Id>,
     unrecorded: Vec<&'a str>,
 }
 
@@ -73,15 +75,15 @@ pub struct Tally<'a> {
 fn reverted(commits: &[Commit]) -> BTreeSet<&str> {
     let mut reverted = BTreeSet::new();
     for commit in commits {
-        let named = commit
-            .message
-            .lines()
-            .filter_map(|line| line.strip_prefix(REVERTS)?.split(['.', ',']).next());
         if !reverted.contains(&*commit.id) {
-            reverted.extend(named);
+            reverted.extend(named_as_reverted(commit));
         }
     }
     reverted
+}
+
+fn named_as_reverted(commit: &Commit) -> impl Iterator<Item = &str> {
+    commit.message.lines().filter_map(|line| line.strip_prefix(REVERTS)?.split(['.', ',']).next())
 }
 
 /// What a commit says of the event that set its attempt going.
@@ -154,7 +156,8 @@ impl Flight {
                 .map(|claim| claim.commit.to_owned())
         };
 
-        let (mut missing, mut standing) = (Vec::new(), BTreeMap::new());
+        let named = BTreeSet::from_iter(commits.iter().flat_map(named_as_reverted));
+        let (mut missing, mut unreverted, mut standing) = (Vec::new(), Vec::new(), BTreeMap::new());
         for checkpoint in &self.checkpoints {
             let Learned::Leg { commit: Some(commit), launch, launch_hash, .. } =
                 &checkpoint.learned
@@ -164,7 +167,11 @@ impl Flight {
             let found = settle(&checkpoint.node, *launch, *launch_hash)
                 .or(ids.contains(&**commit).then(|| commit.clone()));
             match found {
-                _ if self.is_dropped(&checkpoint.node) => {}
+                _ if self.is_dropped(&checkpoint.node) => {
+                    let is_back =
+                        found.is_some_and(|it| !named.contains(&*it) && !named.contains(&**commit));
+                    unreverted.extend(self.reverted.get(&checkpoint.node).filter(|_| is_back));
+                }
                 Some(found) => {
                     *standing.entry(&checkpoint.node).or_insert(false) |=
                         !reverted.contains(&*found) && !reverted.contains(&**commit)
@@ -181,19 +188,24 @@ impl Flight {
         let unrecorded = claims.values().flatten().filter(|it| it.stream == self.stream.as_str());
         let reverted = standing.into_iter().filter(|(_, stands)| !stands).map(|it| it.0).collect();
         missing.dedup();
+        unreverted.dedup();
         Tally {
             landed,
             missing,
             reverted,
+            unreverted,
             unrecorded: unrecorded.map(|claim| claim.node).collect(),
         }
     }
 
     fn compare_with(&self, tip: &CommitId, commits: &[Commit]) -> Finding {
-        let Tally { landed, missing, unrecorded, .. } = self.tally(commits);
+        let Tally { landed, missing, unreverted, unrecorded, .. } = self.tally(commits);
 
         let problem = match (&missing[..], &unrecorded[..]) {
-            ([], []) => return Ok(Agreement { tip: tip.clone(), landed }),
+            ([], []) if unreverted.is_empty() => return Ok(Agreement { tip: tip.clone(), landed }),
+            ([], []) => {
+                format!("no longer holds the revert that dropped {}", text::list(&unreverted))
+            }
             ([], nodes) => format!(
                 "has landings of {} that this journal has no record of, as when an older journal is put back",
                 text::list(nodes)

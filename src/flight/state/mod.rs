@@ -54,6 +54,9 @@ pub struct Flight {
     pub landed: Option<CommitId>,
     /// Why the branch does not agree with the journal, while it does not.
     pub diverged: Option<Divergence>,
+    /// The dropped legs that contrail took off the branch by a revert.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub reverted: BTreeSet<Id>,
     pub checks: Checks,
     /// Whether the graph's check is the repository's own, which stays through an amendment that names none.
     pub found_check: bool,
@@ -362,7 +365,7 @@ impl Flight {
 
 impl Machine for Flight {
     const KIND: &'static str = "flight";
-    const PROJECTION: u32 = 6;
+    const PROJECTION: u32 = 7;
     type Event = FlightEvent;
     type Summary = Summary;
 

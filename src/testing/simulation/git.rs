@@ -206,13 +206,20 @@ impl Git {
     pub fn merge(&mut self, request: &MergeRequest, work: &str) -> Merged {
         let (tip, id) = (request.tip.parse::<usize>().unwrap(), work.into());
         let work = &self.commits[work.parse::<usize>().unwrap()];
-        let (base, ours) = (&self.commits[work.parent.unwrap()].tree, &self.commits[tip].tree);
+        // A revert is a merge of the commit before a landing, which starts at that landing.
+        let start = request.start.as_ref().filter(|_| request.work.is_some());
+        let base =
+            start.map_or_else(|| &self.commits[work.parent.unwrap()].tree, |it| self.tree(it));
+        let ours = &self.commits[tip].tree;
         let (mut merged, mut files) = (ours.clone(), Vec::new());
         for (file, theirs) in work.tree.iter().filter(|(file, it)| base.get(*file) != Some(it)) {
             let is_conflict = ours.get(file) != base.get(file) && ours.get(file) != Some(theirs);
             files.extend(is_conflict.then(|| file.clone()));
             merged
                 .insert(file.clone(), if is_conflict { "<<<<<<<".into() } else { theirs.clone() });
+        }
+        if start.is_some() {
+            merged.retain(|file, _| work.tree.contains_key(file) || !base.contains_key(file));
         }
         let changes = changes(ours, &merged);
         let marked =
@@ -268,6 +275,9 @@ impl Git {
                 self.refs.insert(name.into(), to.parse().ok()?);
                 self.kept.extend(self.tree(to).clone().into_keys());
             }
+            ["merge-base", "--is-ancestor", commit, of] => {
+                _ = self.ancestry(self.find(of)?).find(|it| Some(*it) == self.find(commit))?
+            }
             ["branch", "-D", "--", name] => _ = self.refs.remove(&format!("refs/heads/{name}"))?,
             // It exits 1 when there is a difference.
             ["diff", "--quiet", .., range, "--"] => {
@@ -298,7 +308,11 @@ impl Git {
     }
 
     fn find(&self, name: &str) -> Option<usize> {
-        if name == "HEAD" { Some(0) } else { self.refs.get(name).copied().or(name.parse().ok()) }
+        match name.strip_suffix('^') {
+            Some(child) => self.commits[self.find(child)?].parent,
+            None if name == "HEAD" => Some(0),
+            None => self.refs.get(name).copied().or(name.parse().ok()),
+        }
     }
 
     fn ancestry(&self, commit: usize) -> impl Iterator<Item = usize> {

@@ -198,6 +198,19 @@ fn what_contrail_says_follows_a_revert_or_a_rebase_by_hand() {
 }
 
 #[test]
+fn a_revert_counts_under_a_later_landing_and_one_that_is_taken_off_blocks_the_flight() {
+    let Some(sandbox) = morning(WRITES) else { return };
+    sandbox.sh("contrail flight drop three; git branch -f flight/p flight/p^").ok();
+    sandbox.run("flight status").ok().says("BLOCKED").says("the revert that dropped three");
+
+    let Some(sandbox) = morning(WRITES) else { return };
+    sandbox.run("flight revise one --note Again").ok();
+    sandbox.sh("git switch -q flight/p; git revert --no-edit HEAD; git switch -q main").ok();
+    sandbox.put_worker("worker", "echo again >> one");
+    sandbox.run("flight resume").ok().says("COMPLETE  p: 2 of 3 done, 1 dropped");
+}
+
+#[test]
 fn an_accepted_change_to_a_protected_file_is_not_called_repaired() {
     let Some(sandbox) = Sandbox::at_dusk("# P\n- [ ] One", "echo '# $N' >> Makefile") else {
         return;

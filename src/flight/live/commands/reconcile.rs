@@ -30,7 +30,10 @@ impl Handle<'_> {
             return Ok(());
         };
         let Some(tip) = repository.tip_of(&branch.name)? else { return Ok(()) };
-        let is_untouched = tip == *recorded && flight.diverged.is_none();
+        // A revert may lie under a later landing, so an unmoved tip does not rule one out.
+        let is_untouched = tip == *recorded
+            && flight.diverged.is_none()
+            && flight.tally(&repository.commits_since(&branch.base, &tip)?).reverted.is_empty();
         // Once the result is merged, the branch is the person's to do with as they like.
         if is_untouched
             || flight.status() == Status::Complete

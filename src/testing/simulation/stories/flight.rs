@@ -169,9 +169,12 @@ impl Story for Driver {
             match (&event, event.subject()) {
                 (E::LegDelivered { node, .. }, _)
                     if self.0.is_reviewed && model.node(node).is_reviewed() => {}
-                (E::LegDelivered { node, .. } | E::LegApproved { node, .. }, _) => {
-                    _ = waiting.insert(node.clone())
-                }
+                (
+                    E::LegDelivered { node, .. }
+                    | E::LegApproved { node, .. }
+                    | E::LegAccepted { node, .. },
+                    _,
+                ) => _ = waiting.insert(node.clone()),
                 (_, Some((node, _))) if event.receipt().is_some() => _ = waiting.remove(node),
                 _ => {}
             }

@@ -1,4 +1,4 @@
-//! A person drops and steers legs, and adds one, while they fly.
+//! A person drops and steers legs, and adds one, while they fly. Between drivers, they drop landed legs too.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -12,6 +12,7 @@ use crate::flight::action::Action;
 use crate::flight::event::{FlightEvent as E, Retry};
 use crate::flight::graph::Dag;
 use crate::flight::live::{ArmRequest, Armed, Endpoints, Flights};
+use crate::flight::state::agreement::REVERTS;
 use crate::flight::state::phase::NodeStatus;
 use crate::flight::state::settings::Settings;
 use crate::flight::tests::scenario::{PATH, Scenario};
@@ -77,7 +78,7 @@ impl Story for Driver {
 
     fn check(&self, events: &[Event], world: &World) {
         let (mut dropped, mut unheard, mut landed) = (BTreeSet::new(), BTreeSet::new(), vec![0]);
-        let mut done = BTreeSet::new();
+        let (mut done, mut landings) = (BTreeSet::new(), Vec::new());
         for event in events
             .iter()
             .filter(|it| it.stream.kind() == "flight")
@@ -96,8 +97,10 @@ impl Story for Driver {
                 E::LegDone { node, commit, .. } => {
                     // One that was landing just then counts as landed, for the drop to revert.
                     dropped.remove(&node);
+                    let commit = commit.map(|commit| commit.parse::<usize>().unwrap());
+                    landings.extend(commit.map(|commit| (node.clone(), commit)));
+                    landed.extend(commit);
                     done.insert(node);
-                    landed.extend(commit.map(|commit| commit.parse::<usize>().unwrap()));
                 }
                 _ => {}
             }
@@ -106,7 +109,19 @@ impl Story for Driver {
         unheard.retain(|node| done.contains(node) && !dropped.contains(node));
         assert_eq!(unheard.first(), None, "revise: a note was never heard");
         let git = &world.host().git;
-        let ours = git.log().filter(|id| *id == 0 || !git.commits[*id].message.is_empty());
+        let message = |id: &usize| git.commits[*id].message.as_str();
+        for (node, commit) in landings {
+            let reverts =
+                git.log().filter(|id| message(id).contains(&format!("{REVERTS}{commit}.")));
+            let due = usize::from(dropped.contains(&node));
+            assert_eq!(reverts.count(), due, "drop: the reverts of {node}");
+        }
+        let (reverts, others): (Vec<_>, Vec<_>) =
+            git.log().partition(|id| message(id).contains(REVERTS));
+        for revert in reverts {
+            assert!(git.passed.contains(&git.commits[revert].tree), "drop: an unchecked revert");
+        }
+        let ours = others.into_iter().filter(|id| *id == 0 || !message(id).is_empty());
         assert_eq!(
             Vec::from_iter(ours),
             Vec::from_iter(landed.into_iter().rev()),
@@ -117,12 +132,16 @@ impl Story for Driver {
 }
 
 impl Story for Person {
-    fn go_on(&mut self, Turn { journal, rng, .. }: Turn<'_>) -> Result<bool> {
+    fn go_on(&mut self, Turn { journal, rng, may_wait }: Turn<'_>) -> Result<bool> {
         let mut handle = match (Flights { journal, workspace: self.workspace.clone() }).open(PATH) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
             opened => opened?,
         };
+        // A drop that died after its revert is found in git.
+        handle.reconcile()?;
         let flight = handle.flight();
+        let landed = flight.landings().map(|(node, ..)| node).filter(|it| !flight.is_dropped(it));
+        let landed = rng.choice(Vec::from_iter(landed)).cloned();
         let is_open =
             |ix: &_| !flight.has_landed(*ix) && !flight.is_dropped(flight.route().id(*ix));
         let open = rng
@@ -141,6 +160,9 @@ impl Story for Person {
                 .set_by_hand(flight.tip().unwrap().parse().unwrap());
         } else if let Some(leg) = failed {
             handle.retry(&[leg], &Retry::default())?;
+        } else if let Some(node) = landed.filter(|_| may_wait && self.whims > 0) {
+            self.whims -= 1;
+            handle.drop_legs(&[node], false)?;
         } else if let Some(node) = open.filter(|_| self.whims > 0 && rng.bool()) {
             self.whims -= 1;
             let (note, ended) = ("Use tabs".to_owned(), |done: Result<()>| {
