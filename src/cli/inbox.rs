@@ -1,4 +1,5 @@
 use super::context::{Force, Format};
+use super::flight::Summary;
 use super::ui::{ACTION, ATTENTION, DIM};
 use super::{Context, Exit, Ui};
 use crate::Result;
@@ -16,6 +17,9 @@ pub struct Args {
     dismissed: bool,
     #[command(subcommand)]
     command: Option<Command>,
+    /// Whether the command was `contrail` alone.
+    #[arg(skip)]
+    is_bare: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -45,6 +49,10 @@ enum Command {
 }
 
 impl Args {
+    pub fn bare() -> Self {
+        Self { is_bare: true, ..Self::default() }
+    }
+
     pub fn run(self, cx: &mut Context<'_>) -> Result<Exit> {
         match self.command {
             Some(Command::Dismiss { ids }) => {
@@ -66,6 +74,7 @@ impl Args {
                     (true, true) => cx.ui.json(&dismissed),
                     (true, false) => cx.ui.json(&listed),
                     (false, true) => print_dismissed(cx.ui, &dismissed),
+                    (false, false) if self.is_bare && listed.is_empty() => print_newest_flight(cx),
                     (false, false) => print_listed(cx.ui, &listed),
                 }
             }
@@ -82,11 +91,23 @@ fn print_dismissed(ui: &Ui, items: &[Item]) {
     });
 }
 
+/// A night that went well leaves nothing in the inbox, and is what the person has come to see.
+fn print_newest_flight(cx: &Context<'_>) {
+    print_listed(cx.ui, &[]);
+    match cx.flights().and_then(|flights| flights.current()) {
+        Ok(handle) => {
+            cx.ui.say("");
+            Summary::new(cx.ui, &handle.reconciled()).print();
+        }
+        Err(_) => cx
+            .ui
+            .note("`contrail demo` flies an example, and `contrail --help` lists the commands."),
+    }
+}
+
 fn print_listed(ui: &Ui, items: &[Item]) {
     if items.is_empty() {
-        ui.say("Nothing needs you.");
-        return ui
-            .note("`contrail demo` flies an example, and `contrail --help` lists the commands.");
+        return ui.say("Nothing needs you.");
     }
     print(ui, items);
     if items.iter().any(|item| item.kind == Need::ColdQuestion) {

@@ -153,7 +153,7 @@ pub fn main() -> ExitCode {
     };
     diagnostics::install(cli.verbose);
     bad_page::report_as_damage();
-    let command = cli.command.unwrap_or(Command::Inbox(inbox::Args::default()));
+    let command = cli.command.unwrap_or(Command::Inbox(inbox::Args::bare()));
     let (ui, manner) = (Ui::new(), command.manner());
     let outcome = Context::from_environment(&ui).and_then(|mut cx| command.run(&mut cx));
     let exit = ui.finish(outcome).unwrap_or_else(|error| {

@@ -8,6 +8,7 @@ use super::{Imported, Landed, Options, Setting, file, issues, json, wording};
 use crate::base::error::require;
 use crate::base::{limits, text, ticks};
 use crate::flight::Flight;
+use crate::flight::Status;
 use crate::flight::event::FailureKind;
 use crate::flight::graph::{self, Dag, Edge, Id, Ix, Route};
 use crate::flight::live::{self, Fate, Flights, Handle, branch_name};
@@ -273,7 +274,10 @@ impl<'a> Start<'a> {
         let Some((handle, fate)) = last else { return Ok(Self::New { base: None, after: None }) };
         let (flight, repository) = (handle.flight(), Repository::at(&flights.workspace));
         let base = match fate {
-            _ if handle.liveness().has_driver() => return Ok(Self::OnTop(Box::new(handle))),
+            // The driver of a complete flight is only clearing up.
+            _ if handle.liveness().has_driver() && flight.status() != Status::Complete => {
+                return Ok(Self::OnTop(Box::new(handle)));
+            }
             Fate::Waiting if flight.ended.is_none() => return Ok(Self::OnTop(Box::new(handle))),
             Fate::Waiting => {
                 flight.branch.as_ref().map(|_| handle.result(&repository)).transpose()?

@@ -28,9 +28,13 @@ impl Args {
         let origin =
             flight.forked_from.as_ref().map(|it| format!("{}, version {}", it.stream, it.version));
         cx.ui.field("forked from", origin.as_deref());
-        for status in [NodeStatus::Done, NodeStatus::Pruned, NodeStatus::Pending] {
-            let ids = text::list(flight.board.with_status(status).map(|ix| flight.route().id(ix)));
-            cx.ui.field(&status.to_string(), Some(ids.as_str()).filter(|ids| !ids.is_empty()));
+        let ids = |status| flight.board.with_status(status).map(|ix| flight.route().id(ix));
+        let (dropped, pruned) = ids(NodeStatus::Pruned).partition(|id| flight.is_dropped(id));
+        let [done, pending] = [NodeStatus::Done, NodeStatus::Pending].map(ids).map(Vec::from_iter);
+        for (label, ids) in
+            [("done", done), ("dropped", dropped), ("pruned", pruned), ("pending", pending)]
+        {
+            cx.ui.field(label, (!ids.is_empty()).then(|| text::list(ids)).as_deref());
         }
         let places = handle.places();
         for node in flight.board.running().map(|ix| flight.route().id(ix)) {

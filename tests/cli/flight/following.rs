@@ -129,6 +129,30 @@ fn a_week_goes_from_one_night_to_the_next_in_four_commands() {
 }
 
 #[test]
+fn a_merge_in_the_middle_of_a_round_ends_the_flight_and_the_next_night_is_a_new_one() {
+    let Some((mut sandbox, github)) = proposed() else { return };
+    sandbox.variables.push(("CONTRAIL_FOLLOW_SECS", "0.2".into()));
+    sandbox
+        .put_worker("worker", &format!(r#"touch more "$SANDBOX/begun"; {}"#, super::held("never")));
+    github.state().open_thread("bob", "say-hello", "Too loud");
+    sandbox.run("flight pr --follow").ok();
+    eventually("the round has begun", || sandbox.exists("../begun"));
+    github.state().squash();
+    eventually("the follower has gone", || {
+        sandbox.recorded("pull_ended").len() == 1 && sandbox.processes().is_empty()
+    });
+    sandbox.run("").ok().says("Nothing needs you").says("COMPLETE  greetings").says("is merged");
+    sandbox.run("flight status").ok().says("dropped      review");
+    sandbox.sh("git pull -q; echo '- [ ] Bow' >> PLAN.md").ok();
+    let clearing_up = std::fs::File::open(
+        sandbox.sh(r#"ls "$CONTRAIL_HOME"/flights/*/driver.lock"#).stdout.trim(),
+    )
+    .unwrap();
+    clearing_up.lock().unwrap();
+    sandbox.run("night PLAN.md --worker worker").exits(4).says("greetings-night-2: 1 leg");
+}
+
+#[test]
 fn only_a_writer_or_a_trusted_bot_gives_an_agent_work_whatever_page_it_is_on() {
     let Some((sandbox, github)) = proposed() else { return };
     {

@@ -263,7 +263,8 @@ impl<'a> Flights<'a> {
                 .hint("make one; `git commit --allow-empty -m Start` will do")
         })?;
         let mut uncommitted = repository.uncommitted()?;
-        uncommitted.retain(|file| !file.starts_with(".ai/") && Some(file.as_str()) != plan);
+        let is_ours = |file: &str| file.starts_with(".ai/") || file == "contrail.toml";
+        uncommitted.retain(|file| !is_ours(file) && Some(file.as_str()) != plan);
         if !uncommitted.is_empty() {
             tracing::warn!(
                 "the legs start from HEAD, and will not see this checkout's uncommitted changes: {}",
