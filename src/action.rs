@@ -43,9 +43,9 @@ pub enum Target<'a> {
 pub enum Outcome {
     Flight(Flown),
     Recorded,
-    /// It is recorded, and nothing flies until the flight is resumed.
+    /// The action is recorded, and nothing flies until the flight is resumed.
     Held,
-    /// It is recorded, and these could not be passed on to a service.
+    /// The action is recorded, and these observations could not be passed on to a service.
     Undelivered(Vec<String>),
     Started,
     Dismissed,

@@ -14,7 +14,7 @@ pub struct Verb {
     pub command: (&'static str, &'static str),
     /// What a button calls it, before it is unfolded and when it acts.
     pub labels: [&'static str; 2],
-    /// What it does. A button whose verb has none acts at once.
+    /// What the verb does. A button whose verb has none acts at once.
     pub effect: &'static str,
     pub fields: &'static [Field],
 }
@@ -69,10 +69,10 @@ pub struct Offer {
 #[derive(Clone, Debug)]
 pub struct Ask {
     pub field: Field,
-    /// Its value now, or the values to choose from.
+    /// The field's value now, or the values to choose from.
     pub values: Vec<String>,
     pub is_choice: bool,
-    /// What stands for it in a command.
+    /// What stands for the field in a command.
     pub placeholder: &'static str,
 }
 

@@ -73,7 +73,7 @@ impl Error {
         self
     }
 
-    /// The same error, in a setting where it means something else.
+    /// This error as another kind, for a setting in which it means something else.
     pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {
         Self { kind, ..self }
     }

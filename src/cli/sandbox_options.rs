@@ -30,7 +30,7 @@ impl SandboxOptions {
     }
 }
 
-/// The same, with each path whole.
+/// `leeway`, with each relative path resolved against `folder`.
 pub fn anchored(mut leeway: Leeway, folder: &Path) -> Leeway {
     for path in leeway.allow_write.iter_mut().chain(&mut leeway.allow_read) {
         let in_home = path.strip_prefix("~").ok().zip(std::env::home_dir());

@@ -6,7 +6,8 @@ use crate::harness::service::{Manager, Run, Service};
 use crate::system::process;
 use crate::{Error, Result};
 
-/// These say where programs and their settings are. A variable that may hold a secret is never written down.
+/// The variables that say where programs and their settings are. One that may hold a secret is
+/// never written down.
 const CARRIED: [&str; 3] = ["PATH", "CLAUDE_CONFIG_DIR", "CODEX_HOME"];
 
 #[derive(clap::Subcommand)]

@@ -18,7 +18,7 @@ pub struct Args {
     /// Write the files
     #[arg(long)]
     apply: bool,
-    /// Take it all out again; a diff too, unless --apply is given
+    /// Take the hooks, the server and the skills out again; a diff too, unless --apply is given
     #[arg(long)]
     remove: bool,
 }

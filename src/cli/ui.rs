@@ -71,7 +71,7 @@ impl Ui {
         }
     }
 
-    /// The same for bytes, which need not be UTF-8.
+    /// Prints bytes as they are. They need not be UTF-8.
     pub fn verbatim_bytes(&self, bytes: &[u8]) {
         match io::stdout().is_terminal() {
             true => self.verbatim(String::from_utf8_lossy(bytes).trim_end()),

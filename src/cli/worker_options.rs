@@ -27,7 +27,7 @@ pub struct WorkerOptions {
     /// Let Claude Code or an ACP agent use a tool, such as 'Bash(cargo test *)'; may be repeated
     #[arg(long = "allow-tool", value_name = "RULE", help_heading = None)]
     allow_tools: Vec<String>,
-    /// Whether these come from a profile, which takes nothing from any other options.
+    /// Whether these options come from a profile, which takes nothing from any other options.
     #[arg(skip)]
     #[serde(skip)]
     is_whole: bool,

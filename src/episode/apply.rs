@@ -108,7 +108,7 @@ impl Agent {
                 }
             }
             let Remarks { follow_ups, todos_on, advice, .. } = &closing.remarks;
-            // Those that become todos reach the planner that way.
+            // Follow-ups that become todos reach the planner as todos.
             self.follow_ups.extend(follow_ups.iter().filter(|_| todos_on.is_none()).cloned());
             self.follow_ups.extend(advice.iter().map(|it| format!("The evaluator advises: {it}")));
             self.errands.extend(errands_at_close(open));

@@ -52,7 +52,7 @@ pub enum EpisodeEvent {
         #[serde(default)]
         notes: Notes,
     },
-    /// It cannot go on, and will fail whatever its verdict is.
+    /// The episode cannot go on, and will fail whatever its verdict is.
     EpisodeBlocked {
         episode: EpisodeId,
         reason: String,
@@ -75,7 +75,7 @@ pub enum EpisodeEvent {
         role: Role,
         worker: Worker,
     },
-    /// That process is over. `log` is the digest of what it printed.
+    /// The role's process is over. `log` is the digest of what it printed.
     RoleEnded {
         episode: EpisodeId,
         usage: Usage,
@@ -146,7 +146,7 @@ pub struct Crew {
 #[serde(deny_unknown_fields)]
 pub struct Closing {
     pub episode: EpisodeId,
-    /// It has to be the one that follows from the evaluations and the blockers.
+    /// The status has to be the one that follows from the evaluations and the blockers.
     pub status: Status,
     #[serde(default)]
     pub remarks: Remarks,
@@ -250,7 +250,7 @@ impl EpisodeEvent {
         }
     }
 
-    /// Whether it rests on what contrail saw or did, so that nobody else may record it.
+    /// Whether the event rests on what contrail saw or did, so that nobody else may record it.
     pub fn is_observed(&self) -> bool {
         match self {
             Self::EpisodeBegun(beginning) => beginning.crew.is_some(),

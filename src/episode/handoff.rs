@@ -180,7 +180,7 @@ pub struct Return {
     /// The objective, the summary or the verdict.
     pub lead: Option<String>,
     pub notes: Notes,
-    /// It tried to set what only the machine may.
+    /// The role tried to set a status, which only the machine may do.
     pub sets_status: bool,
     pub usage: Usage,
 }

@@ -21,7 +21,7 @@ const HALT: &str =
 #[serde(tag = "role", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Packet {
     Planner {
-        /// None if no episode has begun.
+        /// The episode's file, or `None` if no episode has begun.
         episode_path: Option<String>,
         /// What a person asked of this heartbeat.
         #[serde(default, skip_serializing_if = "is_default")]

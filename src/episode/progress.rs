@@ -126,7 +126,7 @@ impl Episode {
         }
     }
 
-    /// Why it ended as it did, in one sentence.
+    /// Why the episode ended as it did, in one sentence.
     pub fn outcome(&self) -> String {
         let last = |topic| {
             self.rounds.last().map(|it| it.evaluation.on(topic).join("; ")).unwrap_or_default()
@@ -164,7 +164,7 @@ impl Episode {
         self.plan.is_some() && !self.interrupted
     }
 
-    /// Whether its plan leaves the mail or the timer with this id for later, in whatever words.
+    /// Whether the episode's plan leaves the mail or the timer with this id for later, in whatever words.
     pub(super) fn defers(&self, id: &str) -> bool {
         let is_it =
             |word: &str| word.trim_matches(|c: char| !c.is_alphanumeric()).eq_ignore_ascii_case(id);
@@ -172,7 +172,7 @@ impl Episode {
         deferred.any(|said| said == id || said.split_whitespace().any(is_it))
     }
 
-    /// What its evaluations said on `topic`, each thing once.
+    /// What the episode's evaluations said on `topic`, each thing once.
     pub fn judged(&self, topic: Topic) -> Vec<String> {
         let (said, mut seen) =
             (self.rounds.iter().flat_map(|it| it.evaluation.on(topic)), BTreeSet::new());
@@ -225,7 +225,8 @@ impl Episode {
         text
     }
 
-    /// Each under its section. One with a heading is known by that; any other only fills a gap.
+    /// The episode's paragraphs, each with its section. One with a heading is known by that; any
+    /// other only fills a gap.
     fn paragraphs(&self) -> Vec<(&'static str, String)> {
         let [objective, context, actions, evidence, outcome, reflection, follow_ups] = SECTIONS;
         let mut all = Vec::new();
@@ -275,7 +276,7 @@ impl Episode {
     }
 }
 
-/// These two keys are the machine's, whatever is typed.
+/// Sets `status` and `eval_rounds`, which are the machine's whatever a person has typed.
 pub(super) fn impose_status(text: &mut String, status: Option<String>, evaluations: usize) {
     document::set_header(text, "eval_rounds", Some(&evaluations.to_string()), "last_edited_at");
     document::set_header(text, "status", status.as_deref(), "eval_rounds");

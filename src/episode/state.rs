@@ -28,7 +28,7 @@ pub struct Agent {
     /// Every episode, by its file's path.
     pub listings: BTreeMap<String, Listing>,
     pub(super) heartbeats: BTreeSet<HeartbeatId>,
-    /// Those that are neither promoted nor dismissed, and how many there have been.
+    /// The observations that are neither promoted nor dismissed, and how many there have been.
     pub observations: Vec<Observation>,
     pub(super) observed: u64,
     /// What closed episodes have left for the next planner.

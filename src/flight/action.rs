@@ -389,7 +389,7 @@ impl Flight {
         choice.values.iter().map(|value| chosen(value).command(&target)).collect()
     }
 
-    /// It asks for each limit that stands in the way.
+    /// The offer to resume, which asks for each limit that stands in the way.
     fn offer_to_resume(&self) -> Offer {
         let (settings, offer) = (&self.settings, RESUME.offer(None, ""));
         let (prefix, limits) = match (self.status(), self.paused) {

@@ -87,7 +87,7 @@ impl<'a> Call<'a> {
         Self { input: input.into(), ..self }
     }
 
-    /// What it printed, without the last line break.
+    /// What git printed, without the last line break.
     pub fn text(self) -> Result<String> {
         self.bytes().map(|bytes| text_of(&bytes))
     }
@@ -111,7 +111,7 @@ impl<'a> Call<'a> {
         Ok(self.answer()?.map(CommitId::from))
     }
 
-    /// Its exit code, which has to be one of `codes`, and what it printed.
+    /// git's exit code, which has to be one of `codes`, and what it printed.
     pub fn exiting(mut self, codes: &[i32]) -> Result<(i32, Vec<u8>)> {
         let Output { status, stdout, stderr } = self.finish()?;
         let what = format!("the output of git {}", self.verb);

@@ -124,7 +124,7 @@ impl Checkout {
         }
     }
 
-    /// Its own git folder.
+    /// The folder's own `.git`.
     pub(super) fn git_dir(&self) -> PathBuf {
         self.path.join(".git")
     }

@@ -96,7 +96,7 @@ impl Settings {
 }
 
 impl Checkout {
-    /// The same folder, on which git can write only that, contrail's notes and the user's objects.
+    /// This folder, with contrail's git confined to it, to contrail's notes and to the user's objects.
     ///
     /// A worker can plant a filter there, or edit a script that one of the user's filters runs.
     pub fn confined(

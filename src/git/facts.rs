@@ -47,7 +47,7 @@ pub type Edits = BTreeMap<PathBuf, Edit>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Edit {
-    /// One that does not exist removes the file.
+    /// An entry that does not exist removes the file.
     Entry(Entry),
     Text {
         mode: u32,

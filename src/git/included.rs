@@ -78,7 +78,8 @@ fn leads_into(glob: &str, folder: &Path) -> bool {
 }
 
 impl Checkout {
-    /// Copies them in. Where the commit has something of that name, the commit's stays.
+    /// Copies the included files into the folder. Where the commit has something of that name, the
+    /// commit's stays.
     pub(super) fn copy_included(&self) -> Result<()> {
         let mut copied = Vec::new();
         for name in self.repository.included()? {

@@ -202,7 +202,8 @@ impl Repository {
                 .into_iter()
                 .rev()
                 .find(|it| *it == change.path || !kind(*it).unwrap_or(false));
-            // The same content is no loss, as when a project begins to track its lock file.
+            // Overwriting a file with the same content is no loss, as when a project begins to
+            // track its lock file.
             let is_same = |path: &&Path| {
                 let hashed = self.git(["hash-object", "--"]).args([path]).text();
                 **path == change.path && hashed.is_ok_and(|id| change.after.id == id.as_str())

@@ -94,7 +94,7 @@ impl Repository {
         Self { traces: Some(folder), ..self }
     }
 
-    /// The same repository, with another bound on each command.
+    /// This repository, with another time limit on each command.
     pub fn within(&self, deadline: impl Into<Deadline>) -> Self {
         Self { deadline: deadline.into(), ..self.clone() }
     }

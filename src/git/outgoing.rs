@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 const PUSH_LIMIT: Duration = Duration::from_secs(900);
 
-/// With these, `git diff` and `git log` print a diff as git's defaults have it.
+/// The flags with which `git diff` and `git log` print a diff as git's defaults have it.
 pub(super) const PLAIN_DIFF: [&str; 6] = [
     "--no-ext-diff",
     "--no-textconv",

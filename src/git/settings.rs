@@ -20,7 +20,7 @@ pub struct Settings(Vec<Setting>);
 struct Setting {
     scope: Scope,
     file: Option<PathBuf>,
-    /// Whether it may come from an `includeIf`, which no other folder would match.
+    /// Whether the setting may come from an `includeIf`, which no other folder would match.
     is_conditional: bool,
     key: String,
     value: String,
@@ -114,7 +114,7 @@ impl Setting {
         self.public().is_none_or(|(key, value)| key != self.key || value != self.value)
     }
 
-    /// Its key and value, with no login in a URL. `None` if it is a credential itself.
+    /// The setting's key and value, with no login in a URL. `None` if it is a credential itself.
     fn public(&self) -> Option<(String, String)> {
         let [key, value] = [&self.key, &self.value].map(|text| {
             login_in(text).map_or(text.clone(), |[before, _, after]| [before, after].concat())

@@ -56,7 +56,7 @@ mod tests {
             if Command::new("git-lfs").arg("version").output().is_err() {
                 return assert!(std::env::var_os("CONTRAIL_TEST_NO_SKIPS").is_none(), "no git-lfs");
             }
-            // It runs again with a cleared environment, which git would otherwise inherit.
+            // The test runs again with a cleared environment, which git would otherwise inherit.
             let (root, test) = (tempfile::tempdir().unwrap(), std::thread::current());
             let mut again = Command::new(std::env::current_exe().unwrap());
             again.args(["--exact", test.name().unwrap()]).env_clear();

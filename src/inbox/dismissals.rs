@@ -12,9 +12,9 @@ use crate::{Result, Role, StreamId};
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum InboxEvent {
-    /// It hides an item only while that holds up no work.
+    /// A dismissal hides an item only while that holds up no work.
     ItemDismissed { item: String, about: StreamId },
-    /// It is on the list again.
+    /// The item is on the list again.
     ItemRestored { item: String },
 }
 

@@ -354,7 +354,7 @@ fn awaited(stream: &StreamId, mission: &Mission, home: &Path, journal: &Journal)
     source.item(kind, "", id, &summary, about.since, command)
 }
 
-/// It is in the name of whoever reads it, since it will be pasted as it is.
+/// The command that launches a mission. It is in the name of whoever reads it, since it will be pasted as it is.
 pub fn launch_command(mission: &str, journal: &Journal) -> String {
     format!(
         "contrail mission launch {mission} --authorized-by {}",

@@ -22,7 +22,7 @@ use crate::{Error, Journal, Result, StreamId, Timestamp};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Need {
-    /// It is damaged, so whatever it waits for cannot be listed.
+    /// A stream is damaged, so whatever it waits for cannot be listed.
     UnreadableStream,
     ParkedGate,
     /// A leg cannot go on without an answer.
@@ -32,17 +32,17 @@ pub enum Need {
     BlockedFlight,
     StalledFlight,
     DriverlessFlight,
-    /// Its follower cannot go on without a person.
+    /// A pull request's follower cannot go on without a person.
     HeldPullRequest,
     PausedFlight,
     /// `episode run` began it, and is not running.
     PausedEpisode,
-    /// It can only fail, and nobody has closed it.
+    /// An episode can only fail, and nobody has closed it.
     EpisodeToClose,
     FailedEpisode,
     MissionToLaunch,
     MissionToReturn,
-    /// It waits for people on GitHub.
+    /// A pull request waits for people on GitHub.
     OpenPullRequest,
     WaitingEntry,
     ColdQuestion,
@@ -53,7 +53,7 @@ pub enum Need {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Item {
-    /// It stays the same while the need does, and a need that comes back gets a new one.
+    /// The id stays the same while the need does, and a need that comes back gets a new one.
     pub id: String,
     pub kind: Need,
     /// The flight, the episode, the mission or the entry.
@@ -61,7 +61,7 @@ pub struct Item {
     pub summary: String,
     pub since: Timestamp,
     pub age_secs: u64,
-    /// What deals with it, from any folder.
+    /// The command that deals with the item, from any folder.
     pub command: String,
     /// Whether nothing is held up if it is never dealt with.
     pub dismissible: bool,
@@ -136,7 +136,7 @@ pub fn items(journal: &Journal) -> Result<Vec<Item>> {
     sorted(journal).map(|(listed, _)| listed)
 }
 
-/// The same, and apart from them those that still wait and have been dismissed.
+/// The items that wait, and apart from them those that still wait and have been dismissed.
 pub fn sorted(journal: &Journal) -> Result<(Vec<Item>, Vec<Item>)> {
     let mut items = gather::all(journal)?;
     items.sort_by_key(|item| (item.kind, item.since));

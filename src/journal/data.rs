@@ -99,7 +99,7 @@ impl Serialize for Data {
         if let Ok(raw) = serde_json::from_str::<&RawValue>(&self.0) {
             return raw.serialize(serializer);
         }
-        // It has the reserved key, so no `RawValue` can hold it. This is what one would do.
+        // Data with the reserved key fits in no `RawValue`, so this does by hand what one would do.
         let mut raw = serializer.serialize_struct(RESERVED_KEY, 1)?;
         raw.serialize_field(RESERVED_KEY, &self.0)?;
         raw.end()

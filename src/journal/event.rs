@@ -91,7 +91,8 @@ pub struct Author {
 }
 
 impl Author {
-    /// contrail recording its own doings. Nobody is there to ask, so it masks instead of refusing.
+    /// The author of contrail's own events. Nobody is there to ask, so it masks a credential and
+    /// does not refuse it.
     pub fn driver(actor: &Actor, at: Timestamp) -> Self {
         Self { actor: actor.driver(), at, force: true }
     }
@@ -101,22 +102,22 @@ impl Author {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Event {
-    /// Its place in this journal, from 1, with no gaps. It is local, so it is not hashed.
+    /// The event's place in this journal, from 1, with no gaps. It is local, so it is not hashed.
     pub seq: u64,
     /// The journal format whose rules admitted it.
     pub format: u32,
     /// The stream that it belongs to.
     pub stream: StreamId,
-    /// Its place in that stream, from 1.
+    /// The event's place in its stream, from 1.
     pub version: u64,
     /// What happened.
     #[serde(rename = "type")]
     pub event_type: String,
-    /// When it was recorded. Order comes from `seq`, never from this.
+    /// When the event was recorded. Order comes from `seq`, never from this.
     pub at: Timestamp,
-    /// Who recorded it.
+    /// Who recorded the event.
     pub actor: Actor,
-    /// Its idempotency key, unique within the stream.
+    /// The event's idempotency key, unique within the stream.
     pub key: Option<String>,
     /// The hash of the stream's previous event; all zeros for the first.
     pub prev: Digest,

@@ -73,7 +73,7 @@ crate::base::json::as_text!(Digest);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Head {
-    /// How many events it covers.
+    /// How many events the head covers.
     pub seq: u64,
     /// The rolling hash.
     pub hash: Digest,

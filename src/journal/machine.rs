@@ -64,8 +64,8 @@ pub trait Machine: Serialize + DeserializeOwned + 'static {
         Vec::new()
     }
 
-    /// Whether nothing in it can need a person any more. The journal indexes the streams that are
-    /// not, so that the inbox does not slow as finished ones pile up.
+    /// Whether nothing in the stream can need a person any more. The journal indexes the streams
+    /// that are not, so that the inbox does not slow as finished ones pile up.
     fn is_settled(&self) -> bool {
         true
     }

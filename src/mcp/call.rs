@@ -119,7 +119,7 @@ impl Tool {
 }
 
 impl Param {
-    /// What it is called in JSON.
+    /// What the field is called in JSON.
     pub(super) fn key(&self) -> String {
         self.name.replace('-', "_")
     }

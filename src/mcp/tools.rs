@@ -24,9 +24,9 @@ pub struct Tool {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effect {
     Reads,
-    /// It adds to the journal, and to the files that are made from it.
+    /// The tool adds to the journal, and to the files that are made from it.
     Records,
-    /// It may run commands, or reach a service.
+    /// The tool may run commands, or reach a service.
     Runs,
 }
 

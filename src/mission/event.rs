@@ -23,7 +23,7 @@ pub enum MissionEvent {
         relayed_by: Option<String>,
         plan_state: Option<String>,
     },
-    /// It is the `execution` observation.
+    /// The seat has opened. This event is the `execution` observation.
     SeatOpened(Seat),
     /// No seat opened, and none can from that intent. The mission may be launched again.
     LaunchFailed { reason: String },

@@ -72,7 +72,7 @@ pub struct Episode {
     pub r#ref: String,
     #[serde(default)]
     pub relations: Vec<Relation>,
-    /// It is an episode of this journal, which therefore holds the relations itself.
+    /// Whether the episode is in this journal, which then holds the relations itself.
     #[serde(default, skip_serializing_if = "is_default")]
     pub local: bool,
 }
@@ -166,7 +166,7 @@ pub struct Observation {
     pub summary: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub error: Option<String>,
-    /// Its span's id.
+    /// The observation's span's id.
     #[serde(default, skip_serializing_if = "is_default")]
     pub id: Option<SpanId>,
     /// Only for showing: the file and the events that hold a record leave it out.

@@ -39,7 +39,7 @@ pub struct Intent {
 pub struct Summary {
     pub id: MissionId,
     pub state: Stage,
-    /// When it came to that state.
+    /// When the mission came to that state.
     pub since: Timestamp,
     pub episode: String,
     pub trace: TraceId,
@@ -50,7 +50,7 @@ pub struct Summary {
 }
 
 impl Mission {
-    /// Whether it has this very observation already.
+    /// Whether the mission has this very observation already.
     pub fn has_observed(&self, kind: Kind, summary: &str, detail: Option<&String>) -> bool {
         self.record.observations.iter().enumerate().any(|(index, it)| {
             (it.kind, it.summary.as_deref(), self.details.get(&index))

@@ -144,7 +144,8 @@ fn link(issues: &[(String, &Value)], places: &BTreeMap<&str, Place>, outline: &m
                 }
                 ("blocks" | "", Some(((id, _), (other, _)))) => blocks.push((*id, *other)),
                 ("waits-for", Some(((_, place), _))) => gathers.push((place.start, other.clone())),
-                // It is to run only if the other fails, and a leg that fails holds back what waits for it.
+                // Such an issue is to run only if the other fails, and a leg that fails holds back
+                // what waits for it.
                 ("conditional-blocks", Some(((id, place), (_, first))))
                     if outline.steps[first.start].state != State::Finished
                         && outline.steps[place.start].state == State::Open =>

@@ -37,7 +37,7 @@ pub struct Drafting<'a> {
     pub workspace: &'a Path,
     /// For each round.
     pub timeout_secs: u64,
-    /// For all of them.
+    /// The cap on all the rounds together.
     pub cap: Option<Usd>,
     pub sandbox: Option<Sandbox>,
     /// The journal's folder.

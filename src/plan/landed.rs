@@ -6,7 +6,7 @@ use super::wording::words;
 use crate::flight::Flight;
 use crate::flight::graph::{Id, Task};
 
-/// So many landed tasks that the plan has lost are compared with each open one.
+/// How many landed tasks that the plan has lost are compared with each open one.
 const MOST_LOST: usize = 50;
 
 #[derive(Debug, Default)]

@@ -182,7 +182,7 @@ impl Outline {
 }
 
 impl Imported {
-    /// Its notes, and how much the plan has as done.
+    /// The import's notes, and how much the plan has as done.
     pub fn all_notes(&self) -> Vec<String> {
         let done = (self.done > 0)
             .then(|| format!("left out as done: {}", text::count(self.done, "task")));

@@ -47,7 +47,7 @@ pub struct Night<'a> {
     pub path: Id,
     /// Tonight's legs, in order.
     pub legs: Vec<Id>,
-    /// Those among them that failed last time.
+    /// The legs among those that failed last time.
     pub retries: Vec<Id>,
     pub notes: Vec<String>,
     pub start: Start<'a>,
@@ -77,7 +77,7 @@ impl<'a> Night<'a> {
     /// How often a night's leg may mend itself. The screen says so, and a person consents to it.
     pub const REPAIRS: u32 = 2;
 
-    /// It starts nothing. A graph with several paths is left to `choose_path`.
+    /// Works out a night, and starts nothing. A graph with several paths is left to `choose_path`.
     pub fn plan(
         flights: &Flights<'a>,
         wish: &Wish,

@@ -15,9 +15,9 @@ const MOST_VISITS: usize = 200_000_000;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum State {
     Open,
-    /// It is not flown, and what waits for it waits for whatever it waited for.
+    /// The task is not flown, and what waits for it waits for whatever it waited for.
     Finished,
-    /// It is not flown, and nor is what waits for it.
+    /// The task is not flown, and nor is what waits for it.
     Deferred,
     /// No work at all: a point at which several steps meet, such as the end of an epic.
     #[default]
@@ -33,7 +33,7 @@ pub struct Step {
     pub text: String,
     pub done_condition: String,
     pub source: Vec<String>,
-    /// Its tasks as later nights will know them, and the further boxes that its landing ticks.
+    /// The leg's tasks as later nights will know them, and the further boxes that its landing ticks.
     pub tasks: Vec<Task>,
     pub also_ticks: Vec<TaskKey>,
     /// The issue on GitHub that it is.

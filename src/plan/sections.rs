@@ -16,11 +16,11 @@ pub struct Section<'a> {
     pub own: Range<usize>,
     pub label: Option<Label>,
     pub subject: Vec<String>,
-    /// Whether it has tasks with a checkbox, in its own lines and anywhere under it.
+    /// Whether the section has tasks with a checkbox, in its own lines and anywhere under it.
     pub has_own_boxes: bool,
     pub has_boxes: bool,
     pub has_steps: bool,
-    /// Whether it is one of the subheadings that many sections have, such as `Tasks`.
+    /// Whether the section is one of the subheadings that many sections have, such as `Tasks`.
     pub is_part: bool,
 }
 
@@ -29,7 +29,7 @@ impl Section<'_> {
         self.heading.map_or("", |heading| &heading.text)
     }
 
-    /// Whether its heading alone says that it is work.
+    /// Whether the section's heading alone says that it is work.
     pub fn is_step(&self) -> bool {
         self.label.as_ref().is_some_and(Label::is_step)
             || self.heading.is_some_and(|it| it.is_done.is_some())

@@ -82,7 +82,7 @@ struct Reader<'a> {
 
 struct Entry<'a> {
     id: String,
-    /// What its `status` is found by, to be ticked.
+    /// The key by which the task's `status` is found, to be ticked.
     key: String,
     value: &'a Value,
     parent: Option<usize>,

@@ -4,7 +4,7 @@
 const STEPS: &str = "task step phase stage milestone story unit chunk sprint iteration pr \
     schritt aufgabe fase etapa paso passo tarea tarefa étape tâche этап шаг задача фаза \
     阶段 步骤 任务 フェーズ ステップ タスク 단계";
-/// These are not split by the steps below them.
+/// The words for steps that are not split by the steps below them.
 const WHOLE_STEPS: &str = "task story unit aufgabe tarea tarefa tâche задача 任务 タスク";
 
 /// A heading that has one of these phrases, or is one of these, is not about tonight's work.

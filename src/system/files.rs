@@ -13,11 +13,12 @@ use crate::{Error, Result};
 /// Who may read a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
-    /// Its owner alone.
+    /// Only the file's owner may use it.
     Private,
     /// Whoever the umask allows.
     Shared,
-    /// The same, and nobody may write it. A folder made for such a file is only `Shared`.
+    /// Only the owner may read the file, and nobody may write it. A folder made for such a file is
+    /// only `Shared`.
     ReadOnly,
 }
 

@@ -12,7 +12,7 @@ use crate::testing::seam::seam;
 pub struct Process {
     pub id: Pid,
     pub parent: i32,
-    /// Its program's name. Its arguments could hold a secret.
+    /// The program's name. Its arguments are left out, since they could hold a secret.
     pub program: String,
     /// Without /proc: its command line and its environment, as one line.
     listing: Option<String>,

@@ -2,7 +2,7 @@
 
 use proptest::test_runner::{Config, RngSeed};
 
-/// The same cases on every run. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` ask for others.
+/// Settings that give the same cases on every run. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` ask for others.
 pub fn seeded(cases: u32) -> Config {
     let asked = Config::default();
     Config {

@@ -198,7 +198,7 @@ pub fn take(
     let from = entry.owner();
     let presence = match &from {
         Some(owner) if owner == to => return None,
-        // It lives on only as the taker.
+        // The old owner lives on only as the taker.
         Some(owner) if roster.speaks_for(to, owner) => Presence::Ended,
         Some(owner) => roster.presence(owner),
         None => Presence::Unknown,

@@ -140,12 +140,12 @@ impl Block {
         Saved::parse(&file).blocks.contains(self)
     }
 
-    /// Whether it is a second `## Right now`.
+    /// Whether the section is a second `## Right now`.
     pub fn repeats_live(&self) -> bool {
         self.part == Part::Below && is_live_header(self.first_line())
     }
 
-    /// Whether it would be read as something else if there were no live section before it.
+    /// Whether the section would be read as something else if there were no live section before it.
     pub fn needs_live(&self) -> bool {
         matches!(self.part, Part::Above | Part::Entry) || self.repeats_live()
     }

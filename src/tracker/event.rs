@@ -25,7 +25,7 @@ pub enum TrackerEvent {
     FileEdited(Edit),
 
     EntryAdded(Added),
-    /// Its owner replaced it with a newer entry.
+    /// The entry's owner replaced it with a newer entry.
     EntrySuperseded {
         entry: Key,
         by: Key,
@@ -39,18 +39,18 @@ pub enum TrackerEvent {
     EntryReopened {
         entry: Key,
     },
-    /// It waits on someone or something; with no `on`, no longer.
+    /// The entry waits on someone or something; with no `on`, no longer.
     EntryWaiting {
         entry: Key,
         on: Option<String>,
     },
-    /// It went stale. `owner_seen` is the day on which its owner was last known to be active.
+    /// The entry went stale. `owner_seen` is the day on which its owner was last known to be active.
     EntryPaused {
         entry: Key,
         date: Day,
         owner_seen: Option<Day>,
     },
-    /// It has a new owner. `presence` is what was known of the old one.
+    /// The entry has a new owner. `presence` is what was known of the old one.
     EntryTaken {
         entry: Key,
         from: Option<SessionId>,
@@ -59,7 +59,7 @@ pub enum TrackerEvent {
         #[serde(default, skip_serializing_if = "is_default")]
         forced: bool,
     },
-    /// It came back from an archive file, or from being deleted.
+    /// The entry came back from an archive file, or from being deleted.
     EntryRestored {
         entry: Key,
         text: String,
@@ -90,7 +90,7 @@ pub enum TrackerEvent {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Added {
-    /// Its id.
+    /// The entry's id.
     pub entry: Key,
     pub date: Day,
     /// `HH:MM`.
@@ -132,8 +132,8 @@ impl Added {
 }
 
 impl TrackerEvent {
-    /// Whether it rests on what contrail saw in files and sessions, so that nobody else may record it.
-    /// A new entry does: its id has to be one that the archive lacks too.
+    /// Whether the event rests on what contrail saw in files and sessions, so that nobody else may
+    /// record it. A new entry does: its id has to be one that the archive lacks too.
     pub fn is_observed(&self) -> bool {
         !matches!(
             self,
@@ -182,7 +182,7 @@ impl TrackerEvent {
         }
     }
 
-    /// Each block that it changes, and in what way.
+    /// Each block that the event changes, and in what way.
     pub fn effects(&self) -> Vec<(&Key, String)> {
         let what = match self {
             Self::FileEdited(Edit { written, deleted, .. }) => {

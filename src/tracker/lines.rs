@@ -82,7 +82,7 @@ fn merge_lines<'a>(base: Option<&'a str>, ours: &'a str, theirs: &'a str) -> Vec
     merged
 }
 
-/// Whether it is more than a gap or a fence.
+/// Whether the line is more than a gap or a fence.
 fn has_words(line: &str) -> bool {
     let line = line.trim();
     !(line.is_empty() || line.starts_with("```") || line.starts_with("~~~"))

@@ -91,7 +91,7 @@ impl Found<'_> {
         }
     }
 
-    /// What brings it back into `tracker`, open.
+    /// The event that brings this entry back into `tracker`, open.
     pub fn restore(&self, tracker: &Tracker) -> Result<TrackerEvent> {
         if self.place == Whereabouts::Tracker {
             return Err(Error::not_found(format!(

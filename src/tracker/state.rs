@@ -200,7 +200,7 @@ impl Machine for Tracker {
     }
 
     fn is_settled(&self) -> bool {
-        // Its file can be edited at any time.
+        // A tracker's file can be edited at any time.
         false
     }
 

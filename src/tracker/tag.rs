@@ -10,7 +10,7 @@ pub struct Tag<'a> {
     pub id: Option<&'a str>,
     /// A shell variable stands where the owner should.
     pub is_unexpanded: bool,
-    /// Where it is in the text that it was found in.
+    /// Where the tag is in the text that it was found in.
     pub span: Range<usize>,
 }
 

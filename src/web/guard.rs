@@ -102,7 +102,7 @@ impl Guard {
         Self { token_file: Token::file(home), port, public }
     }
 
-    /// Its addresses, the one on this machine first.
+    /// The server's addresses, the one on this machine first.
     pub fn origins(&self) -> impl Iterator<Item = String> {
         [format!("http://127.0.0.1:{}", self.port)]
             .into_iter()

@@ -88,7 +88,7 @@ impl Reply {
         Self::turning_away(why, None)
     }
 
-    /// Its reader may not load our assets, so it carries its own.
+    /// A refusal's page. Its reader may not load contrail's assets, so it carries its own.
     fn turning_away(why: &str, script: Option<&str>) -> Self {
         const STYLE: &str = ":root { color-scheme: light dark } main { max-width: 34rem; margin: 15vh auto; padding: 0 20px; font: 17px/1.5 system-ui, sans-serif }";
         static POLICY: LazyLock<String> = LazyLock::new(|| {

@@ -36,7 +36,7 @@ pub(super) trait Agent {
         Ok(())
     }
 
-    /// Fails if it is installed and still could not work. This must not pay for a turn.
+    /// Fails if the agent is installed and still could not work. This must not pay for a turn.
     fn check_ready(&self, _folder: &Path) -> Result<()> {
         Ok(())
     }
@@ -61,27 +61,27 @@ pub(super) trait Agent {
             .collect()
     }
 
-    /// Whether it would have a sandbox of its own on a machine where contrail's is `backend`.
+    /// Whether the agent would have a sandbox of its own on a machine where contrail's is `backend`.
     fn has_own_sandbox(&self, _backend: Backend) -> bool {
         false
     }
 
-    /// Whether it says what every piece of its work cost.
+    /// Whether the agent says what every piece of its work cost.
     fn always_gives_cost(&self) -> bool {
         false
     }
 
-    /// Whether it can ever say what its work cost in dollars.
+    /// Whether the agent can ever say what its work cost in dollars.
     fn gives_cost(&self) -> bool {
         true
     }
 
-    /// Whether it stops by itself at an assignment's `max_usd`, and names no cost until it ends.
+    /// Whether the agent stops by itself at an assignment's `max_usd`, and names no cost until it ends.
     fn limits_its_cost(&self) -> bool {
         false
     }
 
-    /// Whether SIGINT makes it say what it has spent before it goes.
+    /// Whether SIGINT makes the agent say what it has spent before it goes.
     fn bills_on_interrupt(&self) -> bool {
         true
     }

@@ -40,7 +40,7 @@ impl Run<'_> {
         let secrets = mask(vec![self.step.log.clone(), self.report.into()], secrets).await?;
         let (step, report) = (self.step.clone(), self.report.to_owned());
         let reply = match self.agent.cloned() {
-            // It was stopped before it began, and the log has only what earlier launches said.
+            // The step was stopped before it began, and the log has only what earlier launches said.
             Some(_) if !step.exists() => Ok(Reply::default()),
             Some(agent) => blocking(move || agent.reply(&step, ending, &report)).await,
             None => Reply::from_file(&report),

@@ -19,7 +19,7 @@ use crate::base::sandbox::Machine;
 use crate::system::confine::{Backend, this_machine};
 use crate::{Error, Result, Timestamp};
 
-/// It may edit files in its folder. Whatever else would need a person's word is denied.
+/// Claude Code may edit files in its folder. Whatever else would need a person's word is denied.
 const DEFAULT_PERMISSION_MODE: &str = "acceptEdits";
 /// Before this version, a resumed session's totals start again, and its spending would be undercounted.
 const OLDEST_VERSION: [u32; 3] = [2, 1, 277];
@@ -59,7 +59,7 @@ impl Agent for Claude<'_> {
         CLAUDE.keys.iter().chain(cloud).map(ToString::to_string).collect()
     }
 
-    /// Its own is optional, and on Linux needs the bubblewrap that contrail would have used.
+    /// Claude Code's own sandbox is optional, and on Linux needs the bubblewrap that contrail would have used.
     fn has_own_sandbox(&self, backend: Backend) -> bool {
         let settings = CLAUDE
             .real(&this_machine())
@@ -106,7 +106,7 @@ impl Agent for Claude<'_> {
                 .flat_map(|tool| ["--allowedTools", tool]),
         );
         words.extend(assignment.session.iter().flat_map(|session| ["--resume", &session.id]));
-        // It refuses a budget of nothing.
+        // Claude Code refuses a budget of nothing.
         let most = assignment.max_usd.map(|most| most.max(Usd(1)).dollars().to_string());
         words.extend(most.iter().flat_map(|most| ["--max-budget-usd", most]));
         Ok(assignment.prompting(words.into_iter().map(OsString::from).collect(), folder))
@@ -254,7 +254,7 @@ impl Reader for Output {
     fn finish(mut self: Box<Self>, _ending: Ending) -> Result<Reply> {
         let (usage, has_bill) = (self.spent(None), self.bill().is_some());
         let Some(result) = &self.result else {
-            // It was cut short, and its bill with it. What it had used by then is still spent.
+            // The run was cut short, and its bill with it. What it had used by then is still spent.
             let unknown = Unknown { tokens: true, cost: true };
             return Ok(Reply {
                 usage,
@@ -349,7 +349,7 @@ impl Output {
     }
 }
 
-/// Its lines as steps.
+/// Turns a line of Claude Code's into steps.
 pub(super) fn narrate(line: &Value, narrator: &mut Narrator) -> bool {
     let blocks = line["message"]["content"].as_array().into_iter().flatten();
     match (text_of(&line["type"]), text_of(&line["subtype"])) {

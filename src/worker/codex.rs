@@ -17,7 +17,7 @@ use crate::base::sandbox::Machine;
 use crate::system::confine::{Backend, this_machine};
 use crate::{Error, Result};
 
-/// Its commands may write in its folder, and reach no network.
+/// Codex's commands may write in its folder, and reach no network.
 const DEFAULT_SANDBOX: &str = "workspace-write";
 
 pub(super) struct Codex<'a>(pub &'a Worker);
@@ -38,7 +38,7 @@ impl Agent for Codex<'_> {
     fn check_ready(&self, folder: &Path) -> Result<()> {
         let status = ask("codex", &["login", "status"], folder)?;
         let said = String::from_utf8_lossy(&[status.stdout, status.stderr].concat()).into_owned();
-        // It says so even when it has a key, or a provider that needs no login.
+        // Codex says that it is not logged in even when it has a key, or a provider that needs no login.
         let settings = home().and_then(|it| std::fs::read_to_string(it.join("config.toml")).ok());
         let has_another_way = variable("CODEX_API_KEY").is_some()
             || settings.is_some_and(|settings| settings.contains("model_provider"));
@@ -53,7 +53,7 @@ impl Agent for Codex<'_> {
         vec![&CODEX]
     }
 
-    /// Each provider in its settings names the variable of its key.
+    /// The variables that hold Codex's keys. Each provider in its settings names one.
     fn keys(&self, machine: &Machine) -> Vec<String> {
         let settings =
             CODEX.real(machine).and_then(|it| std::fs::read_to_string(it.join("config.toml")).ok());
@@ -248,7 +248,7 @@ impl Reader for Output {
     }
 }
 
-/// Its lines as steps. It says nothing of how many lines an edit changed.
+/// Turns a line of Codex's into steps. Codex does not say how many lines an edit changed.
 pub(super) fn narrate(line: &Value, narrator: &mut Narrator) -> bool {
     match text_of(&line["type"]) {
         "thread.started" => narrator.add(StoryStep::Began { agent: "codex".into(), model: None }),

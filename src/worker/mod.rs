@@ -103,7 +103,7 @@ impl Assignment<'_> {
 /// What a worker that has ended had to say.
 #[derive(Debug, Default, PartialEq)]
 pub struct Reply {
-    /// Its report, as JSON.
+    /// The worker's report, as JSON.
     pub report: Option<String>,
     pub usage: Usage,
     pub unknown: Unknown,
@@ -117,18 +117,18 @@ pub struct Reply {
 /// Why a worker could not do what it was asked.
 #[derive(Debug, PartialEq)]
 pub enum Trouble {
-    /// Waiting will mend it.
+    /// The worker is out of quota, which waiting will mend.
     Quota {
         message: String,
         resets_at: Option<Timestamp>,
     },
-    /// Its service is down, or out of reach. Waiting will mend that too.
+    /// The worker's service is down, or out of reach. Waiting will mend that too.
     Outage(String),
-    /// It stopped at the assignment's `max_usd`.
+    /// The worker stopped at the assignment's `max_usd`.
     OverBudget,
     /// Only a person can mend it, and every other launch would meet it too.
     Login(String),
-    /// It does not have the session that it was told to resume.
+    /// The worker does not have the session that it was told to resume.
     NoSession,
     Other(String),
 }
@@ -237,7 +237,7 @@ impl Worker {
             .hint("or name a worker with --worker"))
     }
 
-    /// Fails unless it is installed, new enough and logged in. No turn is paid for.
+    /// Fails unless the worker is installed, new enough and logged in. No turn is paid for.
     pub fn check_ready(&self, folder: &Path) -> Result<()> {
         self.check_installed(folder)?;
         self.agent().check_ready(folder)
@@ -245,7 +245,7 @@ impl Worker {
 }
 
 impl Reply {
-    /// Leaves out of its usage what the session that it `resumed` had spent before.
+    /// Takes out of the reply's usage what the session that it `resumed` had spent before.
     pub fn after(mut self, resumed: Option<&Session>) -> Self {
         if let Some((session, resumed)) =
             self.session.as_mut().zip(resumed).filter(|(now, then)| now.id == then.id)

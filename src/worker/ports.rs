@@ -20,7 +20,7 @@ use crate::system::files::{self, Access};
 use crate::testing::seam::seam;
 use crate::{Error, Result};
 
-/// Below those that Linux and macOS give to outgoing connections.
+/// The ports to give out, which are below those that Linux and macOS give to outgoing connections.
 const PORTS: Range<u16> = 20_000..32_760;
 const BLOCK: u16 = 10;
 /// Trying a block's ports costs a third as much as a trivial leg, so the answer is trusted for a moment.

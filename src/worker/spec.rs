@@ -65,12 +65,12 @@ impl Worker {
         }
     }
 
-    /// Whether it can ever say what its work cost in dollars.
+    /// Whether the worker can ever say what its work cost in dollars.
     pub fn gives_cost(&self) -> bool {
         self.agent().gives_cost()
     }
 
-    /// Whether it says what every piece of its work cost.
+    /// Whether the worker says what every piece of its work cost.
     pub fn always_gives_cost(&self) -> bool {
         self.agent().always_gives_cost()
     }
@@ -80,7 +80,7 @@ impl Worker {
         self.always_gives_cost() || matches!(self.program, Program::Command(_))
     }
 
-    /// The same worker, which may also run git's questions and the programs that `commands` name.
+    /// This worker, also allowed to run read-only git and the programs that `commands` name.
     pub fn allowed_to_run<'a>(&self, commands: impl Iterator<Item = &'a str>) -> Self {
         let mut worker = self.clone();
         if matches!(self.program, Program::Claude | Program::Acp(_)) {
@@ -89,17 +89,17 @@ impl Worker {
         worker
     }
 
-    /// Whether it stops by itself at an assignment's `max_usd`, and names no cost until it ends.
+    /// Whether the worker stops by itself at an assignment's `max_usd`, and names no cost until it ends.
     pub fn limits_its_cost(&self) -> bool {
         self.agent().limits_its_cost()
     }
 
-    /// Whether it says how much of the subscription's week is left.
+    /// Whether the worker says how much of the subscription's week is left.
     pub fn tells_quota(&self) -> bool {
         self.program == Program::Claude
     }
 
-    /// Whether SIGINT makes it say what it has spent before it goes.
+    /// Whether SIGINT makes the worker say what it has spent before it goes.
     pub fn bills_on_interrupt(&self) -> bool {
         self.agent().bills_on_interrupt()
     }

@@ -45,11 +45,11 @@ pub struct Launch {
     pub words: Vec<OsString>,
     pub folder: PathBuf,
     pub env: Vec<(&'static str, OsString)>,
-    /// Its standard input.
+    /// The script's standard input.
     pub input: String,
     /// The variables of this process that it does not get.
     pub withheld: Vec<String>,
-    /// Whether it ends when this process does, because no later one would look for it.
+    /// Whether the step ends when this process does, because no later one would look for it.
     pub is_tethered: bool,
 }
 
@@ -70,12 +70,12 @@ impl Launch {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
     Exited(i32),
-    /// Its shell was killed by this signal while its parent watched.
+    /// The step's shell was killed by this signal while its parent watched.
     Killed(i32),
     TimedOut(Span),
-    /// It was told to stop.
+    /// The step was told to stop.
     Stopped,
-    /// It died, or never started, while nobody watched.
+    /// The step died, or never started, while nobody watched.
     Vanished,
 }
 
@@ -120,7 +120,7 @@ impl Step {
         self.status.exists()
     }
 
-    /// Whether its shell is still there to write down an exit code.
+    /// Whether the step's shell is still there to write down an exit code.
     pub fn is_running(&self) -> bool {
         files::is_locked(&self.status) && {
             let Status { group, code, .. } = self.read_status();
@@ -128,7 +128,7 @@ impl Step {
         }
     }
 
-    /// Whether its shell has written down an exit code of 0.
+    /// Whether the step's shell has written down an exit code of 0.
     pub fn has_succeeded(&self) -> bool {
         self.read_status().code == Some(0)
     }
@@ -358,7 +358,7 @@ async fn end_group(group: Option<Pid>) {
     }
 }
 
-/// Whether it happened within `limit`.
+/// Whether `has_happened` came true within `limit`.
 pub(super) async fn wait_until(limit: Duration, mut has_happened: impl FnMut() -> bool) -> bool {
     let mut waited = Duration::ZERO;
     while !has_happened() {

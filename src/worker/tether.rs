@@ -11,7 +11,8 @@ use super::step::SHELL;
 pub(super) struct Tether(std::process::Child);
 
 impl Tether {
-    /// It starts before the step and finds the group in the `status` file, so no death falls between the two.
+    /// Starts the tether. It comes before the step and finds the group in the `status` file, so no
+    /// death falls between the two.
     pub fn to(status: &Path) -> std::io::Result<Self> {
         const SCRIPT: &str = r#"read -r _; read -r _ <&1; read -r group <&1 || { sleep 1; read -r group <&1; } &&
             kill -s TERM -- "-$group" && sleep 2 && kill -s KILL -- "-$group""#;

@@ -111,7 +111,7 @@ impl Session {
             .then(|| Self { id: id.into(), spent: Usage::default() })
     }
 
-    /// What it has spent since it was `resumed`, or in all if that was another session.
+    /// What the session has spent since it was `resumed`, or in all if that was another session.
     pub fn spent_since(&self, resumed: Option<&Self>) -> Usage {
         let earlier = resumed.filter(|resumed| resumed.id == self.id);
         self.spent.since(earlier.map(|earlier| earlier.spent).unwrap_or_default())

@@ -21,12 +21,12 @@ pub struct Watch<'a> {
     pub timeout_secs: Option<u64>,
     /// Becomes true when the step must be stopped.
     pub stop: &'a watch::Receiver<bool>,
-    /// Whether to end it with SIGINT first, which gives an agent the chance to print its bill.
+    /// Whether to end the step with SIGINT first, which gives an agent the chance to print its bill.
     pub interrupts_first: bool,
-    /// How long it may print nothing and change nothing in `folder`.
+    /// How long the step may print nothing and change nothing in `folder`.
     pub stall_secs: u64,
     pub folder: &'a Path,
-    /// Whether it is known to be stalled already.
+    /// Whether the step is known to be stalled already.
     pub stalled: bool,
     pub on_pulse: &'a (dyn Fn(Pulse) + Sync),
 }

@@ -41,7 +41,7 @@ pub enum Denial {
 }
 
 impl Denial {
-    /// Those that `output` shows, of a command that ran in `folder`.
+    /// The denials that `output` shows, of a command that ran in `folder`.
     pub fn all_in(
         output: &str,
         folder: &Path,

@@ -23,7 +23,7 @@ const REGISTRIES: [&str; 14] = [
     "CODEARTIFACT_",
 ];
 
-/// These lead to a program that is not confined, and that acts for the person.
+/// The variables that lead to an unconfined program which acts for the person.
 const GO_BETWEENS: [&str; 7] = [
     "SSH_AUTH_SOCK",
     "SSH_ASKPASS",
@@ -34,7 +34,7 @@ const GO_BETWEENS: [&str; 7] = [
     "VSCODE_GIT_IPC_HANDLE",
 ];
 
-/// These would have a leg build in, or import from, a folder that is the person's own.
+/// The variables that would have a leg build in, or import from, a folder of the person's.
 const WORKPLACES: [&str; 3] = ["VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "CARGO_TARGET_DIR"];
 
 /// How a command's variables differ from the person's.

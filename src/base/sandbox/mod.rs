@@ -126,7 +126,7 @@ impl Sandbox {
         }
     }
 
-    /// What it lets through beyond the usual, in words.
+    /// What the sandbox lets through beyond the usual, in words.
     pub fn exceptions(&self) -> Vec<String> {
         let paths = |paths: &[PathBuf]| text::list(paths.iter().map(|path| path.display()));
         let lists = [

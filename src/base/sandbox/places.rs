@@ -42,7 +42,7 @@ const USUAL: [(&str, &str); 10] = [
     ("GRADLE_USER_HOME", "~/.gradle"),
 ];
 
-/// These hold a list, or an address such as `unix:path=/run/bus,guid=1`.
+/// The variables that hold a list, or an address such as `unix:path=/run/bus,guid=1`.
 const LISTS: [&str; 5] =
     ["KUBECONFIG", "GOPATH", "DOCKER_HOST", "TMUX", "DBUS_SESSION_BUS_ADDRESS"];
 

@@ -16,7 +16,8 @@ pub use self::variables::{holds_secret, is_secret_name, read_dotenv};
 use super::json::to_json;
 use crate::{Error, ErrorKind, Result};
 
-/// It has no `Debug` and no `Serialize`, so that no value can reach a diagnostic or an event.
+/// The values to mask. The type has no `Debug` and no `Serialize`, so that none can reach a
+/// diagnostic or an event.
 #[derive(Clone, Default)]
 pub struct Secrets {
     /// The name of each value. No value has a line break in it.

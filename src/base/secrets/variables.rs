@@ -3,7 +3,7 @@
 use crate::base::text;
 
 const SECRET_WORDS: [&str; 3] = ["PASS", "PWD", "PAT"];
-/// These count at the end of a longer word too, as in `PGPASSWORD`.
+/// The words that mark a secret even at the end of a longer word, as in `PGPASSWORD`.
 const SECRET_ENDINGS: [&str; 6] = ["PASSWORD", "PASSWD", "PASSPHRASE", "SECRET", "TOKEN", "APIKEY"];
 const KEYS: [&str; 6] = ["API", "ACCESS", "PRIVATE", "SIGNING", "ENCRYPTION", "MASTER"];
 const OTHER_KEYS: [&str; 8] =
@@ -33,7 +33,7 @@ const COMMON: [&str; 16] = [
     "assistant",
 ];
 
-/// These keep the cost of reading a file linear.
+/// Bounds that keep the cost of reading a `.env` file linear.
 const SIGNS: usize = 16;
 const QUOTED_BYTES: usize = 16_384;
 

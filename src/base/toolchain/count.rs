@@ -14,10 +14,10 @@ use crate::base::text;
 pub struct Count {
     /// The tests that passed or failed.
     pub ran: u64,
-    /// Those that were skipped, or that are marked as expected to fail.
+    /// The tests that were skipped, or that are marked as expected to fail.
     #[serde(default)]
     pub skipped: u64,
-    /// Those that failed, and the files that could not be loaded.
+    /// The tests that failed, and the files that could not be loaded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub failed: u64,
 }

@@ -42,15 +42,15 @@ pub struct Recipe {
 /// What a file is to a project's tests, by its name alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// It holds test cases, or what they read.
+    /// The file holds test cases, or what they read.
     Cases,
-    /// It says how tests are run.
+    /// The file says how tests are run.
     Settings,
-    /// It says how the project is built, and may say how tests are run too.
+    /// The file says how the project is built, and may say how tests are run too.
     Manifest(Manifest),
-    /// It pins dependencies.
+    /// The file pins dependencies.
     Lock,
-    /// It may hold tests beside its code.
+    /// The file may hold tests beside its code.
     Rust,
     /// A service runs it, with the repository's secrets.
     Workflow,

@@ -28,7 +28,7 @@ pub struct Reach {
     pub commands: BTreeMap<(PathBuf, String), String>,
     /// The files that it runs or loads whole.
     pub files: BTreeSet<PathBuf>,
-    /// Those among them that are shell scripts, and are there to check the project.
+    /// The reached files that are shell scripts, and are there to check the project.
     pub shell_scripts: BTreeSet<PathBuf>,
 }
 

@@ -101,7 +101,7 @@ impl Item {
         })
     }
 
-    /// Its keywords and names, without its visibility.
+    /// The item's keywords and names, without its visibility.
     fn words(&self) -> Vec<String> {
         let words =
             self.0.iter().filter(|it| matches!(it, TokenTree::Ident(_))).map(ToString::to_string);

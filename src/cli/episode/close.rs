@@ -20,10 +20,10 @@ pub struct Args {
     /// The episode [default: the open one]
     #[arg(value_name = "ID")]
     episode: Option<String>,
-    /// What came of it
+    /// What came of the episode
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     outcome: Option<String>,
-    /// What it taught [default: the evaluator's reflection]
+    /// What the episode taught [default: the evaluator's reflection]
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     reflection: Option<String>,
     /// Concrete work that remains; may be repeated

@@ -9,13 +9,13 @@ use crate::episode::Listing;
 /// List the folder's episodes, oldest first
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only those with this status: in_progress, completed, failed, or an imported file's own
+    /// Only episodes with this status: in_progress, completed, failed, or an imported file's own
     #[arg(long)]
     status: Option<String>,
-    /// Only those in this domain
+    /// Only episodes in this domain
     #[arg(long)]
     domain: Option<String>,
-    /// Only those of this task
+    /// Only episodes of this task
     #[arg(long, alias = "task-id", value_name = "ID")]
     task: Option<String>,
 }

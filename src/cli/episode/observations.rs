@@ -18,7 +18,7 @@ enum Command {
     Promote {
         /// The observation, such as o1
         id: ObservationId,
-        /// Where it now lives
+        /// Where the observation now lives
         #[arg(long, value_name = "PLACE")]
         to: Option<String>,
     },

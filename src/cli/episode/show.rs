@@ -12,7 +12,7 @@ use crate::mission::Summary;
 /// Print an episode; with --json, its plan, reports, verdicts and packets too
 #[derive(clap::Args)]
 pub struct Args {
-    /// Its id, a part of that which no other has, or its path
+    /// The episode's id, a part of it that no other id has, or the path of its file
     #[arg(value_name = "ID")]
     episode: String,
 }

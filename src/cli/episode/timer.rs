@@ -10,7 +10,7 @@ pub enum Command {
     List,
     /// Add a timer, in local time, and print its id
     Add {
-        /// What it is for
+        /// What the timer is for
         title: String,
         /// The time of day
         #[arg(long, value_name = "HH:MM")]
@@ -21,13 +21,13 @@ pub enum Command {
         /// Fire every week on these days
         #[arg(long, value_name = "MON,…", value_delimiter = ',')]
         weekdays: Vec<String>,
-        /// More about it
+        /// More about the timer
         #[arg(long, default_value = "", hide_default_value = true)]
         description: String,
     },
     /// Deal with a timer: a one-off one is removed, and a weekly one waits for its next time
     Done {
-        /// Its id, such as s1
+        /// The timer's id, such as s1
         id: String,
         /// Remove a weekly timer too
         #[arg(long)]

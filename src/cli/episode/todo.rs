@@ -8,7 +8,7 @@ use crate::{Result, Timestamp};
 pub enum Command {
     /// List today's todos, and those of earlier days that are still open
     List {
-        /// List those that were done on earlier days too
+        /// List the todos that were done on earlier days too
         #[arg(long)]
         all: bool,
     },
@@ -16,7 +16,7 @@ pub enum Command {
     Add {
         /// What is to be done
         title: String,
-        /// More about it
+        /// More about the todo
         #[arg(long, default_value = "", hide_default_value = true)]
         description: String,
         /// A part of it; may be repeated
@@ -27,7 +27,7 @@ pub enum Command {
     ///
     /// One that a failed episode took on is closed only by a person, with --force.
     Done {
-        /// Its id, such as t1, or 2027-01-02/t1 for an earlier day's
+        /// The todo's id, such as t1, or 2027-01-02/t1 for an earlier day's
         id: String,
     },
 }

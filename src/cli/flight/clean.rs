@@ -13,7 +13,7 @@ use crate::flight::live::{Cleaning, Leftover, LeftoverKind};
 pub struct Args {
     /// One flight, with those that it replaced [default: all in this workspace]
     flight: Option<String>,
-    /// Remove them
+    /// Remove what is listed
     #[arg(long)]
     apply: bool,
     /// Also remove work that is on no other branch

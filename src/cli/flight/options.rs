@@ -173,7 +173,7 @@ pub struct FlightOptions {
         help_heading = "Sandbox"
     )]
     sandbox: Option<bool>,
-    /// These are for `contrail.toml`. The flags are shared with other commands.
+    /// The sandbox's keys in `contrail.toml`. Its flags are shared with other commands.
     #[arg(skip)]
     no_sandbox: bool,
     #[arg(skip)]
@@ -182,7 +182,7 @@ pub struct FlightOptions {
     allow_read: Vec<PathBuf>,
     #[arg(skip)]
     pass_env: Vec<String>,
-    /// These are for `contrail.toml` too, and go into the graph that is made from a plan.
+    /// The recipe's keys in `contrail.toml`, which go into the graph that is made from a plan.
     #[arg(skip)]
     setup: Option<String>,
     #[arg(skip)]
@@ -204,7 +204,7 @@ impl FlightOptions {
         names.for_each(|name| anchor(name, folder));
     }
 
-    /// What these say of the sandbox. Their paths begin at `folder`.
+    /// What these options say of the sandbox. Their paths begin at `folder`.
     pub fn leeway(&self, folder: &Path) -> Leeway {
         let Self { sandbox, no_sandbox, allow_write, allow_read, pass_env, .. } = self.clone();
         let is_confined = if no_sandbox { Some(false) } else { sandbox };
@@ -259,14 +259,14 @@ fn or(given: Vec<String>, defaults: Vec<String>) -> Vec<String> {
 }
 
 impl Options {
-    /// These, with what a night has where neither they nor `contrail.toml` say.
+    /// These options, with a night's defaults where neither they nor `contrail.toml` say.
     pub fn for_a_night(mut self, config: &Config) -> Self {
         self.flight.repair =
             self.flight.repair.or(config.flight.repair).or(Some(plan::Night::REPAIRS));
         self
     }
 
-    /// These, with the limits that `contrail.toml` sets on every night.
+    /// These options, with the limits that `contrail.toml` sets on every night.
     pub fn for_another_night(mut self, config: &Config) -> Self {
         self.flight.until = self.flight.until.or(config.flight.until.clone());
         self

@@ -15,7 +15,7 @@ use crate::flight::live::{Handle, Proposal, Proposed};
 pub struct Args {
     #[command(flatten)]
     target: Target,
-    /// Open it as a draft
+    /// Open the pull request as a draft
     #[arg(long)]
     draft: bool,
     /// The branch to merge into [default: the one that the flight began on]
@@ -27,13 +27,14 @@ pub struct Args {
     /// The remote to push to [default: origin]
     #[arg(long, value_name = "NAME")]
     remote: Option<String>,
-    /// Stay with it in the background until it is merged or closed, and work in its reviews, failed checks and conflicts
+    /// Stay with the pull request in the background until it is merged or closed, and work in its
+    /// reviews, failed checks and conflicts
     #[arg(long, group = "manner")]
     follow: bool,
     /// Make one round of --follow, and return
     #[arg(long, conflicts_with_all = ["unfollow", "dry_run"])]
     once: bool,
-    /// Stop following it
+    /// Stop following the pull request
     #[arg(long, group = "manner")]
     unfollow: bool,
     /// Be the process behind --follow

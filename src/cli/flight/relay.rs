@@ -7,7 +7,7 @@ pub struct Relay {
     /// For an agent that passes a decision on: the person who took it
     #[arg(long, value_name = "NAME", requires = "relayed_by", value_parser = not_blank)]
     person: Option<String>,
-    /// That agent
+    /// The agent that passes on the person's word
     #[arg(long, value_name = "AGENT", requires = "person", value_parser = not_blank)]
     relayed_by: Option<String>,
 }

@@ -19,7 +19,7 @@ pub struct Args {
     /// Every failed leg
     #[arg(long, conflicts_with = "nodes")]
     all: bool,
-    /// What its worker should know, such as the answer to its question
+    /// What the leg's worker should know, such as the answer to its question
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     note: Option<String>,
     /// Start from the work that was kept

@@ -56,7 +56,7 @@ impl Target {
         }
     }
 
-    /// The same, for one that has to be. A flight of one leg needs no more than its own name.
+    /// The flight and the one node that a command needs. A flight of one leg needs no more than its own name.
     pub fn open_node<'a>(
         &self,
         cx: &'a Context<'_>,

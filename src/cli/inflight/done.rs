@@ -10,7 +10,7 @@ pub struct Args {
     /// An id, or words from the entry's head
     #[arg(value_name = "MATCH")]
     query: String,
-    /// Drop its status instead, so that it is active again
+    /// Drop the entry's status instead, so that it is active again
     #[arg(long)]
     reopen: bool,
     /// Say what would change, and change nothing

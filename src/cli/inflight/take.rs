@@ -14,7 +14,7 @@ pub struct Args {
     query: String,
     #[command(flatten)]
     session: Session,
-    /// Take it even from a session that is active
+    /// Take the entry even from a session that is active
     #[arg(long)]
     force: bool,
     /// Say what would change, and change nothing

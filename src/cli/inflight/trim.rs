@@ -14,7 +14,7 @@ use crate::tracker::trim::{Policy, Size};
 /// Each limit can also be set by a variable, such as INFLIGHT_MAX_BYTES for --max-bytes.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Do it
+    /// Pause and archive the entries
     #[arg(long)]
     apply: bool,
     /// Change nothing, even with --apply

@@ -12,10 +12,10 @@ pub struct Args {
     /// An id, or words from the entry's head
     #[arg(value_name = "MATCH")]
     query: String,
-    /// Who or what it waits on
+    /// Who or what the entry waits on
     #[arg(allow_hyphen_values = true, value_parser = free_text, conflicts_with = "clear")]
     text: Option<String>,
-    /// It waits no longer
+    /// Record that the entry waits no longer
     #[arg(long)]
     clear: bool,
     /// Say what would change, and change nothing

@@ -17,7 +17,7 @@ const NOT_REACHED: &str = "Rotate the secret. This does not reach backups, expor
 /// Exits 1 if the secret is still somewhere that was searched.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Replace it for good, and record that you did
+    /// Replace the secret for good, and record that you did
     #[arg(long)]
     apply: bool,
     #[command(flatten)]

@@ -32,7 +32,7 @@ pub struct Args {
     force: bool,
     #[command(subcommand)]
     command: Command,
-    /// Whether it was called by the script's name.
+    /// Whether contrail was called by the script's name.
     #[arg(skip)]
     is_script: bool,
 }

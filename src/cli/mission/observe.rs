@@ -20,7 +20,7 @@ pub struct Args {
     /// The trace's domain
     #[arg(long, requires = "trace")]
     domain: Option<Domain>,
-    /// What it is. Only `prepare` writes a preparation, and only `launch` an execution
+    /// What the observation is. Only `prepare` writes a preparation, and only `launch` an execution
     #[arg(long, value_parser = ["research", "return"])]
     kind: String,
     /// What was found

@@ -15,7 +15,7 @@ pub struct Args {
     /// The prompt
     #[arg(long, value_name = "NAME")]
     prompt: String,
-    /// Its version: a number, never a label
+    /// The prompt's version: a number, never a label
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     version: u32,
     /// The trace that gets the mission's observations

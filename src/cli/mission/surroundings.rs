@@ -53,7 +53,7 @@ pub fn services() -> Result<Services> {
                 .hint("set both to use Langfuse, or neither to use the journal"));
             }
         }
-        // Those that are unset too, so that a running tmux server lends the seat none of its own.
+        // Unset variables are named too, so that a running tmux server lends the seat none of its own.
         variables.extend(names);
     }
     let home = variable("MIADI_RUN_HOME")

@@ -36,7 +36,7 @@ enum Outcome {
     Said(Return),
     Failed(String),
     Paused(String),
-    /// It died while nobody watched, through no fault of its own.
+    /// The role died while nobody watched, through no fault of its own.
     Lost,
 }
 
@@ -216,7 +216,7 @@ impl Folder<'_> {
         }
     }
 
-    /// Its name is short, since a socket's whole path has to be.
+    /// The sandbox's folder for a role. Its name is short, since a socket's whole path has to be.
     fn scratch(&self, running: &Running) -> PathBuf {
         let name =
             Digest::of(self.role_file(running, "").as_os_str().as_encoded_bytes()).to_string();

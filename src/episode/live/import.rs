@@ -28,7 +28,7 @@ pub struct Adopted {
 #[derive(Default)]
 pub struct Recorded {
     pub text: String,
-    /// Its steps, if it began here.
+    /// The episode's steps, if it began in this journal.
     pub episode: Option<Episode>,
     /// The digest of each text that it had while it was open.
     drafts: BTreeSet<Digest>,

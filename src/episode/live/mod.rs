@@ -122,7 +122,7 @@ impl<'a> Folder<'a> {
 
     fn run_errands(&mut self) -> Result<()> {
         let errands = self.agent().errands.clone();
-        // Each is tried, so that a broken todo file does not hold back the mail to a person.
+        // Every errand is tried, so that a broken todo file does not hold back the mail to a person.
         let outcomes = errands.iter().map(|errand| match errand {
             Errand::MailHuman { episode, task_id, message } => {
                 mailbox::tell_human(&self.path, episode, task_id, message)

@@ -30,7 +30,7 @@ pub struct Timer {
     pub id: String,
     pub title: String,
     pub reminder_at: Schedule,
-    /// Its latest minute, if that has come and has not been delivered.
+    /// The timer's latest minute, if that has come and has not been delivered.
     pub due: Option<String>,
     #[serde(skip)]
     latest: Option<WallClock>,

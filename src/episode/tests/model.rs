@@ -42,7 +42,7 @@ pub struct Attempt {
     pub act: Act,
     pub raw: bool,
     pub by: Role,
-    /// It names an episode that is over.
+    /// The command names an episode that is over.
     pub stale: bool,
 }
 

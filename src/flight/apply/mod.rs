@@ -234,7 +234,7 @@ impl Pause {
 }
 
 impl Wait {
-    /// It goes on from the worker's name.
+    /// The rest of a sentence that begins with the worker's name.
     fn explanation(self) -> &'static str {
         match self {
             Self::Quota => "is out of quota",

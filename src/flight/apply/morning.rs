@@ -31,7 +31,7 @@ impl Flight {
     /// What follows from a leg's being done. `unheard` is a note that came too late for its attempt.
     pub(super) fn follow_up(&mut self, ix: Ix, unheard: Option<String>) {
         let id = self.route().id(ix).clone();
-        // It landed just as it was dropped, so its work is there to be reverted.
+        // The leg landed just as it was dropped, so its work is there to be reverted.
         if self.is_dropped(&id) {
             let mut plan = self.route().plan.clone();
             plan.dropped.remove(&id);

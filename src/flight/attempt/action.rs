@@ -156,7 +156,7 @@ pub struct Cache {
 /// A folder that has been made.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Made {
-    /// Whether it has a cache, and whether that holds all that `setup` would make.
+    /// Whether the folder has a cache, and whether that holds all that `setup` would make.
     pub is_warm: bool,
     pub is_set_up: bool,
 }
@@ -256,7 +256,7 @@ impl Place {
 }
 
 impl Task {
-    /// Where its worker runs.
+    /// Where the task's worker runs.
     pub fn place(self) -> Place {
         if self == Self::Review { Place::Review } else { Place::Work }
     }
@@ -291,7 +291,7 @@ impl Action {
             Self::Delegate(_) | Self::Try { .. } => u64::MAX,
             // Each step of the legs ahead has its own bound.
             Self::AwaitTurn => u64::MAX,
-            // It ends when a person has made room, or has stopped the flight.
+            // The wait ends when a person has made room, or has stopped the flight.
             Self::AwaitResources { .. } => u64::MAX,
             _ => timeout_secs.map_or(most, |secs| secs.clamp(least, most)),
         }
@@ -306,7 +306,7 @@ impl Observation {
         }
     }
 
-    /// What it means when this is not what an action was meant to give.
+    /// The failure to report when an action gave this, and not what it was meant to give.
     pub fn failure(self, doing: &str) -> Failure {
         let unexpected = Failure::new(FailureKind::Engine, format!("{doing} went wrong"));
         match self {

@@ -137,7 +137,7 @@ impl Attempt {
             {
                 self.last_command.map(Excerpt::FirstError)
             }
-            // These say all that there is to say, and the log would only distract.
+            // These failures say all that there is to say, and the log would only distract.
             Verdict::Failed(Failure {
                 kind: FailureKind::Protected | FailureKind::Unproved | FailureKind::Question,
                 ..

@@ -29,7 +29,7 @@ names! {
 
 /// What a sync goes by, where an attempt has its node's id. No node can have this one.
 pub const SYNC: &str = ".sync";
-/// The same for the check of the tip that comes before COMPLETE.
+/// The id under which the tip is checked before COMPLETE.
 pub const FINAL_CHECK: &str = ".final";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ pub struct Job {
     pub anchor: Option<Head>,
     /// The landing to which a person has asked for changes.
     pub revises: Option<CommitId>,
-    /// What it is to merge, by name and by commit.
+    /// What the leg is to merge, by name and by commit.
     pub merges: Option<(String, CommitId)>,
     /// The tasks that are open again once it lands.
     pub reopens: Vec<TaskKey>,
@@ -51,9 +51,9 @@ pub struct Job {
     pub losses: u32,
     /// How many stray lines of commits its earlier launches have kept.
     pub strays: usize,
-    /// What its folders are called.
+    /// What the attempt's folders are called.
     pub folder: AttemptKey,
-    /// What sets its files apart from its attempt's, if it is only one of that attempt's trials.
+    /// What sets this job's files apart from its attempt's, if the job is only one of that attempt's trials.
     pub suffix: String,
     pub agent: Option<Worker>,
     pub byline: Option<Byline>,
@@ -68,7 +68,7 @@ pub struct Job {
     /// The graph's `setup` and `workdir`.
     pub setup: Option<String>,
     pub workdir: Option<String>,
-    /// Its `cache` and `setup_inputs`.
+    /// The graph's `cache` and `setup_inputs`.
     pub cache: Vec<String>,
     pub setup_inputs: Vec<String>,
     /// The file of the graph's plan.
@@ -92,7 +92,7 @@ pub struct Job {
     pub branches: Option<Branches>,
     /// Where a fresh launch is sent, if not to this machine.
     pub pool: Option<Pool>,
-    /// Whether it runs for a driver elsewhere. Then only what is on a branch outlasts it.
+    /// Whether the attempt runs for a driver elsewhere. Then only what is on a branch outlasts it.
     pub is_remote: bool,
 }
 
@@ -218,7 +218,7 @@ impl Job {
         Self { suffix, ..job }
     }
 
-    /// What its files are named after.
+    /// What the job's files are named after.
     pub fn key(&self) -> AttemptKey {
         self.packet.key().with_suffix(&self.suffix)
     }

@@ -15,7 +15,7 @@ pub(super) struct Landing {
     work: Work,
     /// The merged result, unless it is the same as the tip.
     commit: Option<CommitId>,
-    /// Whether it has told the legs behind not to build on it.
+    /// Whether the landing has told the legs behind not to build on it.
     has_withdrawn: bool,
 }
 
@@ -27,7 +27,7 @@ pub(super) enum Step {
     Offering,
     Surveying,
     Trying(Box<Judge>),
-    /// Taking its offer back, before it waits for its turn.
+    /// The landing is taking its offer back, before it waits for its turn.
     Withdrawing(Box<Step>),
     AwaitingTurn(Box<Judge>),
     /// With the failure that stands if the legs ahead land.
@@ -117,7 +117,7 @@ impl Attempt {
                 );
                 self.give_up(landing, Failure::new(FailureKind::Engine, message))
             }
-            // It may have moved after all, or someone else has moved it. The driver finds out which.
+            // The branch may have moved after all, or someone else has moved it. The driver finds out which.
             (Step::Advancing, _) if landing.arrival.tries + 1 < TRIES => Next::End(Vec::new()),
             (Step::Advancing, seen) => {
                 let cause = seen.failure("moving the branch");
@@ -246,7 +246,7 @@ impl Attempt {
         // A landing that was only interrupted stays delivered, for the next driver.
         if failure.kind == FailureKind::Lost && !landing.arrival.is_last_chance {
             Next::End(Vec::new())
-            // One that has been stopped for good is given no turn, and blames nobody.
+            // A leg that has been stopped for good is given no turn, and blames nobody.
         } else if landing.arrival.is_guess && failure.kind != FailureKind::Lost {
             self.withdraw(landing, Step::AwaitingTurnToFail(failure))
         } else if landing.arrival.is_final {

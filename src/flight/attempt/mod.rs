@@ -47,9 +47,9 @@ use crate::{Digest, Timestamp};
 pub enum Entry {
     /// Nothing has been done for this launch yet.
     Launch,
-    /// Another process began it, and had got this far.
+    /// Another process began the attempt, and had got this far.
     Follow(Stage),
-    /// Only make its folder, for an outside conductor. It ends in no event unless that fails.
+    /// Only make the attempt's folder, for an outside conductor. That ends in no event unless it fails.
     Prepare,
     /// An outside conductor has done the work, or failed to.
     HandBack(Box<Report>, Option<Failure>),
@@ -65,7 +65,7 @@ pub struct Arrival {
     pub landed: Option<CommitId>,
     /// Whether the job's tip is only the queue's guess, so that it may not land or fail before its turn.
     pub is_guess: bool,
-    /// How often it has had its turn under this driver before.
+    /// How often the leg has had its turn under this driver before.
     pub tries: u32,
     /// Whether the flight has ended, so that no later driver will take it up.
     pub is_last_chance: bool,
@@ -96,7 +96,7 @@ pub struct Attempt {
     receipt: Receipt,
     /// The commit that its folder is made from, if that is not the tip.
     start: Option<CommitId>,
-    /// Whether its folder may hold work that is not kept anywhere else yet.
+    /// Whether the attempt's folder may hold work that is not kept anywhere else yet.
     has_worked: bool,
     /// Whether a person asked for it to stop, which is not counted against it.
     was_stopped: bool,
@@ -105,7 +105,7 @@ pub struct Attempt {
     /// Whether a power cut may have taken some of what its worker wrote, and left the exit code.
     doubts_files: bool,
     last_command: Option<&'static str>,
-    /// How often it has waited for the machine, and what that lacked while its worker ran.
+    /// How often the attempt has waited for the machine, and what that lacked while its worker ran.
     waits: u32,
     shortage: Option<String>,
     /// Whether `setup` has failed once on a tip that was green.

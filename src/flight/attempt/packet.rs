@@ -55,10 +55,10 @@ pub struct Packet {
     pub protect: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub repair: Option<Repair>,
-    /// Whether its work will be judged by the tests as they were, and by its new ones.
+    /// Whether the leg's work will be judged by the tests as they were, and by its new ones.
     #[serde(default, skip_serializing_if = "is_default")]
     pub proof: bool,
-    /// Whether its folder starts with an earlier attempt's files, merged with the tip.
+    /// Whether the leg's folder starts with an earlier attempt's files, merged with the tip.
     #[serde(default, skip_serializing_if = "is_default")]
     pub from_kept: bool,
     /// What a person has told it.

@@ -21,13 +21,13 @@ pub struct Report {
     pub what_proved: Option<String>,
     pub mvt_overrun: bool,
     pub cold_questions: Vec<String>,
-    /// What it cannot go on without.
+    /// What the worker cannot go on without.
     pub question: Option<String>,
     /// Why the task needs a change to the tests.
     pub tests_changed: Option<String>,
     /// The first line of the commit that lands its work.
     pub subject: Option<String>,
-    /// What it says to each thread of a review on GitHub.
+    /// What the worker says to each thread of a review on GitHub.
     pub replies: Vec<String>,
     /// A reviewer's verdict.
     pub approve: Option<bool>,

@@ -21,7 +21,7 @@ pub struct Trial {
     pub place: Place,
     /// The commit that is being judged. What the trial builds is used again only if that one lands.
     pub candidate: CommitId,
-    /// Whether its folder has to be without a cache.
+    /// Whether the trial's folder has to be without a cache.
     pub is_cold: bool,
     /// Whether no other trial may run meanwhile.
     pub is_alone: bool,
@@ -30,13 +30,13 @@ pub struct Trial {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tried {
-    /// Why it is red: `setup` or the check failed, or timed out.
+    /// Why the trial is red: `setup` or the check failed, or timed out.
     pub failure: Option<Failure>,
     pub count: Option<Count>,
     pub lacks_coverage: bool,
     /// The committed tests that `setup` changed before the check ran.
     pub altered_tests: Vec<String>,
-    /// Whether its folder had a cache.
+    /// Whether the trial's folder had a cache.
     pub was_warm: bool,
 }
 

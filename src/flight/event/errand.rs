@@ -61,7 +61,7 @@ pub struct Watch {
     /// Where each unresolved thread is, as `FILE:LINE`.
     #[serde(skip_serializing_if = "is_default")]
     pub threads: Vec<String>,
-    /// Those who have commented and cannot write to the repository. No agent is told what they said.
+    /// The people who have commented and cannot write to the repository. No agent is told what they said.
     #[serde(skip_serializing_if = "is_default")]
     pub strangers: Vec<String>,
     /// Whether there is more to do, and the follower has used its rounds.
@@ -81,7 +81,7 @@ pub enum CheckState {
     Running,
     Passed,
     Failed,
-    /// It fails on the base too, so it is not the flight's to mend.
+    /// The check fails on the base too, so it is not the flight's to mend.
     FailedOnBase,
 }
 

@@ -46,7 +46,7 @@ pub enum FlightEvent {
         #[serde(default, skip_serializing_if = "is_default")]
         claimed: bool,
     },
-    /// It has printed nothing and changed no file for this long.
+    /// The attempt has printed nothing and changed no file for this long.
     AttemptStalled {
         node: Id,
         attempt: u32,
@@ -55,12 +55,12 @@ pub enum FlightEvent {
         #[serde(default, skip_serializing_if = "is_default")]
         shortage: Option<String>,
     },
-    /// It showed life again after a stall.
+    /// The attempt showed life again after a stall.
     AttemptRevived {
         node: Id,
         attempt: u32,
     },
-    /// Its agent cannot work for now. It keeps its number and its folder, and waits.
+    /// The attempt's agent cannot work for now. The attempt keeps its number and its folder, and waits.
     AttemptDeferred {
         node: Id,
         attempt: u32,
@@ -86,7 +86,7 @@ pub enum FlightEvent {
         node: Id,
         attempt: u32,
     },
-    /// It died unwatched or was stopped, through no fault of its own. The node will start again.
+    /// The attempt died unwatched or was stopped, through no fault of its own. The node will start again.
     AttemptLost {
         node: Id,
         attempt: u32,
@@ -339,7 +339,7 @@ impl FlightEvent {
         branch.into_iter().chain(&mut receipt.branch).chain(&mut receipt.strays).collect()
     }
 
-    /// Where it says which agent passed a person's word on, if it has a field for that.
+    /// The field that names the agent which passed on a person's word, if the event has one.
     pub fn relayed_by_mut(&mut self) -> Option<&mut Option<String>> {
         match self {
             Self::GateAnswered(Answer { relayed_by, .. })

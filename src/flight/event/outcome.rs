@@ -23,7 +23,7 @@ pub struct Receipt {
     pub usage: Usage,
     #[serde(skip_serializing_if = "is_default")]
     pub unknown: Unknown,
-    /// Whose work it is, if an agent did any.
+    /// The agent that did the work, if one did any.
     #[serde(skip_serializing_if = "is_default")]
     pub worker: Option<Byline>,
     /// The tools that its agent asked for and was denied.
@@ -38,7 +38,7 @@ pub struct Receipt {
     /// The branches that keep its stashes, and the commits that its `HEAD` had left behind.
     #[serde(skip_serializing_if = "is_default")]
     pub strays: Vec<BranchName>,
-    /// Where its folder is, if git could not keep what is in it.
+    /// Where the attempt's folder is, if git could not keep what is in it.
     #[serde(skip_serializing_if = "is_default")]
     pub rescued: Option<String>,
     /// The digest of the patch that keeps what a gate's worker changed.
@@ -50,10 +50,10 @@ pub struct Receipt {
     /// The agent's session, which a later launch can resume.
     #[serde(skip_serializing_if = "is_default")]
     pub session: Option<Session>,
-    /// Whether it was a repair, and left every file as it was given.
+    /// Whether the attempt was a repair, and left every file as it was given.
     #[serde(skip_serializing_if = "is_default")]
     pub unchanged: bool,
-    /// What its agent last said of the subscription's week.
+    /// What the attempt's agent last said of the subscription's week.
     #[serde(skip_serializing_if = "is_default")]
     pub week: Option<Week>,
 }
@@ -83,7 +83,7 @@ pub struct Work {
     /// The approval under which it landed.
     #[serde(skip_serializing_if = "is_default")]
     pub review: Option<Review>,
-    /// How long it waited, behind other legs, for its checks to begin.
+    /// How long the leg waited, behind other legs, for its checks to begin.
     #[serde(skip_serializing_if = "is_default")]
     pub waited_secs: u64,
     /// The worker's reason for changing the tests.
@@ -92,7 +92,7 @@ pub struct Work {
     /// The first line of its commit, if its worker gave one.
     #[serde(skip_serializing_if = "is_default")]
     pub subject: Option<String>,
-    /// What its worker says to each thread of a review.
+    /// What the leg's worker says to each thread of a review.
     #[serde(skip_serializing_if = "is_default")]
     pub replies: Vec<String>,
     /// The runner's count, in the last check that it passed.
@@ -153,7 +153,7 @@ impl std::fmt::Display for FileChange {
 }
 
 impl Work {
-    /// Sets its files and its size.
+    /// Sets the work's files and size from its `changes`.
     pub fn count(&mut self, changes: &[Change]) {
         const FILES: usize = 1000;
         let file = |change: &Change| FileChange {
@@ -190,7 +190,7 @@ pub struct Failure {
     /// The `setup` or the check that failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub command: Option<String>,
-    /// What its worker had reported, if the attempt got that far.
+    /// What the attempt's worker had reported, if the attempt got that far.
     #[serde(default, skip_serializing_if = "is_default")]
     pub what_proved: Option<String>,
     /// The reviewer's refusal. A reviewer that broke has given none.
@@ -217,15 +217,15 @@ pub enum FailureKind {
     Unfinished,
     /// The work would harm the checkout that merges it, or a fresh clone could not follow it.
     Unsafe,
-    /// It changed a file that the graph protects, or changed the tests and gave no reason.
+    /// The leg changed a file that the graph protects, or changed the tests and gave no reason.
     Protected,
-    /// None of its new tests is red on the old code.
+    /// None of the leg's new tests is red on the old code.
     Unproved,
     /// The repository's `commit-msg` hook refused the message of its commit.
     Message,
     /// The reviewer did not approve it.
     Review,
-    /// Its worker cannot go on without a person's answer.
+    /// The leg's worker cannot go on without a person's answer.
     Question,
     /// contrail or git could not do its own part.
     Engine,

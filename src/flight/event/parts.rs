@@ -22,7 +22,7 @@ pub struct Arming {
     pub workspace: PathBuf,
     /// Where mutating legs land. Without it, nodes run in the workspace itself.
     pub branch: Option<Branch>,
-    /// Whether it was armed for an outside conductor, and so needs no worker.
+    /// Whether the flight was armed for an outside conductor, and so needs no worker.
     pub conducted: bool,
     pub settings: Settings,
     pub rehearsal: Rehearsed,
@@ -73,7 +73,7 @@ impl Retry {
 #[serde(deny_unknown_fields)]
 pub struct Divergence {
     pub cause: String,
-    /// Each is one way to mend it.
+    /// Command lines, each of which is one way to mend the divergence.
     pub commands: Vec<String>,
 }
 
@@ -164,12 +164,12 @@ pub enum Wait {
     /// The model's service is down, or out of reach.
     Outage,
     Login,
-    /// It has spent its share of a cap.
+    /// The attempt has spent its share of a cap.
     Cap,
     /// The machine was short of something, such as disk space, while it ran.
     Machine,
     /// The time that `--until` gave has come.
     Morning,
-    /// It was stopped to be told a person's note.
+    /// The attempt was stopped to be told a person's note.
     Note,
 }

@@ -12,13 +12,13 @@ use crate::git::facts::CommitId;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Proof {
-    /// Whether it changed code, and its new tests are red on the old code.
+    /// Whether the leg changed code, and its new tests are red on the old code.
     #[serde(skip_serializing_if = "is_default")]
     pub proved: bool,
     /// The runner's count before the leg.
     #[serde(skip_serializing_if = "is_default")]
     pub before: Option<Count>,
-    /// They take the place of any that the node's earlier landings had.
+    /// These doubts take the place of any that the node's earlier landings had.
     #[serde(skip_serializing_if = "is_default")]
     pub doubts: Vec<Doubt>,
     /// The commit whose tests the leg has rewritten. Later legs are held to those too.

@@ -64,7 +64,7 @@ pub struct Hold {
     pub status: Option<NodeStatus>,
     pub reason: String,
     pub details: Vec<String>,
-    /// Each is one way forward.
+    /// Command lines, each of which is one way forward.
     pub commands: Vec<String>,
 }
 

@@ -15,7 +15,7 @@ use crate::flight::state::{Flight, Status};
 pub struct Notice {
     pub news: String,
     next: Option<String>,
-    /// What it is about.
+    /// The flight that the notice is about.
     pub stream: StreamId,
     pub node: Option<Id>,
 }

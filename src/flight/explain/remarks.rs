@@ -17,7 +17,7 @@ use crate::flight::state::{Checkpoint, Flight, Learned};
 pub struct Remark {
     pub node: Id,
     pub kind: RemarkKind,
-    /// It goes on from the node's id.
+    /// The rest of a sentence that begins with the node's id.
     pub text: String,
 }
 
@@ -33,12 +33,12 @@ pub enum RemarkKind {
     /// The leg was meant to change files, and changed none.
     ChangedNothing,
     ChangedOutside,
-    /// It made something that is kept, and is not on the branch.
+    /// The leg made something that is kept, and is not on the branch.
     NotLanded,
 }
 
 impl RemarkKind {
-    /// Whether it is about the branch, and not about this machine.
+    /// Whether the remark is about the branch, and not about this machine.
     pub fn concerns_a_reviewer(self) -> bool {
         !matches!(self, Self::ChangedOutside | Self::NotLanded)
     }

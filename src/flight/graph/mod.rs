@@ -119,7 +119,7 @@ pub struct Node {
     /// The ids of the tasks that it covers, in the plan that it was imported from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub source: Vec<String>,
-    /// Those tasks, as later nights know them.
+    /// The plan's tasks that this node does, as later nights know them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tasks: Vec<Task>,
     /// Further boxes of the plan that its landing ticks, such as its criteria.
@@ -136,7 +136,7 @@ pub struct Node {
     pub mvt: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub done_condition: Option<String>,
-    /// Whether its changes land on the flight's branch. The default is true without `run`.
+    /// Whether the leg's changes land on the flight's branch. The default is true without `run`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mutating: Option<bool>,
     /// A shell command that does the work. Without it, the flight's agent worker does.

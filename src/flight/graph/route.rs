@@ -65,7 +65,7 @@ impl Plan {
         Ok(Self::new(dag, position))
     }
 
-    /// The same path and reroutes over another graph.
+    /// This route's path and reroutes, over another graph.
     pub fn amended(&self, dag: Arc<Dag>) -> Result<Self> {
         Ok(Self {
             reroutes: self.reroutes.clone(),
@@ -74,7 +74,7 @@ impl Plan {
         })
     }
 
-    /// The same, with one more leg that waits for those that it comes `after`.
+    /// This route, with one more leg that waits for those that it comes `after`.
     pub fn with_leg(&self, node: &Node, after: &[Id]) -> Self {
         let mut dag = Dag::clone(&self.dag);
         dag.nodes.push(node.clone());

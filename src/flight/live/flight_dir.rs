@@ -38,7 +38,7 @@ impl FlightDir {
         Self { folder: home.join("flights").join(stream_name(stream)) }
     }
 
-    /// The same, for a preflight. One path of one workspace always gets the same folder.
+    /// A preflight's private folder. One path of one workspace always gets the same folder.
     pub fn for_preflight(home: &Path, workspace: &Path, path: &str) -> Self {
         let place = Digest::of(workspace.as_os_str().as_encoded_bytes()).to_string();
         Self { folder: home.join(format!("preflight/{}-{}", text::slug(path), &place[..12])) }
@@ -133,7 +133,7 @@ impl FlightDir {
         target.unwrap_or(name)
     }
 
-    /// That folder, or a link to the warm folder that stands for it.
+    /// The path of an attempt's folder, which may be a link to the warm folder that stands for it.
     pub(super) fn checkout_name(&self, place: Place, key: &str) -> PathBuf {
         self.folder.join(Self::folder_for(place)).join(key)
     }

@@ -57,7 +57,7 @@ pub struct Listed {
 pub struct Handle<'a> {
     journal: &'a Journal,
     replica: OpenStream<'a, Flight>,
-    /// Where its workspace is today.
+    /// Where the flight's workspace is today.
     workspace: PathBuf,
     dir: FlightDir,
     is_imported: bool,
@@ -193,7 +193,7 @@ impl<'a> Handle<'a> {
         &self.workspace
     }
 
-    /// Whether it came from another journal, and so can only be read.
+    /// Whether the flight came from another journal, and so can only be read.
     pub fn is_imported(&self) -> bool {
         self.is_imported
     }

@@ -34,12 +34,12 @@ pub struct Drill {
 #[derive(Debug, Serialize)]
 pub struct Risk {
     pub node: Id,
-    /// If it fails and nobody retries it: the other nodes that cannot fly, and their time.
+    /// If the leg fails and nobody retries it: the other nodes that cannot fly, and their time.
     pub held_nodes: usize,
     pub held_ms: Span,
     /// How much later the flight ends if the machine goes down just before the leg would finish.
     pub crash_ms: Span,
-    /// The same if its agent is out of quota as it starts. A shell command has no quota.
+    /// The delay if the leg's agent is out of quota as it starts. A shell command has no quota.
     pub quota_ms: Option<Span>,
 }
 

@@ -23,7 +23,7 @@ const NODE_VISITS: usize = 500_000;
 
 #[derive(Debug, Serialize)]
 pub struct Rehearsal {
-    /// Between them, the routes take every option of every gate, unless some are `untried`.
+    /// The routes that were flown. Together they take every option of every gate, unless some are `untried`.
     pub routes: Vec<Flown>,
     /// How many options were left when the rehearsal reached its bound.
     pub untried: usize,
@@ -37,7 +37,7 @@ pub struct Rehearsal {
 pub struct Flown {
     pub picks: Vec<Pick>,
     pub waves: Vec<Vec<Id>>,
-    /// Each time that it would return `NEEDS_INPUT`.
+    /// Each point at which the flight would return `NEEDS_INPUT`.
     pub stops: Vec<Stop>,
     pub status: Status,
 }

@@ -31,7 +31,7 @@ pub struct CheckpointView {
     pub tokens: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub cost_usd: f64,
-    /// Which of those two is only a lower bound.
+    /// Which of the tokens and the cost is only a lower bound.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unknown: Unknown,
     /// The agents whose work it is.
@@ -40,7 +40,7 @@ pub struct CheckpointView {
     /// What changed in the user's checkout and repository while the node ran.
     #[serde(default, skip_serializing_if = "is_default")]
     pub changed_outside: Vec<String>,
-    /// Its attempts, if any of them was a repair.
+    /// The node's attempts, if any of them was a repair.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repaired: Vec<AttemptView>,
     /// What a person had told it.
@@ -55,7 +55,7 @@ pub struct Judged {
     /// `None` for a gate.
     #[serde(skip)]
     pub grade: Option<Grade>,
-    /// These two are there for each leg that was held to a proof.
+    /// This field and the next are set for each leg that was held to a proof.
     #[serde(skip_serializing_if = "is_default")]
     pub proved: Option<bool>,
     #[serde(skip_serializing_if = "is_default")]
@@ -115,7 +115,7 @@ impl Judged {
 pub struct AttemptView {
     pub attempt: u32,
     pub repair: Option<Repair>,
-    /// How it failed, if it did.
+    /// How the attempt failed, if it did.
     pub kind: Option<FailureKind>,
     pub message: Option<String>,
     pub tokens: u64,

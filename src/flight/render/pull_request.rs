@@ -14,7 +14,7 @@ use crate::{Digest, Head};
 
 /// GitHub takes 65,536 characters, and no character is shorter than a byte.
 const MOST_BYTES: usize = 65_000;
-/// What is between these two is replaced by an update. A person may write around them.
+/// The marks between which an update replaces the pull request's text. A person may write around them.
 const BEGIN: &str = "<!-- contrail: begin -->";
 const END: &str = "<!-- contrail: end -->";
 
@@ -22,7 +22,7 @@ const END: &str = "<!-- contrail: end -->";
 pub struct PullRequest {
     pub title: String,
     pub body: String,
-    /// It changes only with what the text says of the flight.
+    /// A digest that changes only with what the text says of the flight.
     #[serde(skip)]
     pub digest: Digest,
 }

@@ -27,7 +27,7 @@ pub struct ReportCard<'a> {
     pub is_confined: bool,
     /// Every attempt on which an agent worked, failed ones too.
     pub attempts: Vec<Charge<'a>>,
-    /// Those that most deserve reading come first.
+    /// The legs that most deserve reading come first.
     pub legs: Vec<CheckpointView>,
     pub decisions: Vec<CheckpointView>,
     pub overruns: Vec<Id>,

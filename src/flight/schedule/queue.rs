@@ -20,7 +20,7 @@ pub struct LandingQueue {
 #[derive(Debug)]
 struct Entry {
     since: Timestamp,
-    /// How long it had waited when it was first taken up.
+    /// How long the leg had waited when it was first taken up.
     waited_secs: Option<u64>,
     turns: u32,
     round: Option<Round>,
@@ -65,7 +65,7 @@ impl LandingQueue {
             let entry = || Entry { since: now, waited_secs: None, turns: 0, round: None };
             self.entries.entry(node.clone()).or_insert_with(entry);
         }
-        // One that has its turn may have moved the branch already, so it stays first.
+        // A leg that has its turn may have moved the branch already, so it stays first.
         let first = self.entries.iter().find(|(_, it)| it.state() == Some(State::HasTurn));
         let first = first.map(|(node, _)| node.clone());
         let rest = line.iter().filter(|node| Some(*node) != first.as_ref());
@@ -77,7 +77,7 @@ impl LandingQueue {
             let Some(round) = entry.round.as_ref().filter(|it| it.state != State::Cancelled) else {
                 continue;
             };
-            // One that adds nothing to its base is only waiting to be told so.
+            // A leg that adds nothing to its base is only waiting to be told so.
             room = room.saturating_sub(usize::from(
                 place == 0 || round.result.as_ref() != Some(&round.base),
             ));

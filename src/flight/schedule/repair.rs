@@ -85,14 +85,14 @@ impl Failure {
             | K::Unproved
             | K::Unfinished
             | K::Timeout => true,
-            // It names the leg's files only if it was on those that it failed, as with a stale lock file.
+            // A failure of `setup` names the leg's files only if they caused it, as a stale lock file does.
             K::Setup => !self.files.is_empty(),
             K::Review => self.review.is_some(),
             K::Worker | K::Report | K::Unsafe | K::Question | K::Engine | K::Lost => false,
         }
     }
 
-    /// The same for two failures that differ only in times, counts, addresses and hashes.
+    /// A digest that two failures share if they differ only in times, counts, addresses and hashes.
     pub fn signature(&self) -> Digest {
         let masked =
             |word: &str| match word.len() >= 7 && word.chars().all(|c| c.is_ascii_hexdigit()) {

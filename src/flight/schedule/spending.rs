@@ -86,7 +86,7 @@ impl Flight {
             return Caps::default();
         }
         let (board, spenders) = (&self.board, self.spenders().count());
-        // Those that may want a share before this one has ended. This one is among them.
+        // The legs that may want a share before this leg has ended, itself included.
         let idle = board.running().len() - spenders + board.count(NodeStatus::Parked);
         let takers =
             (idle + board.ready().len()).min(self.settings.slots(false).saturating_sub(spenders));

@@ -19,7 +19,7 @@ const LOGIN_RETRY_SECS: u64 = 300;
 pub struct Downtime {
     pub worker: Worker,
     pub cause: Wait,
-    /// When it may be tried again.
+    /// When the worker may be tried again.
     pub until: Timestamp,
     /// In an outage, the one node that is trying it.
     pub probe: Option<Id>,
@@ -176,7 +176,8 @@ impl Flight {
             }
             E::WorkerAnswered { .. } => None,
             E::LegDelivered { .. } | E::LegDone { .. } | E::LegApproved { .. } if in_outage => None,
-            // It has ended with nothing to show either way, so another may try.
+            // The attempt that was trying the worker has ended with nothing to show either way, so
+            // another may try.
             _ if event.receipt().is_some() => {
                 known.map(|known| Downtime { probe: others_probe, ..known })
             }

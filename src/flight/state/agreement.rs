@@ -43,7 +43,7 @@ pub struct Agreement {
 /// What git says of the flight's branch.
 #[derive(Debug)]
 pub enum BranchView {
-    /// It is where it was known to agree.
+    /// The branch is where it was known to agree.
     Unmoved,
     /// `commits` are those since the flight's base. `has_recorded` is whether the repository has
     /// the last commit that the journal names.
@@ -52,7 +52,7 @@ pub enum BranchView {
         commits: Vec<Commit>,
         has_recorded: bool,
     },
-    /// It is gone, and so is the last commit that the journal names.
+    /// The branch is gone, and so is the last commit that the journal names.
     Gone,
     Unreadable(String),
 }

@@ -65,17 +65,17 @@ struct Cell {
     unsettled: usize,
     #[serde(skip_serializing_if = "is_default")]
     alive: usize,
-    /// It would have been pruned, had it not begun. Only a changed route brings that about.
+    /// The node would have been pruned, had it not begun. Only a changed route brings that about.
     #[serde(skip_serializing_if = "is_default")]
     spared: bool,
-    /// It was done, and a person has asked for changes.
+    /// The leg was done, and a person has asked for changes.
     #[serde(skip_serializing_if = "is_default")]
     revised: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Wave {
-    /// Its nodes in the order that they started, each with its status when the wave closed.
+    /// The wave's nodes in the order that they started, each with its status when the wave closed.
     pub members: Vec<(Id, NodeStatus)>,
     /// Each repair that was granted in it, in words.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -40,7 +40,7 @@ impl Timeouts {
 }
 
 impl Settings {
-    /// These, with the sandbox and the bounds that a flight gets once an agent works on it.
+    /// These settings, with the sandbox and the bounds that a flight gets once an agent works on it.
     pub fn guarded(self) -> Self {
         Self {
             sandbox: self.sandbox.or_else(|| Some(Sandbox::standard())),

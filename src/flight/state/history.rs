@@ -26,7 +26,7 @@ pub struct History {
     /// The version that last set its worker going.
     pub launch: u64,
     pub launch_hash: Digest,
-    /// When it started, until the node is done.
+    /// When the attempt started, until the node is done.
     #[serde(skip_serializing_if = "is_default")]
     pub started_at: Option<Timestamp>,
     /// Whether an outside conductor ran it.
@@ -35,10 +35,10 @@ pub struct History {
     /// How many times in a row it has been deferred.
     #[serde(skip_serializing_if = "is_default")]
     pub deferrals: u32,
-    /// How many of its attempts in a row were lost without a person's asking.
+    /// How many of the node's attempts in a row were lost without a person's asking.
     #[serde(skip_serializing_if = "is_default")]
     pub losses: u32,
-    /// What its attempts made that has not landed, oldest first.
+    /// What the node's attempts made that has not landed, oldest first.
     #[serde(skip_serializing_if = "is_default")]
     pub kept: Vec<Kept>,
     /// What changed in the user's checkout and repository while its attempts ran.
@@ -64,13 +64,13 @@ pub struct History {
     /// The attempts since it was last done that have spent anything or have failed.
     #[serde(skip_serializing_if = "is_default")]
     pub records: Vec<AttemptRecord>,
-    /// What its checkpoints have counted of `usage`.
+    /// What the node's checkpoints have counted of `usage`.
     #[serde(skip_serializing_if = "is_default")]
     pub counted: Usage,
     /// Whether the brief has a note that the running attempt has not been told.
     #[serde(skip_serializing_if = "is_default")]
     pub has_unheard_note: bool,
-    /// What it is to be told, and where it begins.
+    /// What the next attempt is to be told, and where it begins.
     #[serde(skip_serializing_if = "is_default")]
     pub brief: Brief,
     /// The attempt that made the work which the latest one goes on from; else the latest itself.
@@ -78,7 +78,7 @@ pub struct History {
     pub line_began: u32,
     #[serde(skip_serializing_if = "is_default")]
     pub session: Option<Session>,
-    /// How many repairs it has had since it was last done.
+    /// How many repairs the node has had since it was last done.
     #[serde(skip_serializing_if = "is_default")]
     pub repairs: u32,
     /// Whether the latest attempt is a repair that changed no file.
@@ -90,7 +90,7 @@ pub struct History {
     /// The agents that have worked on what the latest attempt goes on from.
     #[serde(skip_serializing_if = "is_default")]
     pub workers: Vec<Byline>,
-    /// What its latest launch may spend of the flight's caps.
+    /// What the node's latest launch may spend of the flight's caps.
     #[serde(skip_serializing_if = "is_default")]
     pub share: Caps,
     /// What the machine lacks, while the attempt waits for that.

@@ -21,11 +21,11 @@ pub struct Kept {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum What {
-    /// Its files and the commits that led to them, with what its worker had said of them.
+    /// The attempt's files and the commits that led to them, with what its worker had said of them.
     Work { branch: BranchName, what_proved: Option<String> },
     /// A stash, or commits that its `HEAD` had left behind.
     Stray { branch: BranchName },
-    /// Its whole folder.
+    /// The attempt's whole folder.
     Rescued { folder: String },
 }
 
@@ -53,7 +53,7 @@ impl History {
                 pieces.extend(failure.branch.iter().map(|it| work(it, &failure.what_proved)))
             }
             E::LegDone { work, .. } => {
-                // What it had done before a wait is part of what it has done now.
+                // What the attempt had done before a wait is part of what it has done now.
                 let attempt = self.attempt;
                 self.kept
                     .retain(|it| it.attempt != attempt || !matches!(it.what, What::Work { .. }));

@@ -137,7 +137,7 @@ pub enum Evidence {
     Check,
     /// The engine ran the graph's `check`, and it has none of its own.
     GraphCheck,
-    /// Its `run` command exited 0.
+    /// The leg's `run` command exited 0.
     Exit,
     /// An agent or a conductor said so, and nothing confirmed it.
     Claim,
@@ -247,7 +247,7 @@ impl Flight {
         }
     }
 
-    /// Whether what it has delivered may not land before the reviewer has approved it.
+    /// Whether what the leg has delivered may not land before the reviewer has approved it.
     pub fn awaits_review(&self, ix: Ix) -> bool {
         self.settings.reviewer.is_some() && self.delivery(ix).is_some_and(|it| it.needs_review)
     }
@@ -308,7 +308,7 @@ impl Flight {
         })
     }
 
-    /// What it is about, in a line: its thesis, or else what its first legs are called.
+    /// What the flight is about, in a line: its thesis, or else what its first legs are called.
     pub fn title(&self) -> String {
         let route = self.route();
         let titles = || {
@@ -322,7 +322,7 @@ impl Flight {
         self.settings.budget.is_tripped(self.spent, self.tranches)
     }
 
-    /// Whether its name, its folder and its branch are still its own, and not a newer flight's.
+    /// Whether the flight's name, folder and branch are still its own, and not a newer flight's.
     pub fn has_its_name(&self) -> bool {
         !matches!(self.ended, Some(Ending::Superseded { .. }))
     }

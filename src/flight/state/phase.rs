@@ -37,11 +37,11 @@ pub enum Stage {
         until: Timestamp,
         reason: String,
         cause: Wait,
-        /// Its work, if it is the reviewer that has to wait.
+        /// The leg's work, if it is the reviewer that has to wait.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         delivery: Option<Box<Delivery>>,
     },
-    /// Its work waits to be checked and landed.
+    /// The leg's work waits to be checked and landed.
     Delivered(Box<Delivery>),
 }
 
@@ -58,17 +58,17 @@ pub struct Delivery {
     pub accepted: bool,
     /// Whether the flight's reviewer has yet to approve it.
     pub needs_review: bool,
-    /// When its check was found to show no life. Every later delivery waits behind it.
+    /// When the leg's check was found to show no life. Every later delivery waits behind it.
     pub stalled: Option<Timestamp>,
 }
 
 impl Stage {
-    /// Whether its worker runs under the driver.
+    /// Whether the attempt's worker runs under the driver.
     pub fn is_here(&self) -> bool {
         matches!(self, Self::Working | Self::Stalled { .. })
     }
 
-    /// Whether its worker runs at all, under the driver or an outside conductor.
+    /// Whether the attempt's worker runs at all, under the driver or an outside conductor.
     pub fn is_at_work(&self) -> bool {
         self.is_here() || *self == Self::Claimed
     }
@@ -98,7 +98,7 @@ pub enum Pruning {
     Pick {
         gate: Id,
     },
-    /// All of its predecessors are pruned.
+    /// All of the node's predecessors are pruned.
     Upstream,
     Rerouted {
         to: Id,

@@ -41,7 +41,7 @@ pub enum Grade {
     Doubted,
     /// A person accepted a failure or a doubt.
     Overridden,
-    /// There is only its agent's word for it.
+    /// There is only the agent's word for the leg.
     Claimed,
     Checked,
     Proved,

@@ -60,7 +60,7 @@ pub struct Settings {
     /// Without `caps`: the cap for each node that an agent does, which is added up for the flight.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cap_per_leg: Caps,
-    /// Without them, each command has a day.
+    /// The default timeouts. Without them, each command has a day.
     #[serde(default, skip_serializing_if = "is_default")]
     pub timeouts: Option<Timeouts>,
     /// Whether each leg that a worker lands is judged by the tests as they were, and by its new ones.

@@ -28,7 +28,7 @@ pub struct Model {
     wave_of: BTreeMap<Id, u32>,
     members: BTreeMap<u32, BTreeSet<Id>>,
     closed: u32,
-    /// These two follow from the above.
+    /// This field and the next follow from those above.
     links: Vec<Link>,
     pub statuses: Statuses,
     delivered: BTreeSet<Id>,
@@ -183,7 +183,7 @@ impl Model {
         }
     }
 
-    /// These nodes, and all that can be reached from them.
+    /// The nodes in `from`, and all that can be reached from them.
     fn reach<'a>(&'a self, from: impl Iterator<Item = &'a Id>) -> BTreeSet<Id> {
         let (mut reached, mut edge): (BTreeSet<Id>, Vec<&Id>) = (BTreeSet::new(), from.collect());
         while let Some(id) = edge.pop() {

@@ -79,7 +79,7 @@ impl Pilot {
         pilot
     }
 
-    /// The same pilot, with its state read back from a snapshot.
+    /// This pilot, with its state read back from a snapshot.
     pub fn restored(&self) -> Self {
         Self { flight: serde_json::from_str(&to_json(&self.flight)).unwrap(), ..self.clone() }
     }

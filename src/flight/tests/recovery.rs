@@ -56,7 +56,7 @@ proptest! {
             for _ in 0..3 {
                 first.step(&scenario, &mut rng);
             }
-            // It stops again, anywhere in that recovery or soon after.
+            // The driver stops again, anywhere in that recovery or soon after.
             let mut second = Pilot::replay(&first.history[..rng.usize(cut..=first.history.len())]);
             second.lose_workers(&mut rng);
             let resumed = second.fly(&scenario, rng.u64(..));

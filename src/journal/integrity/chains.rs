@@ -15,9 +15,9 @@ use crate::journal::{Digest, Event, Head, StreamId};
 pub struct Verified {
     /// The head over all its events.
     pub head: Head,
-    /// How many streams it holds.
+    /// How many streams the history holds.
     pub streams: usize,
-    /// How many of its events have had a secret taken out of their data.
+    /// How many of the history's events have had a secret taken out of their data.
     pub redacted: usize,
     /// What was checked beside the history. An export has nothing beside it.
     #[serde(skip)]
@@ -30,7 +30,7 @@ pub struct Beside {
     pub has_head_file: bool,
     /// The logs and artifacts that match the digests which events hold.
     pub files: usize,
-    /// Those that have been deleted.
+    /// The logs and artifacts that have been deleted.
     pub files_gone: usize,
 }
 
@@ -94,7 +94,7 @@ impl Chains {
         self.link(&event.position())
     }
 
-    /// The same, for an event that is still in its record.
+    /// [`follow`](Self::follow), for an event that is still in its record.
     pub fn follow_record(&mut self, record: &Record<'_>) -> Result<(), Damage> {
         if Vouchers::are_concerned_with(&record.position) {
             self.vouchers.note(&record.to_event());

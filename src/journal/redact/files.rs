@@ -21,13 +21,13 @@ pub type Rendered = BTreeMap<PathBuf, (String, Access)>;
 /// The files that hold a secret.
 #[derive(Default)]
 pub struct Holders {
-    /// Those that streams render.
+    /// The files that streams render.
     pub rendered: BTreeSet<PathBuf>,
     /// What all the streams rendered at the time.
     pub renderings: Rendered,
     /// Logs, artifacts and the like, each with the offset and the length of each secret in it.
     pub others: BTreeMap<PathBuf, Vec<(u64, usize)>>,
-    /// Those that are not contrail's to change, or that cannot be read, each with the reason.
+    /// The files that are not contrail's to change, or that cannot be read, each with the reason.
     pub unreached: Vec<String>,
 }
 

@@ -26,7 +26,7 @@ use crate::{Error, Result};
 
 /// How many events one redaction names, which keeps it within the limit on data.
 const EVENTS_EACH: usize = 4000;
-/// How often it goes on when running processes write the secret again.
+/// How often a redaction is repeated when running processes write the secret again.
 const ROUNDS: usize = 3;
 
 /// Where a secret is. None of this holds the secret.
@@ -34,7 +34,7 @@ const ROUNDS: usize = 3;
 pub struct Findings {
     pub events: Vec<Holder>,
     pub files: Vec<String>,
-    /// Whether it is anywhere in the database's file: in an event, a snapshot or a free page.
+    /// Whether the secret is anywhere in the database's file: in an event, a snapshot or a free page.
     pub in_database: bool,
     /// The places that it cannot be taken out of, each with the reason.
     pub unreached: Vec<String>,

@@ -10,7 +10,7 @@ use crate::base::text;
 use crate::journal::{Digest, Event};
 use crate::{Error, Result};
 
-/// It starts like a masked credential, so that no later scan takes it for one.
+/// What replaces a secret. It starts like a masked credential, so that no later scan takes it for one.
 const MARK: &str = "[redacted: secret]";
 /// Anything shorter would match ordinary text, and a redaction cannot be undone.
 const LEAST_BYTES: usize = 6;

@@ -75,7 +75,7 @@ impl Machine for Redaction {
 
 /// The stream that `event` speaks of and what it says, if it is a redaction.
 fn read(event: &Event) -> Option<(StreamId, Vec<RedactedEvent>)> {
-    // One that was itself redacted could account for anything, even for that.
+    // A redaction event that was itself redacted could account for anything, even for that.
     let counts = event.stream.as_str().starts_with(PREFIX)
         && (event.version, event.actor.role, event.redacted) == (1, Role::Driver, None);
     let RedactionEvent::DataRedacted { stream, events } =

@@ -66,9 +66,9 @@ enum Direction {
 
 /// Events that have yet to be read. It outlasts a transaction, since events never move.
 pub enum Cursor {
-    /// Those after `start`, up to and including `end`.
+    /// The events after `start`, up to and including `end`.
     Journal(Range<u64>),
-    /// The same, by their versions in one stream.
+    /// The events of one stream whose versions are after `start`, up to and including `end`.
     Stream(StreamId, Range<u64>),
     Merged(Merge),
     Listed(std::vec::IntoIter<u64>),
@@ -91,7 +91,7 @@ impl Store {
         self.visit_matching(cursor, query, visit).map(|()| head)
     }
 
-    /// The same for the events after `seen`, for a reader that follows the journal.
+    /// Selects only among the events after `seen`, for a reader that follows the journal.
     pub fn select_after(
         &self,
         query: &Query,

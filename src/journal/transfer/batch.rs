@@ -13,7 +13,7 @@ use crate::{Error, Result};
 pub struct Batch(Vec<u8>);
 
 impl Batch {
-    /// Reads all of it and checks its form, so that neither holds the write lock.
+    /// Reads a whole batch and checks its form, so that neither step holds the write lock.
     pub fn read(reader: impl Read) -> Result<Self> {
         let batch = Self(input::read_within(reader, "the batch", limits::BATCH_BYTES)?);
         batch.drafts().try_for_each(|(line, draft)| {

@@ -24,7 +24,7 @@ const CHUNK_BYTES: usize = 1 << 20;
 /// Where one copy of a record is.
 #[derive(Clone, Copy)]
 pub struct Found {
-    /// What its page says, which may be wrong; 0 if the page does not say.
+    /// The `seq` that the record's page gives, which may be wrong; 0 if the page gives none.
     pub seq: u64,
     /// The start of its hash.
     pub id: u64,

@@ -30,7 +30,7 @@ pub struct Imported {
 
 /// One stream of the export.
 struct Arrival {
-    /// Its version here before the import, and its last version in the file.
+    /// The stream's version here before the import, and its last version in the file.
     had: u64,
     last: u64,
 }

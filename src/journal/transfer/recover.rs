@@ -199,7 +199,7 @@ impl LineUp {
                 candidates.push(((proof, self.rank(index, &event)), index, event));
             }
         }
-        // Its page was damaged, and has the wrong `seq` for it or none.
+        // The record's page was damaged, and has the wrong `seq` for it or none.
         let later = listed.end..self.sources.found.len();
         let mut others = (0..listed.start).chain(later).filter(|it| !self.found(*it).is_placed);
         while candidates.is_empty()

@@ -58,7 +58,7 @@ impl Missions<'_> {
         let typed = Document::read(&brief_file)?.map(|brief| brief.text);
         let brief = typed.as_deref().map_or_else(|| record.brief(&self.services.program), masked);
 
-        // These are projections from now on, and the copies keep whatever that leaves out.
+        // The script's files are projections from now on, and the copies keep whatever that leaves out.
         files::copy_aside(&file, "before")?;
         if typed.is_some_and(|typed| typed != brief) {
             files::copy_aside(&brief_file, "before")?;

@@ -33,7 +33,7 @@ pub struct Door {
     pub token: Option<Secret>,
 }
 
-/// It can be neither printed nor serialized.
+/// A key or a token, which can be neither printed nor serialized.
 pub struct Secret(pub(super) String);
 
 impl From<String> for Secret {

@@ -99,7 +99,7 @@ impl Missions<'_> {
         };
         let output = process::run(&mut command(record, brief), b"", Duration::from_secs(60))
             .map_err(|cause| no_plan(cause.to_string()))?;
-        // It exits 4 for a state that it refuses, and may still say which.
+        // tide exits 4 for a state that it refuses, and may still say which.
         let plan = serde_json::from_str(&self.scrubbed(&output.stdout))
             .ok()
             .filter(|_| matches!(output.status.code(), Some(0 | 4)));

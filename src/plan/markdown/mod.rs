@@ -38,7 +38,7 @@ pub struct Line {
     /// The innermost item that it is in.
     pub item: Option<usize>,
     pub purpose: Purpose,
-    /// Whether it belongs to a leg, flown or finished. All other lines are the context.
+    /// Whether the line belongs to a leg, flown or finished. All other lines are the context.
     pub is_placed: bool,
     is_code: bool,
 }
@@ -57,7 +57,7 @@ pub struct Item {
     pub line: usize,
     /// Only an item with a checkbox has one.
     pub task: Option<Task>,
-    /// Whether its lines stay out of the graph.
+    /// Whether the item's lines stay out of the graph.
     pub is_left_out: bool,
 }
 
@@ -67,9 +67,9 @@ pub struct Task {
     pub is_open: bool,
     is_optional: bool,
     pub role: Role,
-    /// Its name in a node's `source`, which no other task has.
+    /// The task's name in a node's `source`, which no other task has.
     pub source: String,
-    /// Its own lines, without those of the tasks below it.
+    /// The task's own lines, without those of the tasks below it.
     text: String,
 }
 
@@ -78,12 +78,12 @@ pub struct Task {
 pub enum Role {
     Work,
     Criterion,
-    /// It only lists a step that is described under a heading of its own.
+    /// The item only lists a step that is described under a heading of its own.
     Index,
     NotNow,
 }
 
-/// Some lines, without what is left out.
+/// A stretch of the plan's lines, without those that are left out.
 #[derive(Default)]
 pub struct Part {
     pub text: String,
@@ -292,7 +292,7 @@ impl Document {
 }
 
 impl Line {
-    /// Whether it only heads the lines below it, as `## Notes` and `**Done when:**` do.
+    /// Whether the item only heads the lines below it, as `## Notes` and `**Done when:**` do.
     pub fn is_title(&self) -> bool {
         !self.is_code
             && (self.text.starts_with('#')
@@ -307,7 +307,7 @@ impl Task {
         format!("- [{}] {}", if self.is_open { ' ' } else { 'x' }, self.title)
     }
 
-    /// Its title, without the id in front.
+    /// The task's title, without the id in front.
     pub fn subject(&self) -> &str {
         let after_id = self.title.split_once(' ').filter(|_| self.id.is_some());
         let subject = after_id.map_or(self.title.as_str(), |(_, rest)| rest).trim();
@@ -315,7 +315,7 @@ impl Task {
         inner.filter(|it| !it.contains("**")).unwrap_or(subject)
     }
 
-    /// Whether its id is like `T012`.
+    /// Whether the task's id is like `T012`.
     pub fn is_lettered(&self) -> bool {
         self.id.as_ref().is_some_and(|id| id.starts_with('T'))
     }

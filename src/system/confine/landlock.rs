@@ -16,7 +16,7 @@ use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 use super::DEVICES;
 use crate::base::sandbox::Rights;
 
-/// Before this one, any file could still be emptied.
+/// The oldest Landlock that will do. Before it, any file could still be emptied.
 const OLDEST: ABI = ABI::V3;
 
 pub(super) fn is_there() -> bool {
@@ -84,7 +84,7 @@ fn all_but(hidden: &[&Path], path: &Path, found: &mut Vec<PathBuf>) {
     }
 }
 
-/// With these, root could read the driver's environment in /proc.
+/// Drops the capabilities with which root could read the driver's environment in /proc.
 fn drop_privileges() -> io::Result<()> {
     let mut sets = capabilities(None)?;
     let dropped = CapabilitySet::SYS_ADMIN | CapabilitySet::SYS_PTRACE | CapabilitySet::PERFMON;

@@ -36,7 +36,7 @@ pub struct Confinement {
 }
 
 impl Backend {
-    /// What it cannot do, and how to get that.
+    /// What the back end cannot do, and how to get that.
     pub fn lacks(self) -> Option<&'static str> {
         match self {
             Self::Bubblewrap => None,
@@ -118,7 +118,7 @@ pub fn this_machine() -> Machine {
     }
 }
 
-/// The same rights with every link resolved, as the kernel sees paths.
+/// `rights`, with every link resolved, as the kernel sees paths.
 fn real(rights: &Rights, must_exist: bool) -> Rights {
     let resolved = |paths: &[PathBuf]| {
         let resolve = |path: &PathBuf| match must_exist {

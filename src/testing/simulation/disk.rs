@@ -62,7 +62,7 @@ impl Change {
         }
     }
 
-    /// Some run of a write's bytes.
+    /// The part of a write that a power cut leaves: some run of its bytes.
     fn torn(self, rng: &mut Rng) -> Self {
         let Self::Write { offset, bytes } = self else { return self };
         let from = if rng.bool() { 0 } else { rng.usize(..=bytes.len()) };

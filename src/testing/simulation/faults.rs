@@ -8,7 +8,7 @@ use fastrand::Rng;
 pub enum Fault {
     /// A process is killed between two operations on the journal's file, or while it waits.
     Crash,
-    /// The same, just before or just after a commit or an effect.
+    /// A crash just before or just after a commit or an effect.
     CrashAtEffect,
     PowerCut,
     IoError,
@@ -17,15 +17,15 @@ pub enum Fault {
     WorkerFails,
     WorkerDies,
     WorkerHangs,
-    /// Its shell dies, and a child of it writes a report long after.
+    /// A worker's shell dies, and a child of it writes a report long after.
     WorkerReportsLate,
     QuotaStop,
     Outage,
-    /// It leaves a file beside which every check is red.
+    /// A worker leaves a file beside which every check is red.
     WorkerBreaksChecks,
-    /// It changes the tests so that they pass beside such a file.
+    /// A worker changes the tests so that they pass beside such a file.
     WorkerBendsTests,
-    /// It adds a test that passes without its work too.
+    /// A worker adds a test that passes without its work too.
     WorkerTestsNothing,
     ReviewerRefuses,
     GitHangs,

@@ -279,7 +279,7 @@ impl Git {
                 _ = self.ancestry(self.find(of)?).find(|it| Some(*it) == self.find(commit))?
             }
             ["branch", "-D", "--", name] => _ = self.refs.remove(&format!("refs/heads/{name}"))?,
-            // It exits 1 when there is a difference.
+            // `git diff --quiet` exits 1 when there is a difference.
             ["diff", "--quiet", .., range, "--"] => {
                 let work = &self.commits[self.find(range.split_once("...")?.1)?];
                 (work.tree == self.commits[work.parent?].tree).then_some(())?

@@ -123,7 +123,7 @@ impl Programs {
                 self.paid_for.remove(&task);
             }
         } else if step.ends_with("setup") {
-            // It makes nothing, and may be run any number of times.
+            // A `setup` makes nothing, and may be run any number of times.
         } else if !is_check {
             let is_at_work =
                 self.shells.iter().any(|it| it.task.as_ref() == Some(&task) && it.status.is_some());

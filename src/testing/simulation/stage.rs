@@ -107,7 +107,7 @@ impl Stage {
             Ok(Ok(is_over)) => part.is_over = is_over,
             Ok(Err(error))
                 if error.kind() != ErrorKind::Damaged && host.excused.contains(&process) => {}
-            // It decided on what it had read, and that commit then overtook it.
+            // The command decided on what it had read, and that commit then overtook it.
             Ok(Err(error)) if error.kind() == ErrorKind::Refused && began_in_doubt => {
                 host.is_in_doubt = false;
             }

@@ -45,7 +45,7 @@ pub struct Host {
     /// The contrail processes, innermost last: one may run while another waits.
     pub stack: Vec<u32>,
     pub killed: BTreeSet<u32>,
-    /// Those that have met an error of the disk's, and so have a reason to fail.
+    /// The processes that have met an error of the disk's, and so have a reason to fail.
     pub excused: BTreeSet<u32>,
     /// A commit that was cut short may be there after all, and only the next writer finds out.
     pub is_in_doubt: bool,

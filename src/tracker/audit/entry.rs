@@ -20,7 +20,7 @@ const IDLE: &str = "(session idle since ";
 #[derive(Clone, Copy)]
 pub struct Audited<'a> {
     pub entry: Entry<'a>,
-    /// As its `repo:` line spells it.
+    /// The repository, as the entry's `repo:` line spells it.
     pub repo: &'a str,
 }
 
@@ -66,7 +66,7 @@ impl<'a> Audited<'a> {
         Path::new(self.repo.trim_matches('`').trim())
     }
 
-    /// What its findings are about, ticked or not.
+    /// What the entry's findings are about, ticked or not.
     pub fn topics(self) -> Vec<Topic<'a>> {
         self.boxes().filter_map(|item| Topic::of(bare(item))).collect()
     }

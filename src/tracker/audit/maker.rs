@@ -16,7 +16,7 @@ const SLACK_SECS: u64 = 120;
 pub struct Recorder {
     pub session: SessionId,
     pub standing: Standing,
-    /// From its start to its end or last activity.
+    /// The time from the session's start to its end or last activity.
     pub span: RangeInclusive<Timestamp>,
     /// Hermes reports each file that it writes, so a file that it did not report is not its own.
     pub reports_writes: bool,

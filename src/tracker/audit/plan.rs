@@ -18,7 +18,7 @@ use crate::tracker::session::{Presence, SessionId};
 /// What was found in one repository.
 pub struct Survey {
     pub repo: PathBuf,
-    /// Its path, from `~` if it is in the home folder.
+    /// The repository's path, from `~` if it is in the home folder.
     pub name: String,
     pub recorders: Vec<Recorder>,
     pub outcome: Outcome,
@@ -99,7 +99,7 @@ impl Audit {
                 let text = text.unwrap_or_else(|| {
                     entry::blank(session, &survey.repo, &survey.name, &departure, self.now)
                 });
-                // One that no longer reads as an audit's has become a person's own.
+                // An entry that no longer reads as an audit's has become a person's own.
                 let text = Audited::read(Entry(&text)).and_then(|audited| {
                     audited.renewed(&survey.findings_for(audited), &departure, self.now)
                 });

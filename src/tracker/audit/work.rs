@@ -12,7 +12,7 @@ const DETACHED: &str = "detached HEAD";
 
 pub struct Owed {
     pub work: Work,
-    /// When it was made, if that can be told.
+    /// When the work was made, if that can be told.
     pub at: Option<Timestamp>,
 }
 

@@ -27,7 +27,7 @@ pub struct Heartbeat {
     pub heartbeat_at: Option<f64>,
     pub ended_at: Option<f64>,
     pub end_reason: Option<String>,
-    /// When it last worked in each repository, and wrote each file.
+    /// When the session last worked in each repository, and wrote each file.
     pub repos: BTreeMap<PathBuf, f64>,
     pub writes: BTreeMap<PathBuf, f64>,
     /// The repositories in which it has been told of another session.

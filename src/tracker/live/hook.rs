@@ -30,7 +30,7 @@ pub enum Occasion {
 }
 
 impl Occasion {
-    /// Each with its name on the command line, and the name of Claude Code's event for it.
+    /// Each hook, with its name on the command line and the name of Claude Code's event for it.
     pub const ALL: [(Self, &str, Option<&str>); 6] = [
         (Self::SessionStart, "session-start", Some("SessionStart")),
         (Self::PreTool, "pre-tool", Some("PreToolUse")),

@@ -69,8 +69,8 @@ impl<'a> OpenTracker<'a> {
         self.read_in(Mode::Apply)
     }
 
-    /// The same, with nothing recorded or written. A watcher that took in each save would make an
-    /// editor's next save look like a second person's.
+    /// Reads the tracker with nothing recorded or written. A watcher that took in each save would
+    /// make an editor's next save look like a second person's.
     pub fn glance(&mut self) -> Result<Tracker> {
         self.read_in(Mode::DryRun)
     }
@@ -163,7 +163,8 @@ impl<'a> OpenTracker<'a> {
         Ok(proposal)
     }
 
-    /// Says whether it could: a raw `append` takes no file lock, so it can get in between.
+    /// Commits a proposal, and says whether it could: a raw `append` takes no file lock, so it can
+    /// get in between.
     fn commit(&mut self, proposal: &Proposal<'_>) -> Result<bool> {
         // Before the commit, so that a false alarm loses nothing whatever happens next.
         for file in &proposal.masked {
@@ -292,7 +293,7 @@ mod tests {
                 OpenTracker::new(&journal.store, paths.clone(), journal.actor.clone());
             tracker.add(&decide::Words::new("An entry", "")?, None, &[]).map(drop)
         };
-        // It stays open, as a driver would, so that a reader has nothing to repair.
+        // The journal stays open, as a driver would, so that a reader has nothing to repair.
         let first = open();
         add(&first)?;
         // redb's header as it is while a commit waits for its last sync.

@@ -32,7 +32,7 @@ struct Message<T> {
     sessions: T,
 }
 
-/// Those that are installed or enabled, by name.
+/// The plugins that are installed or enabled, by name.
 pub fn list(paths: &Paths) -> Result<Vec<Plugin>> {
     let enabled = Config::load(paths)?.plugins;
     let programs =

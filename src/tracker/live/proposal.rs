@@ -34,7 +34,7 @@ pub struct Proposal<'a> {
     pub(super) is_commanded: bool,
     /// The files in which a credential was masked.
     pub(super) masked: Vec<PathBuf>,
-    /// Loaded only when it is needed, since it grows with the history.
+    /// The tracker's past. It is loaded only when needed, since it grows with the history.
     pub(super) past: Option<Past>,
     /// The archive files that are not what the journal has, each with its bytes as they were found.
     pub(super) unwritten: Vec<(String, Option<Vec<u8>>)>,

@@ -130,7 +130,7 @@ fn way_on(visit: &Visit<'_>, agent: &Agent, folder: &Path) -> Markup {
     visit.buttons(["episodes", agent.stream.name()], &offers)
 }
 
-/// Those that wait for a person: all of an agent's, or one episode's.
+/// The observations that wait for a person: all of an agent's, or one episode's.
 fn observations(visit: &Visit<'_>, agent: &Agent, episode: Option<&str>) -> Markup {
     let (name, pending) = (agent.stream.name(), agent.observations.iter());
     html! {

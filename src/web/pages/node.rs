@@ -106,7 +106,7 @@ fn attempt(view: &View<'_>, ix: Ix, bar: &Bar) -> Markup {
     let review = bar.review.as_ref().map(|it| (Tone::Good, "approved", it));
     let review =
         review.or(failure.and_then(|it| Some((Tone::Bad, "refused", it.review.as_deref()?))));
-    // What it had changed when it ended, which later attempts have changed again.
+    // What the attempt had changed when it ended, which later attempts have changed again.
     let replayed = || {
         view.visit.journal.store.read(|it| {
             it.walk::<Flight>(&flight.stream, Some(Point::Version(bar.version)), |_, _| {})

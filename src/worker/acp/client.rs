@@ -60,7 +60,7 @@ struct Client<'a> {
     wait_secs: u64,
     requests: u64,
     session: SessionId,
-    /// What it has said since it last began a tool call.
+    /// What the agent has said since it last began a tool call.
     said: String,
     /// A request for permission may give no more of a call than its id.
     calls: BTreeMap<String, ToolCall>,
@@ -69,9 +69,9 @@ struct Client<'a> {
     earlier: Usage,
     spent: Usage,
     unknown: Unknown,
-    /// Where its running cost began: at the session's earlier cost, unless it has started from nothing.
+    /// Where the agent's running cost began: at the session's earlier cost, unless it has started from nothing.
     cost_origin: Option<Usd>,
-    /// When it was told to stop, for having spent all that it may.
+    /// When the agent was told to stop, for having spent all that it may.
     cancelled_at: Option<Instant>,
 }
 
@@ -367,7 +367,7 @@ impl<'a> Client<'a> {
                     self.calls.insert(id, call);
                 }
             }
-            // Its `used` is the size of the context, which is not spending.
+            // The update's `used` is the size of the context, which is not spending.
             SessionUpdate::UsageUpdate(UsageUpdate { cost: Some(cost), .. })
                 if cost.currency == "USD" =>
             {

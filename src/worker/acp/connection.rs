@@ -22,7 +22,7 @@ const STRAY_LINES: usize = 100;
 
 /// Why the agent cannot go on.
 pub struct Fault {
-    /// That of the error with which it answered, if it did.
+    /// The code of the error with which the agent answered, if it did.
     pub code: Option<i64>,
     pub message: String,
 }
@@ -137,7 +137,7 @@ impl Connection {
         })
     }
 
-    /// Ends its input, and gives it a moment to store its session. The step ends whatever is left.
+    /// Ends the agent's input, and gives it a moment to store its session. The step ends whatever is left.
     pub fn close(mut self) {
         self.input = mpsc::channel().0;
         let deadline = Instant::now() + GRACE;

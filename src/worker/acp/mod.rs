@@ -38,10 +38,11 @@ struct Known {
     command: &'static str,
     install: &'static str,
     gives_cost: bool,
-    /// Whether its tokens are those of the whole prompt, and not of the model's last reply alone.
+    /// Whether the agent's tokens are those of the whole prompt, and not of the model's last reply alone.
     gives_all_tokens: bool,
     home: Option<&'static Home>,
-    /// Not its settings, which the person runs unconfined.
+    /// The folders that the agent may write. Its settings are not among them, since the person runs
+    /// those unconfined.
     state_folders: &'static [&'static str],
 }
 

@@ -54,7 +54,7 @@ impl ToolCall {
         self.kind.as_deref().unwrap_or("other")
     }
 
-    /// What it is about: a file, a command or a URL.
+    /// What the request is about: a file, a command or a URL.
     pub fn subject(&self) -> &str {
         let file = self.paths.first().filter(|_| FILE_KINDS.contains(&self.kind()));
         file.or(self.input.as_ref()).unwrap_or(&self.title)

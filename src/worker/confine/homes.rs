@@ -61,7 +61,7 @@ pub(in crate::worker) const GEMINI: Home = Home {
 
 pub(in crate::worker) const ALL: [&Home; 3] = [&CLAUDE, &CODEX, &GEMINI];
 
-/// Those that the person has.
+/// The agents' homes that the person has.
 pub(in crate::worker) fn present(machine: &Machine) -> Vec<&'static Home> {
     ALL.into_iter().filter(|home| home.real(machine).is_some_and(|it| it.is_dir())).collect()
 }

@@ -91,7 +91,7 @@ impl Cell {
         }
     }
 
-    /// The same launch, under a warden that confines it.
+    /// `launch`, under a warden that confines it.
     pub fn enclose(&self, mut launch: Launch) -> Result<Launch> {
         let (backend, machine) = (Backend::here()?, this_machine());
         let (mut rights, environment) = self.terms(&machine);

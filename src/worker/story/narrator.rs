@@ -10,7 +10,7 @@ use crate::base::credential;
 use crate::base::json::last_object;
 use crate::worker::agent::DIALECTS;
 
-/// These two bound what is held back, whatever the log has.
+/// This limit and the next bound what is held back, whatever the log has.
 const OPEN_CALLS: usize = 64;
 const SPEECH_BYTES: usize = 1 << 20;
 

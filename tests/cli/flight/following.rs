@@ -143,7 +143,7 @@ fn a_merge_in_the_middle_of_a_round_ends_the_flight_and_the_next_night_is_a_new_
     });
     sandbox.run("").ok().says("Nothing needs you").says("COMPLETE  greetings").says("is merged");
     sandbox.run("flight status").ok().says("dropped      review");
-    sandbox.sh("git pull -q; echo '- [ ] Bow' >> PLAN.md").ok();
+    sandbox.sh("git pull -q; printf '## Bow\\n- [ ] Bow\\n' >> PLAN.md").ok();
     let clearing_up = std::fs::File::open(
         sandbox.sh(r#"ls "$CONTRAIL_HOME"/flights/*/driver.lock"#).stdout.trim(),
     )

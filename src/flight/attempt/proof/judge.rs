@@ -24,7 +24,7 @@ pub struct Judge {
     /// The repository's `commit-msg` hook, which a person's word overrides.
     hook: Option<Check>,
     checks_offline: bool,
-    /// Whether it is no leg that lands, so that no final check would follow a warm one.
+    /// Whether every trial has to be cold, because what lands is no leg and no final check follows it.
     is_cold: bool,
     /// Whether the legs ahead have landed, so that `tip` is the branch's and `green` is up to date.
     has_turn: bool,

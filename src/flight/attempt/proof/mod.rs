@@ -38,9 +38,9 @@ pub struct Terms {
     pub own_counts: Vec<(Count, Count)>,
     /// The reason in its open doubt, which stands unless it gives another.
     pub reason: Option<String>,
-    /// Whether it would get a repair, if none of its new tests bites.
+    /// Whether the leg would get a repair, if none of its new tests bites.
     pub may_go_back: bool,
-    /// Whether it may rightly change nothing, as when a review only asks a question.
+    /// Whether the leg may rightly change nothing, as when a review only asks a question.
     pub may_rest: bool,
 }
 

@@ -31,7 +31,7 @@ pub struct Survey {
     pub workflows: Vec<String>,
     /// The ways in which it has changed the tests that no trial is needed to see.
     pub findings: Vec<String>,
-    /// Whether it has touched tests that were there, and whether it has done more than add to them.
+    /// Whether the leg has touched tests that were there, and whether it has done more than add to them.
     pub edits_tests: bool,
     pub rewrites_tests: bool,
     /// Whether the tests have more in them than before.

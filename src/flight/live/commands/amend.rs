@@ -88,7 +88,7 @@ fn edges(route: &Route) -> BTreeSet<String> {
     edges.map(|(from, to)| format!("{} -> {}", route.id(from), route.id(to))).collect()
 }
 
-/// It goes by the JSON, so that a field which is added later is covered too.
+/// The keys whose values differ. They are compared as JSON, so that a field which is added later is covered too.
 fn differing_keys<T: Serialize>(old: &T, new: &T, except: &[&str]) -> Vec<String> {
     let [old, new] = [old, new].map(|it| serde_json::to_value(it).unwrap_or_default());
     let keys = [&old, &new].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys());

@@ -71,7 +71,7 @@ impl<'a> Flights<'a> {
             require!(self.journal.actor.role() == Role::Person, "only a person may replace a flight"; "leave that to a person");
         }
         if let Some(announce) = preflight.filter(|_| arming.graph.check.is_some() && !conducted) {
-            // It may take long, and other flights must not wait to be armed.
+            // A preflight may take long, and other flights must not wait to be armed.
             drop(turn);
             let found = self.try_out(&arming, &route, announce)?;
             found.tune(&mut arming.settings);

@@ -20,7 +20,7 @@ use crate::{Result, Role, StreamId};
 
 #[derive(Clone, Copy)]
 pub struct Cleaning {
-    /// Without it, nothing is removed.
+    /// Whether to remove what is found, and not only list it.
     pub apply: bool,
     /// Whether work that is nowhere else goes too.
     pub force: bool,
@@ -34,7 +34,7 @@ pub struct Leftover {
     /// A branch's name, a path, or a program with its process's id.
     pub name: String,
     pub bytes: u64,
-    /// Why it is not removed, if it is not.
+    /// Why the leftover is not removed, if it is not.
     pub stays: Option<String>,
 }
 
@@ -105,7 +105,7 @@ impl Handle<'_> {
             tracing::warn!("{} is left alone, because it is still at work", flight.name);
             return Ok(Vec::new());
         }
-        // These go first, or they could write into a folder that is being removed.
+        // Daemons go first, or they could write into a folder that is being removed.
         let daemons = if how.apply { self.end_daemons()? } else { self.daemons() };
         let repository = Repository::at(&self.workspace);
         let mut found = self.leftover_files(how.force, is_origin);

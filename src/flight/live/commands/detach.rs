@@ -50,7 +50,7 @@ impl<'a> Flights<'a> {
 }
 
 impl Handle<'_> {
-    /// Whether it has work and no driver, and nobody has asked it to stop.
+    /// Whether the flight has work and no driver, and nobody has asked it to stop.
     fn is_left_flying(&self) -> bool {
         let flight = self.flight();
         let was_shut_down = flight.paused == Some(Pause::Interrupted) && self.dir.was_shut_down();

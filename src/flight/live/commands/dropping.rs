@@ -26,9 +26,9 @@ const STOPPING: Duration = Duration::from_secs(60);
 /// What else a drop would take out, as far as can be told without running the check.
 #[derive(Debug, Default)]
 pub struct Fallout {
-    /// They have not landed, and wait for it.
+    /// The legs that have not landed, and wait for the dropped one.
     pub waiting: Vec<Id>,
-    /// They have landed on its lines, so that a revert would conflict.
+    /// The legs that have landed on its lines, so that a revert would conflict.
     pub built_on: Vec<Id>,
 }
 
@@ -211,7 +211,7 @@ fn revert(
     Ok(Ok(MergeRequest { work: Some(reverted), start: Some(plain.tip.clone()), ..plain }))
 }
 
-/// It reads as git's own does, which a project's hooks and tools know.
+/// A revert's message in git's own form, which a project's hooks and tools know.
 fn revert_message(flight: &Flight, nodes: &[Id], landings: &[CommitId]) -> String {
     let titles =
         nodes.iter().filter_map(|node| flight.route().find(node)).map(|ix| flight.node(ix).title());

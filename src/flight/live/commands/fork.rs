@@ -35,7 +35,7 @@ impl<'a> Handle<'a> {
             Ok((version, events.collect::<Result<Vec<_>>>()?))
         })?;
 
-        // These are about the origin's folder and its branch, and the fork has its own.
+        // Events about the origin's folder and branch stay behind, since the fork has its own.
         let is_shared = |event: &FlightEvent| {
             use FlightEvent as E;
             !matches!(

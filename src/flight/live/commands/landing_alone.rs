@@ -16,7 +16,7 @@ use crate::git::facts::{CommitId, MergeRequest};
 use crate::system::files;
 use crate::{Error, Result, Role};
 
-/// How often it begins again because a leg has landed meanwhile.
+/// How often a merge or a revert begins again because a leg has landed meanwhile.
 const TRIES: usize = 5;
 
 pub enum Landed {

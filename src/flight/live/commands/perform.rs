@@ -18,7 +18,7 @@ use crate::system::input;
 /// What came of an action that was not refused.
 #[derive(Debug)]
 pub enum Outcome {
-    /// It is on the record, and a driver takes it from there.
+    /// The action is on the record, and a driver takes it from there.
     Recorded,
     /// Each difference, in words.
     Amended(Vec<String>),

@@ -55,7 +55,7 @@ pub struct Preflight {
 pub struct Tried {
     pub name: &'static str,
     pub took_ms: Span,
-    /// Whether it passed with only a loopback of its own.
+    /// Whether the command passed with only a loopback of its own.
     pub is_offline: bool,
     /// The runner's count, if the check's output has one.
     pub tests: Option<Count>,

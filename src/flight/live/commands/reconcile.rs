@@ -63,7 +63,8 @@ impl Handle<'_> {
         Ok(())
     }
 
-    /// The same, for a command that only reads. It shows what the journal has, whatever git does.
+    /// [`reconcile`](Self::reconcile), for a command that only reads. If git fails, the command
+    /// shows what the journal has.
     pub fn reconciled(mut self) -> Self {
         if let Err(error) = self.reconcile() {
             tracing::warn!("{error}; this may leave out what was done to the branch by hand");

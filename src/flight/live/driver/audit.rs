@@ -90,7 +90,7 @@ impl Handle<'_> {
         } else if repository.commit_of(landed)?.is_none() {
             Some(flight.without_its_commits())
         } else {
-            // It may have been merged and deleted, and then it stays deleted.
+            // The branch may have been merged and deleted, and then it stays deleted.
             (!repository.is_on_a_branch(landed)?).then(|| flight.without_its_branch())
         };
         divergence.map_or(Ok(()), |it| Err(it.refusal().within("the flight had landed")))

@@ -21,7 +21,7 @@ pub struct Leftovers {
     pub folder: AttemptKey,
     /// The branch that held its work until that landed.
     pub landed_branch: Option<BranchName>,
-    /// Whether its folder could not be moved to safety, and so is itself what was rescued.
+    /// Whether the attempt's folder could not be moved to safety, and so is itself what was rescued.
     pub keeps_folder: bool,
 }
 

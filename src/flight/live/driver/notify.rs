@@ -56,7 +56,7 @@ fn speaker() -> Result<&'static str, String> {
 }
 
 impl Notice {
-    /// Sends it every way that `policy` asks for, and gives an event for each that failed.
+    /// Sends the notice every way that `policy` asks for, and gives an event for each that failed.
     pub async fn send(&self, policy: Notify, endpoints: &Endpoints) -> Vec<FlightEvent> {
         let link = endpoints.home.as_deref().and_then(pages::best).map(|origin| self.link(&origin));
         let line = Vec::from_iter([self.to_string()].into_iter().chain(link.clone())).join(" ");
@@ -94,7 +94,7 @@ impl Notice {
         Self::run(speaker, &self.news).await
     }
 
-    /// It never has the page's token, since a notice passes through other people's servers.
+    /// The notice's link. It never has the page's token, since a notice passes through other people's servers.
     fn link(&self, origin: &str) -> String {
         let (flight, node) = (
             http::encoded(self.stream.name()),
@@ -133,7 +133,7 @@ impl Notice {
         };
         tokio::task::spawn_blocking(post).await.map_err(|cause| cause.to_string())?.map_err(
             |error| match error {
-                // These would quote the URL.
+                // These errors would quote the URL.
                 ureq::Error::BadUri(_) | ureq::Error::Http(_) => "the URL is not valid".into(),
                 error => error.to_string(),
             },

@@ -35,7 +35,7 @@ impl Handle<'_> {
         self.changes_until(&self.result(&Repository::at(&self.workspace))?, detail)
     }
 
-    /// The same, as it was when the branch was at `tip`.
+    /// What the flight had changed when its branch was at `tip`.
     pub fn changes_until(&self, tip: &CommitId, detail: Detail) -> Result<Vec<u8>> {
         self.refuse_imported()?;
         let repository = Repository::at(&self.workspace);

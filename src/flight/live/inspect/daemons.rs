@@ -47,7 +47,7 @@ impl Handle<'_> {
         Ok(daemons)
     }
 
-    /// Those that the journal has as running, and any that has started since it was read.
+    /// The attempts that the journal has as running, and any that has started since it was read.
     fn running_attempts(&self) -> BTreeSet<AttemptKey> {
         let flight = self.flight();
         let key = |ix| attempt_key(flight.route().id(ix), flight.history(ix).attempt);

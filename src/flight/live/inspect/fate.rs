@@ -18,7 +18,7 @@ pub enum Fate {
     /// This commit, which `HEAD` follows on its remote, has it.
     MergedUpstream(CommitId),
     Waiting,
-    /// Its branch was deleted, and was not merged.
+    /// The flight's branch was deleted, and was not merged.
     Discarded,
 }
 

@@ -101,7 +101,8 @@ async fn follow(
     let job = Job { pool: None, is_remote: true, ..Job::clone(&runner.job) };
     let json = to_json(&Order { job, remote: remote.clone(), trial });
     crate::base::limits::check_size("the packet", json.len(), MOST_BYTES)?;
-    // One that a worker has taken up is known to have started, and must not start again if Temporal has forgotten it.
+    // An attempt that a worker has taken up is known to have started, and must not start again if
+    // Temporal has forgotten it.
     let (mut is_started, mut has_warned) = (assignment.worker.is_some(), false);
     if !is_started {
         let Branches { tip, own, earlier, .. } = branches(runner)?;

@@ -48,7 +48,7 @@ pub struct RemoteAssignment {
     pool: Pool,
     /// The version that set it going.
     launch: u64,
-    /// Who has taken it up.
+    /// The pool's worker that has taken the attempt up.
     worker: Option<String>,
 }
 

@@ -164,7 +164,7 @@ impl Server {
         within(&self.address, self.result(id)).await
     }
 
-    /// What its worker last said.
+    /// What the worker of the attempt `id` said in its last heartbeat.
     pub async fn beat(&self, id: &str) -> Option<Beat> {
         let handle = self.client.get_workflow_handle::<ContrailLeg>(id);
         let described = within(&self.address, handle.describe(Default::default())).await.ok()?;

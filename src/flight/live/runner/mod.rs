@@ -88,7 +88,7 @@ pub struct AttemptRunner {
     pub key: AttemptKey,
     pub controls: Arc<Controls>,
     pub stop: watch::Receiver<bool>,
-    /// Who hears what it sees. A runner that nobody hears is alone, and no later process adopts its steps.
+    /// Where the runner reports what it sees. With none it is alone, and no later process adopts its steps.
     listener: Option<mpsc::UnboundedSender<Seen>>,
     /// Kept across steps, so that a stall in one is cleared by life in the next.
     stalled: AtomicBool,

@@ -188,7 +188,7 @@ impl AttemptRunner {
         let answer = run.answer(launch, Watch { stop: &stopped, ..watch }, self.secrets());
         let (ending, reply) =
             tokio::select! { biased; answer = answer => answer?, never = meter => never };
-        // Its last reply may be what brought the interruption on. An interrupted agent can exit 0 too.
+        // The agent's last reply may be what brought the interruption on. An interrupted agent can exit 0 too.
         let is_whole = match agent.bills_on_interrupt() {
             true => reply.as_ref().is_ok_and(Reply::is_whole),
             false => step.has_succeeded(),

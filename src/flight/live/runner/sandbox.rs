@@ -120,7 +120,7 @@ impl AttemptRunner {
 }
 
 impl Job {
-    /// Whether its commands could write to the person's checkout or repository.
+    /// Whether the job's commands could write to the person's checkout or repository.
     pub fn can_reach_outside(&self) -> bool {
         self.packet.node.sandbox == Some(false)
             || self

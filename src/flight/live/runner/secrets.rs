@@ -33,7 +33,7 @@ impl Handle<'_> {
 }
 
 impl FlightEvent {
-    /// Whether it may hold a person's own words.
+    /// Whether the event may hold a person's own words.
     pub fn is_typed(&self) -> bool {
         !matches!(self, Self::LegAccepted { .. } | Self::BranchSynced { .. })
     }
@@ -45,7 +45,8 @@ impl RunContext {
         gather(self.dotenv_files()?)
     }
 
-    /// Looking for them walks the checkout, so it is done once. They are read afresh each time.
+    /// The checkout's ignored `.env` files. Finding them walks the checkout, so it is done once.
+    /// They are read afresh each time.
     pub(super) fn dotenv_files(&self) -> Result<&[PathBuf]> {
         if let Some(known) = self.dotenv_files.get() {
             return Ok(known);

@@ -143,13 +143,13 @@ struct Failures {
 /// Whether the flight that the dispatcher is shown is the journal's.
 #[derive(Debug)]
 enum Replica {
-    /// It is time to read it again.
+    /// The branch is due to be read again.
     Due,
     Reading,
-    /// It was read after every run that awaits its turn had asked.
+    /// The branch was read after every run that awaits its turn had asked.
     Fresh,
     Current,
-    /// It may hold events that never committed. Nothing is planned from it.
+    /// The last commit failed, so the state may hold events that never committed. Nothing is planned from it.
     Failed(Option<(Error, Option<String>)>),
     Retrying,
 }

@@ -48,7 +48,7 @@ pub(super) struct Run {
     has_agent: bool,
     has_turn: bool,
     awaits_turn: bool,
-    /// What its landing is judged by.
+    /// What the run's landing is judged by.
     rules: Option<Digest>,
     bill: Bill,
 }
@@ -57,10 +57,10 @@ pub(super) struct Run {
 enum State {
     Running,
     Ended(Vec<FlightEvent>),
-    /// Its outcome is part of the present round.
+    /// The run's outcome is part of the present round.
     Recording(Vec<FlightEvent>),
     Tidying,
-    /// It is remembered, so that no launch is made twice.
+    /// The run is over, and is remembered so that no launch is made twice.
     Idle,
 }
 
@@ -286,7 +286,7 @@ impl Dispatcher {
             self.runs.iter_mut().filter(|(_, run)| run.rules.is_some() && is_live(run))
         {
             if run.rules != flight.route().find(node).map(|ix| flight.rules_for(ix)) {
-                // It begins again once it has stopped.
+                // The run begins again once it has stopped.
                 run.is_stopped = true;
                 orders.push(Order::Stop(node.clone()));
             } else if matches!(self.replica, Replica::Fresh)

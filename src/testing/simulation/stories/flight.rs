@@ -29,14 +29,14 @@ use crate::{Draft, ErrorKind, Event, Result, Role};
 struct Plan {
     scenario: Scenario,
     workspace: PathBuf,
-    /// Whether it asks for nothing that format 1 lacks, so that the journal moves up in mid-flight.
+    /// Whether the flight asks for nothing that format 1 lacks, so that the journal moves up in mid-flight.
     begins_in_format_one: bool,
     repair: u32,
     is_reviewed: bool,
     is_proved: bool,
     land_jobs: Option<u32>,
     check_room: Option<u32>,
-    /// Whether it has a fallback, which also makes the last repairs.
+    /// Whether the flight has a fallback, which also makes the last repairs.
     has_second_worker: bool,
     /// How many tokens the person allows at a time.
     allowance: Option<u64>,

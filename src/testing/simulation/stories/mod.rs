@@ -20,10 +20,10 @@ use super::World;
 use crate::{Event, Journal, Result};
 
 pub trait Story {
-    /// Runs its next command, and says whether the story is over.
+    /// Runs the story's next command, and says whether the story is over.
     fn go_on(&mut self, turn: Turn<'_>) -> Result<bool>;
 
-    /// Whether its commands wait for other processes. Only one such runs at a time.
+    /// Whether the story's commands wait for other processes. Only one such runs at a time.
     fn waits(&self) -> bool {
         false
     }

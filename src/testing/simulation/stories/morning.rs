@@ -95,7 +95,7 @@ impl Story for Driver {
                     unheard.remove(&node);
                 }
                 E::LegDone { node, commit, .. } => {
-                    // One that was landing just then counts as landed, for the drop to revert.
+                    // A leg that was landing just then counts as landed, for the drop to revert.
                     dropped.remove(&node);
                     let commit = commit.map(|commit| commit.parse::<usize>().unwrap());
                     landings.extend(commit.map(|commit| (node.clone(), commit)));
