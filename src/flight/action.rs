@@ -350,6 +350,7 @@ impl Flight {
             nodes: vec![node.clone()],
             commit: None,
             by_hand: false,
+            off_branch: Vec::new(),
             relayed_by: None,
         }) {
             offers.push(offer(&DROP).asking_only(|_| {

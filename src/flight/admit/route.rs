@@ -124,7 +124,9 @@ impl Flight {
         for node in nodes {
             let ix = self.route().locate(node)?;
             require!(self.node(ix).gate.is_none(), "{node} is a gate"; "answer it, or drop a leg above it");
-            require!(self.board[ix].status() != NodeStatus::Pruned && !self.is_dropped(node), "{node} is out already"; "there is nothing to drop");
+            let is_out = self.board[ix].status() == NodeStatus::Pruned || self.is_dropped(node);
+            let may_be_back = self.diverged.is_some() && self.off_branch.contains(node);
+            require!(!is_out || may_be_back, "{node} is out already"; "there is nothing to drop");
         }
         Ok(())
     }

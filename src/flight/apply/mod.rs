@@ -49,7 +49,7 @@ impl Flight {
             branch,
             landed: None,
             diverged: None,
-            reverted: Default::default(),
+            off_branch: Default::default(),
             checks: Checks { green, held, ..Checks::default() },
             found_check,
             board: Board::new(Plan::for_path(graph, path.as_str()).ok()?.into()),
@@ -177,7 +177,9 @@ impl Flight {
             E::LegAdded { node, after, errand, relayed_by } => {
                 self.add_leg(&node, &after, errand, &relayed(who, relayed_by))
             }
-            E::LegsDropped { nodes, commit, by_hand, relayed_by } => {
+            E::LegsDropped { nodes, commit, by_hand, off_branch, relayed_by } => {
+                self.off_branch.retain(|node| !nodes.contains(node));
+                self.off_branch.extend(off_branch);
                 let how = if by_hand {
                     "taken out by hand, with git".into()
                 } else {

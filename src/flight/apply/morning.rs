@@ -75,10 +75,6 @@ impl Flight {
             waiting.into_iter().for_each(|it| _ = plan.dropped.entry(it).or_insert(node.clone()));
             plan.dropped.insert(node.clone(), node.clone());
             self.checks.doubted.remove(node);
-            match commit.is_some() && self.has_landed(ix) {
-                true => self.reverted.insert(node.clone()),
-                false => self.reverted.remove(node),
-            };
         }
         if commit.is_some() {
             self.landed = commit;

@@ -170,6 +170,9 @@ pub enum FlightEvent {
         commit: Option<CommitId>,
         #[serde(default, skip_serializing_if = "is_default")]
         by_hand: bool,
+        /// Those of `nodes` whose landings were then reverted by name, or gone from the branch. They have to stay so.
+        #[serde(default, skip_serializing_if = "is_default")]
+        off_branch: Vec<Id>,
         #[serde(default, skip_serializing_if = "is_default")]
         relayed_by: Option<String>,
     },

@@ -135,6 +135,7 @@ impl Flight {
                     nodes,
                     commit: None,
                     by_hand: false,
+                    off_branch: Vec::new(),
                     relayed_by: None,
                 },
             }));

@@ -1,6 +1,6 @@
 //! Whether the flight's branch and the journal tell the same story.
 //!
-//! The branch has to hold every recorded landing and revert, and no unrecorded landing of this flight.
+//! The branch has to hold every recorded landing that is not dropped, and no other of this flight.
 //! A landing is known by its commit or, if a person has rebased the branch, by its trailers.
 
 use std::borrow::Cow;
@@ -66,8 +66,8 @@ pub struct Tally<'a> {
     /// The legs of which it lacks a landing, and those whose every landing `git revert` has undone.
     pub missing: Vec<&'a Id>,
     pub reverted: Vec<&'a Id>,
-    /// The dropped legs whose landing it has, without the revert that took that out.
-    unreverted: Vec<&'a Id>,
+    /// The legs, dropped or not, of which it has a landing that no commit says it reverts.
+    pub present: BTreeSet<&'a Id>,
     unrecorded: Vec<&'a str>,
 }
 
@@ -157,7 +157,8 @@ impl Flight {
         };
 
         let named = BTreeSet::from_iter(commits.iter().flat_map(named_as_reverted));
-        let (mut missing, mut unreverted, mut standing) = (Vec::new(), Vec::new(), BTreeMap::new());
+        let (mut missing, mut present, mut standing) =
+            (Vec::new(), BTreeSet::new(), BTreeMap::new());
         for checkpoint in &self.checkpoints {
             let Learned::Leg { commit: Some(commit), launch, launch_hash, .. } =
                 &checkpoint.learned
@@ -166,12 +167,12 @@ impl Flight {
             };
             let found = settle(&checkpoint.node, *launch, *launch_hash)
                 .or(ids.contains(&**commit).then(|| commit.clone()));
+            if found.as_ref().is_some_and(|it| !named.contains(&**it) && !named.contains(&**commit))
+            {
+                present.insert(&checkpoint.node);
+            }
             match found {
-                _ if self.is_dropped(&checkpoint.node) => {
-                    let is_back =
-                        found.is_some_and(|it| !named.contains(&*it) && !named.contains(&**commit));
-                    unreverted.extend(self.reverted.get(&checkpoint.node).filter(|_| is_back));
-                }
+                _ if self.is_dropped(&checkpoint.node) => {}
                 Some(found) => {
                     *standing.entry(&checkpoint.node).or_insert(false) |=
                         !reverted.contains(&*found) && !reverted.contains(&**commit)
@@ -188,24 +189,24 @@ impl Flight {
         let unrecorded = claims.values().flatten().filter(|it| it.stream == self.stream.as_str());
         let reverted = standing.into_iter().filter(|(_, stands)| !stands).map(|it| it.0).collect();
         missing.dedup();
-        unreverted.dedup();
+
         Tally {
             landed,
             missing,
             reverted,
-            unreverted,
+            present,
             unrecorded: unrecorded.map(|claim| claim.node).collect(),
         }
     }
 
-    fn compare_with(&self, tip: &CommitId, commits: &[Commit]) -> Finding {
-        let Tally { landed, missing, unreverted, unrecorded, .. } = self.tally(commits);
+    pub fn compare_with(&self, tip: &CommitId, commits: &[Commit]) -> Finding {
+        let Tally { landed, missing, present, unrecorded, .. } = self.tally(commits);
+        let back = self.off_branch.iter().filter(|it| self.is_dropped(it) && present.contains(it));
+        let back = Vec::from_iter(back);
 
         let problem = match (&missing[..], &unrecorded[..]) {
-            ([], []) if unreverted.is_empty() => return Ok(Agreement { tip: tip.clone(), landed }),
-            ([], []) => {
-                format!("no longer holds the revert that dropped {}", text::list(&unreverted))
-            }
+            ([], []) if back.is_empty() => return Ok(Agreement { tip: tip.clone(), landed }),
+            ([], []) => format!("holds the dropped work of {} again", text::list(&back)),
             ([], nodes) => format!(
                 "has landings of {} that this journal has no record of, as when an older journal is put back",
                 text::list(nodes)
@@ -220,12 +221,14 @@ impl Flight {
             text::shell_word(aside),
             self.command("resume", None)
         );
-        let nodes =
-            String::from_iter(missing.iter().map(|node| format!(" {}", text::shell_word(node))));
-        let drop = (!missing.is_empty()).then(|| self.command("drop", None) + &nodes);
+        let nodes = missing.iter().chain(&back).map(|node| format!(" {}", text::shell_word(node)));
+        let nodes = String::from_iter(nodes);
+        let drop = (!nodes.is_empty()).then(|| self.command("drop", None) + &nodes);
+        // Going back to the recorded commit is no help if the branch is there already.
+        let mend = (*tip != recorded || drop.is_none()).then_some(mend);
         Err(Divergence {
             cause: format!("the branch {branch} {problem}"),
-            commands: [mend].into_iter().chain(drop).collect(),
+            commands: mend.into_iter().chain(drop).collect(),
         })
     }
 

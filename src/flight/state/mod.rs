@@ -54,9 +54,9 @@ pub struct Flight {
     pub landed: Option<CommitId>,
     /// Why the branch does not agree with the journal, while it does not.
     pub diverged: Option<Divergence>,
-    /// The dropped legs that contrail took off the branch by a revert.
+    /// The dropped legs whose landings have to stay reverted, or gone from the branch.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub reverted: BTreeSet<Id>,
+    pub off_branch: BTreeSet<Id>,
     pub checks: Checks,
     /// Whether the graph's check is the repository's own, which stays through an amendment that names none.
     pub found_check: bool,

@@ -166,7 +166,7 @@ impl Git {
 
     /// The commits of the flight's branch, newest first.
     pub fn log(&self) -> impl Iterator<Item = usize> {
-        self.ancestry(self.refs[BRANCH])
+        self.ancestry(self.refs.get(BRANCH).copied().unwrap_or_default())
     }
 
     /// The files that workers made, and that are in no commit, patch or rescued folder.

@@ -201,7 +201,9 @@ fn what_contrail_says_follows_a_revert_or_a_rebase_by_hand() {
 fn a_revert_counts_under_a_later_landing_and_one_that_is_taken_off_blocks_the_flight() {
     let Some(sandbox) = morning(WRITES) else { return };
     sandbox.sh("contrail flight drop three; git branch -f flight/p flight/p^").ok();
-    sandbox.run("flight status").ok().says("BLOCKED").says("the revert that dropped three");
+    sandbox.run("flight status").ok().says("BLOCKED").says("the dropped work of three again");
+    sandbox.run("flight drop three").ok().says("COMPLETE");
+    assert_eq!(files(&sandbox), "one two");
 
     let Some(sandbox) = morning(WRITES) else { return };
     sandbox.run("flight revise one --note Again").ok();

@@ -37,13 +37,7 @@ impl Handle<'_> {
     pub fn drop_legs(&mut self, nodes: &[Id], rework: bool) -> Result<Outcome> {
         self.catch_up()?;
         let mut nodes = Vec::from_iter(BTreeSet::from_iter(nodes.iter().cloned()));
-        let drop = |nodes: &[Id], commit| FlightEvent::LegsDropped {
-            nodes: nodes.into(),
-            commit,
-            by_hand: false,
-            relayed_by: None,
-        };
-        self.flight().admit_next(&drop(&nodes, None))?;
+        self.flight().admit_next(&self.dropping(&nodes, None, false)?)?;
         let (repository, is_running) =
             (Repository::at(&self.workspace), |it: &Handle<'_>, node: &Id| {
                 it.flight()
@@ -59,7 +53,7 @@ impl Handle<'_> {
                 Ok(revert(&repository, job, &landings)?
                     .map(|it| MergeRequest { message: Some(message.clone()), ..it }))
             };
-            match self.land_alone(revert)? {
+            match self.land_alone(&nodes, revert)? {
                 Landed::At(reverted) => commit = reverted,
                 Landed::Refused { .. } if rework => return self.rework(&nodes),
                 Landed::Refused { failure, .. } => {
@@ -69,7 +63,7 @@ impl Handle<'_> {
                 }
             }
         }
-        self.decide([drop(&nodes, commit)])?;
+        self.decide([self.dropping(&nodes, commit, false)?])?;
         let began = Instant::now();
         while nodes.iter().any(|node| is_running(self, node)) {
             match self.dir.lock_driver(GLANCE)? {
@@ -94,6 +88,30 @@ impl Handle<'_> {
         }
     }
 
+    /// The event that drops `nodes`, as the branch now stands.
+    pub(super) fn dropping(
+        &self,
+        nodes: &[Id],
+        commit: Option<CommitId>,
+        by_hand: bool,
+    ) -> Result<FlightEvent> {
+        let (flight, repository) = (self.flight(), Repository::at(&self.workspace));
+        let mut off_branch = Vec::from(nodes);
+        off_branch.retain(|node| flight.last_landing(node).is_some());
+        if let Some(branch) = flight.branch.as_ref().filter(|_| !off_branch.is_empty()) {
+            let commits = repository.commits_since(&branch.base, &self.result(&repository)?)?;
+            let present = flight.tally(&commits).present;
+            off_branch.retain(|node| !present.contains(node));
+        }
+        Ok(FlightEvent::LegsDropped {
+            nodes: nodes.into(),
+            commit,
+            by_hand,
+            off_branch,
+            relayed_by: None,
+        })
+    }
+
     pub fn fallout(&self, ix: Ix) -> Result<Fallout> {
         let (flight, route) = (self.flight(), self.flight().route());
         let waiting = flight.waiting_for(ix).into_iter().map(|it| route.id(it).clone()).collect();
@@ -115,9 +133,11 @@ impl Handle<'_> {
         };
         let commits = repository.commits_since(&branch.base, &self.result(&repository)?)?;
         let (tally, mut found) = (flight.tally(&commits), Vec::new());
-        for (node, _, commit) in
-            landings.into_iter().filter(|(node, ..)| !tally.reverted.contains(node))
-        {
+        let is_out = |node: &&Id| {
+            tally.reverted.contains(node)
+                || flight.is_dropped(node) && !tally.present.contains(node)
+        };
+        for (node, _, commit) in landings.into_iter().filter(|(node, ..)| !is_out(node)) {
             // A leg that seems to be missing may only have been squashed into another.
             let is_there = !tally.missing.contains(&node)
                 || repository.commit_of(commit)?.is_some()

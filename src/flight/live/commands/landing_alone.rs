@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::steer::GLANCE;
 use crate::base::error::require;
 use crate::flight::attempt::{Arrival, Entry, Job};
-use crate::flight::event::{Failure, FlightEvent};
+use crate::flight::event::{Divergence, Failure, FlightEvent};
+use crate::flight::graph::Id;
 use crate::flight::live::Handle;
 use crate::flight::live::driver::cleanup::Leftovers;
 use crate::flight::live::runner::{AttemptRunner, RunContext};
@@ -47,8 +48,11 @@ impl Handle<'_> {
     }
 
     /// `merge` makes the request for a job, whose tip is the branch's at that moment.
+    ///
+    /// The branch may lack the landings of `leaving`. To build on any other gap would record a tip without that work.
     pub(super) fn land_alone(
         &mut self,
+        leaving: &[Id],
         merge: impl Fn(&Job) -> Result<Result<MergeRequest, Failure>>,
     ) -> Result<Landed> {
         let (dir, repository) = (self.dir.for_merges(), Repository::at(&self.workspace));
@@ -59,7 +63,13 @@ impl Handle<'_> {
         let context = Arc::new(RunContext::new(dir, &self.workspace, Some(repository.clone())));
         for _ in 0..TRIES {
             self.catch_up()?;
-            let job = Job::for_sync(self.flight(), &self.tip_to_build_on(&repository)?);
+            let (flight, tip) = (self.flight(), self.tip_to_build_on(&repository)?);
+            let base = flight.branch.as_ref().map_or(&tip, |it| &it.base);
+            let commits = repository.commits_since(base, &tip)?;
+            if flight.tally(&commits).missing.iter().any(|node| !leaving.contains(node)) {
+                flight.compare_with(&tip, &commits).map_err(Divergence::refusal)?;
+            }
+            let job = Job::for_sync(flight, &tip);
             let (log, folder) = (context.dir.log(&job.key()), job.folder.clone());
             files::remove_if_present(&log)?;
             let merge = match merge(&job)? {

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use crate::flight::Status;
-use crate::flight::event::FlightEvent;
 use crate::flight::graph::Id;
 use crate::flight::live::Handle;
 use crate::flight::live::driver::audit::audit;
@@ -30,10 +29,12 @@ impl Handle<'_> {
             return Ok(());
         };
         let Some(tip) = repository.tip_of(&branch.name)? else { return Ok(()) };
-        // A revert may lie under a later landing, so an unmoved tip does not rule one out.
-        let is_untouched = tip == *recorded
-            && flight.diverged.is_none()
-            && flight.tally(&repository.commits_since(&branch.base, &tip)?).reverted.is_empty();
+        // A revert or a gap may lie under a later commit of contrail's, so an unmoved tip rules out neither.
+        let is_untouched = tip == *recorded && flight.diverged.is_none() && {
+            let commits = repository.commits_since(&branch.base, &tip)?;
+            flight.tally(&commits).reverted.is_empty()
+                && flight.compare_with(&tip, &commits).is_ok()
+        };
         // Once the result is merged, the branch is the person's to do with as they like.
         if is_untouched
             || flight.status() == Status::Complete
@@ -44,12 +45,7 @@ impl Handle<'_> {
         }
         let nodes = self.reverted_by_hand(&repository, &tip)?;
         if !nodes.is_empty() {
-            self.decide([FlightEvent::LegsDropped {
-                nodes,
-                commit: None,
-                by_hand: true,
-                relayed_by: None,
-            }])?;
+            self.decide([self.dropping(&nodes, None, true)?])?;
         }
         let (version, driver) = (self.flight().version, self.driver());
         let Some(news) = self.flight().news_of(&audit(&repository, self.flight())) else {

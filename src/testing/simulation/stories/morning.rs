@@ -10,7 +10,7 @@ use fastrand::Rng;
 use super::{Story, Turn, World, episodes};
 use crate::flight::action::Action;
 use crate::flight::event::{FlightEvent as E, Retry};
-use crate::flight::graph::Dag;
+use crate::flight::graph::{Dag, Id};
 use crate::flight::live::{ArmRequest, Armed, Endpoints, Flights};
 use crate::flight::state::agreement::REVERTS;
 use crate::flight::state::phase::NodeStatus;
@@ -64,8 +64,9 @@ impl Story for Driver {
         else {
             unreachable!("the graph is small");
         };
-        handle.fly(settings, &Endpoints::default(), &mut ())?;
-        Ok(handle.flight().status() == Status::Complete)
+        // A complete flight is refused while its branch lacks a landing.
+        let flown = unless_refused(handle.fly(settings, &Endpoints::default(), &mut ()))?;
+        Ok(flown.is_some() && handle.flight().status() == Status::Complete)
     }
 
     fn waits(&self) -> bool {
@@ -113,7 +114,10 @@ impl Story for Driver {
         for (node, commit) in landings {
             let reverts =
                 git.log().filter(|id| message(id).contains(&format!("{REVERTS}{commit}.")));
-            let due = usize::from(dropped.contains(&node));
+            // The person may have reset the branch to before a leg that they then dropped.
+            let is_reset = dropped.contains(&node) && git.log().all(|id| id != commit);
+            landed.retain(|id| !is_reset || *id != commit);
+            let due = usize::from(dropped.contains(&node) && !is_reset);
             assert_eq!(reverts.count(), due, "drop: the reverts of {node}");
         }
         let (reverts, others): (Vec<_>, Vec<_>) =
@@ -152,27 +156,29 @@ impl Story for Person {
             .with_status(NodeStatus::Failed)
             .next()
             .map(|ix| flight.route().id(ix).clone());
-        if flight.diverged.is_some() {
-            World::current()
-                .unwrap()
-                .host()
-                .git
-                .set_by_hand(flight.tip().unwrap().parse().unwrap());
+        let advice = flight.diverged.as_ref().map(|it| it.commands[0].as_str());
+        if let Some(legs) = advice.and_then(|it| it.strip_prefix(&flight.command("drop", None))) {
+            let legs = Vec::from_iter(legs.split_whitespace().map(Id::from));
+            may_wait.then(|| unless_refused(handle.drop_legs(&legs, false))).transpose()?;
+        } else if advice.is_some() {
+            let recorded = flight.tip().unwrap().parse().unwrap();
+            World::current().unwrap().host().git.set_by_hand(recorded);
         } else if let Some(leg) = failed {
             handle.retry(&[leg], &Retry::default())?;
         } else if let Some(node) = landed.filter(|_| may_wait && self.whims > 0) {
             self.whims -= 1;
-            handle.drop_legs(&[node], false)?;
+            unless_refused(handle.drop_legs(&[node], false))?;
+            // The branch may have been reset meanwhile, which the next look finds.
+            return Ok(false);
         } else if let Some(node) = open.filter(|_| self.whims > 0 && rng.bool()) {
             self.whims -= 1;
-            let (note, ended) = ("Use tabs".to_owned(), |done: Result<()>| {
-                done.or_else(|it| (it.kind() == ErrorKind::Refused).then_some(()).ok_or(it))
-            });
-            ended(match rng.u8(..5) {
+            let note = "Use tabs".to_owned();
+            unless_refused(match rng.u8(..5) {
                 0 | 1 => handle.decide([E::LegsDropped {
                     nodes: vec![node],
                     commit: None,
                     by_hand: false,
+                    off_branch: Vec::new(),
                     relayed_by: None,
                 }]),
                 2 => handle.decide([flight.leg_for_note(&note)]),
@@ -187,4 +193,8 @@ impl Story for Person {
         }
         Ok(handle.flight().status() == Status::Complete)
     }
+}
+
+fn unless_refused<T>(done: Result<T>) -> Result<Option<T>> {
+    done.map(Some).or_else(|it| (it.kind() == ErrorKind::Refused).then_some(None).ok_or(it))
 }
