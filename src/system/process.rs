@@ -286,7 +286,7 @@ mod tests {
 
     #[test]
     fn nothing_else_starts_a_program() {
-        const EXCEPTIONS: [(&str, &str); 8] = [
+        const EXCEPTIONS: [(&str, &str); 9] = [
             ("system/process.rs", "is the one way"),
             ("worker/step", "a step outlives its driver, and has a watchdog"),
             ("system/confine/", "a warden lasts as long as its step"),
@@ -297,6 +297,7 @@ mod tests {
             ),
             ("flight/live/commands/detach.rs", "a driver outlives its launcher"),
             ("flight/live/driver/awake.rs", "the inhibitor lasts as long as the flight"),
+            ("worker/tether.rs", "it has to outlive this process"),
             ("mission/live/tide.rs", "a person works in tide, on the terminal"),
         ];
         let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");

@@ -232,7 +232,7 @@ impl Flight {
                 self.admit_steering(self.route().locate(node)?).and_then(|()| check_note(note))
             }
             E::LegAdded { node, after, errand, .. } => self.admit_addition(node, after, errand),
-            E::LegsDropped { nodes, .. } => self.admit_drop(nodes),
+            E::LegsDropped { nodes, commit, .. } => self.admit_drop(nodes, commit.is_some()),
             E::PullPublished(_) => out_of_turn(self.branch.is_some()),
             E::FollowingSet { is_on } => {
                 require!(self.branch.is_some(), "this flight has no branch"; "there is no pull request to follow");

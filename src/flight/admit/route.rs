@@ -112,20 +112,22 @@ impl Flight {
         require!(node.is_mutating() && node.needs_agent(), "an added leg is a worker's"; "use `{}` for any other", self.command("amend", None));
         limits::check_size("the leg's text", node.description.len(), limits::DATA_BYTES / 2)?;
         if let Errand::Rework { nodes } = errand {
-            self.admit_drop(nodes)?;
+            self.admit_drop(nodes, false)?;
         }
         let plan = self.route().plan.with_leg(node, after);
         check_graph(&plan.dag)?;
         self.check_route(&plan.into())
     }
 
-    pub(super) fn admit_drop(&self, nodes: &[Id]) -> Result<()> {
+    pub(super) fn admit_drop(&self, nodes: &[Id], has_revert: bool) -> Result<()> {
         require!(!nodes.is_empty(), "no leg is named"; "name the leg to take out");
         for node in nodes {
             let ix = self.route().locate(node)?;
             require!(self.node(ix).gate.is_none(), "{node} is a gate"; "answer it, or drop a leg above it");
             let is_out = self.board[ix].status() == NodeStatus::Pruned || self.is_dropped(node);
-            let may_be_back = self.diverged.is_some() && self.off_branch.contains(node);
+            // A person may have put a dropped leg's landing back on the branch.
+            let may_be_back =
+                self.off_branch.contains(node) && (has_revert || self.diverged.is_some());
             require!(!is_out || may_be_back, "{node} is out already"; "there is nothing to drop");
         }
         Ok(())

@@ -181,6 +181,7 @@ fn the_same_holds_with_a_reviewer_and_several_checks_at_once() {
     soak("--reviewer misbehave --jobs 6 --land-jobs 3");
 }
 
+#[allow(clippy::print_stderr, reason = "the long form reports each night")]
 fn soak(flags: &'static str) {
     let (first, nights) = (setting("CONTRAIL_TEST_SEED", 0), setting("CONTRAIL_TEST_NIGHTS", 1));
     for seed in first..first + nights {

@@ -45,7 +45,7 @@ impl Handle<'_> {
                     .find(node)
                     .is_some_and(|ix| it.flight().board[ix].status() == NodeStatus::Running)
             });
-        let mut commit = None;
+        let (mut commit, mut lock) = (None, None);
         let landings = self.landings_to_revert(&nodes)?;
         if !landings.is_empty() {
             let message = revert_message(self.flight(), &nodes, &landings);
@@ -53,7 +53,7 @@ impl Handle<'_> {
                 Ok(revert(&repository, job, &landings)?
                     .map(|it| MergeRequest { message: Some(message.clone()), ..it }))
             };
-            match self.land_alone(&nodes, revert)? {
+            match self.land_alone(lock.insert(self.lock_merges()?), &nodes, revert)? {
                 Landed::At(reverted) => commit = reverted,
                 Landed::Refused { .. } if rework => return self.rework(&nodes),
                 Landed::Refused { failure, .. } => {
@@ -64,6 +64,7 @@ impl Handle<'_> {
             }
         }
         self.decide([self.dropping(&nodes, commit, false)?])?;
+        drop(lock);
         let began = Instant::now();
         while nodes.iter().any(|node| is_running(self, node)) {
             match self.dir.lock_driver(GLANCE)? {

@@ -10,6 +10,7 @@ use crate::flight::event::{Divergence, Failure, FlightEvent};
 use crate::flight::graph::Id;
 use crate::flight::live::Handle;
 use crate::flight::live::driver::cleanup::Leftovers;
+use crate::flight::live::flight_dir::DriverLock;
 use crate::flight::live::runner::{AttemptRunner, RunContext};
 use crate::flight::state::phase::Delivery;
 use crate::git::Repository;
@@ -47,19 +48,24 @@ impl Handle<'_> {
         Ok(tip)
     }
 
+    /// The right to land alone. Hold it until the landing is recorded, or that could be taken for one by hand.
+    pub(super) fn lock_merges(&self) -> Result<DriverLock> {
+        self.dir.for_merges().lock_driver(GLANCE)?.ok_or_else(|| {
+            Error::busy("a sync or a drop of this flight is under way already")
+                .hint("wait for it to end")
+        })
+    }
+
     /// `merge` makes the request for a job, whose tip is the branch's at that moment.
     ///
     /// The branch may lack the landings of `leaving`. To build on any other gap would record a tip without that work.
     pub(super) fn land_alone(
         &mut self,
+        _lock: &DriverLock,
         leaving: &[Id],
         merge: impl Fn(&Job) -> Result<Result<MergeRequest, Failure>>,
     ) -> Result<Landed> {
         let (dir, repository) = (self.dir.for_merges(), Repository::at(&self.workspace));
-        let _lock = dir.lock_driver(GLANCE)?.ok_or_else(|| {
-            Error::busy("a sync or a drop of this flight is under way already")
-                .hint("wait for it to end")
-        })?;
         let context = Arc::new(RunContext::new(dir, &self.workspace, Some(repository.clone())));
         for _ in 0..TRIES {
             self.catch_up()?;

@@ -43,7 +43,13 @@ impl Handle<'_> {
         {
             return Ok(());
         }
-        let nodes = self.reverted_by_hand(&repository, &tip)?;
+        let mut nodes = self.reverted_by_hand(&repository, &tip)?;
+        // A drop records its own revert.
+        if self.dir.for_merges().has_driver() {
+            return Ok(());
+        }
+        self.catch_up()?;
+        nodes.retain(|node| !self.flight().is_dropped(node));
         if !nodes.is_empty() {
             self.decide([self.dropping(&nodes, None, true)?])?;
         }

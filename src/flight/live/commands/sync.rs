@@ -55,7 +55,8 @@ impl Handle<'_> {
         } else if let Some(node) = flight.open_merge() {
             return Ok(Outcome::Added(node.clone()));
         }
-        match self.land_alone(&[], |job| Ok(Ok(job.merge_of(from, commit.clone()))))? {
+        let lock = self.lock_merges()?;
+        match self.land_alone(&lock, &[], |job| Ok(Ok(job.merge_of(from, commit.clone()))))? {
             Landed::At(None) => Ok(Outcome::UpToDate(from.into())),
             Landed::At(Some(commit)) => self
                 .decide([FlightEvent::BranchSynced { from: from.into(), commit, relayed_by: None }])
