@@ -36,7 +36,8 @@ impl Flight {
             let mut plan = self.route().plan.clone();
             plan.dropped.remove(&id);
             self.board.replan(plan.into());
-        } else if unheard.is_some() {
+        }
+        if unheard.is_some() {
             let revises = self.last_landing(&id).cloned();
             self.history_mut(ix).brief = Brief { note: unheard, revises, ..Brief::default() };
             self.board.revise(ix);

@@ -51,6 +51,7 @@ struct Shell {
     report: Option<(PathBuf, Value)>,
     ends_at: i64,
     code: Option<u8>,
+    is_tethered: bool,
 }
 
 impl Programs {
@@ -96,6 +97,7 @@ impl Programs {
             report: None,
             ends_at,
             code: Some(0),
+            is_tethered: launch.is_tethered,
         };
 
         let is_check = step.ends_with("check");
@@ -217,6 +219,10 @@ impl Programs {
 
     pub fn kill(&mut self, group: Option<Pid>) {
         self.shells.retain(|shell| Pid::from_raw(shell.id) != group);
+    }
+
+    pub fn end_tethered(&mut self) {
+        self.shells.retain(|shell| !shell.is_tethered);
     }
 
     /// A step's traces are not synced, so work that had just finished may have to be done again.

@@ -68,7 +68,13 @@ impl Host {
     pub fn suffer(&mut self, fault: Fault) {
         tracing::info!(?fault, at = self.elapsed_millis);
         match fault {
-            Fault::Crash | Fault::CrashAtEffect => self.killed.extend(self.stack.last()),
+            Fault::Crash | Fault::CrashAtEffect => {
+                self.killed.extend(self.stack.last());
+                // Only the first process on the stack may wait, and so only that one starts programs.
+                if self.stack.len() == 1 {
+                    self.programs.end_tethered();
+                }
+            }
             Fault::PowerCut => {
                 self.killed.extend(&self.stack);
                 self.is_dark = true;

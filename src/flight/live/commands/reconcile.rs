@@ -7,8 +7,8 @@ use crate::flight::graph::Id;
 use crate::flight::live::Handle;
 use crate::flight::live::driver::audit::audit;
 use crate::flight::schedule::next::Launcher;
-use crate::git::Repository;
 use crate::git::facts::CommitId;
+use crate::git::{Repository, branch_ref};
 use crate::{Result, Role};
 
 impl Handle<'_> {
@@ -19,10 +19,7 @@ impl Handle<'_> {
         let is_ours = self.journal.actor.role() == Role::Person
             && !self.is_imported
             && self.workspace.join(".git").exists();
-        let is_live = is_ours
-            && flight.ended.is_none()
-            && flight.pull.ending.is_none()
-            && flight.board.running().len() == 0;
+        let is_live = is_ours && flight.ended.is_none() && flight.pull.ending.is_none();
         let Some((branch, recorded)) =
             flight.branch.as_ref().zip(flight.landed.as_ref()).filter(|_| is_live)
         else {
@@ -43,7 +40,9 @@ impl Handle<'_> {
         {
             return Ok(());
         }
-        let mut nodes = self.reverted_by_hand(&repository, &tip)?;
+        // While legs run, the branch may be a landing ahead of the journal. Only a revert by name is certain then.
+        let is_idle = flight.board.running().len() == 0;
+        let mut nodes = self.reverted_by_hand(&repository, &tip, is_idle)?;
         // A drop records its own revert.
         if self.dir.for_merges().has_driver() {
             return Ok(());
@@ -52,6 +51,9 @@ impl Handle<'_> {
         nodes.retain(|node| !self.flight().is_dropped(node));
         if !nodes.is_empty() {
             self.decide([self.dropping(&nodes, None, true)?])?;
+        }
+        if !is_idle {
+            return Ok(());
         }
         let (version, driver) = (self.flight().version, self.driver());
         let Some(news) = self.flight().news_of(&audit(&repository, self.flight())) else {
@@ -65,6 +67,20 @@ impl Handle<'_> {
         Ok(())
     }
 
+    /// Records the legs that a commit says it reverts. To a driver, that is one more commit by hand.
+    pub(super) fn notice_reverts(&mut self) -> Result<()> {
+        let (flight, repository) = (self.flight(), Repository::at(&self.workspace));
+        let Some(branch) = flight.branch.as_ref().filter(|_| flight.landed.is_some()) else {
+            return Ok(());
+        };
+        // A branch that cannot be read is for the driver to put on the record.
+        let commits = repository.commits_since(&branch.base, &branch_ref(&branch.name));
+        if flight.tally(&commits.unwrap_or_default()).reverted.is_empty() {
+            return Ok(());
+        }
+        self.reconcile()
+    }
+
     /// [`reconcile`](Self::reconcile), for a command that only reads. If git fails, the command
     /// shows what the journal has.
     pub fn reconciled(mut self) -> Self {
@@ -74,8 +90,13 @@ impl Handle<'_> {
         self
     }
 
-    /// The legs that a commit says it reverts, and those whose every file is back as it was before them.
-    fn reverted_by_hand(&self, repository: &Repository, tip: &CommitId) -> Result<Vec<Id>> {
+    /// The legs that a commit says it reverts, and with `by_files` those whose every file is back as it was before them.
+    fn reverted_by_hand(
+        &self,
+        repository: &Repository,
+        tip: &CommitId,
+        by_files: bool,
+    ) -> Result<Vec<Id>> {
         let flight = self.flight();
         let Some((branch, recorded)) = flight.branch.as_ref().zip(flight.tip()) else {
             return Ok(Vec::new());
@@ -88,7 +109,7 @@ impl Handle<'_> {
                 .changes(commit, tip)
                 .map(|all| BTreeSet::from_iter(all.iter().map(|it| it.name())))
         };
-        let touched = changed_since(recorded).unwrap_or_default();
+        let touched = by_files.then(|| changed_since(recorded).ok()).flatten().unwrap_or_default();
         for ix in flight
             .route()
             .nodes()

@@ -39,9 +39,9 @@ impl Handle<'_> {
     ) -> Result<()> {
         let lock = self.prepare_to_fly(settings, endpoints)?;
         let _awake = (self.flight().status() == Status::Flying).then(Awake::hold);
+        self.notice_reverts()?;
         self.drive(lock, Drive::new(Scope::Fly, endpoints, observer))?;
-        // To the driver, a revert is one more commit by hand.
-        if self.flight().diverged.is_none() { self.reconcile() } else { Ok(()) }
+        self.notice_reverts()
     }
 
     /// Takes the right to drive, refuses what could not fly, and lifts a pause.
