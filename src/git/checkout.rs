@@ -7,6 +7,7 @@
 use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use super::call::Call;
 use super::settings::{Scope, quoted};
@@ -158,6 +159,17 @@ impl Checkout {
             .env("GIT_INDEX_FILE", index)
     }
 
+    /// [`with_index`](Self::with_index), for an index that only contrail's git will read.
+    ///
+    /// Its checksum takes longer than the rest of writing it, and only other programs ask for one.
+    pub(super) fn with_draft<'a>(
+        &self,
+        index: &Path,
+        arguments: impl IntoIterator<Item = &'a str>,
+    ) -> Call<'_> {
+        self.with_index(index, ["-c", "index.skipHash=true"].into_iter().chain(arguments))
+    }
+
     /// A command that sees what the worker's git would, in `folder` under this one.
     pub(super) fn as_worker<'a>(
         &self,
@@ -190,4 +202,10 @@ pub(super) fn write(file: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 pub(super) fn link(file: &Path, name: &Path) -> Result<()> {
     files::remove_if_present(name)?;
     fs::hard_link(file, name).doing("link", file)
+}
+
+/// Keeps git from reading again each file that is as new as `index`, in case it changed within that second.
+pub(super) fn trust(index: &Path) -> Result<()> {
+    let later = SystemTime::now() + Duration::from_secs(1);
+    fs::File::open(index).and_then(|it| it.set_modified(later)).doing("change", index)
 }

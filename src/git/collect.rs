@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Checkout;
 use super::call::path_list;
-use super::checkout::{link, write};
+use super::checkout::{link, trust, write};
 use super::facts::{Change, Collected, CommitId, Entry, TreeId};
 use super::listing::{LIST, Listing};
 use super::merge::parse_changes;
@@ -129,10 +129,14 @@ impl Checkout {
         let inherited = self.inherited(listing.paths())?;
         if !inherited.is_empty() {
             let remove =
-                self.with_index(&index, ["update-index", "--force-remove", "-z", "--stdin"]);
+                self.with_draft(&index, ["update-index", "--force-remove", "-z", "--stdin"]);
             remove.input(path_list(inherited)).bytes()?;
         }
-        let tree = self.with_index(&index, ["write-tree"]).name::<TreeId>()?;
+        // `add` has just looked at every file. If it changed nothing, this is still the worker's index too.
+        if index.metadata().is_ok_and(|it| it.nlink() == 1) {
+            trust(&index)?;
+        }
+        let tree = self.with_draft(&index, ["write-tree"]).name::<TreeId>()?;
         let changes = self.repository.changes(&start.commit, &tree)?;
 
         // A submodule that the worker has taken out of the tree may still hold its commits.
@@ -179,7 +183,7 @@ impl Checkout {
         let update = |flag, paths: Vec<&Path>| match paths.is_empty() {
             true => Ok(Vec::new()),
             false => self
-                .with_index(&index, ["update-index", flag, "--replace", "-z", "--stdin"])
+                .with_draft(&index, ["update-index", flag, "--replace", "-z", "--stdin"])
                 .input(path_list(paths))
                 .bytes(),
         };
@@ -187,7 +191,7 @@ impl Checkout {
             let ours = self.list(&index)?;
             update("--force-remove", ours.paths().filter(|path| !workers.has(path)).collect())?;
         }
-        self.with_index(&index, ["add", "--all"]).bytes()?;
+        self.with_draft(&index, ["add", "--all"]).bytes()?;
         if let Some(workers) = &workers {
             let ours = self.list(&index)?;
             let is_beyond_link = |path: &Path| path.ancestors().any(|it| ours.has(it));
@@ -217,7 +221,7 @@ impl Checkout {
         self.set_entries(index, set_up.iter().filter(is_as_left).map(|it| (&*it.path, &it.before)))
     }
 
-    fn set_entries<'a>(
+    pub(super) fn set_entries<'a>(
         &self,
         index: &Path,
         entries: impl Iterator<Item = (&'a Path, &'a Entry)>,
@@ -227,7 +231,7 @@ impl Checkout {
         };
         let lines: Vec<u8> = entries.flat_map(line).collect();
         if !lines.is_empty() {
-            self.with_index(index, ["update-index", "-z", "--index-info"]).input(lines).bytes()?;
+            self.with_draft(index, ["update-index", "-z", "--index-info"]).input(lines).bytes()?;
         }
         Ok(())
     }

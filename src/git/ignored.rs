@@ -108,7 +108,7 @@ impl Repository {
         let flags = ["grep", "-l", "-z", "--text", "--no-color", "--no-textconv", "-F", "-f", "-"];
         let mut holders = Vec::new();
         for some in Vec::from_iter(objects).chunks(1000) {
-            let call = self.git(flags).args(some).args(["--"]).env("LC_ALL", "C");
+            let call = self.on_objects(flags).args(some).args(["--"]).env("LC_ALL", "C");
             let (_, listed) = call.input(format!("{values}\n")).exiting(&[0, 1])?;
             holders.extend(fields(&listed).map(|it| String::from_utf8_lossy(it).into_owned()));
         }

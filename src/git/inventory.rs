@@ -13,9 +13,11 @@ use foldhash::HashMap;
 use super::checkout::write;
 use crate::base::error::IoContext;
 use crate::system::files;
-use crate::{Error, Result};
+use crate::{Digest, Error, Result};
 
 /// A file's change time in nanoseconds, and its inode. No program can set the first back.
+///
+/// No file has the default stamp.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Stamp([u64; 2]);
 
@@ -26,22 +28,68 @@ impl Stamp {
     }
 }
 
-pub(super) type Stamps = HashMap<OsString, Stamp>;
+/// The stamps of the files that are directly in one folder, by their names.
+pub(super) type Folder = HashMap<OsString, Stamp>;
+
+/// The stamps of a tree's files. Each folder on the way to a file has an entry, by its path.
+#[derive(Default)]
+pub(super) struct Stamps(HashMap<OsString, Folder>);
+
+impl Stamps {
+    pub fn folder(&self, path: &Path) -> Option<&Folder> {
+        self.0.get(path.as_os_str())
+    }
+
+    pub fn folders(&self) -> impl Iterator<Item = (&Path, &Folder)> {
+        self.0.iter().map(|(path, files)| (path.as_ref(), files))
+    }
+
+    pub fn insert(&mut self, path: &Path, stamp: Stamp) {
+        let (folder, name) = split(path);
+        if let Some(files) = self.0.get_mut(folder) {
+            files.insert(name.into(), stamp);
+            return;
+        }
+        for on_the_way in Path::new(folder).ancestors() {
+            self.0.entry(on_the_way.into()).or_default();
+        }
+        self.insert(path, stamp);
+    }
+
+    pub fn remove(&mut self, path: &Path) {
+        let (folder, name) = split(path);
+        self.0.get_mut(folder).into_iter().for_each(|files| _ = files.remove(name));
+    }
+}
+
+/// A tracked file's folder and name.
+fn split(path: &Path) -> (&OsStr, &OsStr) {
+    let path = path.as_os_str().as_bytes();
+    let slash = memchr::memrchr(b'/', path);
+    let (folder, name) = slash.map_or((&[][..], path), |at| (&path[..at], &path[at + 1..]));
+    (OsStr::from_bytes(folder), OsStr::from_bytes(name))
+}
 
 pub(super) struct Inventory {
     /// The commit or the tree that the files are of.
     pub tree: String,
+    /// The digest of git's index of these files. A command can write into that, through the folder's link to it.
+    pub index: Digest,
     pub files: Stamps,
 }
 
 impl Inventory {
-    /// Writes the tree on a line, and then each file's stamp, path and NUL.
+    /// Writes the tree and the digest on a line, and then each file's stamp, path and NUL.
     pub fn write(&self, file: &Path) -> Result<()> {
-        let mut bytes = format!("{}\n", self.tree).into_bytes();
-        for (path, Stamp(stamp)) in &self.files {
-            bytes.extend(stamp.map(u64::to_le_bytes).as_flattened());
-            bytes.extend(path.as_bytes());
-            bytes.push(0);
+        let mut bytes = format!("{} {}\n", self.tree, self.index).into_bytes();
+        for (folder, files) in self.files.folders() {
+            let folder = folder.join("");
+            for (name, Stamp(stamp)) in files {
+                bytes.extend(stamp.map(u64::to_le_bytes).as_flattened());
+                bytes.extend(folder.as_os_str().as_bytes());
+                bytes.extend(name.as_bytes());
+                bytes.push(0);
+            }
         }
         files::remove_if_present(file).and_then(|()| write(file, bytes))
     }
@@ -53,7 +101,8 @@ impl Inventory {
     }
 
     fn parse(bytes: &[u8], written_at: u64) -> Option<Self> {
-        let (tree, rest) = bytes.split_at(memchr::memchr(b'\n', bytes)?);
+        let (heading, rest) = bytes.split_at(memchr::memchr(b'\n', bytes)?);
+        let (tree, index) = str::from_utf8(heading).ok()?.split_once(' ')?;
         let (mut files, mut rest) = (Stamps::default(), &rest[1..]);
         while !rest.is_empty() {
             let (changed_at, after) = rest.split_first_chunk()?;
@@ -62,9 +111,9 @@ impl Inventory {
             let stamp = [*changed_at, *inode].map(u64::from_le_bytes);
             // A file from the clock's last tick could have changed again within that tick.
             let stamp = if stamp[0] < written_at { Stamp(stamp) } else { Stamp::default() };
-            files.insert(OsStr::from_bytes(path).into(), stamp);
+            files.insert(OsStr::from_bytes(path).as_ref(), stamp);
             rest = &after[1..];
         }
-        Some(Self { tree: str::from_utf8(tree).ok()?.into(), files })
+        Some(Self { tree: tree.into(), index: index.parse().ok()?, files })
     }
 }

@@ -110,13 +110,13 @@ impl Repository {
     pub fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
         seam!(|world| Ok(world.changes(from, to)));
         let flags = ["diff-tree", "-r", "-z", "--raw", "--numstat", "--ignore-submodules=none"];
-        Ok(parse_changes(&self.git(flags).args([from, to]).bytes()?))
+        Ok(parse_changes(&self.on_objects(flags).args([from, to]).bytes()?))
     }
 
-    /// The paths at which two trees differ.
-    pub(super) fn differing(&self, from: &str, to: &str) -> Result<Vec<PathBuf>> {
-        let flags = ["diff-tree", "-r", "-z", "--name-only", "--ignore-submodules=none", from, to];
-        Ok(fields(&self.git(flags).bytes()?).map(path_of).collect())
+    /// [`changes`](Self::changes), without reading the files to count their lines.
+    pub(super) fn changed_entries(&self, from: &str, to: &str) -> Result<Vec<Change>> {
+        let flags = ["diff-tree", "-r", "-z", "--raw", "--ignore-submodules=none", from, to];
+        Ok(parse_changes(&self.on_objects(flags).bytes()?))
     }
 
     /// Writes the difference between two trees as a patch that `git apply` takes.

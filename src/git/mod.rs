@@ -157,6 +157,11 @@ impl Repository {
         Call::new(self, &self.root, arguments)
     }
 
+    /// [`git`](Self::git), for a command that needs only objects. git would load the whole index all the same.
+    fn on_objects<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Call<'_> {
+        self.git(arguments).env("GIT_INDEX_FILE", self.root.join(".contrail-no-index"))
+    }
+
     /// [`git`](Self::git), with the user's hooks and settings as they are.
     fn as_user<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Call<'_> {
         Call::with_settings(self, &self.root, &[], arguments)

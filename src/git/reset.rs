@@ -1,22 +1,18 @@
 //! Makes a used folder the same as a new one, apart from its cache, by writing only what differs.
 
 use std::collections::BTreeSet;
-use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use foldhash::HashSet;
 
 use super::Checkout;
 use super::call::{fields, path_list, path_of};
-use super::checkout::{link, write};
-use super::facts::Entry;
+use super::checkout::{link, trust, write};
+use super::facts::{Change, Entry};
 use super::inventory::{Inventory, Stamp, Stamps};
-use super::sweep::{IsCached, Sweep};
-use crate::base::error::{IoContext, require};
+use super::sweep::{IsCached, Sweep, Swept};
+use crate::base::error::require;
 use crate::system::{files, parallel};
 use crate::testing::seam::seam;
 use crate::{Digest, Result};
@@ -38,16 +34,17 @@ impl Checkout {
             let tried = self.reset(commit, tree, index, is_cached);
             tried.inspect_err(|error| tracing::debug!(%error, "a folder is made anew")).ok()
         });
-        let (is_warm, mut files) = match reset {
-            Some(reset) => reset,
-            None => self.create(commit, tree).map(|()| Default::default())?,
+        let (is_warm, files) = match reset {
+            Some((is_warm, files)) => (is_warm, tree.is_none().then_some(files)),
+            None => self.create(commit, tree).map(|()| (false, None))?,
         };
         link(&self.git_dir().join("index"), index)?;
-        if files.is_empty() || tree.is_some() {
-            let names = self.names(index)?;
-            files = Stamps::from_iter(self.stamp(&Vec::from_iter(paths_in(&names))));
-        }
-        let inventory = Inventory { tree: tree.unwrap_or(commit).into(), files };
+        let files = files.map_or_else(|| self.stamp_all(index), Ok)?;
+        let inventory = Inventory {
+            tree: tree.unwrap_or(commit).into(),
+            index: Digest::of_file(index)?,
+            files,
+        };
         inventory.write(&index.with_extension("files")).map(|()| is_warm)
     }
 
@@ -89,16 +86,17 @@ impl Checkout {
         is_cached: IsCached<'_>,
     ) -> Result<(bool, Stamps)> {
         require!(!self.path.is_symlink(), "it has been replaced by a link");
-        let Inventory { tree: before, mut files } =
+        let Inventory { tree: before, index: digest, mut files } =
             Inventory::read(&index.with_extension("files"))?;
-        let differing = self.repository.differing(&before, commit)?;
+        require!(Digest::of_file(index)? == digest, "its index has been written into");
+        let changes = self.repository.changed_entries(&before, commit)?;
         // New attributes change how files are written that have not changed themselves.
         require!(
-            !differing.iter().any(|it| it.ends_with(".gitattributes")),
+            !changes.iter().any(|it| it.path.ends_with(".gitattributes")),
             "its attributes differ"
         );
-        for path in &differing {
-            files.get_mut(path.as_os_str()).into_iter().for_each(|it| *it = Stamp::default());
+        for change in changes.iter().filter(|it| it.before.exists()) {
+            files.insert(&change.path, Stamp::default());
         }
         // An earlier leg may have edited its copy of an included file, inside the cache.
         let included = self.repository.included()?.into_iter();
@@ -107,45 +105,54 @@ impl Checkout {
         included.filter(is_reached).try_for_each(|it| files::remove_tree(&self.path.join(it)))?;
 
         self.forget();
-        let (left, names) = parallel::join(
+        let (swept, moved) = parallel::join(
             || Sweep::new(&self.path, &files, is_cached)?.run(),
-            || self.move_index(index, commit),
+            || self.move_index(index, &changes),
         );
-        let (left, names) = (left?, names?);
-        let missing = Vec::from_iter(paths_in(&names).filter(|it| !left.untouched.contains(it)));
-        let cached = left.cached;
-        self.create_repository(commit)?;
-        if !missing.is_empty() {
-            let flags = ["checkout-index", "--force", "--index", "-z", "--stdin"];
-            self.with_index(&self.note("index"), flags).input(path_list(&missing)).bytes()?;
+        let (Swept { missing, cached }, ()) = (swept?, moved?);
+        let mut missing = BTreeSet::from_iter(missing);
+        for Change { path, after, .. } in changes {
+            if after.exists() {
+                missing.insert(path);
+            } else {
+                files.remove(&path);
+                missing.remove(&path);
+            }
         }
-        differing.iter().for_each(|path| _ = files.remove(path.as_os_str()));
-        files.extend(self.stamp(&missing));
+        self.create_repository(commit)?;
+        // Even with nothing to write, this gives the index its checksum and its true time.
+        let flags = ["checkout-index", "--force", "--index", "-z", "--stdin"];
+        self.with_index(&self.note("index"), flags).input(path_list(&missing)).bytes()?;
+        self.stamp(&Vec::from_iter(missing), &mut files);
         self.finish(tree)?;
         self.require_ignored(&cached)?;
         write(&self.note("cached"), path_list(&cached)).map(|()| (!cached.is_empty(), files))
     }
 
-    /// Makes the folder's first index, of `commit`, from what `kept` knows of its files. It looks at none of them.
-    fn move_index(&self, kept: &Path, commit: &str) -> Result<Vec<u8>> {
-        // git would read every file that is no older than the index, and the sweep has made that needless.
-        let later = SystemTime::now() + Duration::from_secs(1);
-        File::open(kept).and_then(|it| it.set_modified(later)).doing("change", kept)?;
+    /// Makes the folder's first index from `kept` and the `changes` since. It looks at no file.
+    fn move_index(&self, kept: &Path, changes: &[Change]) -> Result<()> {
         let index = self.note("index");
         link(kept, &index)?;
-        self.with_index(&index, ["read-tree", "--reset", commit]).bytes()?;
-        self.names(&index)
+        // The sweep finds what has been touched.
+        trust(&index)?;
+        // A file may take the place of a folder, so what goes comes first.
+        let (added, removed): (Vec<_>, Vec<_>) = changes.iter().partition(|it| it.after.exists());
+        self.set_entries(&index, removed.iter().chain(&added).map(|it| (&*it.path, &it.after)))
     }
 
-    fn names(&self, index: &Path) -> Result<Vec<u8>> {
-        self.with_index(index, ["ls-files", "-z"]).bytes()
+    fn stamp_all(&self, index: &Path) -> Result<Stamps> {
+        let names = self.with_index(index, ["ls-files", "-z"]).bytes()?;
+        let mut files = Stamps::default();
+        self.stamp(&Vec::from_iter(fields(&names).map(path_of)), &mut files);
+        Ok(files)
     }
 
-    fn stamp(&self, paths: &[&OsStr]) -> Vec<(OsString, Stamp)> {
-        parallel::map(paths, |path| {
-            let stamp = self.path.join(path).symlink_metadata().map(|it| Stamp::of(&it));
-            (path.into(), stamp.unwrap_or_default())
-        })
+    fn stamp(&self, paths: &[PathBuf], files: &mut Stamps) {
+        let stamp =
+            |path: &PathBuf| self.path.join(path).symlink_metadata().map(|it| Stamp::of(&it));
+        for (path, stamp) in paths.iter().zip(parallel::map(paths, stamp)) {
+            files.insert(path, stamp.unwrap_or_default());
+        }
     }
 
     /// The files among `paths` that were in the cache before this folder was lent, and are untouched since.
@@ -194,8 +201,4 @@ impl Checkout {
         require!(stray.is_none(), "its cache is not ignored");
         Ok(())
     }
-}
-
-fn paths_in(names: &[u8]) -> impl Iterator<Item = &OsStr> {
-    fields(names).map(OsStr::from_bytes)
 }

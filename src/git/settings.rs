@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::Repository;
 use crate::Result;
@@ -14,9 +15,8 @@ const SHORTEST_TOKEN: usize = 20;
 
 /// Every setting, in the order in which git reads them.
 #[derive(Clone, Default)]
-pub struct Settings(Vec<Setting>);
+pub struct Settings(Arc<[Setting]>);
 
-#[derive(Clone)]
 struct Setting {
     scope: Scope,
     file: Option<PathBuf>,
@@ -36,9 +36,11 @@ pub(super) enum Scope {
 
 impl Settings {
     /// The settings in `folder`, which need not be a repository. Without git there are none.
-    pub fn of(folder: &Path) -> Self {
-        seam!(|_world| Self::default());
-        Self::read(&Repository::at(folder)).unwrap_or_default()
+    pub fn of(folder: &Path) -> Result<Self> {
+        seam!(|_world| Ok(Self::default()));
+        let repository = Repository::at(folder);
+        let has_git = || Repository::at("/".as_ref()).git(["version"]).finish().is_ok();
+        Self::read(&repository).or_else(|it| if has_git() { Err(it) } else { Ok(Self::default()) })
     }
 
     pub(super) fn read(repository: &Repository) -> Result<Self> {
@@ -62,7 +64,7 @@ impl Settings {
                 settings.push(Setting { scope, file, is_conditional, key, value });
             }
         }
-        Ok(Self(settings))
+        Ok(Self(settings.into()))
     }
 
     /// The value that holds for `key`, which is in lower case.
@@ -149,4 +151,17 @@ fn file_of(settings: impl Iterator<Item = (String, String)>) -> String {
 
 pub(super) fn quoted(value: &str) -> String {
     format!("\"{}\"", value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// To take that for "no settings" would leave every credential in sight.
+    #[test]
+    fn settings_that_git_cannot_read_are_an_error() {
+        let folder = tempfile::tempdir().unwrap();
+        let error = Settings::of(&folder.path().join("gone")).err().unwrap();
+        assert!(error.to_string().contains("git config failed"), "{error}");
+    }
 }

@@ -184,7 +184,7 @@ impl Drafting<'_> {
             let (agent, writable) =
                 (Some(self.worker.clone()), vec![copy.into(), scratch.join("report")]);
             let (hidden, git) =
-                (git::dotenv_files(self.workspace)?, git::Settings::of(self.workspace));
+                (git::dotenv_files(self.workspace)?, git::Settings::of(self.workspace)?);
             launch = Cell { agent, writable, hidden, git, ..cell }.enclose(launch)?;
         }
         let run = Run { agent: Some(self.worker), step, report, resumed: session.as_ref() };

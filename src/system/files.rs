@@ -6,6 +6,9 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use walkdir::WalkDir;
+
+use super::parallel;
 use crate::base::error::IoContext;
 use crate::base::limits;
 use crate::{Error, Result};
@@ -86,6 +89,16 @@ pub fn remove_tree(folder: &Path) -> Result<()> {
         closed.extend(inner.map(|entry| entry.path()));
     }
     fs::remove_dir_all(folder).doing("remove", folder)
+}
+
+/// Removes large folders, many parts at a time. A disk may be told of each file, and be slow to answer.
+pub fn remove_trees(folders: &[PathBuf]) -> Result<()> {
+    for depth in [2, 1] {
+        let walk = |it| WalkDir::new(it).follow_root_links(false).min_depth(depth).max_depth(depth);
+        let parts = folders.iter().flat_map(walk).flatten().filter(|it| it.file_type().is_dir());
+        parallel::for_each(&Vec::from_iter(parts), 16, |it| _ = fs::remove_dir_all(it.path()));
+    }
+    parallel::map(folders, |it| remove_tree(it)).into_iter().collect()
 }
 
 /// Replaces a file in one step, so that no reader sees half of it.

@@ -200,7 +200,7 @@ impl Folder<'_> {
         Cell {
             agent: Some(running.worker.clone()),
             writable: vec![self.path.clone(), outbox],
-            git: crate::git::Settings::of(&self.path),
+            git: crate::git::Settings::of(&self.path)?,
             ..cell
         }
         .enclose(launch)

@@ -85,6 +85,19 @@ fn a_used_folder_follows_whatever_has_landed_since() {
     assert!(sandbox.recorded("leg_done").iter().all(|it| !it.to_string().contains("flaky")));
 }
 
+/// libgit2 refuses an index with no checksum, and git misses a quick edit if the index is dated ahead.
+#[test]
+fn a_used_folder_has_an_index_that_any_program_can_rely_on() {
+    let sandbox = project();
+    let look = r#"test -z "$(find .git/index -newermt now)" &&
+        test "$(tail -c 20 .git/index | tr -d '\0' | wc -c)" -gt 0 || exit 1"#;
+    let edit = |id, text| mutating(id, &format!("{look}; echo {text} > src/b"));
+    let legs = [leg("a", look), leg("b", look), edit("c", "owt"), edit("d", "wot"), leg("e", look)];
+    chain(&sandbox, &legs, json!({"check": look}));
+    sandbox.run(RUN).ok();
+    assert_eq!(sandbox.git_says("log --format=%s main..flight/p -- src/b").lines().count(), 2);
+}
+
 #[test]
 fn new_attributes_reach_files_that_have_not_changed() {
     let sandbox = project();

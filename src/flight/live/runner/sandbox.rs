@@ -8,7 +8,7 @@ use crate::base::error::IoContext;
 use crate::base::sandbox::{Denial, Role};
 use crate::flight::attempt::packet::Task;
 use crate::flight::attempt::{Job, Place, Script};
-use crate::git::{Checkout, Settings};
+use crate::git::Checkout;
 use crate::system::confine::{Backend, this_machine};
 use crate::system::files::{self, Access};
 use crate::worker::{self, Cell, Launch, Step, blocking};
@@ -61,8 +61,7 @@ impl AttemptRunner {
             if context.repository.is_some() {
                 cell.hidden = context.dotenv_files()?.to_vec();
             }
-            cell.git =
-                context.git_settings.get_or_init(|| Settings::of(&context.workspace)).clone();
+            cell.git = context.git_settings()?.clone();
             cell.enclose(launch)
         })
         .await

@@ -53,6 +53,13 @@ impl RunContext {
         }
         git::dotenv_files(&self.workspace).map(|found| &**self.dotenv_files.get_or_init(|| found))
     }
+
+    pub(super) fn git_settings(&self) -> Result<&git::Settings> {
+        if let Some(known) = self.git_settings.get() {
+            return Ok(known);
+        }
+        git::Settings::of(&self.workspace).map(|found| self.git_settings.get_or_init(|| found))
+    }
 }
 
 impl AttemptRunner {

@@ -80,6 +80,9 @@ impl AttemptRunner {
             failed => failed,
         };
         self.end_service(trial.place).await;
+        if self.job.shares_folders_at(trial.place) {
+            self.context.dir.release(trial.place, &self.job.folder);
+        }
         let Err(failure) = ran else { return Ok(tried) };
         if failure.command.is_none() {
             return Err(failure);

@@ -1,8 +1,8 @@
 //! Folders that are reset and used again, since making one costs as much as the repository is large.
 //!
 //! A warm folder never moves, because builds remember their paths. An attempt has one for as long as
-//! its own name is a link to it. A folder serves one [`Place`] for ever, so a check never runs where
-//! a worker has been.
+//! its own name is a link to it. A folder is of one kind for ever, so a check never runs where a worker
+//! has been.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -20,7 +20,7 @@ use crate::flight::live::flight_dir::FlightDir;
 use crate::git::facts::CommitId;
 use crate::git::{Checkout, IsCached, Repository};
 use crate::system::files::{self, Access};
-use crate::system::{input, parallel, resources};
+use crate::system::{input, resources};
 use crate::{Digest, Result};
 
 /// Only the driver lends folders, and it does so from several threads.
@@ -54,14 +54,14 @@ impl Label {
 }
 
 impl FlightDir {
-    /// Gives the attempt `key` a folder, unless it has one.
-    fn lend(&self, place: Place, key: &str) -> Result<PathBuf> {
+    /// Gives the attempt `key` a folder of the kind that `like` has, unless it has one at `place`.
+    fn lend(&self, place: Place, like: Place, key: &str) -> Result<PathBuf> {
         let _turn = LENDING.lock().unwrap_or_else(PoisonError::into_inner);
         let name = self.checkout_name(place, key);
         if name.is_symlink() {
             return Ok(self.checkout(place, key));
         }
-        let (lent, kind) = (self.lent()?, format!("{place:?}").to_lowercase());
+        let (lent, kind) = (self.lent()?, format!("{like:?}").to_lowercase());
         let all = (1..).map(|number| self.warm().join(format!("{kind}-{number}")));
         let known: Vec<PathBuf> =
             all.clone().take_while(|it| it.with_extension("json").exists()).collect();
@@ -105,12 +105,11 @@ impl FlightDir {
                 || !lent.is_empty() && it.extension() == Some("json".as_ref())
         };
         let idle: Vec<PathBuf> = entries.filter(|it| !is_needed(it)).collect();
-        let remove =
-            |it: &PathBuf| files::remove_tree(it).unwrap_or_else(|it| tracing::warn!("{it}"));
-        // Removing a folder costs as much as the repository is large, and the person is waiting.
+        // A label goes after its folder, so that no folder is ever without one.
         let (folders, notes): (Vec<_>, Vec<_>) = idle.into_iter().partition(|it| it.is_dir());
-        parallel::map(&folders, remove);
-        notes.iter().for_each(remove);
+        let removed = files::remove_trees(&folders)
+            .and_then(|()| notes.iter().try_for_each(|it| files::remove_tree(it)));
+        removed.unwrap_or_else(|it| tracing::warn!("{it}"));
         let _ = fs::remove_dir(self.warm());
     }
 
@@ -140,7 +139,8 @@ impl RunContext {
         if !self.reuses_folders {
             return checkout()?.create(commit, tree).map(|()| Made::default());
         }
-        let folder = self.dir.lend(place, &job.folder)?;
+        let like = if job.shares_folders_at(place) { Place::Check } else { place };
+        let folder = self.dir.lend(place, like, &job.folder)?;
         let (checkout, index) = (checkout()?, folder.with_extension("index"));
         let (before, boot, cache) =
             (Label::of(&folder), resources::boot_id(), Globs::new(&job.cache));
@@ -194,6 +194,11 @@ impl RunContext {
 }
 
 impl Job {
+    /// Whether a trial at `place` may use any other trial's folder. Without a cache, they are all alike.
+    pub(super) fn shares_folders_at(&self, place: Place) -> bool {
+        self.cache.is_empty() && !matches!(place, Place::Work | Place::Review)
+    }
+
     /// The digest of `setup` and of its inputs as they are in the folder. `None` if it has none there.
     fn setup_digest(&self, checkout: &Checkout, index: &Path) -> Option<Digest> {
         let globs = (!self.setup_inputs.is_empty()).then(|| Globs::new(&self.setup_inputs))?;

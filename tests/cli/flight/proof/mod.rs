@@ -65,6 +65,22 @@ impl Sandbox {
 }
 
 #[test]
+fn trials_take_turns_in_one_folder_unless_each_has_a_cache_to_keep() {
+    for (cache, folders) in [(json!([]), 1), (json!(["built/"]), 3)] {
+        let check =
+            format!(r#"pwd >> "$SANDBOX/places"; test ! -e left && touch left && {{ {CHECK}; }}"#);
+        let dag = with(chain(&["a"]), json!({"check": check, "cache": cache}));
+        let Some(sandbox) = project(&dag, "feature one; case_for one > test/one.js") else {
+            return;
+        };
+        sandbox.fly_scripted("--land-jobs 1", 0);
+        assert_eq!(sandbox.of_checkpoints("proved"), json!([true]));
+        let lent = r#"grep /warm/ ../places | sort -u | wc -l"#;
+        assert_eq!(sandbox.sh(lent).stdout.trim(), folders.to_string(), "{cache}");
+    }
+}
+
+#[test]
 fn honest_legs_need_nobody_and_make_only_the_runs_that_can_tell_something() {
     let script = "case $CONTRAIL_NODE in
         docs) echo Hello > README.md ;;
