@@ -159,9 +159,10 @@ impl Form {
     /// Adds to the refusal of a credential which field has it.
     pub fn locate_credential(&self, error: Error) -> Error {
         let has_it = |values: &[String]| values.iter().any(|it| credential::refuse(it).is_err());
-        match self.0.iter().find(|(_, values)| has_it(values)) {
-            Some((name, _)) if error.kind() == ErrorKind::Credential => error.at_field(name),
-            _ => error,
+        let mut fields = self.0.iter().take_while(|_| error.kind() == ErrorKind::Credential);
+        match fields.find(|(_, values)| has_it(values)) {
+            Some((name, _)) => error.at_field(name),
+            None => error,
         }
     }
 

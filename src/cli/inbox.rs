@@ -2,10 +2,10 @@ use super::context::{Force, Format};
 use super::flight::Summary;
 use super::ui::{ACTION, ATTENTION, DIM};
 use super::{Context, Exit, Ui};
-use crate::Result;
 use crate::base::text;
 use crate::base::time::Span;
 use crate::inbox::{self, Item, Need};
+use crate::{ErrorKind, Result};
 
 /// Show what needs you, in every workspace, with the command that deals with each
 #[derive(Default, clap::Args)]
@@ -99,9 +99,10 @@ fn print_newest_flight(cx: &Context<'_>) {
             cx.ui.say("");
             Summary::new(cx.ui, &handle.reconciled()).print();
         }
-        Err(_) => cx
+        Err(error) if error.kind() == ErrorKind::NotFound => cx
             .ui
             .note("`contrail demo` flies an example, and `contrail --help` lists the commands."),
+        Err(_) => cx.ui.note("`contrail flight list` shows the flights."),
     }
 }
 

@@ -32,3 +32,24 @@ impl Drop for Tether {
         let _ = self.0.kill().and_then(|()| self.0.wait());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::os::unix::process::ExitStatusExt;
+
+    use super::*;
+
+    #[test]
+    fn a_step_that_names_its_group_just_after_its_starter_has_died_is_still_ended() {
+        let mut status = tempfile::NamedTempFile::new().unwrap();
+        writeln!(status, "the first line").unwrap();
+        let mut step =
+            std::process::Command::new("sleep").arg("20").process_group(0).spawn().unwrap();
+        let mut tether = Tether::to(status.path()).unwrap();
+        drop(tether.0.stdin.take());
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        writeln!(status, "{}", step.id()).unwrap();
+        assert_eq!(step.wait().unwrap().signal(), Some(15));
+    }
+}

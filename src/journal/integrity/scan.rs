@@ -3,7 +3,6 @@
 use std::hash::BuildHasher;
 use std::num::Wrapping;
 use std::ops::Range;
-use std::{panic, thread};
 
 use foldhash::quality::RandomState;
 use redb::{ReadableTable, ReadableTableMetadata};
@@ -14,6 +13,7 @@ use crate::Result;
 use crate::journal::View;
 use crate::journal::store::index::Index;
 use crate::journal::store::record::Record;
+use crate::system::parallel;
 
 /// Fixed, so that the memory is too, and every machine cuts a journal at the same places.
 const STRETCHES: u64 = 4;
@@ -34,33 +34,30 @@ impl View {
     pub(in crate::journal) fn check_events(&self) -> Result<Verified> {
         let (events, hasher) = (self.events.len().stored()?, &RandomState::default());
         let edge = |nth: u64| events / STRETCHES * nth + (events % STRETCHES).min(nth);
-        thread::scope(|scope| {
-            let check = |nth| {
-                scope.spawn(move || {
-                    let mut stretch = Stretch::default();
-                    (self.check_stretch(edge(nth)..edge(nth + 1), hasher, &mut stretch), stretch)
-                })
-            };
-            let threads: Vec<_> = (0..STRETCHES).map(check).collect();
-            let stored = Index::ALL.map(|index| self.sum(index, hasher));
+        let check = |&nth: &u64| {
+            let mut stretch = Stretch::default();
+            (self.check_stretch(edge(nth)..edge(nth + 1), hasher, &mut stretch), stretch)
+        };
+        let (stretches, stored) = parallel::join(
+            || parallel::map(&Vec::from_iter(0..STRETCHES), check),
+            || Index::ALL.map(|index| self.sum(index, hasher)),
+        );
 
-            let mut whole = Stretch::default();
-            for thread in threads {
-                let (checked, next) = thread.join().unwrap_or_else(|it| panic::resume_unwind(it));
-                whole.chains.join(next.chains)?;
-                checked?;
-                whole.sums = [0, 1].map(|index| whole.sums[index] + next.sums[index]);
+        let mut whole = Stretch::default();
+        for (checked, next) in stretches {
+            whole.chains.join(next.chains)?;
+            checked?;
+            whole.sums = [0, 1].map(|index| whole.sums[index] + next.sums[index]);
+        }
+        if whole.chains.head != self.head()? {
+            return Err(Damage::Index { index: "sequence" }.into());
+        }
+        for ((index, stored), due) in Index::ALL.into_iter().zip(stored).zip(whole.sums) {
+            if stored? != due {
+                return Err(self.fault_in(index)?.into());
             }
-            if whole.chains.head != self.head()? {
-                return Err(Damage::Index { index: "sequence" }.into());
-            }
-            for ((index, stored), due) in Index::ALL.into_iter().zip(stored).zip(whole.sums) {
-                if stored? != due {
-                    return Err(self.fault_in(index)?.into());
-                }
-            }
-            Ok(whole.chains.verified()?)
-        })
+        }
+        Ok(whole.chains.verified()?)
     }
 
     /// Checks the events after `seqs.start`, up to and including `seqs.end`.

@@ -61,12 +61,17 @@ fn a_dirty_checkout_keeps_its_branch_index_and_files() {
     let sandbox = Sandbox::with_repository();
     sandbox
         .sh("echo one > tracked; git add .; git commit -qm More; git switch -qc mine
-            echo staged > tracked; git add tracked; echo unstaged > tracked; echo new > untracked")
+            echo staged > tracked; git add tracked; echo unstaged > tracked; echo new > untracked
+            touch contrail.toml")
         .ok();
     let look = "cksum .git/index .git/HEAD tracked untracked; ls; git rev-parse mine main";
     sandbox.plan(&[mutating("a", "test ! -e untracked && echo leg >> tracked")], &[]);
     let before = sandbox.sh(look).ok().stdout;
-    sandbox.run(RUN).ok().says("uncommitted changes").says("git merge flight/p");
+    sandbox
+        .run(RUN)
+        .ok()
+        .says("uncommitted changes: tracked, untracked\n")
+        .says("git merge flight/p");
     assert_eq!(sandbox.sh(look).ok().stdout, before);
     assert_eq!(sandbox.git_says("show flight/p:tracked"), "one\nleg");
 }

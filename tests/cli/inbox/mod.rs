@@ -96,6 +96,20 @@ fn only_what_holds_nothing_up_can_be_dismissed() {
 }
 
 #[test]
+fn with_several_flights_and_nothing_to_do_the_list_is_named_and_not_the_demo() {
+    let sandbox = Sandbox::new();
+    sandbox.run("").ok().says("contrail demo");
+    // One flight's leg starts another flight, whose leg looks while both fly.
+    let in_workspace = |command| leg("a", &format!(r#"cd "$SANDBOX/work space"; {command}"#));
+    sandbox.plan(&[in_workspace("contrail > ../shown 2>&1")], &[]);
+    sandbox.sh(r#"sed 's/"p"/"q"/' dag.json > inner.json"#).ok();
+    sandbox.plan(&[in_workspace("contrail flight run inner.json --path q")], &[]);
+    sandbox.run("flight run dag.json --path p").ok();
+    let shown = sandbox.read("../shown");
+    assert!(shown.contains("contrail flight list") && !shown.contains("demo"), "{shown}");
+}
+
+#[test]
 fn a_flight_leaves_when_it_is_over_and_the_brief_names_it_until_then() {
     let sandbox = Sandbox::new();
     sandbox.run("").ok().says("Nothing needs you");

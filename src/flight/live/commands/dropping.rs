@@ -16,7 +16,7 @@ use crate::flight::schedule::dispatcher::Scope;
 use crate::flight::state::agreement::REVERTS;
 use crate::flight::state::phase::NodeStatus;
 use crate::flight::{Flight, Status};
-use crate::git::facts::{CommitId, MergeRequest, Merged};
+use crate::git::facts::{Commit, CommitId, MergeRequest, Merged};
 use crate::git::{Detail, Repository};
 use crate::{Error, Result};
 
@@ -99,8 +99,8 @@ impl Handle<'_> {
         let (flight, repository) = (self.flight(), Repository::at(&self.workspace));
         let mut off_branch = Vec::from(nodes);
         off_branch.retain(|node| flight.last_landing(node).is_some());
-        if let Some(branch) = flight.branch.as_ref().filter(|_| !off_branch.is_empty()) {
-            let commits = repository.commits_since(&branch.base, &self.result(&repository)?)?;
+        if !off_branch.is_empty() {
+            let commits = self.commits_of_result(&repository)?;
             let present = flight.tally(&commits).present;
             off_branch.retain(|node| !present.contains(node));
         }
@@ -129,10 +129,10 @@ impl Handle<'_> {
         let (flight, repository) = (self.flight(), Repository::at(&self.workspace));
         let landings =
             Vec::from_iter(flight.landings().rev().filter(|(node, ..)| nodes.contains(node)));
-        let Some(branch) = flight.branch.as_ref().filter(|_| !landings.is_empty()) else {
+        if landings.is_empty() {
             return Ok(Vec::new());
-        };
-        let commits = repository.commits_since(&branch.base, &self.result(&repository)?)?;
+        }
+        let commits = self.commits_of_result(&repository)?;
         let (tally, mut found) = (flight.tally(&commits), Vec::new());
         let is_out = |node: &&Id| {
             tally.reverted.contains(node)
@@ -146,6 +146,12 @@ impl Handle<'_> {
             found.extend(is_there.then(|| commit.clone()));
         }
         Ok(found)
+    }
+
+    /// What the flight's branch has on top of its base, newest first.
+    fn commits_of_result(&self, repository: &Repository) -> Result<Vec<Commit>> {
+        let Some(branch) = &self.flight().branch else { return Ok(Vec::new()) };
+        repository.commits_since(&branch.base, &self.result(repository)?)
     }
 
     /// The later legs that would have to go too. After a conflict they are found by trying, and after a

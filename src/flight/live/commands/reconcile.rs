@@ -7,6 +7,7 @@ use crate::flight::graph::Id;
 use crate::flight::live::Handle;
 use crate::flight::live::driver::audit::audit;
 use crate::flight::schedule::next::Launcher;
+use crate::flight::state::agreement::Tally;
 use crate::git::facts::CommitId;
 use crate::git::{Repository, branch_ref};
 use crate::{Result, Role};
@@ -27,11 +28,12 @@ impl Handle<'_> {
         };
         let Some(tip) = repository.tip_of(&branch.name)? else { return Ok(()) };
         // A revert or a gap may lie under a later commit of contrail's, so an unmoved tip rules out neither.
-        let is_untouched = tip == *recorded && flight.diverged.is_none() && {
-            let commits = repository.commits_since(&branch.base, &tip)?;
-            flight.tally(&commits).reverted.is_empty()
-                && flight.compare_with(&tip, &commits).is_ok()
-        };
+        let commits = repository.commits_since(&branch.base, &tip)?;
+        let tally = flight.tally(&commits);
+        let is_untouched = tip == *recorded
+            && flight.diverged.is_none()
+            && tally.reverted.is_empty()
+            && flight.compare_with(&tip, &commits).is_ok();
         // Once the result is merged, the branch is the person's to do with as they like.
         if is_untouched
             || flight.status() == Status::Complete
@@ -42,7 +44,7 @@ impl Handle<'_> {
         }
         // While legs run, the branch may be a landing ahead of the journal. Only a revert by name is certain then.
         let is_idle = flight.board.running().len() == 0;
-        let mut nodes = self.reverted_by_hand(&repository, &tip, is_idle)?;
+        let mut nodes = self.reverted_by_hand(&repository, &tip, &tally, is_idle);
         // A drop records its own revert.
         if self.dir.for_merges().has_driver() {
             return Ok(());
@@ -95,21 +97,18 @@ impl Handle<'_> {
         &self,
         repository: &Repository,
         tip: &CommitId,
+        tally: &Tally<'_>,
         by_files: bool,
-    ) -> Result<Vec<Id>> {
+    ) -> Vec<Id> {
         let flight = self.flight();
-        let Some((branch, recorded)) = flight.branch.as_ref().zip(flight.tip()) else {
-            return Ok(Vec::new());
-        };
-        let commits = repository.commits_since(&branch.base, tip)?;
-        let tally = flight.tally(&commits);
         let mut nodes = BTreeSet::from_iter(tally.reverted.iter().copied());
         let changed_since = |commit: &str| {
             repository
                 .changes(commit, tip)
                 .map(|all| BTreeSet::from_iter(all.iter().map(|it| it.name())))
         };
-        let touched = by_files.then(|| changed_since(recorded).ok()).flatten().unwrap_or_default();
+        let recorded = flight.tip().filter(|_| by_files);
+        let touched = recorded.and_then(|it| changed_since(it).ok()).unwrap_or_default();
         for ix in flight
             .route()
             .nodes()
@@ -128,6 +127,6 @@ impl Handle<'_> {
                 nodes.extend(is_undone.then(|| flight.route().id(ix)));
             }
         }
-        Ok(nodes.into_iter().cloned().collect())
+        nodes.into_iter().cloned().collect()
     }
 }
