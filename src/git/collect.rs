@@ -16,7 +16,7 @@ use super::merge::parse_changes;
 use super::outgoing::PLAIN_DIFF;
 use super::outside::Snapshot;
 use crate::base::json::to_json;
-use crate::system::{files, input};
+use crate::system::{files, input, parallel};
 use crate::testing::seam::seam;
 use crate::{Digest, Error, Result};
 
@@ -122,21 +122,7 @@ impl Checkout {
         let start =
             start.ok_or_else(|| Error::failed("the notes on how its folder began are lost"))?;
         let (index, workers) = self.index_of_everything()?;
-        let mut listing = self.list(&index)?;
-        let set_up = parse_changes(&self.read_note("set-up")?);
-        self.take_back(&index, &listing, &set_up)?;
-        // What earlier legs left in the cache is not this one's work, though it may have stopped ignoring that.
-        let inherited = self.inherited(listing.paths())?;
-        if !inherited.is_empty() {
-            let remove =
-                self.with_draft(&index, ["update-index", "--force-remove", "-z", "--stdin"]);
-            remove.input(path_list(inherited)).bytes()?;
-        }
-        // `add` has just looked at every file. If it changed nothing, this is still the worker's index too.
-        if index.metadata().is_ok_and(|it| it.nlink() == 1) {
-            trust(&index)?;
-        }
-        let tree = self.with_draft(&index, ["write-tree"]).name::<TreeId>()?;
+        let (mut listing, tree) = self.tree_of_work(&index)?;
         let changes = self.repository.changes(&start.commit, &tree)?;
 
         // A submodule that the worker has taken out of the tree may still hold its commits.
@@ -165,6 +151,26 @@ impl Checkout {
             tree,
             changes,
         })
+    }
+
+    /// Everything that `index` lists, and the tree of as much of it as is the worker's doing.
+    fn tree_of_work(&self, index: &Path) -> Result<(Listing, TreeId)> {
+        // `add` has just looked at every file. If it changed nothing, this is still the worker's index too.
+        if index.metadata().is_ok_and(|it| it.nlink() == 1) {
+            trust(index)?;
+        }
+        let write_tree = || self.with_draft(index, ["write-tree"]).name::<TreeId>();
+        let (listing, whole) = parallel::join(|| self.list(index), write_tree);
+        let (listing, set_up) = (listing?, parse_changes(&self.read_note("set-up")?));
+        // What earlier legs left in the cache is not this one's work, though it may have stopped ignoring that.
+        let inherited = self.inherited(listing.paths())?;
+        if set_up.is_empty() && inherited.is_empty() {
+            return Ok((listing, whole?));
+        }
+        self.take_back(index, &listing, &set_up)?;
+        let remove = self.with_draft(index, ["update-index", "--force-remove", "-z", "--stdin"]);
+        remove.input(path_list(inherited)).bytes()?;
+        Ok((listing, write_tree()?))
     }
 
     /// A new index of every file that is here and is not ignored, and what the worker's own has.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::call::{fields, path_of};
-use super::facts::{Change, Collected, Leak};
+use super::facts::{Change, Collected, Entry, Leak};
 use super::{Repository, root_of};
 use crate::Result;
 use crate::base::credential;
@@ -53,10 +53,6 @@ impl Repository {
     /// The secrets that an attempt's files or commits have, and the commit that it began at has not.
     pub fn leaks(&self, found: &Collected, secrets: &Secrets) -> Result<Vec<Leak>> {
         seam!(|_world| Ok(Vec::new()));
-        let is_bare = found.strays.is_empty() && found.parents == [found.start.clone()];
-        if found.changes.is_empty() && is_bare {
-            return Ok(Vec::new());
-        }
         let blobs = self.new_blobs(found)?;
         let known = secrets
             .values()
@@ -88,7 +84,13 @@ impl Repository {
 
     /// The path of each blob that the attempt has made, by its id.
     fn new_blobs(&self, found: &Collected) -> Result<BTreeMap<String, String>> {
-        let Collected { start, tree, parents, strays, .. } = found;
+        let Collected { start, tree, parents, strays, changes, .. } = found;
+        // With no commits of the worker's, there is no need to walk every tree.
+        if strays.is_empty() && *parents == [start.clone()] {
+            let is_blob = |it: &&Change| it.after.exists() && it.after.mode != Entry::SUBMODULE;
+            let blobs = changes.iter().filter(is_blob);
+            return Ok(blobs.map(|it| (it.after.id.to_string(), it.name())).collect());
+        }
         let tips: String = parents.iter().chain(strays).map(|id| format!("{id}\n")).collect();
         let only_blobs = ["--filter=object:type=blob", "--filter-provided-objects"];
         let call = self.git(["rev-list", "--objects", "--missing=allow-any", "--stdin"]);

@@ -96,7 +96,7 @@ pub fn remove_trees(folders: &[PathBuf]) -> Result<()> {
     for depth in [2, 1] {
         let walk = |it| WalkDir::new(it).follow_root_links(false).min_depth(depth).max_depth(depth);
         let parts = folders.iter().flat_map(walk).flatten().filter(|it| it.file_type().is_dir());
-        parallel::for_each(&Vec::from_iter(parts), 16, |it| _ = fs::remove_dir_all(it.path()));
+        parallel::for_each(&Vec::from_iter(parts), 8, |it| _ = fs::remove_dir_all(it.path()));
     }
     parallel::map(folders, |it| remove_tree(it)).into_iter().collect()
 }
