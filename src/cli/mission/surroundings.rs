@@ -60,6 +60,7 @@ pub fn services() -> Result<Services> {
         .map(PathBuf::from)
         .or_else(|| Some(std::env::home_dir()?.join(".miadi/missions")));
     let program = std::env::current_exe().ok().filter(|program| program.ends_with("contrail"));
+    let lag = seconds("CONTRAIL_TRACE_WAIT_SECS")?;
     Ok(Services {
         home: files::resolve(
             &home.ok_or_else(|| {
@@ -73,7 +74,8 @@ pub fn services() -> Result<Services> {
         door: variable("MIADI_API_URL")
             .map(|url| Door { url, token: setting("MIADI_API_TOKEN_WRITER").map(Into::into) }),
         timeout: seconds("CONTRAIL_HTTP_TIMEOUT_SECS")?.unwrap_or(Duration::from_secs(15)),
-        lag: seconds("CONTRAIL_TRACE_WAIT_SECS")?.unwrap_or(Duration::from_secs(60)),
+        lag: lag.unwrap_or(Duration::from_mins(1)),
+        further_lag: if lag.is_some() { Duration::ZERO } else { Duration::from_mins(14) },
         langfuse,
         variables,
     })

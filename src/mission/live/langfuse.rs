@@ -156,6 +156,11 @@ impl Langfuse<'_> {
         }))
     }
 
+    /// Whether the server has only the older read, which shows a write far later.
+    pub fn is_slow_to_show(&self, trace: &str) -> Result<bool> {
+        Ok(self.rows(&encoded(trace))?.is_none())
+    }
+
     /// Success means only that it is queued.
     pub fn send(&self, trace: &TraceRef, span: &Span) -> Result<(), Miss> {
         self.exchange("otel/v1/traces", Some(&otlp::request(trace, span))).map(drop)

@@ -178,32 +178,51 @@ impl Missions<'_> {
     ) -> Result<()> {
         let mut record = |event| trace.record(&self.driver(), [event]);
         let id = || span.id.clone();
-        if let Some(settled_at) = tried {
-            let wait =
-                Duration::from_millis(settled_at.since(Timestamp::now()).0).min(self.services.lag);
-            if poll(wait, || {
-                Ok(langfuse.trace(&about.id)?.filter(|it| it.spans.contains(&span.id)))
-            })?
-            .is_some()
-            {
-                return record(TraceEvent::SpanDelivered { span: id() });
-            }
+        if let Some(settled_at) = tried
+            && self.has_arrived(langfuse, about, span, settled_at)?
+        {
+            return record(TraceEvent::SpanDelivered { span: id() });
         }
         let after = |lag: Duration| Timestamp::now().plus_secs(lag.as_secs());
         record(TraceEvent::SendStarted { span: id(), settled_at: after(self.services.lag) })?;
         let Err(miss) = langfuse.send(about, span) else {
             return record(TraceEvent::SpanDelivered { span: id() });
         };
-        let settled_at = after(match miss {
-            Miss::Unreachable | Miss::Status(..500) => Duration::ZERO,
+        let settled_at = match miss {
+            // This try was never in doubt.
+            Miss::Unreachable | Miss::Status(..500) => span.at,
             // The server itself says that it failed, and is seldom wrong.
-            Miss::Status(500 | 503) => self.services.lag / 6,
-            _ => self.services.lag,
-        });
+            Miss::Status(500 | 503) => after(self.services.lag / 6),
+            _ => after(self.services.lag),
+        };
         // A span that is itself refused says nothing of the next.
         let kind = if miss == Miss::Status(400) { ErrorKind::Input } else { ErrorKind::Failed };
         let error = langfuse.error(miss).with_kind(kind);
         record(TraceEvent::SendFailed { span: id(), error: error.to_string(), settled_at })
             .and(Err(error))
+    }
+
+    /// Whether an earlier try has delivered `span`. It is an error if that cannot be told yet.
+    fn has_arrived(
+        &self,
+        langfuse: &Langfuse<'_>,
+        about: &TraceRef,
+        span: &Span,
+        settled_at: Timestamp,
+    ) -> Result<bool> {
+        let (now, latest) =
+            (Timestamp::now(), settled_at.plus_secs(self.services.further_lag.as_secs()));
+        let is_too_soon = latest > settled_at.max(now)
+            && settled_at > span.at
+            && langfuse.is_slow_to_show(&about.id)?;
+        let wait = Duration::from_millis(if is_too_soon { 0 } else { settled_at.since(now).0 });
+        let look = || Ok(langfuse.trace(&about.id)?.filter(|it| it.spans.contains(&span.id)));
+        match poll(wait.min(self.services.lag), look)? {
+            None if is_too_soon => Err(Error::busy(format!(
+                "it may have arrived, and this Langfuse can take until {} to show that",
+                latest.local().format("%H:%M")
+            ))),
+            found => Ok(found.is_some()),
+        }
     }
 }

@@ -20,6 +20,8 @@ pub struct Services {
     pub timeout: Duration,
     /// How long Langfuse may take to make a write readable.
     pub lag: Duration,
+    /// How much longer a server without v2 reads may take.
+    pub further_lag: Duration,
 }
 
 pub struct Keys {

@@ -172,6 +172,25 @@ fn sync_waits_out_the_lag_before_it_sends_again() {
 }
 
 #[test]
+fn an_older_server_is_sent_nothing_again_while_it_may_still_show_the_first_try() {
+    let (mut fixture, langfuse) = remote();
+    fixture.prepared(TIDE);
+    fixture.variables.retain(|(name, _)| *name != "CONTRAIL_TRACE_WAIT_SECS");
+    langfuse.project().is_v3 = true;
+    langfuse.fail(SEND, Fault::Status(401), 1);
+    fixture.mission(RESEARCH).exits(8);
+    fixture.mission("sync ID").ok();
+
+    langfuse.fail(SEND, Fault::CutShort, 1);
+    fixture.mission(RESEARCH).exits(8);
+    let queued = langfuse.project().rows.pop();
+    fixture.mission("sync ID").exits(8).says("it may have arrived");
+    langfuse.project().rows.extend(queued);
+    fixture.mission("sync ID").ok();
+    assert_eq!(langfuse.project().rows.len(), 4);
+}
+
+#[test]
 fn research_with_no_mission_is_owed_too() {
     let (fixture, langfuse) = remote();
     langfuse.fail(SEND, Fault::Status(503), 2);

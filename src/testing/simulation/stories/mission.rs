@@ -34,6 +34,7 @@ impl Launch {
             door: None,
             timeout: Duration::ZERO,
             lag: Duration::ZERO,
+            further_lag: Duration::ZERO,
         };
         Missions { journal, services }
     }
