@@ -56,12 +56,25 @@ impl Settings {
                 variables.push((variable, scratch.join(variable).into()));
                 rights.hidden.extend(self.secret_files(scope));
             }
-            // A leg's folder has a stand-in for the repository's file, and the checkout itself has none.
-            if super::root_of(folder) != super::root_of(workspace) {
-                rights.hidden.extend(self.secret_files(Scope::Local));
+            match super::root_of(folder) == super::root_of(workspace) {
+                true => rights.replaced.extend(self.local_stand_ins(scratch)?),
+                // A leg's folder has a stand-in of its own for the repository's file.
+                false => rights.hidden.extend(self.secret_files(Scope::Local)),
             }
         }
         Ok(variables)
+    }
+
+    /// What git in the checkout itself reads in place of the repository's files, which it cannot do without.
+    fn local_stand_ins(&self, scratch: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
+        let Some((main, text)) = self.main_file(Scope::Local).zip(self.stand_in(Scope::Local))
+        else {
+            return Ok(Vec::new());
+        };
+        let [whole, empty] = ["gitconfig-local", "gitconfig-none"].map(|it| scratch.join(it));
+        write(&whole, text).and_then(|()| write(&empty, ""))?;
+        let included = self.secret_files(Scope::Local).into_iter().filter(|file| file != main);
+        Ok(included.map(|file| (file, empty.clone())).chain([(main.into(), whole)]).collect())
     }
 
     /// Writes the file of settings that refuse a push. `project` are folders in the checkouts that have the person's remotes.

@@ -87,6 +87,11 @@ impl Settings {
         settings().any(Setting::is_secret).then(|| file_of(settings().filter_map(Setting::public)))
     }
 
+    /// The file of `scope` that git reads first.
+    pub(super) fn main_file(&self, scope: Scope) -> Option<&Path> {
+        self.0.iter().find(|it| it.scope == scope)?.file.as_deref()
+    }
+
     /// The files of `scope` that hold a credential.
     pub(super) fn secret_files(&self, scope: Scope) -> BTreeSet<PathBuf> {
         self.secrets(scope).filter_map(|it| it.file.clone()).collect()

@@ -81,6 +81,8 @@ pub struct Rights {
     pub hidden: Vec<PathBuf>,
     /// Exceptions inside `hidden`.
     pub shown: Vec<PathBuf>,
+    /// Files, each with the file that is read in its place. Only bubblewrap can do that.
+    pub replaced: Vec<(PathBuf, PathBuf)>,
     /// The folder that stands in for `/tmp`, and the entries of the system's own that still show there.
     pub own_tmp: Option<PathBuf>,
     pub kept_in_tmp: Vec<PathBuf>,

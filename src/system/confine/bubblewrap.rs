@@ -48,6 +48,7 @@ pub(super) fn words(rights: &Rights) -> Vec<OsString> {
             Mount::Hidden => add("--ro-bind /dev/null", &[path]),
         }
     }
+    rights.replaced.iter().for_each(|(file, stand_in)| add("--ro-bind", &[stand_in, file]));
     let hidden = mounts.iter().filter(|(path, mount)| *mount == Mount::Hidden && path.is_dir());
     hidden.for_each(|(path, _)| add("--remount-ro", &[path]));
     add("--", &[]);

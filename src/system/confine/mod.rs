@@ -136,7 +136,12 @@ fn real(rights: &Rights, must_exist: bool) -> Rights {
         // `KUBECONFIG=/dev/null` is common.
         hidden: resolved(&rights.hidden).into_iter().filter(|it| !it.starts_with("/dev")).collect(),
         shown: resolved(&rights.shown),
-
+        replaced: Vec::from_iter(
+            rights
+                .replaced
+                .iter()
+                .filter_map(|(file, stand_in)| Some((file.canonicalize().ok()?, stand_in.clone()))),
+        ),
         ..rights.clone()
     }
 }

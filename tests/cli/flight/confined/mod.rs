@@ -330,3 +330,21 @@ fn a_draft_and_an_episodes_roles_are_confined_too() {
     sandbox.run("episode run --title Again --worker worker --allow-write ~").exits(11);
     assert!(sandbox.exists("../home/strayed"));
 }
+
+#[test]
+fn a_role_in_the_checkout_itself_can_use_git_and_sees_none_of_its_credentials() {
+    if find_program("bwrap").is_none() {
+        return skipped("bubblewrap");
+    }
+    let sandbox = Sandbox::with_repository();
+    let settings = "git remote add paid https://ops:DECOY-value@example.com/shop
+        git config -f .git/more http.extraHeader 'X: DECOY-value'; git config include.path more";
+    sandbox.sh(settings).ok();
+    let before = sandbox.read(".git/config");
+    let look = "{ git remote get-url paid; git config --list; cat .git/config .git/more; } > seen";
+    sandbox.put_program("worker", &format!("{look}; git add seen; git commit -qm Seen"));
+    sandbox.run("episode run --title Anything --worker worker").exits(11);
+    let seen = sandbox.git_says("show HEAD:seen");
+    assert!(seen.starts_with("https://example.com/shop\n") && !seen.contains("DECOY"), "{seen}");
+    assert_eq!(sandbox.read(".git/config"), before);
+}
