@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::facts::{CommitId, MergeRequest, Merged};
 use super::{Repository, branch_ref};
 use crate::base::{credential, text};
+use crate::testing::seam::seam;
 use crate::{Error, Result};
 
 const PUSH_LIMIT: Duration = Duration::from_secs(900);
@@ -203,6 +204,7 @@ impl Repository {
 
     /// Brings a remote's branch up to date here, and gives its commit. `remote` may be a URL.
     pub fn fetch(&self, remote: &str, branch: &str) -> Result<CommitId> {
+        seam!(|world| world.fetch());
         let (patient, name) =
             (self.within(PUSH_LIMIT), format!("refs/contrail/fetched-{}", fastrand::u32(..)));
         let fetch = [
@@ -235,6 +237,7 @@ impl Repository {
     /// Moves a remote's branch forward to `commit`, and never back or aside. Gives what the remote said.
     /// The user's hooks run, because Git LFS uploads its files from one.
     pub fn push(&self, remote: &str, commit: &str, branch: &str) -> Result<Vec<String>> {
+        seam!(|world| world.push(commit));
         let (patient, spec) = (self.within(PUSH_LIMIT), format!("{commit}:{}", branch_ref(branch)));
         let push = ["push", "--porcelain", "--no-follow-tags", "--", remote, &spec];
         // With no terminal of its own, ssh would wait for ever for a passphrase.

@@ -262,7 +262,7 @@ impl<'a> Handle<'a> {
     }
 
     /// Records the engine's own events.
-    fn report(&mut self, events: impl IntoIterator<Item = FlightEvent>) -> Result<()> {
+    pub(crate) fn report(&mut self, events: impl IntoIterator<Item = FlightEvent>) -> Result<()> {
         let driver = self.driver();
         self.write(Launcher::Nobody, |flight| {
             events.into_iter().try_for_each(|event| flight.record(&driver, event))

@@ -169,6 +169,11 @@ impl Git {
         self.ancestry(self.refs.get(BRANCH).copied().unwrap_or_default())
     }
 
+    pub fn has_ancestor(&self, commit: &str, ancestor: &str) -> bool {
+        let mut ancestry = self.find(commit).into_iter().flat_map(|it| self.ancestry(it));
+        ancestry.any(|it| Some(it) == self.find(ancestor))
+    }
+
     /// The files that workers made, and that are in no commit, patch or rescued folder.
     pub fn destroyed(&self) -> Vec<&String> {
         let is_rescued = |file: &str, folder: &PathBuf| {
@@ -276,7 +281,7 @@ impl Git {
                 self.kept.extend(self.tree(to).clone().into_keys());
             }
             ["merge-base", "--is-ancestor", commit, of] => {
-                _ = self.ancestry(self.find(of)?).find(|it| Some(*it) == self.find(commit))?
+                self.has_ancestor(of, commit).then_some(())?
             }
             ["branch", "-D", "--", name] => _ = self.refs.remove(&format!("refs/heads/{name}"))?,
             // `git diff --quiet` exits 1 when there is a difference.

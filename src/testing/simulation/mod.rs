@@ -1,8 +1,8 @@
 //! The simulator. One seed decides what people do, when each process runs, and every fault.
 //!
 //! All that is above a [`seam`](crate::testing::seam) is the real thing: the four machines, the driver and
-//! its recovery, the landing of legs, redb, and the files. Below are a simulated [`disk`], clock,
-//! [`git`] and [`programs`]. When the faults stop, every story has to reach its end, and then the
+//! its recovery, the landing of legs, the follower, redb, and the files. Below are a simulated [`disk`], clock,
+//! [`git`], [`github`] and [`programs`]. When the faults stop, every story has to reach its end, and then the
 //! [`checks`] are made.
 
 // A failed unwrap is how a seed fails, and the harness shows what is printed.
@@ -12,6 +12,7 @@ mod checks;
 mod disk;
 mod faults;
 mod git;
+mod github;
 mod programs;
 mod stage;
 mod stories;

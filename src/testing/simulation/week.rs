@@ -1,4 +1,4 @@
-//! A week of one pull request: the follower's rules and the flight's, against a simulated GitHub.
+//! A week of one pull request, by the pure rules alone. So it can be longer than a story, and have merges.
 //!
 //! The follower dies between any effect and its record. GitHub repeats and reorders what it lists,
 //! and refuses requests. People comment, edit, resolve, push and merge meanwhile.
@@ -7,12 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 
+use super::github::PullRequest;
 use super::seeds_or;
 use crate::Digest;
 use crate::flight::event::{
-    CheckState, Errand, Failure, FailureKind, FlightEvent as E, Published, PullEnding, Retry,
+    Errand, Failure, FailureKind, FlightEvent as E, Published, PullEnding, Retry,
 };
-use crate::flight::follow::{Check, Comment, Local, Move, ROUNDS, Sight, Voice};
+use crate::flight::follow::{Local, Move, ROUNDS, Sight, Voice};
 use crate::flight::schedule::next::PendingEffect;
 use crate::flight::state::phase::NodeStatus;
 use crate::flight::state::settings::Settings;
@@ -21,13 +22,10 @@ use crate::flight::tests::scenario::Scenario;
 use crate::git::facts::CommitId;
 use crate::worker::Worker;
 
-/// What no agent may ever be told.
-const POISON: &str = "poison";
-
 struct Week {
     rng: Rng,
     pilot: Pilot,
-    github: Sight,
+    pull: PullRequest,
     /// Each commit, with all that it has.
     commits: BTreeMap<CommitId, BTreeSet<CommitId>>,
     /// The last look, which the follower may go on using after GitHub has changed.
@@ -40,11 +38,12 @@ impl Week {
         let settings = Settings { worker: Some(Worker::of("claude")), ..Settings::default() };
         let pilot = Pilot::arm(&Scenario::side_by_side(1).dag, settings);
         let (base, rng) = (CommitId::from("base"), Rng::with_seed(seed));
-        let github = Sight { head: base.clone(), base: base.clone(), ..Sight::default() };
+        let pull =
+            PullRequest(Sight { head: base.clone(), base: base.clone(), ..Sight::default() });
         let mut week = Self {
             rng,
             pilot,
-            github,
+            pull,
             commits: [(base.clone(), [base].into())].into(),
             sight: None,
             is_calm: true,
@@ -116,67 +115,19 @@ impl Week {
         true
     }
 
-    fn comment(&mut self, root: Option<u64>, voice: Voice, body: String) {
-        let number = self.github.comments.len();
-        let (id, created_at) = (format!("comment-{number}"), format!("{number:05}"));
-        let is_resolved = root.is_some()
-            && self.github.comments.iter().any(|it| it.root == root && it.is_resolved);
-        self.github.comments.push(Comment {
-            id,
-            root,
-            voice,
-            body,
-            created_at,
-            is_resolved,
-            ..Comment::default()
-        });
-    }
-
     fn people_act(&mut self) {
-        let root = self.rng.choice([None, Some(1), Some(2), Some(3)]).flatten();
+        let Sight { base, head, .. } = self.pull.0.clone();
         match self.rng.u8(..12) {
-            0..4 => self.comment(root, Voice::Writer, "Change it".into()),
-            4 => self.comment(root, Voice::Stranger, POISON.into()),
-            5 => self.comment(root, Voice::Bot, POISON.into()),
-            6 => self
-                .github
-                .comments
-                .iter_mut()
-                .filter(|it| it.voice == Voice::Writer)
-                .for_each(|it| it.body += ", edited"),
-            7 => self
-                .github
-                .comments
-                .iter_mut()
-                .filter(|it| it.root.is_some() && it.root == root)
-                .for_each(|it| it.is_resolved = true),
-            8 => {
-                self.github.checks =
-                    vec![Check { name: "ci".into(), state: CheckState::Failed, log: String::new() }]
-            }
-            9 => {
-                let base = self.github.base.clone();
-                (self.github.base, self.github.conflicts) = (self.commit(&[base]), true)
-            }
-            10 => {
-                let head = self.github.head.clone();
-                self.github.head = self.commit(&[head])
-            }
+            0..9 => self.pull.review(&mut self.rng),
+            9 => (self.pull.0.base, self.pull.0.conflicts) = (self.commit(&[base]), true),
+            10 => self.pull.0.head = self.commit(&[head]),
             _ => self.pilot.record(E::FollowingSet { is_on: true }),
         }
     }
 
-    fn look(&mut self) -> Sight {
-        let mut sight = self.github.clone();
-        let repeated = sight.comments[..self.rng.usize(..=sight.comments.len())].to_vec();
-        sight.comments.extend(repeated);
-        self.rng.shuffle(&mut sight.comments);
-        sight
-    }
-
     /// One move of the follower. Says whether there was any.
     fn follow(&mut self) -> bool {
-        let sight = self.sight.take().unwrap_or_else(|| self.look());
+        let sight = self.sight.take().unwrap_or_else(|| self.pull.look(&mut self.rng));
         let (tip, text) =
             (self.tip(), Digest::of(self.pilot.flight.checkpoints.len().to_string().as_bytes()));
         let history = self.commits[&tip].clone();
@@ -194,18 +145,17 @@ impl Week {
             _ if is_refused => return true,
             Move::Record(event) => *event,
             Move::Reply { root, body, then } => {
-                self.comment(root, Voice::Own, body);
+                self.pull.post(root, Voice::Own, body);
                 *then
             }
             // GitHub refuses a push that is no fast-forward, which it may be after a late push by another.
-            Move::Publish if !has(&self.github.head) => {
-                assert_ne!(sight.head, self.github.head, "a push would be forced");
+            Move::Publish if !has(&self.pull.0.head) => {
+                assert_ne!(sight.head, self.pull.0.head, "a push would be forced");
                 return true;
             }
             Move::Publish => {
-                self.github.conflicts &= !has(&self.github.base);
-                self.github.checks.retain(|_| self.github.head == tip);
-                self.github.head = tip.clone();
+                self.pull.0.conflicts &= !has(&self.pull.0.base);
+                self.pull.push(&tip);
                 E::PullPublished(Box::new(Published { commit: tip, text, ..Published::default() }))
             }
             Move::TakeHead | Move::TakeBase => {
@@ -249,7 +199,7 @@ impl Week {
             .any(|_| !(self.fly() || self.follow() || self.follow() || self.grant_rounds()));
         assert!(rests, "it never comes to rest");
         self.check();
-        self.github.ending = Some(PullEnding::Closed {});
+        self.pull.0.ending = Some(PullEnding::Closed {});
         while self.follow() {}
         assert!(!self.pilot.flight.pull.is_watched(), "it goes on after the end");
     }
@@ -260,34 +210,9 @@ impl Week {
     }
 
     fn check(&self) {
-        let flight = &self.pilot.flight;
-        assert!(
-            flight.route().nodes().all(|ix| !flight.node(ix).description.contains(POISON)),
-            "a stranger has given an agent work"
-        );
-        let threads = flight.errands.iter().flat_map(|it| {
-            if let Errand::Review { threads } = &it.1 { threads.clone() } else { Vec::new() }
-        });
-        let threads = Vec::from_iter(threads);
-        for comment in &self.github.comments {
-            let times = threads.iter().filter(|it| it.comments.contains(&comment.id)).count();
-            let is_due = comment.voice == Voice::Writer;
-            assert!(
-                times == usize::from(is_due) || times == 0 && comment.is_resolved,
-                "{} is acted on {times} times",
-                comment.id
-            );
-        }
-        let answers = Vec::from_iter(
-            self.github.comments.iter().filter(|it| it.voice == Voice::Own).map(|it| &it.body),
-        );
-        assert_eq!(
-            [answers.len(), BTreeSet::from_iter(&answers).len()],
-            [threads.len(); 2],
-            "each thread is answered once"
-        );
-        assert_eq!(self.github.head, self.tip(), "GitHub lacks the last landing");
-        assert!(!self.github.conflicts, "a conflict is left");
+        self.pull.check(&self.pilot.flight);
+        assert_eq!(self.pull.0.head, self.tip(), "GitHub lacks the last landing");
+        assert!(!self.pull.0.conflicts, "a conflict is left");
     }
 }
 

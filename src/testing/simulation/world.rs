@@ -12,15 +12,18 @@ use std::time::Duration;
 use fastrand::Rng;
 use redb::StorageBackend;
 use rustix::process::Pid;
+use serde_json::Value;
 
 use super::disk::{Disk, OpenFile};
 use super::faults::{Fault, Faults};
 use super::git::{BRANCH, Git};
+use super::github::PullRequest;
 use super::programs::Programs;
 use super::stage;
-use crate::git::facts::{Change, Collected, Edits, MergeRequest, Merged, TreeId};
+use crate::flight::follow::Sight;
+use crate::git::facts::{Change, Collected, CommitId, Edits, MergeRequest, Merged, TreeId};
 use crate::worker::{Ending, Launch, Step, Watch};
-use crate::{Head, Result, Timestamp};
+use crate::{Error, Head, Result, Timestamp};
 
 const TICK: Duration = Duration::from_millis(50);
 /// 2027-01-02, shortly before midnight, so that some stories run into the next day.
@@ -28,6 +31,7 @@ const START_MILLIS: i64 = 1_798_934_398_000;
 /// The faults stop by then, and everything has to be over well before the end.
 const CALM_MILLIS: i64 = 15_000;
 const END_MILLIS: i64 = 300_000;
+pub const GITHUB_IS_DOWN: &str = "GitHub is down";
 
 thread_local!(static CURRENT: RefCell<Option<World>> = const { RefCell::new(None) });
 
@@ -39,6 +43,7 @@ pub struct Host {
     pub faults: Faults,
     pub disk: Disk,
     pub git: Git,
+    pub pull: PullRequest,
     pub programs: Programs,
     pub elapsed_millis: i64,
     clock_behind_millis: i64,
@@ -103,6 +108,7 @@ impl World {
             faults: Faults::new(rng.fork()),
             disk: Disk::default(),
             git: Git::new(),
+            pull: PullRequest::default(),
             programs: Programs::new(rng.fork()),
             elapsed_millis: 0,
             clock_behind_millis: 0,
@@ -165,6 +171,18 @@ impl World {
         outcome
     }
 
+    /// Has an effect on GitHub, which may refuse the request, or carry it out and lose the answer.
+    fn on_github<T>(&self, effect: impl FnOnce(&mut Host) -> T) -> Result<T> {
+        let is_up = |host: &mut Host| match host.faults.have_stopped() || host.rng.u8(..16) > 0 {
+            true => Ok(()),
+            false => Err(Error::failed(GITHUB_IS_DOWN)),
+        };
+        self.effect(|host| {
+            let answer = is_up(host).map(|()| effect(host))?;
+            is_up(host).map(|()| answer)
+        })
+    }
+
     fn end_if_killed(&self) {
         if self.host().is_dead() {
             std::panic::resume_unwind(Box::new(Killed));
@@ -215,6 +233,28 @@ impl World {
         }
         self.end_if_killed();
         run(&mut self.host())
+    }
+
+    pub fn ask_github(&self, path: &str, fields: Option<&Value>) -> Result<String> {
+        self.on_github(|host| host.pull.answer(path, fields).to_string())
+    }
+
+    pub fn look_at_github(&self) -> Result<Sight> {
+        self.on_github(|host| host.pull.look(&mut host.rng))
+    }
+
+    pub fn push(&self, commit: &str) -> Result<Vec<String>> {
+        self.on_github(|host| {
+            let is_forced = !host.git.has_ancestor(commit, &host.pull.0.head);
+            assert!(!is_forced, "follower: a push would be forced");
+            host.pull.push(commit);
+            Vec::new()
+        })
+    }
+
+    /// Only a commit that a person has reset away is ever fetched, and [`Git`] has no merge commits.
+    pub fn fetch(&self) -> Result<CommitId> {
+        Err(Error::failed(GITHUB_IS_DOWN))
     }
 
     pub fn check_out(&self, path: &Path, commit: &str, tree: Option<&str>) -> Result<()> {

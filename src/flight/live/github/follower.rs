@@ -16,6 +16,7 @@ use crate::flight::live::commands::steer::GLANCE;
 use crate::flight::live::{Cleaning, Endpoints, Flights, Handle, Observer, Outcome, Proposal};
 use crate::git::Repository;
 use crate::system::process;
+use crate::testing::seam::seam;
 use crate::{Error, Result, Timestamp};
 
 /// How often the journal is read between two looks at GitHub.
@@ -271,6 +272,7 @@ impl Handle<'_> {
 
     /// Fetches the merge, for the next night to start from, and removes what `clean --apply` would.
     fn clear_up(&mut self, repository: &Repository) -> Result<()> {
+        seam!(|_world| Ok(()));
         if let Some(Published { url, base, .. }) = &self.flight().pull.published {
             let fetched = GitHub::at(&self.workspace, url)
                 .and_then(|it| repository.fetch(&self.source_of_base(&it, url)?, base));

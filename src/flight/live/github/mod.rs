@@ -23,6 +23,7 @@ use crate::base::error::IoContext;
 use crate::git::REPOSITORY_VARIABLES;
 use crate::git::facts::{BranchName, CommitId};
 use crate::system::process;
+use crate::testing::seam::seam;
 use crate::{Error, Result, Timestamp};
 
 const LIMIT: Duration = Duration::from_secs(120);
@@ -189,6 +190,7 @@ impl GitHub {
 
     /// The body of GitHub's answer. Nothing is sent while GitHub has asked for quiet.
     fn request(&self, method: &str, path: &str, fields: Option<&Value>) -> Result<String> {
+        seam!(|world| world.ask_github(path, fields));
         if let Some(until) = self.quiet_until.get().filter(|until| *until > Timestamp::now()) {
             return Err(Error::busy(format!("GitHub's rate limit holds until {until}"))
                 .hint("try again then"));

@@ -9,6 +9,7 @@ use super::{GitHub, MOST_PAGES, encoded, too_long, unexpected};
 use crate::base::text;
 use crate::flight::event::{CheckState, PullEnding};
 use crate::flight::follow::{Check, Comment, Sight, Voice, is_marked};
+use crate::testing::seam::seam;
 use crate::{ErrorKind, Result};
 
 /// All that changes when there is anything new to read.
@@ -61,6 +62,7 @@ impl GitHub {
         trust: &[String],
         tidy: &dyn Fn(&str) -> String,
     ) -> Result<Sight> {
+        seam!(|world| world.look_at_github());
         let pull = &glance["repository"]["pullRequest"];
         let head = pull["headRefOid"].as_str().ok_or_else(unexpected)?.into();
         let base = pull["baseRef"]["target"]["oid"].as_str().unwrap_or_default().into();

@@ -9,6 +9,7 @@ mod night;
 mod notes;
 pub mod outage;
 mod redaction;
+mod review;
 mod tracker;
 
 use std::path::{Path, PathBuf};

@@ -1,4 +1,5 @@
 //! A person drops and steers legs, and adds one, while they fly. Between drivers, they drop landed legs too.
+//! Or else the flight goes to [`review`].
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -7,7 +8,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::{Story, Turn, World, episodes};
+use super::{Story, Turn, World, episodes, review};
 use crate::flight::action::Action;
 use crate::flight::event::{FlightEvent as E, Retry};
 use crate::flight::graph::{Dag, Id};
@@ -25,9 +26,9 @@ struct Driver {
     workspace: PathBuf,
 }
 
-struct Person {
-    workspace: PathBuf,
-    whims: u32,
+pub(super) struct Person {
+    pub workspace: PathBuf,
+    pub whims: u32,
 }
 
 pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
@@ -36,8 +37,13 @@ pub fn cast(world: &World, root: &Path, rng: &mut Rng) -> Vec<Box<dyn Story>> {
     (graph.check, graph.defaults.timeout_secs) = (Some("check".into()), Some(2));
     world.host().git.has_graph_check = true;
     fs::create_dir_all(workspace.join(".git")).unwrap();
-    let person = Person { workspace: workspace.clone(), whims: rng.u32(1..5) };
-    vec![Box::new(Driver { graph: Arc::new(graph), workspace }), Box::new(person)]
+    let driver = Driver { graph: Arc::new(graph), workspace: workspace.clone() };
+    let (mut stories, whims): (Vec<Box<dyn Story>>, _) = (vec![Box::new(driver)], rng.u32(1..5));
+    match rng.bool() {
+        true => stories.push(Box::new(Person { workspace, whims })),
+        false => stories.extend(review::cast(&workspace, whims)),
+    }
+    stories
 }
 
 impl Story for Driver {
@@ -195,6 +201,6 @@ impl Story for Person {
     }
 }
 
-fn unless_refused<T>(done: Result<T>) -> Result<Option<T>> {
+pub(super) fn unless_refused<T>(done: Result<T>) -> Result<Option<T>> {
     done.map(Some).or_else(|it| (it.kind() == ErrorKind::Refused).then_some(None).ok_or(it))
 }
