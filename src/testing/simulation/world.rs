@@ -172,10 +172,12 @@ impl World {
     }
 
     /// Has an effect on GitHub, which may refuse the request, or carry it out and lose the answer.
+    ///
+    /// A review comes late in a story, when the other faults are spent, so these do not count among them.
     fn on_github<T>(&self, effect: impl FnOnce(&mut Host) -> T) -> Result<T> {
-        let is_up = |host: &mut Host| match host.faults.have_stopped() || host.rng.u8(..16) > 0 {
-            true => Ok(()),
-            false => Err(Error::failed(GITHUB_IS_DOWN)),
+        let is_up = |host: &mut Host| {
+            let is_up = host.elapsed_millis > CALM_MILLIS || host.rng.u8(..6) > 0;
+            is_up.then_some(()).ok_or_else(|| Error::failed(GITHUB_IS_DOWN))
         };
         self.effect(|host| {
             let answer = is_up(host).map(|()| effect(host))?;
@@ -236,7 +238,8 @@ impl World {
     }
 
     pub fn ask_github(&self, path: &str, fields: Option<&Value>) -> Result<String> {
-        self.on_github(|host| host.pull.answer(path, fields).to_string())
+        let answer = |host: &mut Host| host.pull.answer(path, fields).to_string();
+        if path == "graphql" { Ok(self.effect(answer)) } else { self.on_github(answer) }
     }
 
     pub fn look_at_github(&self) -> Result<Sight> {
