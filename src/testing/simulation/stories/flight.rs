@@ -181,11 +181,9 @@ impl Story for Driver {
             match &event {
                 E::LegFailed { node, failure, .. } if failure.kind == FailureKind::Check => {
                     let red = deserved.iter().position(|it| it == node.as_str());
-                    deserved.remove(
-                        red.unwrap_or_else(|| {
-                            panic!("rules: {node} is blamed for another's fault")
-                        }),
-                    );
+                    deserved.remove(red.unwrap_or_else(|| {
+                        panic!("landing: {node} is blamed for another's fault")
+                    }));
                 }
                 E::AttemptStarted { node, .. } => {
                     let has_slot = model.running() - waiting.len() < scenario.jobs as usize;

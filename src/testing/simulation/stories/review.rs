@@ -57,7 +57,11 @@ impl Story for Follower {
             opened => opened?,
         };
         let (world, flight) = (World::current().unwrap(), handle.flight());
-        if flight.pull.ending.is_some() {
+        if flight.diverged.is_some() && may_wait {
+            // The person has mended the branch, and was told to resume next.
+            let flown = handle.fly(flight.settings.clone(), &Endpoints::default(), &mut ());
+            return unless_refused(flown).map(|_| false);
+        } else if flight.pull.ending.is_some() {
             return Ok(flight.status() == Status::Complete);
         } else if flight.landed.is_none() {
             return Ok(false);
