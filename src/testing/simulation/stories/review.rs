@@ -57,12 +57,14 @@ impl Story for Follower {
             opened => opened?,
         };
         let (world, flight) = (World::current().unwrap(), handle.flight());
-        if flight.diverged.is_some() && may_wait {
-            // The person has mended the branch, and was told to resume next.
+        let is_over = flight.status() == Status::Complete;
+        let is_held = flight.diverged.is_some() || flight.paused.is_some();
+        if may_wait && (is_held || flight.pull.ending.is_some() && !is_over) {
+            // No follower flies these on, so the person does.
             let flown = handle.fly(flight.settings.clone(), &Endpoints::default(), &mut ());
             return unless_refused(flown).map(|_| false);
         } else if flight.pull.ending.is_some() {
-            return Ok(flight.status() == Status::Complete);
+            return Ok(is_over);
         } else if flight.landed.is_none() {
             return Ok(false);
         } else if !flight.pull.is_followed {
